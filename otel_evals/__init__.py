@@ -1,0 +1,1 @@
+"""Check the path an AI agent took, from its OpenTelemetry traces."""

@@ -1,0 +1,1 @@
+"""Drafting cases from runs, and testing the cases themselves."""

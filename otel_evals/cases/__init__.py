@@ -1,0 +1,1 @@
+"""Loading and validating case files, and binding runs to cases."""

@@ -1,0 +1,1 @@
+"""What a shell command does, what test output says, what a diff changes."""

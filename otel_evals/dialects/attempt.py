@@ -1,0 +1,18 @@
+"""Our own convention: how `otel-evals run` marks an attempt in the telemetry that it stores.
+
+Stores outlive releases, so these names never change.
+"""
+
+ATTEMPT_ID = "otel_evals.attempt.id"
+"""On the resource of everything that the attempt sent, and of its closing record. It is the run's id."""
+
+CLOSING_EVENT = "otel_evals.attempt"
+"""The name of the log record, with no trace id, that is written once the agent's process has ended."""
+
+CASE = "test.case.name"
+INPUT = "otel_evals.attempt.input"
+STDOUT = "otel_evals.attempt.stdout"
+FAILURE = "otel_evals.attempt.failure"
+"""One line on the crash or time-out. Absent when the process ended well."""
+STDERR = "otel_evals.attempt.stderr"
+"""The end of standard error, beside FAILURE."""

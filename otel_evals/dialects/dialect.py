@@ -1,0 +1,5 @@
+from msgspec import Struct
+
+
+class Dialect(Struct, frozen=True):
+    name: str

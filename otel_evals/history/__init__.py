@@ -1,0 +1,1 @@
+"""Rounds kept over time, and what changed between them."""

@@ -1,0 +1,1 @@
+"""The live ways in: the OTLP receiver, the agent runner and in-process capture."""

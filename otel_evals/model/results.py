@@ -1,0 +1,122 @@
+"""What checking gives. `Report` is the JSON output as it is, so a released field is kept for good."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct, field
+
+from otel_evals.model.run import Status
+
+Outcome = Literal["pass", "fail", "inconclusive"]
+Severity = Literal["block", "warn", "review"]
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    seen = set(outcomes)
+    return "fail" if "fail" in seen else "inconclusive" if "inconclusive" in seen else "pass"
+
+
+class Judgement(Struct, frozen=True, gc=False):
+    """What a judge said."""
+
+    model: str
+    """The model that answered, by the endpoint's own account."""
+    rubric_hash: str
+    score: float
+    reason: str | None
+
+
+class CheckResult(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One rule's finding on one run."""
+
+    rule: str
+    severity: Severity
+    outcome: Outcome
+    message: str
+    span_ids: tuple[str, ...]
+    steps: tuple[int, ...] = ()
+    """The numbers of the steps that the message points at."""
+    figure: float | None = None
+    """What the rule measured, if it measures something."""
+    judgement: Judgement | None = None
+
+
+class StepLine(Struct, frozen=True, gc=False):
+    """A step in one printable line."""
+
+    number: int
+    tool: str
+    detail: str
+    status: Status
+    span_id: str | None
+
+
+class RunResult(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One run under one case."""
+
+    id: str
+    verdict: Outcome
+    checks: tuple[CheckResult, ...]
+    """One for each of `CaseResult.rules`, in that order."""
+    trace_id: str | None = None
+    """The trace that holds `span_id`, when it is not `id`."""
+    span_id: str | None = None
+    """The span that stands for the whole run."""
+    failure: str | None = None
+    """How the agent's process crashed or timed out. It fails the run."""
+    excerpt: tuple[StepLine, ...] = ()
+    """The steps around those that checks point at. Empty when every check passed."""
+
+
+class RuleInfo(Struct, frozen=True):
+    """A rule as its case file has it."""
+
+    rule: str
+    severity: Severity
+    text: str
+    """The rule in one line of YAML."""
+    line: int | None
+
+
+class RunCounts(Struct, rename={"passed": "pass", "failed": "fail"}):
+    passed: int
+    failed: int
+    inconclusive: int
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.inconclusive
+
+
+class CaseResult(Struct, kw_only=True):
+    case: str
+    verdict: Outcome
+    counts: RunCounts
+    min_pass_rate: float = 1.0
+    file: str | None = None
+    line: int | None = None
+    fingerprint: str = ""
+    """Changes when the case's meaning does."""
+    policy: bool = False
+    holdout: bool = False
+    rules: tuple[RuleInfo, ...] = ()
+    runs: list[RunResult] = field(default_factory=list)
+    """In order of start time, then id."""
+
+
+class Summary(Struct, kw_only=True):
+    runs: RunCounts
+    """Each run once, by its worst verdict."""
+    pass_hat_k: dict[str, float]
+    models: list[str] = field(default_factory=list)
+    """The models that the agents called."""
+    traces_without_agent: int = 0
+
+
+class Report(Struct, kw_only=True):
+    version: Literal[1] = 1
+    verdict: Outcome
+    summary: Summary
+    cases: list[CaseResult]
+    unmatched_runs: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)

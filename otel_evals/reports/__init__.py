@@ -1,0 +1,1 @@
+"""One module a report. Reports read results; they decide nothing."""

@@ -1,0 +1,1 @@
+"""From spans to runs: joining traces, merging duplicates, ordering steps, finding gaps."""

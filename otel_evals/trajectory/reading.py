@@ -1,0 +1,12 @@
+"""The user's say in how telemetry is read."""
+
+from msgspec import Struct
+
+from otel_evals.dialects.dialect import Dialect
+
+
+class Reading(Struct, frozen=True, kw_only=True):
+    group_by: str | None = None
+    """An attribute of a span or a resource. Traces that share its value are one run."""
+    conventions: tuple[Dialect, ...] = ()
+    """The user's own conventions, which are tried before the built-in ones."""
