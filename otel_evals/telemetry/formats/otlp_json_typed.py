@@ -1,0 +1,240 @@
+"""The usual spelling of OTLP JSON, decoded in one typed pass.
+
+Every struct forbids unknown fields, so that another spelling is declined rather than read as empty.
+Fields typed `Raw` and never used are there only to be allowed.
+"""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from otel_evals.telemetry.formats.otlp_values import DeferredJson, read_value
+from otel_evals.telemetry.ids import canonical_id
+from otel_evals.telemetry.records import Attributes, Batch, Event, Link, LogRecord, Span
+
+_Unsigned = Annotated[int, Meta(ge=0)]
+_ABSENT = Raw()
+
+
+class _Wire(Struct, rename="camel", forbid_unknown_fields=True, frozen=True, gc=False):
+    pass
+
+
+class _Value(_Wire, frozen=True):
+    string_value: str | None = None
+    int_value: int | None = None
+    bool_value: bool | None = None
+    double_value: float | None = None
+    array_value: Raw = _ABSENT
+    kvlist_value: Raw = _ABSENT
+    bytes_value: str | None = None
+
+
+class _Pair(_Wire, frozen=True):
+    key: str
+    value: _Value = _Value()
+
+
+class _Status(_Wire, frozen=True):
+    code: _Unsigned = 0
+    message: str = ""
+
+
+class _Attributed(_Wire, frozen=True, kw_only=True):
+    attributes: tuple[_Pair, ...] = ()
+    dropped_attributes_count: _Unsigned = 0
+
+
+class _Event(_Attributed, frozen=True):
+    time_unix_nano: _Unsigned = 0
+    name: str = ""
+
+
+class _Link(_Attributed, frozen=True):
+    trace_id: str = ""
+    span_id: str = ""
+    trace_state: Raw = _ABSENT
+    flags: Raw = _ABSENT
+
+
+class _Span(_Wire, frozen=True):
+    """msgspec looks for each key where the last one ended, so fields are in the order writers use."""
+
+    trace_id: str
+    span_id: str
+    parent_span_id: str = ""
+    flags: _Unsigned = 0
+    name: str = ""
+    kind: _Unsigned = 0
+    start_time_unix_nano: _Unsigned = 0
+    end_time_unix_nano: _Unsigned = 0
+    attributes: tuple[_Pair, ...] = ()
+    dropped_attributes_count: _Unsigned = 0
+    events: tuple[_Event, ...] = ()
+    dropped_events_count: Raw = _ABSENT
+    status: _Status = _Status()
+    links: tuple[_Link, ...] = ()
+    dropped_links_count: Raw = _ABSENT
+    trace_state: Raw = _ABSENT
+
+
+class _Log(_Attributed, frozen=True):
+    time_unix_nano: _Unsigned = 0
+    observed_time_unix_nano: _Unsigned = 0
+    severity_number: _Unsigned = 0
+    severity_text: Raw = _ABSENT
+    body: _Value = _Value()
+    flags: Raw = _ABSENT
+    trace_id: str = ""
+    span_id: str = ""
+    event_name: str = ""
+
+
+class _Resource(_Attributed, frozen=True):
+    entity_refs: Raw = _ABSENT
+    schema_url: Raw = _ABSENT
+
+
+class _Scope(_Attributed, frozen=True):
+    name: str = ""
+    version: Raw = _ABSENT
+
+
+class _ScopeSpans(_Wire, frozen=True):
+    scope: _Scope = _Scope()
+    spans: tuple[_Span, ...] = ()
+    schema_url: Raw = _ABSENT
+
+
+class _ScopeLogs(_Wire, frozen=True):
+    scope: _Scope = _Scope()
+    log_records: tuple[_Log, ...] = ()
+    schema_url: Raw = _ABSENT
+
+
+class _ResourceSpans(_Wire, frozen=True):
+    resource: _Resource = _Resource()
+    scope_spans: tuple[_ScopeSpans, ...] = ()
+    schema_url: Raw = _ABSENT
+
+
+class _ResourceLogs(_Wire, frozen=True):
+    resource: _Resource = _Resource()
+    scope_logs: tuple[_ScopeLogs, ...] = ()
+    schema_url: Raw = _ABSENT
+
+
+class _Request(_Wire, frozen=True):
+    resource_spans: tuple[_ResourceSpans, ...] = ()
+    resource_logs: tuple[_ResourceLogs, ...] = ()
+
+
+# Not strict, because 64-bit integers are written as strings.
+_DECODER = msgspec.json.Decoder(_Request, strict=False)
+
+
+def decode(data: bytes) -> Batch | None:
+    """None unless `data` is one request in the usual spelling with nothing wrong in it."""
+    try:
+        request = _DECODER.decode(data)
+    except (ValueError, RecursionError):
+        return None
+    batch = Batch()
+    for group in request.resource_spans:
+        resource = _attributes(group.resource.attributes)
+        for scoped in group.scope_spans:
+            if not _add_spans(scoped, resource, batch.spans):
+                return None
+    for log_group in request.resource_logs:
+        resource = _attributes(log_group.resource.attributes)
+        for logs in log_group.scope_logs:
+            batch.logs += [_log(log, resource, logs.scope.name) for log in logs.log_records]
+    return batch
+
+
+def _add_spans(scoped: _ScopeSpans, resource: Attributes, spans: list[Span]) -> bool:
+    """The hottest loop of a replay, hence the inlining. False if a span lacks an id."""
+    scope = scoped.scope.name
+    written_trace = trace_id = written_parent = parent_id = ""
+    for span in scoped.spans:
+        if span.trace_id != written_trace:
+            trace_id = written_trace = span.trace_id
+            if len(trace_id) != 32 or not trace_id.islower():
+                trace_id = canonical_id(trace_id)
+        if span.parent_span_id != written_parent:
+            parent_id = written_parent = span.parent_span_id
+            if parent_id and (len(parent_id) != 16 or not parent_id.islower()):
+                parent_id = canonical_id(parent_id)
+        span_id = span.span_id
+        if len(span_id) != 16 or not span_id.islower():
+            span_id = canonical_id(span_id)
+        if not (trace_id and span_id):
+            return False
+        attributes = {}
+        for pair in span.attributes:
+            value = pair.value
+            attributes[pair.key] = value.string_value or value.int_value or _value(value)
+        status = span.status
+        spans.append(
+            Span(
+                trace_id,
+                span_id,
+                parent_id,
+                span.name,
+                span.start_time_unix_nano,
+                span.end_time_unix_nano,
+                attributes,
+                resource,
+                scope,
+                span.kind,
+                status.code,
+                status.message,
+                span.flags,
+                span.dropped_attributes_count,
+                _events(span) if span.events else (),
+                _links(span) if span.links else (),
+            )
+        )
+    return True
+
+
+def _events(span: _Span) -> list[Event]:
+    return [Event(event.name, event.time_unix_nano, _attributes(event.attributes)) for event in span.events]
+
+
+def _links(span: _Span) -> list[Link]:
+    return [
+        Link(canonical_id(link.trace_id), canonical_id(link.span_id), _attributes(link.attributes))
+        for link in span.links
+    ]
+
+
+def _log(log: _Log, resource: Attributes, scope: str) -> LogRecord:
+    return LogRecord(
+        canonical_id(log.trace_id),
+        canonical_id(log.span_id),
+        log.event_name,
+        log.time_unix_nano or log.observed_time_unix_nano,
+        _value(log.body),
+        _attributes(log.attributes),
+        resource,
+        scope,
+        log.severity_number,
+    )
+
+
+def _attributes(pairs: tuple[_Pair, ...]) -> Attributes:
+    return {pair.key: pair.value.string_value or _value(pair.value) for pair in pairs}
+
+
+def _value(value: _Value) -> Any:
+    for scalar in (value.string_value, value.int_value, value.bool_value, value.double_value):
+        if scalar is not None:
+            return scalar
+    # Copied, because a Raw would keep the whole request alive.
+    if value.array_value and (text := bytes(value.array_value)) != b"null":
+        return DeferredJson("arrayValue", text)
+    if value.kvlist_value and (text := bytes(value.kvlist_value)) != b"null":
+        return DeferredJson("kvlistValue", text)
+    return read_value({"bytesValue": value.bytes_value})

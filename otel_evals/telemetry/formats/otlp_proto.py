@@ -1,0 +1,212 @@
+"""OTLP protobuf: one export request, of traces or logs."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, Literal
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+from opentelemetry.proto.common.v1 import common_pb2
+from opentelemetry.proto.logs.v1 import logs_pb2
+from opentelemetry.proto.resource.v1 import resource_pb2
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from otel_evals.errors import TraceError
+from otel_evals.telemetry.defects import attribute_defects
+from otel_evals.telemetry.limits import MAX_NESTING
+from otel_evals.telemetry.records import Attributes, Batch, Defect, Deferred, Event, Link, LogRecord, Span
+
+Signal = Literal["traces", "logs"]
+
+_VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
+_ONLY_IN_SPANS = {(4, _BYTES), (6, _VARINT), (7, _FIXED64), (8, _FIXED64), (15, _BYTES), (16, _FIXED32)}
+_ONLY_IN_LOGS = {(1, _FIXED64), (2, _VARINT), (6, _BYTES), (8, _FIXED32), (11, _FIXED64)}
+_METRIC_DATA = {(number, _BYTES) for number in (5, 7, 9, 10, 11)}
+
+
+@cache
+def _message_class(name: str, text_as_bytes: bool) -> Any:
+    """OTLP's own messages, except that nested values stay bytes until someone asks for them.
+
+    That also lifts protobuf's depth limit, which a tool's JSON Schema in an attribute can reach.
+    """
+    pool = descriptor_pool.DescriptorPool()
+    for module in (common_pb2, resource_pb2, trace_pb2, logs_pb2):
+        file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
+        for message in file.message_type:
+            for field in (field for part in (message, *message.nested_type) for field in part.field):
+                nested = field.name in ("array_value", "kvlist_value")
+                if nested or (text_as_bytes and field.type == field.TYPE_STRING):
+                    field.type = field.TYPE_BYTES
+                    field.ClearField("type_name")
+        pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"opentelemetry.proto.{name}"))
+
+
+def _parse(name: str, data: bytes) -> Any:
+    strict = _message_class(name, False)
+    try:
+        return strict.FromString(data)
+    except (DecodeError, UnicodeDecodeError):
+        # Go programs send a string cut in the middle of a character, which protobuf refuses.
+        message = _message_class(name, True).FromString(data)
+        _mend_text(message, strict.DESCRIPTOR)
+        return strict.FromString(message.SerializeToString())
+
+
+def _mend_text(root: Any, descriptor: Any) -> None:
+    waiting = [(root, descriptor)]
+    while waiting:
+        message, descriptor = waiting.pop()
+        for field, value in message.ListFields():
+            declared = descriptor.fields_by_number[field.number]
+            if declared.message_type:
+                members = [value] if hasattr(value, "ListFields") else value
+                waiting += [(member, declared.message_type) for member in members]
+            elif declared.type == declared.TYPE_STRING and isinstance(value, bytes):
+                setattr(message, field.name, value.decode(errors="replace").encode())
+
+
+class DeferredProto(Deferred):
+    """The bytes of an `array_value` or a `kvlist_value`."""
+
+    __slots__ = ("data", "kind")
+
+    def __init__(self, kind: str, data: bytes) -> None:
+        self.kind = kind
+        self.data = data
+
+    def decode(self) -> Any:
+        try:
+            return self._unfold(0)
+        except (DecodeError, RecursionError):
+            return None
+
+    def _unfold(self, depth: int) -> Any:
+        if depth >= MAX_NESTING:
+            raise RecursionError
+
+        def unfold(wire: Any) -> Any:
+            value = _value(wire)
+            return value._unfold(depth + 1) if isinstance(value, DeferredProto) else value
+
+        if self.kind == "array_value":
+            return [unfold(member) for member in _parse("common.v1.ArrayValue", self.data).values]
+        return {pair.key: unfold(pair.value) for pair in _parse("common.v1.KeyValueList", self.data).values}
+
+
+def decode(data: bytes, signal: Signal | None = None) -> Batch:
+    """Without `signal` it is told from the content, and a message of metrics gives an empty batch."""
+    batch = Batch()
+    try:
+        signal = signal or _signal_of(data)
+        if signal == "traces":
+            for group in _parse("trace.v1.TracesData", data).resource_spans:
+                resource = _attributes(group.resource.attributes)
+                for scoped in group.scope_spans:
+                    _add_spans(scoped, resource, batch)
+        elif signal == "logs":
+            for group in _parse("logs.v1.LogsData", data).resource_logs:
+                resource = _attributes(group.resource.attributes)
+                for scoped in group.scope_logs:
+                    batch.logs += [_log(log, resource, scoped.scope.name) for log in scoped.log_records]
+    except DecodeError:
+        raise TraceError("not a valid OTLP protobuf message") from None
+    return attribute_defects(batch)
+
+
+def _fields(data: bytes) -> Any:
+    return UnknownFieldSet(Empty.FromString(data))
+
+
+def _children(data: bytes, number: int) -> Iterator[bytes]:
+    return (f.data for f in _fields(data) if f.field_number == number and f.wire_type == _BYTES)
+
+
+def _signal_of(data: bytes) -> Signal | None:
+    """The three signals nest alike and can parse as one another, but their records' wire types differ."""
+    if any((field.field_number, field.wire_type) != (1, _BYTES) for field in _fields(data)):
+        raise DecodeError
+    guess: Signal = "traces"
+    for record in (r for group in _children(data, 1) for s in _children(group, 2) for r in _children(s, 2)):
+        fields = {(field.field_number, field.wire_type): field.data for field in _fields(record)}
+        id_sizes = [len(fields.get((number, _BYTES), b"")) for number in (1, 2)]
+        if fields.keys() & _ONLY_IN_SPANS or id_sizes == [16, 8]:
+            return "traces"
+        if fields.keys() & _ONLY_IN_LOGS:
+            return "logs"
+        if id_sizes[0] and fields.keys() & _METRIC_DATA:
+            return None
+        if fields and not any(id_sizes):
+            guess = "logs"
+    return guess
+
+
+def _id(raw: bytes) -> str:
+    return raw.hex() if any(raw) else ""
+
+
+def _add_spans(scoped: Any, resource: Attributes, batch: Batch) -> None:
+    scope = scoped.scope.name
+    for span in scoped.spans:
+        trace_id, span_id = _id(span.trace_id), _id(span.span_id)
+        if not (trace_id and span_id):
+            subject, lack = (f"span {span_id[:32]}", "trace") if span_id else ("a span", "span")
+            batch.defects.append(Defect(trace_id, f"{subject} could not be read: it has no {lack} id"))
+            continue
+        status = span.status
+        batch.spans.append(
+            Span(
+                trace_id,
+                span_id,
+                _id(span.parent_span_id),
+                span.name,
+                span.start_time_unix_nano,
+                span.end_time_unix_nano,
+                _attributes(span.attributes),
+                resource,
+                scope,
+                span.kind,
+                status.code,
+                status.message,
+                span.flags,
+                span.dropped_attributes_count,
+                _events(span) if span.events else (),
+                _links(span) if span.links else (),
+            )
+        )
+
+
+def _events(span: Any) -> list[Event]:
+    return [Event(event.name, event.time_unix_nano, _attributes(event.attributes)) for event in span.events]
+
+
+def _links(span: Any) -> list[Link]:
+    return [Link(_id(link.trace_id), _id(link.span_id), _attributes(link.attributes)) for link in span.links]
+
+
+def _log(log: Any, resource: Attributes, scope: str) -> LogRecord:
+    return LogRecord(
+        _id(log.trace_id),
+        _id(log.span_id),
+        log.event_name,
+        log.time_unix_nano or log.observed_time_unix_nano,
+        _value(log.body),
+        _attributes(log.attributes),
+        resource,
+        scope,
+        log.severity_number,
+    )
+
+
+def _attributes(pairs: Any) -> Attributes:
+    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs}
+
+
+def _value(value: Any) -> Any:
+    kind = value.WhichOneof("value")
+    if kind in ("array_value", "kvlist_value"):
+        return DeferredProto(kind, getattr(value, kind))
+    return getattr(value, kind) if kind else None

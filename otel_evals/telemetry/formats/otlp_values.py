@@ -1,0 +1,116 @@
+"""OTLP JSON's attribute values, in every spelling."""
+
+import base64
+from collections.abc import Callable
+from typing import Any
+
+from otel_evals.errors import TraceError
+from otel_evals.telemetry import json_text
+from otel_evals.telemetry.limits import MAX_NESTING
+from otel_evals.telemetry.records import Attributes, Deferred
+
+
+class _TooDeepError(Exception):
+    pass
+
+
+class DeferredJson(Deferred):
+    """The text of an `arrayValue` or a `kvlistValue`."""
+
+    __slots__ = ("kind", "text")
+
+    def __init__(self, kind: str, text: bytes) -> None:
+        self.kind = kind
+        self.text = text
+
+    def decode(self) -> Any:
+        try:
+            return read_value({self.kind: json_text.parse(self.text)})
+        except TraceError:
+            return None
+
+    def __eq__(self, other: object) -> bool:
+        """A resent span equals its first copy, however either was encoded."""
+        return bool(self.decode() == (other.decode() if isinstance(other, Deferred) else other))
+
+
+def read_value(wire: Any) -> Any:
+    """An AnyValue. One that does not fit its declared type is kept as it was written."""
+    try:
+        return _value(wire, 0)
+    except (_TooDeepError, RecursionError):
+        return None
+
+
+def read_attributes(wire: Any) -> Attributes:
+    if isinstance(wire, dict):  # Hand-written files use a plain mapping.
+        return {key: read_value(value) if _is_typed(value) else value for key, value in wire.items()}
+    if not _is_pairs(wire):
+        raise ValueError("its attributes are not a list of keys and values")
+    return {pair.get("key", ""): read_value(pair.get("value")) for pair in wire}
+
+
+def _is_typed(wire: Any) -> bool:
+    return isinstance(wire, dict) and len(wire) == 1 and next(iter(wire)) in _READERS
+
+
+def _is_pairs(wire: Any) -> bool:
+    return isinstance(wire, list) and all(
+        isinstance(pair, dict) and isinstance(pair.get("key", ""), str) for pair in wire
+    )
+
+
+def _value(wire: Any, depth: int) -> Any:
+    if not isinstance(wire, dict):
+        return wire
+    for kind, content in wire.items():
+        if content is not None and kind in _READERS:
+            try:
+                return _READERS[kind](content, depth)
+            except (ValueError, TypeError, OverflowError):
+                return content
+    return None
+
+
+def _members(content: Any, depth: int) -> list[Any]:
+    if depth >= MAX_NESTING:
+        raise _TooDeepError
+    members = (content.get("values") or []) if isinstance(content, dict) else content
+    if not isinstance(members, list):
+        raise TypeError
+    return members
+
+
+def _array(content: Any, depth: int) -> list[Any]:
+    return [_value(member, depth + 1) for member in _members(content, depth)]
+
+
+def _map(content: Any, depth: int) -> dict[str, Any]:
+    pairs = _members(content, depth)
+    if not _is_pairs(pairs):
+        raise TypeError
+    return {pair.get("key", ""): _value(pair.get("value"), depth + 1) for pair in pairs}
+
+
+def _integer(content: Any, _: int) -> Any:
+    whole = isinstance(content, str) or (isinstance(content, float) and content.is_integer())
+    return int(content) if whole else content
+
+
+def _boolean(content: Any, _: int) -> Any:
+    return {"true": True, "false": False, "1": True, "0": False}.get(str(content).lower(), content)
+
+
+_READERS: dict[str, Callable[[Any, int], Any]] = {
+    spelling: reader
+    for kind, reader in {
+        "string": lambda content, _: content,
+        "int": _integer,
+        "double": lambda content, _: float(content),
+        "bool": _boolean,
+        "bytes": lambda content, _: base64.b64decode(content + "==", altchars=b"-_"),
+        "array": _array,
+        "kvlist": _map,
+    }.items()
+    for spelling in (f"{kind}Value", f"{kind}_value")
+}

@@ -1,0 +1,16 @@
+"""What is refused, so that a damaged or hostile input cannot take all memory or time."""
+
+MIB = 1 << 20
+
+MAX_REQUEST_BYTES = 64 * MIB
+"""One OTLP request to the receiver, before and after decompression: the protocol's own advice."""
+
+MAX_RECORD_BYTES = 256 * MIB
+"""One line, JSON document or protobuf message of a file, after decompression."""
+
+MAX_EXPANSION = 2_000
+EXPANSION_ALLOWANCE = 256 * MIB
+"""A compressed file may grow to the allowance plus MAX_EXPANSION times its size."""
+
+MAX_NESTING = 100
+"""Levels of lists and maps in one attribute value. A deeper value counts as not recorded."""
