@@ -1,1 +1,7 @@
-"""Rounds kept over time, and what changed between them."""
+"""Rounds of checking: keeping them, comparing them and reviewing them."""
+
+from otel_evals.history.database import DEFAULT_PATH
+from otel_evals.history.reading import TrendPoint, trends
+from otel_evals.history.recording import record_round
+
+__all__ = ["DEFAULT_PATH", "TrendPoint", "record_round", "trends"]

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from otel_evals.model.comparison import Comparison
 from otel_evals.model.run import Status
 
 Outcome = Literal["pass", "fail", "inconclusive"]
@@ -120,3 +121,5 @@ class Report(Struct, kw_only=True):
     cases: list[CaseResult]
     unmatched_runs: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    comparison: Comparison | None = None
+    """With the baseline, when one was given."""

@@ -1,0 +1,78 @@
+"""Holding a report to an earlier one."""
+
+import json
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from otel_evals.errors import OtelEvalsError
+from otel_evals.history.comparing import compare
+from otel_evals.history.summary import summarize
+from otel_evals.model.comparison import Comparison
+from otel_evals.model.results import Report, worst
+from otel_evals.model.text import printable
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def load_report(path: str | Path) -> Report:
+    """A report as `check --format json` printed it, in whichever encoding the shell saved it."""
+    advice = "Save one with `otel-evals check --format json`"
+    try:
+        data = Path(path).read_bytes()
+        text = data.decode(json.detect_encoding(data))
+        if not text.strip():
+            raise OtelEvalsError(
+                f"{path}: the report is empty. Redirecting a command's output to its own baseline empties it"
+            )
+        if (version := msgspec.json.decode(text, type=_Versioned).version) > 1:
+            raise OtelEvalsError(f"{path}: a newer otel-evals wrote this report (version {version})")
+        report = msgspec.json.decode(text, type=Report)
+    except OSError as error:
+        raise OtelEvalsError(f"{path}: {error.strerror}. {advice}") from error
+    except (UnicodeError, msgspec.DecodeError, RecursionError) as error:
+        raise OtelEvalsError(f"{path}: not a report ({printable(str(error), 200)}). {advice}") from error
+    for case in report.cases:
+        uneven = any(len(run.checks) != len(case.rules) for run in case.runs)
+        if uneven or min(msgspec.structs.astuple(case.counts)) < 0 or case.counts.total != len(case.runs):
+            raise OtelEvalsError(f"{path}: the runs of {printable(case.case)} do not add up. {advice}")
+    return report
+
+
+def apply_baseline(
+    report: Report, baseline: Report, *, only_regressions: bool, left_out: Collection[str] = ()
+) -> Report:
+    """The report with its comparison, and with the verdicts that follow from it.
+
+    `left_out` names the cases that exist but were not selected. Any other case that only the baseline
+    holds is gone, which is inconclusive. A known failure keeps its verdict: see `Comparison.excused`.
+    """
+    baseline = replace(baseline, cases=[case for case in baseline.cases if case.case not in left_out])
+    comparison = replace(compare(summarize(baseline), summarize(report)), only_regressions=only_regressions)
+    regressions = {case.case: case.verdict for case in comparison.cases}
+    cases = [replace(case, verdict=worst((case.verdict, regressions[case.case]))) for case in report.cases]
+    return replace(
+        report,
+        verdict=comparison.verdict if only_regressions else worst((report.verdict, comparison.verdict)),
+        cases=cases,
+        warnings=[*report.warnings, *_warnings(comparison)],
+        comparison=comparison,
+    )
+
+
+def _warnings(comparison: Comparison) -> Iterator[str]:
+    for case in comparison.cases:
+        if case.change == "gone":
+            yield printable(
+                f"{case.case} is in the baseline but was not checked. If it is retired, save a new one"
+            )
+        if case.change == "known_failure" and case.newly_failing:
+            yield printable(f"{case.case} was already failing, and now fails {'; '.join(case.newly_failing)}")
+        for drift in case.drifts:
+            if not drift.blocking:
+                yield printable(f"{case.case}: {drift.rule} drifted from {drift.before:g} to {drift.after:g}")

@@ -1,0 +1,155 @@
+"""What changed between two rounds, and whether it is a regression."""
+
+from collections.abc import Iterator, Sequence
+from math import comb, fsum, hypot, sqrt
+from typing import get_args
+
+from otel_evals.history.statistics import FallTest, fall_test, significant
+from otel_evals.history.summary import CaseSummary, Figure, RoundSummary, RuleSummary, judge_change
+from otel_evals.model.comparison import CaseChange, Change, Comparison, Drift
+from otel_evals.model.results import Outcome, worst
+from otel_evals.model.text import printable
+
+DRIFT_TOLERANCE = 0.2
+"""The share of its old value by which a figure's mean may move without remark."""
+_SMALLEST_DRIFT = 0.05
+_STANDARD_ERRORS = 3
+_MAX_K = 10
+
+_Pair = tuple[CaseSummary, CaseSummary]
+_VERDICTS: dict[Change, Outcome] = {"broke": "fail", "fell": "fail", "undecided": "inconclusive"}
+
+
+def compare(before: RoundSummary, after: RoundSummary) -> Comparison:
+    old, names = {case.case: case for case in before.cases}, {case.case for case in after.cases}
+    kept = [(old[case.case], case) for case in after.cases if case.case in old]
+    same = [(was, now) for was, now in kept if was.fingerprint == now.fingerprint]
+    asked_for_holdout = any(case.holdout for case in after.cases)
+    changes = [
+        *_same_cases(same),
+        *(_apart("changed", was, now) for was, now in kept if was.fingerprint != now.fingerprint),
+        *(_apart("new", None, now) for now in after.cases if now.case not in old),
+        *(_gone(was) for was in before.cases if was.case not in names and asked_for_holdout >= was.holdout),
+    ]
+    changes.sort(key=lambda case: get_args(Change).index(case.change))
+    return Comparison(
+        verdict=worst(case.verdict for case in changes),
+        cases=changes,
+        pass_hat_k=_pass_hat_k(same),
+        warnings=[warning for warning in (_model_change(before, after), judge_change(kept)) if warning],
+    )
+
+
+def _apart(change: Change, was: CaseSummary | None, now: CaseSummary) -> CaseChange:
+    """With nothing comparable to excuse it, a case is held to its own bar."""
+    return CaseChange(
+        case=now.case,
+        change=change,
+        verdict=now.verdict,
+        before=was.standing if was else None,
+        after=now.standing,
+        holdout=now.holdout,
+    )
+
+
+def _gone(was: CaseSummary) -> CaseChange:
+    return CaseChange(
+        case=was.case,
+        change="gone",
+        verdict="inconclusive",
+        before=was.standing,
+        after=None,
+        holdout=was.holdout,
+    )
+
+
+def _same_cases(pairs: Sequence[_Pair]) -> Iterator[CaseChange]:
+    # Inconclusive runs count as passes to show a fall, and as failures to rule one out.
+    at_best = [_test(was, now, now.counts.passed + now.counts.inconclusive) for was, now in pairs]
+    at_worst = [
+        _test(was, now, now.counts.passed) if now.counts.inconclusive else test
+        for (was, now), test in zip(pairs, at_best, strict=True)
+    ]
+    fell, may_have_fallen = significant(at_best), significant(at_worst)
+    for index, (was, now) in enumerate(pairs):
+        doubted = index in may_have_fallen and now.counts.inconclusive > 0
+        change = _change(was.verdict, now.verdict, fell=index in fell, doubted=doubted)
+        rules = _paired_rules(was, now)
+        yield CaseChange(
+            case=now.case,
+            change=change,
+            verdict=_VERDICTS.get(change, "pass"),
+            before=was.standing,
+            after=now.standing,
+            p_value=float(f"{at_best[index].p_value:.3g}") if was.counts.total and now.counts.total else None,
+            newly_failing=tuple(
+                new.text
+                for old, new in rules
+                if new.severity == "block" and new.counts.failed > 0 == old.counts.failed
+            ),
+            drifts=tuple(drift for old, new in rules if (drift := _drift(old, new))),
+            holdout=now.holdout,
+        )
+
+
+def _test(was: CaseSummary, now: CaseSummary, passes: int) -> FallTest:
+    return fall_test(was.counts.passed, was.counts.total, passes, now.counts.total)
+
+
+def _change(was: Outcome, now: Outcome, *, fell: bool, doubted: bool) -> Change:
+    if now == "fail" and was != "fail":
+        return "broke"
+    if fell:
+        return "fell"
+    if now == "inconclusive" or doubted:
+        return "undecided"
+    if now == "fail":
+        return "known_failure"
+    return "fixed" if was == "fail" else "steady"
+
+
+def _paired_rules(was: CaseSummary, now: CaseSummary) -> list[tuple[RuleSummary, RuleSummary]]:
+    """By text where it is unchanged. The same case may be spelled another way: then by place."""
+    by_text = {(rule.text, rule.severity): rule for rule in was.rules}
+    pairs = [
+        (by_text.get((new.text, new.severity), old), new)
+        for old, new in zip(was.rules, now.rules, strict=False)
+    ]
+    return [(old, new) for old, new in pairs if old.rule == new.rule]
+
+
+def _drift(old: RuleSummary, new: RuleSummary) -> Drift | None:
+    if old.figure is None or new.figure is None or old.judges != new.judges:
+        return None
+    noise = _STANDARD_ERRORS * hypot(_standard_error(old.figure), _standard_error(new.figure))
+    allowed = max(DRIFT_TOLERANCE * abs(old.figure.mean), _SMALLEST_DRIFT, noise)
+    if abs(new.figure.mean - old.figure.mean) <= allowed:
+        return None
+    before, after = round(old.figure.mean, 4), round(new.figure.mean, 4)
+    return Drift(rule=new.text, before=before, after=after, blocking=new.severity == "block")
+
+
+def _standard_error(figure: Figure) -> float:
+    return figure.deviation / sqrt(figure.runs)
+
+
+def _pass_hat_k(pairs: Sequence[_Pair]) -> dict[str, tuple[float, float]]:
+    counted = [
+        (was.counts, now.counts)
+        for was, now in pairs
+        if was.counts.total and now.counts.total and not now.policy and not now.holdout
+    ]
+    fewest = min((counts.total for pair in counted for counts in pair), default=0)
+
+    def mean(side: int, k: int) -> float:
+        chances = (comb(pair[side].passed, k) / comb(pair[side].total, k) for pair in counted)
+        return round(fsum(chances) / len(counted), 4)
+
+    return {str(k): (mean(0, k), mean(1, k)) for k in range(1, min(fewest, _MAX_K) + 1)}
+
+
+def _model_change(before: RoundSummary, after: RoundSummary) -> str | None:
+    if not before.models or not after.models or set(before.models) == set(after.models):
+        return None
+    was, now = (printable(", ".join(side.models), 200) for side in (before, after))
+    return f"the agent's models changed from {was} to {now}"

@@ -1,0 +1,161 @@
+"""Reading rounds back from the history."""
+
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from otel_evals.history.database import HistoryError, opened
+from otel_evals.history.summary import CaseSummary, RoundSummary, RuleSummary
+from otel_evals.model.results import Outcome, RunCounts
+from otel_evals.model.text import printable
+
+_T = TypeVar("_T")
+
+
+class Round(Struct, frozen=True, kw_only=True):
+    """One `check`, `run` or `serve`. This is the JSON output of `history` as it is."""
+
+    id: int
+    recorded_at: str
+    """In UTC, as ISO 8601."""
+    commit: str | None
+    label: str | None
+    verdict: Outcome
+    cases: RunCounts
+    runs: RunCounts
+    models: list[str]
+
+
+class TrendPoint(Struct, frozen=True, kw_only=True):
+    """One case in one round. This is the JSON output of `history CASE` as it is."""
+
+    id: int
+    """The round's."""
+    recorded_at: str
+    commit: str | None
+    label: str | None
+    verdict: Outcome
+    runs: RunCounts
+    interval: tuple[float, float]
+    """The 95% interval of the pass rate."""
+    fingerprint: str
+    """Points with different fingerprints measure different things."""
+    rules: tuple[RuleSummary, ...]
+
+
+def rounds(path: Path, last: int) -> list[Round]:
+    """The latest rounds, oldest first."""
+    with opened(path) as connection:
+        rows = connection.execute("SELECT * FROM rounds ORDER BY id DESC LIMIT ?", (last,)).fetchall()
+        return [_round(connection, row) for row in reversed(rows)]
+
+
+def trend(path: Path, case: str, last: int) -> list[TrendPoint]:
+    """The latest rounds that hold a case, oldest first."""
+    with opened(path) as connection:
+        return _trend(connection, case, last)
+
+
+def trends(path: Path, cases: Iterable[str], last: int) -> dict[str, list[TrendPoint]]:
+    """`trend` of each case, for a report to draw. A history that cannot be read gives none."""
+    try:
+        with opened(path) as connection:
+            return {case: _trend(connection, case, last) for case in cases}
+    except HistoryError:
+        return {}
+
+
+def case_names(path: Path) -> list[str]:
+    with opened(path) as connection:
+        return [name for (name,) in connection.execute("SELECT DISTINCT name FROM cases")]
+
+
+def find_round(path: Path, name: str) -> tuple[Round, RoundSummary]:
+    """The round with this id, or else the latest with this label, or else the latest at this commit."""
+    with opened(path) as connection:
+        row = connection.execute(
+            """SELECT * FROM rounds
+            WHERE CAST(id AS TEXT) = :name OR label = :name
+                OR (length(:name) >= 7 AND instr(git_commit, :name) = 1)
+            ORDER BY CAST(id AS TEXT) = :name DESC, label IS :name DESC, id DESC""",
+            {"name": name},
+        ).fetchone()
+        if row is None:
+            raise HistoryError(
+                f"{path}: no round has the id, label or commit {printable(name)}. "
+                "`otel-evals history` lists them"
+            )
+        found = _round(connection, row)
+        cases = connection.execute("SELECT * FROM cases WHERE round = ? ORDER BY rowid", (found.id,))
+        return found, RoundSummary([_case(case) for case in cases], found.models)
+
+
+def last_judged(connection: sqlite3.Connection, case: str) -> CaseSummary | None:
+    """A case as of the latest round in which a judge answered for it."""
+    rows = connection.execute("SELECT * FROM cases WHERE name = ? ORDER BY round DESC", (case,))
+    return next((summary for summary in map(_case, rows) if summary.judges), None)
+
+
+def _trend(connection: sqlite3.Connection, name: str, last: int) -> list[TrendPoint]:
+    rows = connection.execute(
+        """SELECT cases.*, id, recorded_at, git_commit, label FROM cases JOIN rounds ON id = round
+        WHERE name = ? ORDER BY round DESC LIMIT ?""",
+        (name, last),
+    ).fetchall()
+    return [_point(row) for row in reversed(rows)]
+
+
+def _point(row: sqlite3.Row) -> TrendPoint:
+    case = _case(row)
+    return TrendPoint(
+        **_heading(row),
+        runs=case.counts,
+        interval=case.standing.interval,
+        fingerprint=case.fingerprint,
+        rules=case.rules,
+    )
+
+
+def _round(connection: sqlite3.Connection, row: sqlite3.Row) -> Round:
+    verdicts = [
+        one for (one,) in connection.execute("SELECT verdict FROM cases WHERE round = ?", (row["id"],))
+    ]
+    return Round(
+        **_heading(row),
+        cases=RunCounts(verdicts.count("pass"), verdicts.count("fail"), verdicts.count("inconclusive")),
+        runs=_counts(row),
+        models=_decode(row["models"], list[str]),
+    )
+
+
+def _case(row: sqlite3.Row) -> CaseSummary:
+    return CaseSummary(
+        case=row["name"],
+        fingerprint=row["fingerprint"],
+        counts=_counts(row),
+        min_pass_rate=row["min_pass_rate"],
+        policy=bool(row["policy"]),
+        holdout=bool(row["holdout"]),
+        rules=_decode(row["rules"], tuple[RuleSummary, ...]),
+    )
+
+
+def _heading(row: sqlite3.Row) -> dict[str, Any]:
+    return {key: row[key] for key in ("id", "recorded_at", "label", "verdict")} | {
+        "commit": row["git_commit"]
+    }
+
+
+def _counts(row: sqlite3.Row) -> RunCounts:
+    return RunCounts(row["passed"], row["failed"], row["inconclusive"])
+
+
+def _decode(text: str, kind: type[_T]) -> _T:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.DecodeError as error:
+        raise sqlite3.DataError(f"a round is damaged ({error})") from error

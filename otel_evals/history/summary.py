@@ -1,0 +1,124 @@
+"""A report without its runs: all that comparing needs, and what the history keeps of each case."""
+
+from collections.abc import Iterable, Sequence
+from math import dist, fsum, sqrt
+
+from msgspec import Struct
+
+from otel_evals.history.statistics import interval
+from otel_evals.model.comparison import Standing
+from otel_evals.model.results import CaseResult, CheckResult, Outcome, Report, RuleInfo, RunCounts, Severity
+from otel_evals.model.text import printable
+
+
+class Figure(Struct, frozen=True):
+    """What a rule measured, or a judge scored, over the runs that gave a figure."""
+
+    runs: int
+    mean: float
+    deviation: float
+
+
+class RuleSummary(Struct, frozen=True, omit_defaults=True):
+    """Stored as JSON in the history, so a field is kept for good and a new one needs a default."""
+
+    rule: str
+    severity: Severity
+    text: str
+    counts: RunCounts
+    figure: Figure | None = None
+    judges: tuple[str, ...] = ()
+    """The models that answered it."""
+
+
+class CaseSummary(Struct, frozen=True, kw_only=True):
+    case: str
+    fingerprint: str
+    counts: RunCounts
+    min_pass_rate: float = 1.0
+    policy: bool = False
+    holdout: bool = False
+    rules: tuple[RuleSummary, ...] = ()
+
+    @property
+    def verdict(self) -> Outcome:
+        """By the case's own bar. A report's verdict may also hold a fall from some older baseline."""
+        counts = self.counts
+        if not counts.total:
+            return "inconclusive"
+        if counts.passed / counts.total >= self.min_pass_rate:
+            return "pass"
+        at_best = (counts.passed + counts.inconclusive) / counts.total
+        return "fail" if at_best < self.min_pass_rate else "inconclusive"
+
+    @property
+    def standing(self) -> Standing:
+        low, high = interval(self.counts.passed, self.counts.total)
+        return Standing(
+            verdict=self.verdict,
+            passed=self.counts.passed,
+            inconclusive=self.counts.inconclusive,
+            runs=self.counts.total,
+            interval=(round(low, 4), round(high, 4)),
+        )
+
+    @property
+    def judges(self) -> list[str]:
+        return sorted({judge for rule in self.rules for judge in rule.judges})
+
+
+class RoundSummary(Struct, frozen=True):
+    cases: Sequence[CaseSummary]
+    models: Sequence[str] = ()
+
+
+def summarize(report: Report) -> RoundSummary:
+    return RoundSummary([_summarize_case(case) for case in report.cases], report.summary.models)
+
+
+def judge_change(pairs: Iterable[tuple[CaseSummary, CaseSummary]]) -> str | None:
+    """A warning if some case, given before and after, was judged by another model."""
+    changes = {
+        f"from {', '.join(before.judges)} to {', '.join(after.judges)}"
+        for before, after in pairs
+        if before.judges and after.judges and before.judges != after.judges
+    }
+    if not changes:
+        return None
+    return printable(
+        f"the judge model changed {' and '.join(sorted(changes))}: its scores are not comparable"
+    )
+
+
+def _summarize_case(case: CaseResult) -> CaseSummary:
+    return CaseSummary(
+        case=case.case,
+        fingerprint=case.fingerprint,
+        counts=case.counts,
+        min_pass_rate=case.min_pass_rate,
+        policy=case.policy,
+        holdout=case.holdout,
+        rules=tuple(
+            _summarize_rule(info, [run.checks[place] for run in case.runs])
+            for place, info in enumerate(case.rules)
+        ),
+    )
+
+
+def _summarize_rule(info: RuleInfo, checks: Sequence[CheckResult]) -> RuleSummary:
+    outcomes = [check.outcome for check in checks]
+    counts = RunCounts(outcomes.count("pass"), outcomes.count("fail"), outcomes.count("inconclusive"))
+    judgements = [check.judgement for check in checks if check.judgement is not None]
+    scores = [judgement.score for judgement in judgements]
+    figures = scores or [check.figure for check in checks if check.figure is not None]
+    judges = tuple(sorted({judgement.model for judgement in judgements}))
+    return RuleSummary(info.rule, info.severity, info.text, counts, _figure(figures), judges)
+
+
+def _figure(values: Sequence[float]) -> Figure | None:
+    if not values:
+        return None
+    mean = fsum(values) / len(values)
+    # `statistics.stdev` works in fractions, which takes longer than all the rest of recording a round.
+    deviation = dist(values, [mean] * len(values)) / sqrt(max(len(values) - 1, 1))
+    return Figure(len(values), mean, deviation)

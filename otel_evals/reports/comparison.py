@@ -1,0 +1,99 @@
+"""A comparison of two rounds, for a terminal and for a pull request."""
+
+import re
+from collections import Counter
+from itertools import groupby
+
+from otel_evals.model.comparison import CaseChange, Change, Comparison, Standing
+from otel_evals.model.text import printable
+
+_HEADINGS: dict[Change, str] = {
+    "broke": "Broke",
+    "fell": "Fell by more than chance",
+    "undecided": "Undecided for want of evidence",
+    "gone": "Not checked this time",
+    "new": "New, so not compared",
+    "changed": "Edited, so not compared",
+    "known_failure": "Still failing",
+    "fixed": "Fixed",
+    "steady": "Still passing",
+}
+_MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?"}
+_MAX_MARKDOWN_ROWS = 30
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&#@!$:.]")
+
+
+def as_text(comparison: Comparison) -> str:
+    lines = [f"Compared: {_tally(comparison)}"]
+    shown = _noteworthy(comparison)
+    width = max((len(_name(case)) for case in shown), default=0)
+    for change, cases in groupby(shown, key=lambda case: case.change):
+        lines += ["", _HEADINGS[change]]
+        for case in cases:
+            mark = "·" if change == "known_failure" else _MARKS[case.verdict]
+            rates = " → ".join(_rate(side) for side in (case.before, case.after) if side)
+            lines.append(f"  {mark} {_name(case):{width}}  {rates}")
+            lines += [f"      {note}" for note in _notes(case)]
+    if closing := _closing(comparison):
+        lines += ["", *closing]
+    return "\n".join(lines)
+
+
+def as_markdown(comparison: Comparison) -> str:
+    lines = [f"**Against the baseline:** {_tally(comparison)}"]
+    if shown := _noteworthy(comparison):
+        lines += ["", "| Case | Change | Before | Now | Notes |", "| --- | --- | --- | --- | --- |"]
+    for case in shown[:_MAX_MARKDOWN_ROWS]:
+        notes = "<br>".join(map(_escaped, _notes(case)[:3]))
+        rates = [_rate(side) if side else "" for side in (case.before, case.after)]
+        lines.append(f"| {' | '.join([_escaped(_name(case)), _HEADINGS[case.change], *rates, notes])} |")
+    if len(shown) > _MAX_MARKDOWN_ROWS:
+        lines += ["", f"The JSON report has the other {len(shown) - _MAX_MARKDOWN_ROWS:,}."]
+    for line in _closing(comparison):
+        lines += ["", _escaped(line)]
+    return "\n".join(lines)
+
+
+def rate(passed: int, runs: int, interval: tuple[float, float]) -> str:
+    """`36/40 (77–96%)`. One run says too little for an interval to be worth reading."""
+    if runs < 2:
+        return f"{passed}/{runs}" if runs else "no runs"
+    return f"{passed:,}/{runs:,} ({interval[0] * 100:.0f}–{interval[1]:.0%})"
+
+
+def _rate(standing: Standing) -> str:
+    text = rate(standing.passed, standing.runs, standing.interval)
+    return f"{text}, {standing.inconclusive:,} inconclusive" if standing.inconclusive else text
+
+
+def _noteworthy(comparison: Comparison) -> list[CaseChange]:
+    return [case for case in comparison.cases if case.change != "steady" or case.drifts]
+
+
+def _tally(comparison: Comparison) -> str:
+    counts = Counter(case.change for case in comparison.cases)
+    parts = [f"{count:,} {_HEADINGS[change].partition(',')[0].lower()}" for change, count in counts.items()]
+    return ", ".join(parts) or "no cases"
+
+
+def _name(case: CaseChange) -> str:
+    return printable(case.case, 80) + (" (held out)" if case.holdout else "")
+
+
+def _notes(case: CaseChange) -> list[str]:
+    notes = [f"p = {case.p_value:.2g}"] if case.change == "fell" else []
+    notes += [f"now fails {printable(rule, 100)}" for rule in case.newly_failing]
+    return notes + [
+        f"{printable(drift.rule, 60)} moved from {drift.before:g} to {drift.after:g}" for drift in case.drifts
+    ]
+
+
+def _closing(comparison: Comparison) -> list[str]:
+    scores = list(comparison.pass_hat_k.items())
+    ends = ", ".join(f"pass^{k} {was:.2f} → {now:.2f}" for k, (was, now) in scores[:1] + scores[1:][-1:])
+    lines = [f"Over the cases in common: {ends}"] if ends else []
+    return lines + [f"Note: {warning}" for warning in comparison.warnings]
+
+
+def _escaped(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)
