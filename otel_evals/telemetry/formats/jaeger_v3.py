@@ -1,0 +1,27 @@
+"""Jaeger's `/api/v3/traces`: OTLP JSON under `result`, one chunk of a stream at a time."""
+
+from otel_evals.telemetry.formats import jaeger, otlp_json, tags
+from otel_evals.telemetry.formats.fields import Json
+from otel_evals.telemetry.records import Batch, Defect, decoded
+
+
+def recognises(document: Json) -> bool:
+    result = document.get("result")
+    if isinstance(result, dict):
+        return "resourceSpans" in result or "resource_spans" in result
+    error = document.get("error")  # How the gateway ends a stream that failed part way.
+    return isinstance(error, dict) and error.keys() >= {"grpcCode", "httpCode"}
+
+
+def read(documents: list[Json]) -> Batch:
+    batch = Batch()
+    for document in documents:
+        if isinstance(document.get("result"), dict):
+            batch.extend(otlp_json.read(document["result"]))
+        else:
+            message = document["error"].get("message")
+            batch.defects.append(Defect("", f"Jaeger reported an error: {message!s:.200}"))
+    for span in batch.spans:
+        tags.restore_description(span)
+        batch.defects += jaeger.truncation(span.trace_id, decoded(span.attributes.get("@jaeger@warnings")))
+    return batch

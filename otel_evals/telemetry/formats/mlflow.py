@@ -1,0 +1,67 @@
+"""MLflow 2 and 3: a trace as `Trace.to_json` writes it, or its spans alone, as in `traces.json`."""
+
+from typing import Any
+
+from otel_evals.telemetry.defects import attribute_defects
+from otel_evals.telemetry.formats import fields, flat_spans
+from otel_evals.telemetry.formats.fields import Json, first
+from otel_evals.telemetry.records import Attributes, Batch, Defect, Span
+
+
+def recognises(document: Json) -> bool:
+    return _is_trace(document) or _is_span(document)
+
+
+def _is_trace(document: Json) -> bool:
+    info, data = document.get("info"), document.get("data")
+    return (
+        isinstance(info, dict)
+        and ("trace_id" in info or "request_id" in info)
+        and isinstance(data, dict)
+        and isinstance(data.get("spans"), list)
+    )
+
+
+def _is_span(record: Json) -> bool:
+    values = record.get("attributes")
+    return isinstance(values, dict) and "mlflow.traceRequestId" in values and flat_spans.recognises(record)
+
+
+def read(documents: list[Json]) -> Batch:
+    batch = _spans([document for document in documents if not _is_trace(document)], {})
+    for trace in filter(_is_trace, documents):
+        batch.extend(_trace(trace["info"], trace["data"]["spans"]))
+    return batch
+
+
+def _trace(info: Json, spans: list[Any]) -> Batch:
+    # MLflow keeps no resource. What its users say of a whole trace goes in metadata and tags.
+    resource: Attributes = {}
+    for values in (first(info, "trace_metadata", "request_metadata"), info.get("tags")):
+        if isinstance(values, dict):
+            resource |= values
+    batch = _spans(spans, resource)
+    sizes = fields.from_json_text(resource.get("mlflow.trace.sizeStats"))
+    expected = sizes.get("num_spans") if isinstance(sizes, dict) else None
+    if first(info, "state", "status") == "IN_PROGRESS":
+        batch.defects.append(Defect("", "MLflow's export is partial: the trace was still in progress"))
+    elif isinstance(expected, int) and len(spans) < expected:
+        batch.defects.append(Defect("", f"MLflow's export is partial: {len(spans)} of {expected} spans"))
+    return attribute_defects(batch)
+
+
+def _spans(records: list[Any], resource: Attributes) -> Batch:
+    def convert(record: Json) -> Span:
+        span = flat_spans.span(record)
+        span.attributes = {key: _value(key, value) for key, value in span.attributes.items()}
+        span.resource = span.resource or resource
+        return span
+
+    return fields.collect(records, convert, flat_spans.trace_of, "an MLflow span")
+
+
+def _value(key: str, value: Any) -> Any:
+    """MLflow stores every value as JSON. Its own keys stay so, as in its OTLP export."""
+    if not key.startswith("mlflow."):
+        return fields.from_json_text(value)
+    return fields.as_json_text(value)
