@@ -1,1 +1,103 @@
 """The command line. Each command is a module that is imported only when it is run."""
+
+import sys
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from otel_evals.cli import console
+from otel_evals.errors import OtelEvalsError
+
+_BAD_USAGE, _CRASH, _INTERRUPTED, _CLOSED_PIPE = 2, 4, 130, 141
+
+# The summaries stand here so that `--help` imports no command.
+_COMMANDS = {
+    "init": "Write a starter case and a sample trace.",
+    "check": "Check recorded traces against cases.",
+    "show": "Print each run as a tree, with what its telemetry lacks.",
+    "run": "Run an agent on each case, then check it.",
+    "serve": "Receive traces over OTLP, to store or check them.",
+    "learn": "Draft a case from good and bad runs.",
+    "audit": "Damage passing runs to see what the cases catch.",
+    "history": "List earlier rounds, or one case's trend.",
+    "compare": "Show what changed between two rounds.",
+    "review": "Decide on the judge's items and on warnings.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _COMMANDS:
+            command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+            return command
+        if ctx.resilient_parsing:
+            return None
+        from difflib import get_close_matches
+
+        nearest = get_close_matches(cmd_name, _COMMANDS, n=1)
+        guess = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise click.UsageError(f"No such command {cmd_name!r}.{guess}", ctx)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Left to click, these two would exit 1, which means that a case failed."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            console.discard(sys.stdout)
+            sys.exit(_CLOSED_PIPE)
+        except EOFError as error:
+            _crash(error)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="otel-evals", message="%(package)s %(version)s")
+def _otel_evals() -> None:
+    """Check the path an AI agent took, from its OpenTelemetry traces.
+
+    To try it, run `otel-evals init`.
+
+    \b
+    Exit codes:
+      0  every case passed
+      1  a case failed
+      2  bad usage, or a case or trace file that cannot be used
+      3  nothing failed, but a case is inconclusive or has no run
+      4  an internal error
+    """
+
+
+def _crash(error: Exception) -> NoReturn:
+    import traceback
+
+    console.tell("".join(traceback.format_exception(error)))
+    console.error(
+        "otel-evals crashed. This is a bug in it, not a verdict: please report the traceback above."
+    )
+    sys.exit(_CRASH)
+
+
+def main() -> NoReturn:
+    console.prepare()
+    try:
+        sys.exit(_otel_evals.main(prog_name="otel-evals", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(_BAD_USAGE)
+    except OtelEvalsError as error:
+        console.error(str(error))
+        sys.exit(_BAD_USAGE)
+    except (click.Abort, KeyboardInterrupt):
+        console.tell("Interrupted.")
+        sys.exit(_INTERRUPTED)
+    except Exception as error:  # noqa: BLE001 - Python would exit 1, and a crash must not look like a failed case
+        _crash(error)

@@ -1,0 +1,48 @@
+"""`otel-evals check`: replay recorded traces against cases."""
+
+import sys
+
+import click
+
+from otel_evals.cli import options
+from otel_evals.cli.publish import check_and_publish
+from otel_evals.trajectory.reading import Reading
+
+
+@click.command("check")
+@click.argument("cases")
+@click.argument("traces", nargs=-1, required=True)
+@click.option("--case", "only", metavar="NAME", help="Check every run against this case, and no other.")
+@options.selection_options
+@options.reading_options
+@options.publishing_options
+@options.jobs_option
+@click.option("--cluster", metavar="ADDRESS", help="Replay on the Dask cluster with this scheduler.")
+def command(
+    cases: str,
+    traces: tuple[str, ...],
+    only: str | None,
+    selection: options.Selection,
+    reading: Reading,
+    publishing: options.Publishing,
+    jobs: int | None,
+    cluster: str | None,
+) -> None:
+    """Check recorded traces against cases.
+
+    CASES is a YAML file or a folder of them. TRACES are files or folders, in any supported format, or -
+    for standard input.
+
+    It exits 0 when every case passed, 1 when one failed, and 3 when none failed but the telemetry
+    leaves one undecided or without a run.
+
+    \b
+    Examples:
+      otel-evals check cases/ traces/
+      otel-evals check cases/ incident.json --case refund
+      otel-evals check cases/ traces/ --junit junit.xml --html report.html
+    """
+    if only is not None and (selection.names or selection.tags):
+        raise click.UsageError("--case names the only case, so it cannot go with --select or --tag.")
+    evaluator = options.load_evaluator(cases, selection, content=publishing.content, only=only)
+    sys.exit(check_and_publish(evaluator, traces, reading, publishing, jobs=jobs, cluster=cluster))

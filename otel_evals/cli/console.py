@@ -1,0 +1,124 @@
+"""Standard output and standard error, be they a terminal, a pipe or a CI log."""
+
+import codecs
+import io
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TextIO
+
+import click
+
+from otel_evals.errors import OtelEvalsError
+from otel_evals.model.text import counted, printable
+from otel_evals.reports.layout import ASCII_SIGNS, Layout, inert
+
+_WIDEST = 120
+_MOST_WARNINGS = 20
+_PROGRESS_DELAY, _PROGRESS_INTERVAL = 1.0, 0.1
+
+
+def prepare() -> None:
+    """On a console that is not UTF-8, our signs become ASCII and other text is escaped."""
+    codecs.register_error("ascii_signs", _substitute)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="ascii_signs")
+
+
+def _substitute(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(ASCII_SIGNS)
+    return text.encode("ascii", "backslashreplace").decode(), error.end
+
+
+def _in_colour(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return os.environ.get("FORCE_COLOR", "") not in ("", "0") or _is_terminal(stream)
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def layout() -> Layout:
+    """The layout for standard output. In a pipe or a log, messages stay on one line for grep."""
+    columns = shutil.get_terminal_size((0, 0)).columns
+    if not columns:
+        return Layout(colour=_in_colour(sys.stdout))
+    return Layout(width=min(columns, _WIDEST), wraps=True, colour=_in_colour(sys.stdout))
+
+
+def discard(stream: TextIO) -> None:
+    """Send the rest of a stream nowhere, so that Python's last flush does not fail on it."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def write(pieces: Iterable[str] | Iterable[bytes]) -> None:
+    """Print lines of text, or bytes as they are. A reader that leaves early does not change the exit code."""
+    try:
+        for piece in pieces:
+            if isinstance(piece, bytes):
+                sys.stdout.buffer.write(piece)
+            else:
+                sys.stdout.write(f"{piece}\n")
+        sys.stdout.flush()
+    except BrokenPipeError:
+        discard(sys.stdout)
+    except OSError as cause:
+        discard(sys.stdout)
+        raise OtelEvalsError(f"cannot write to standard output: {cause.strerror}") from cause
+
+
+def write_aside(text: str) -> None:
+    """Print trusted text on standard error."""
+    try:
+        click.echo(text, err=True, nl=False, color=_in_colour(sys.stderr))
+    except OSError:
+        discard(sys.stderr)
+
+
+def tell(text: str, label: str = "") -> None:
+    """Print a message on standard error. It may hold trace text."""
+    write_aside(label + "".join(f"{inert(printable(line))}\n" for line in text.rstrip("\n").split("\n")))
+
+
+def error(text: str) -> None:
+    tell(text, click.style("error: ", fg="red", bold=True))
+
+
+def warn(warnings: Sequence[str]) -> None:
+    label = click.style("warning: ", fg="yellow")
+    for warning in warnings[:_MOST_WARNINGS]:
+        tell(printable(warning), label)
+    if len(warnings) > _MOST_WARNINGS:
+        tell(
+            f"{counted(len(warnings) - _MOST_WARNINGS, 'more warning')}: --format json lists them all", label
+        )
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[int, int], None] | None]:
+    """On a terminal, a callback for bytes done and bytes in all. A short replay draws nothing."""
+    if not _is_terminal(sys.stderr):
+        yield None
+        return
+    due = time.monotonic() + _PROGRESS_DELAY
+    drawn = ""
+
+    def draw(done: int, total: int) -> None:
+        nonlocal due, drawn
+        if total and time.monotonic() >= due:
+            due = time.monotonic() + _PROGRESS_INTERVAL
+            drawn = f"Reading {total / 1e6:,.0f} MB of traces: {min(done / total, 1):4.0%}"
+            write_aside(f"\r{drawn}")
+
+    try:
+        yield draw
+    finally:
+        if drawn:
+            write_aside(f"\r{' ' * len(drawn)}\r")

@@ -1,0 +1,255 @@
+"""Options that several commands share. Each decorator hands the command one ready value."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from msgspec import Struct
+
+from otel_evals.cli.report_files import ReportPath
+from otel_evals.errors import OtelEvalsError
+from otel_evals.model.results import Report
+from otel_evals.trajectory.reading import Reading
+
+if TYPE_CHECKING:
+    from otel_evals.cases.case import Case
+    from otel_evals.evaluate import Evaluator
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+
+def _bundle(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:
+    """Add `options` to a command, and pass it what `build` makes of their values as `name`."""
+    keys = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(*arguments: Any, **values: Any) -> Any:
+            built = build(**{key: values.pop(key) for key in keys})
+            return command(*arguments, **values, **{name: built})
+
+        decorated: Command = bundled
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+format_option: Decorator = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="With json, nothing else goes to standard output.",
+)
+content_option: Decorator = click.option(
+    "--no-content", is_flag=True, help="Keep prompts, arguments, results and answers out of every output."
+)
+jobs_option: Decorator = click.option(
+    "--jobs",
+    "-j",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Worker processes. By default it depends on the cores and the size of the traces.",
+)
+
+
+def _reading(group_by: str | None, conventions: Sequence[Path]) -> Reading:
+    if not conventions:
+        return Reading(group_by=group_by)
+    from otel_evals.dialects.custom import load_convention
+
+    return Reading(group_by=group_by, conventions=tuple(map(load_convention, conventions)))
+
+
+reading_options = _bundle(
+    "reading",
+    _reading,
+    click.option(
+        "--group-by",
+        metavar="ATTRIBUTE",
+        help="Join traces that share this attribute's value into one run, such as gen_ai.conversation.id.",
+    ),
+    click.option(
+        "--convention",
+        "conventions",
+        multiple=True,
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="YAML that says which of your own spans are tools and agents. Repeatable.",
+    ),
+)
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """Which cases to use."""
+
+    names: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    holdout: bool = False
+
+    def apply(self, cases: Sequence["Case"]) -> list["Case"]:
+        """A name or a tag that fits no case is refused: a typing error would shrink the gate in silence."""
+        for glob in self.names:
+            if not any(_is_named(case, glob) for case in cases):
+                raise _no_such(f"--select {glob}", "case", glob, [case.name for case in cases])
+        tags = sorted({tag for case in cases for tag in case.tags})
+        for tag in self.tags:
+            if tag not in tags:
+                raise _no_such(f"--tag {tag}", "tag", tag, tags)
+        fitting = [case for case in cases if self._fits(case)]
+        if not fitting:
+            raise OtelEvalsError("no case fits both --select and --tag")
+        chosen = [case for case in fitting if self.holdout or not case.holdout]
+        if not chosen:
+            raise OtelEvalsError("every selected case is held out: add --holdout to use them")
+        return chosen
+
+    def _fits(self, case: "Case") -> bool:
+        named = not self.names or any(_is_named(case, glob) for glob in self.names)
+        return named and (not self.tags or any(tag in case.tags for tag in self.tags))
+
+
+def _is_named(case: "Case", glob: str) -> bool:
+    return case.name == glob or fnmatchcase(case.name, glob)
+
+
+def _no_such(option: str, noun: str, given: str, known: Sequence[str]) -> OtelEvalsError:
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(given, known, n=1, cutoff=0)
+    return OtelEvalsError(f"{option}: no such {noun}" + (f". The nearest is {nearest[0]}" if nearest else ""))
+
+
+def _selection(select: Sequence[str], tags: Sequence[str], holdout: bool) -> Selection:
+    return Selection(names=select, tags=tags, holdout=holdout)
+
+
+selection_options = _bundle(
+    "selection",
+    _selection,
+    click.option("--select", multiple=True, metavar="GLOB", help="Use only cases so named. Repeatable."),
+    click.option("--tag", "tags", multiple=True, metavar="TAG", help="Use only cases so tagged. Repeatable."),
+    click.option("--holdout", is_flag=True, help="Use held-out cases too. They are reported apart."),
+)
+
+
+def load_evaluator(
+    path: str | Path, selection: Selection, *, content: bool = True, only: str | None = None
+) -> "Evaluator":
+    """Load the cases at `path` and select among them. `only` names the one case that gets every run."""
+    from otel_evals.cases import load_cases
+    from otel_evals.evaluate import Evaluator
+
+    cases = load_cases(Path(path))
+    chosen = selection.apply(cases) if only is None else [case for case in cases if case.name == only]
+    if not chosen:
+        raise _no_such(f"--case {only}", "case", str(only), [case.name for case in cases])
+    names = {case.name for case in chosen}
+    left_out = [case for case in cases if case.name not in names]
+    return Evaluator(chosen, only=only, content=content, left_out=left_out)
+
+
+class Publishing(Struct, frozen=True, kw_only=True):
+    """Where results go."""
+
+    output_format: str = "text"
+    junit: Path | None = None
+    html: Path | None = None
+    markdown: Path | None = None
+    export_results: bool = False
+    content: bool = True
+    history: Path | None = None
+    """None records nothing."""
+    label: str | None = None
+    baseline: Report | None = None
+    only_regressions: bool = False
+
+
+def _publishing(
+    output_format: str,
+    junit: Path | None,
+    html: Path | None,
+    markdown: Path | None,
+    export_results: bool,
+    no_content: bool,
+    history: Path | None,
+    no_history: bool,
+    label: str | None,
+    baseline: Path | None,
+    only_regressions: bool,
+) -> Publishing:
+    """Whatever can be refused is refused here, before a long replay or a costly run."""
+    if only_regressions and not baseline:
+        raise click.UsageError("--only-regressions needs --baseline.")
+    if history and no_history:
+        raise click.UsageError("--history and --no-history contradict each other.")
+    files = [path.resolve() for path in (junit, html, markdown) if path]
+    if len(set(files)) < len(files):
+        raise click.UsageError("--junit, --html and --markdown each need a file of their own.")
+    if export_results:
+        from otel_evals.reports.events import require_endpoint
+
+        require_endpoint()
+    return Publishing(
+        output_format=output_format,
+        junit=junit,
+        html=html,
+        markdown=markdown,
+        export_results=export_results,
+        content=not no_content,
+        history=None if no_history else history or _default_history(),
+        label=label,
+        baseline=_load_baseline(baseline) if baseline else None,
+        only_regressions=only_regressions,
+    )
+
+
+def _default_history() -> Path:
+    from otel_evals.history import DEFAULT_PATH
+
+    return Path(DEFAULT_PATH)
+
+
+def _load_baseline(path: Path) -> Report:
+    from otel_evals.history.baseline import load_report
+
+    return load_report(path)
+
+
+publishing_options = _bundle(
+    "publishing",
+    _publishing,
+    format_option,
+    click.option("--junit", type=ReportPath(), help="Write JUnit XML for a CI system."),
+    click.option("--html", type=ReportPath(), help="Write a self-contained page that draws each run."),
+    click.option("--markdown", type=ReportPath(), help="Write a summary for a pull request or a job."),
+    click.option(
+        "--export-results",
+        is_flag=True,
+        help="Send gen_ai.evaluation.result events to OTEL_EXPORTER_OTLP_ENDPOINT.",
+    ),
+    content_option,
+    click.option(
+        "--history",
+        type=click.Path(dir_okay=False, readable=False, path_type=Path),
+        help="Record this round here, not in .otel-evals/history.db.",
+    ),
+    click.option("--no-history", is_flag=True, help="Do not record this round."),
+    click.option(
+        "--label", metavar="TEXT", help="A name for this round, such as a model or a prompt version."
+    ),
+    click.option(
+        "--baseline",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="An earlier --format json report. A pass rate that fell by more than chance fails.",
+    ),
+    click.option(
+        "--only-regressions", is_flag=True, help="With --baseline, let the failures that it already had pass."
+    ),
+)

@@ -1,0 +1,98 @@
+"""`otel-evals show`: what otel-evals reads in some traces."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import click
+from msgspec import Struct
+
+from otel_evals.cli import console, options
+from otel_evals.cli.report_files import ReportPath, write_report
+from otel_evals.errors import OtelEvalsError
+from otel_evals.model.run import Run
+from otel_evals.replay import Replay
+from otel_evals.reports import advice, shown, tree
+from otel_evals.reports.diagnosis import Lack, lacks
+from otel_evals.reports.layout import Layout
+from otel_evals.trajectory.reading import Reading
+
+
+class _Drawn(Struct, frozen=True, gc=False):
+    """A run as it comes back from a worker: only what will be printed."""
+
+    id: str
+    data: bytes
+    lacks: Sequence[Lack] = ()
+
+
+@click.command("show")
+@click.argument("traces", nargs=-1, required=True)
+@click.option("--run", "prefix", default="", metavar="ID", help="Show only runs whose id starts like this.")
+@options.reading_options
+@options.format_option
+@click.option("--html", type=ReportPath(), help="Also write a self-contained page that draws each run.")
+@options.content_option
+@options.jobs_option
+def command(
+    traces: tuple[str, ...],
+    prefix: str,
+    reading: Reading,
+    output_format: str,
+    html: Path | None,
+    no_content: bool,
+    jobs: int | None,
+) -> None:
+    """Print each run as a tree, with what its telemetry lacks.
+
+    TRACES are files or folders, in any supported format, or - for standard input.
+
+    Start here with a new agent: it names the convention it found, the rules that the telemetry cannot
+    decide, and the settings that record more.
+
+    \b
+    Examples:
+      otel-evals show traces/
+      otel-evals show traces/ --run 4bf92f35
+    """
+    content = not no_content
+    layout = None if output_format == "json" else console.layout()
+    with ExitStack() as stack:
+        with console.progress() as progress:
+            replay = stack.enter_context(Replay(traces, reading, jobs, progress=progress))
+            drawn = replay.map(partial(_draw, prefix=prefix, layout=layout, content=content))
+        runs = [run for run in drawn if run]
+        console.warn(replay.warnings)
+        if drawn and not runs:
+            raise OtelEvalsError(f"--run {prefix}: no run's id starts like that")
+        if layout is None:
+            head = shown.Shown(traces_without_agent=replay.left_out.traces, warnings=replay.warnings)
+            console.write(shown.document(head, (run.data for run in runs)))
+            if not runs:
+                console.tell(advice.no_agent(replay.left_out, content=content))
+        else:
+            console.write(_text(runs, replay, layout, content))
+        if html:
+            from otel_evals.reports.html import render_runs
+
+            write_report(html, [render_runs(replay.runs(run.id for run in runs), content=content)])
+
+
+def _draw(run: Run, *, prefix: str, layout: Layout | None, content: bool) -> _Drawn | None:
+    if not run.id.startswith(prefix):
+        return None
+    if layout is None:
+        return _Drawn(run.id, shown.as_json(run, content=content))
+    return _Drawn(run.id, tree.render(run, layout=layout, content=content).encode(), lacks(run))
+
+
+def _text(runs: Sequence[_Drawn], replay: Replay, layout: Layout, content: bool) -> Iterator[str]:
+    if not runs:
+        yield from layout.paragraphs(advice.no_agent(replay.left_out, content=content))
+        return
+    for run in runs:
+        yield f"{run.data.decode()}\n"
+    yield from tree.diagnosis([run.lacks for run in runs], layout)
+    if replay.left_out.traces:
+        yield from layout.paragraph(advice.without_agent(replay.left_out))

@@ -1,0 +1,76 @@
+"""What to do next when there was nothing to check. Each hint is a few printable lines."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from otel_evals.model.results import Report
+from otel_evals.model.text import counted, printable
+from otel_evals.replay import LeftOut
+
+_MOST_CASES, _MOST_SPAN_NAMES, _MOST_KEYS = 5, 12, 30
+
+
+def for_report(report: Report, left_out: LeftOut, *, content: bool) -> list[str]:
+    runless = [case.case for case in report.cases if not case.runs]
+    if runless and left_out.traces and not report.summary.runs.total and not report.unmatched_runs:
+        return [no_agent(left_out, content=content)]
+    hints = [_no_run(runless, report)] if runless else []
+    if report.unmatched_runs and not runless:
+        hints.append(f"Not checked: {_unmatched(report)}.")
+    if left_out.traces:
+        hints.append(without_agent(left_out))
+    return hints
+
+
+def without_agent(left_out: LeftOut) -> str:
+    return f"Left out: {counted(left_out.traces, 'trace')} with no agent, model or tool span."
+
+
+def no_agent(left_out: LeftOut, *, content: bool) -> str:
+    if not left_out.traces:
+        return (
+            "The traces hold no spans. Check that the agent is instrumented, and that it flushes its "
+            "exporter before it exits."
+        )
+    lines = [f"No agent, model or tool span was found in {counted(left_out.traces, 'trace')}."]
+    # A span of no known convention may be named after anything, such as a URL or a question.
+    if content and left_out.span_names:
+        lines.append(f"  Span names: {_commonest(left_out.span_names, _MOST_SPAN_NAMES)}")
+    lines.append(f"  Attribute keys: {_commonest(left_out.attribute_keys, _MOST_KEYS) or 'none'}")
+    lines.append(
+        "Switch on your framework's GenAI instrumentation (docs/frameworks.md). If these are your own "
+        "spans, say which are tools and agents with --convention FILE."
+    )
+    return "\n".join(lines)
+
+
+def _no_run(names: Sequence[str], report: Report) -> str:
+    lines = [f"No run belongs to {_listed(names, _MOST_CASES)}."]
+    if report.unmatched_runs:
+        lines[0] += f" There {'is' if len(report.unmatched_runs) == 1 else 'are'} {_unmatched(report)}."
+    elif not report.summary.runs.total:
+        lines[0] += (
+            " If the traces should hold one, check that the agent flushes its exporter before it exits."
+        )
+    return "\n".join(
+        [
+            *lines,
+            "  A run belongs to the case that its test.case.name attribute names, or whose input its first "
+            "user message contains. `otel-evals show` prints both.",
+            "  `otel-evals check --case NAME` gives one case every run, and --select leaves cases out.",
+        ]
+    )
+
+
+def _unmatched(report: Report) -> str:
+    runs = report.unmatched_runs
+    return f"{counted(len(runs), 'run')} with no case ({_listed(runs, 2)})"
+
+
+def _commonest(seen: Counter[str], most: int) -> str:
+    return _listed(sorted(seen, key=lambda name: (-seen[name], name)), most)
+
+
+def _listed(names: Sequence[str], most: int) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(printable(name, 60) for name in names[:most]) + rest

@@ -1,0 +1,65 @@
+"""Counts and rates in the words that every report uses."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from otel_evals.model.results import CaseResult, Report, RunCounts
+from otel_evals.model.text import counted
+
+HEADLINES = {"pass": "Passed", "fail": "Failed", "inconclusive": "Inconclusive"}
+
+
+def percent(share: float) -> str:
+    """Rounding never makes a rate look perfect, or hopeless, when it is not."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def tally(counts: RunCounts) -> str:
+    """Such as "2 failed, 7 passed"."""
+    named = (("failed", counts.failed), ("inconclusive", counts.inconclusive), ("passed", counts.passed))
+    return ", ".join(f"{number:,} {word}" for word, number in named if number)
+
+
+def case_counts(cases: Sequence[CaseResult]) -> RunCounts:
+    verdicts = Counter(case.verdict for case in cases)
+    return RunCounts(verdicts["pass"], verdicts["fail"], verdicts["inconclusive"])
+
+
+def totals(report: Report) -> str:
+    """Such as "3 cases (1 failed, 2 passed), 9 runs (2 failed, 7 passed)"."""
+    parts = [("case", case_counts([case for case in report.cases if not case.holdout]))]
+    parts.append(("held-out case", case_counts([case for case in report.cases if case.holdout])))
+    parts.append(("run", report.summary.runs))
+    return ", ".join(
+        f"{counted(counts.total, noun)} ({tally(counts)})" for noun, counts in parts if counts.total
+    )
+
+
+def runs_passed(case: CaseResult) -> str:
+    counts = case.counts
+    if not counts.total:
+        return "no run"
+    undecided = f", {counts.inconclusive:,} inconclusive" if counts.inconclusive else ""
+    return f"{counts.passed:,}/{counts.total:,} passed{undecided}"
+
+
+def pass_rate(case: CaseResult) -> str:
+    """The rate with its 95% interval. Empty for a single run, or where no run was decided."""
+    counts = case.counts
+    if counts.total < 2 or counts.inconclusive == counts.total:
+        return ""
+    from otel_evals.history.statistics import interval
+
+    low, high = interval(counts.passed, counts.total)
+    return f"{percent(counts.passed / counts.total)} ({percent(low).removesuffix('%')}–{percent(high)})"
+
+
+def needed_rate(case: CaseResult) -> str:
+    return f"needs {case.min_pass_rate * 100:g}%" if case.min_pass_rate < 1 else ""
+
+
+def pass_hat_k(report: Report) -> list[str]:
+    """Nothing unless cases were repeated, since pass^1 alone only repeats the pass rate."""
+    figures = report.summary.pass_hat_k
+    shown = [k for k in figures if int(k) <= 4 or int(k) in (8, len(figures))]
+    return [f"pass^{k} {figures[k]:.3f}" for k in shown] if len(figures) > 1 else []

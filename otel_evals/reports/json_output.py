@@ -1,0 +1,51 @@
+"""`--format json`: UTF-8, written piece by piece, with one run a line."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from otel_evals.model.results import Report
+
+_encoder = msgspec.json.Encoder(enc_hook=str)
+# Valid in JSON, but a terminal or a CI runner would act on them. They can only occur inside strings.
+_ACTIVE = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_LOG_COMMAND = re.compile(rb"(##\w{0,8})\[")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def encoded(value: Any) -> bytes:
+    """Strict JSON: bytes become base64, NaN and infinities null, and half a surrogate pair U+FFFD."""
+    try:
+        data = _encoder.encode(value)
+    except UnicodeEncodeError:
+        text = json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False)
+        data = _encoder.encode(json.loads(_SURROGATE.sub("\ufffd", text)))
+    if not data.isascii() or b"\x7f" in data:
+        data = _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
+    return _LOG_COMMAND.sub(rb"\1\\u005b", data) if b"##" in data else data
+
+
+def with_list(head: msgspec.Struct, key: str, items: Iterable[Iterable[bytes]]) -> Iterator[bytes]:
+    """The object `head`, whose last key is a list of `items`. Each item comes as pieces of JSON."""
+    fields = msgspec.to_builtins(head)
+    fields.pop(key, None)
+    yield encoded(fields | {key: []}).removesuffix(b"]}")
+    separator = b"\n"
+    for item in items:
+        yield separator
+        yield from item
+        separator = b",\n"
+    yield b"]}"
+
+
+def of_report(report: Report) -> Iterator[bytes]:
+    cases = (
+        with_list(replace(case, runs=[]), "runs", ([encoded(run)] for run in case.runs))
+        for case in report.cases
+    )
+    yield from with_list(replace(report, cases=[]), "cases", cases)
+    yield b"\n"

@@ -1,0 +1,204 @@
+"""A run as a tree of its agents and steps, followed by what its telemetry lacks."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct, field
+
+from otel_evals.model.run import Run, Step
+from otel_evals.model.text import WITHHELD, as_text, counted, printable, unmarked
+from otel_evals.reports.diagnosis import Lack, lacks
+from otel_evals.reports.layout import Layout, Tone, cells, clipped, inert, padded
+
+_DEEPEST = 12
+_WIDEST_TOOL = 28
+_MOST_GAPS = 5
+_MOST_ARGUMENTS = 12
+
+
+class _Node(Struct):
+    """A step, or else an agent's invocation."""
+
+    start: int
+    step: Step | None = None
+    agent: str | None = None
+    children: list["_Node"] = field(default_factory=list)
+
+
+def render(run: Run, *, layout: Layout, content: bool) -> str:
+    lines = list(_heading(run, layout))
+    lines += _said("input ", run.input, layout, content)
+    lines += _branches(_roots(run), layout, content)
+    lines += _said("answer", run.output, layout, content)
+    if run.failure:
+        lines += layout.paragraph(f"✗ {unmarked(run.failure, content=content)}", 2, "fail")
+    for gap in run.gaps[:_MOST_GAPS]:
+        lines += layout.paragraph(
+            f"? incomplete: {unmarked(gap.message, content=content)}", 2, "inconclusive"
+        )
+    if len(run.gaps) > _MOST_GAPS:
+        lines += layout.paragraph(f"… and {counted(len(run.gaps) - _MOST_GAPS, 'more gap')}", 4, "faint")
+    if missing := lacks(run):
+        lines += layout.paragraph(f"not recorded: {', '.join(lack.message for lack in missing)}", 2, "faint")
+    return inert("\n".join(lines))
+
+
+def diagnosis(lacking: Sequence[Sequence[Lack]], layout: Layout) -> Iterator[str]:
+    """What the runs lack, said once for all of them. `lacking` has one entry a run."""
+    by_setting: dict[str | None, dict[str, list[Lack]]] = defaultdict(lambda: defaultdict(list))
+    for missing in lacking:
+        for lack in missing:
+            by_setting[lack.setting][lack.evidence].append(lack)
+    if not by_setting:
+        yield layout.paint("The telemetry holds everything that rules read.", "pass")
+        return
+    yield layout.paint("Not recorded, and what that can leave undecided", "strong")
+    for setting in sorted(by_setting, key=lambda setting: setting is None):
+        for same in by_setting[setting].values():
+            share = f" (in {len(same):,} of {len(lacking):,} runs)" if len(lacking) > 1 else ""
+            yield from layout.paragraph(f"{same[0].message}{share}: {same[0].affects}", 2)
+        advice = (
+            f"To record it: {setting}"
+            if setting
+            else "docs/frameworks.md says what each framework can record."
+        )
+        yield from layout.paragraph(printable(advice), 4, "inconclusive" if setting else "faint")
+
+
+def _heading(run: Run, layout: Layout) -> Iterator[str]:
+    case = f"  case {printable(run.label, 80)}" if run.label else ""
+    yield layout.paint(f"run {printable(run.id, 80)}", "strong") + case
+    facts = [printable(" + ".join(run.dialects))] if run.dialects else []
+    facts.append(counted(len(run.steps), "step"))
+    if run.turns:
+        facts.append(counted(len(run.turns), "model call"))
+    if run.input_tokens is not None or run.output_tokens is not None:
+        tokens = counted((run.input_tokens or 0) + (run.output_tokens or 0), "token")
+        facts.append(f"at least {tokens}" if run.partial_tokens else tokens)
+    if len(run.trace_ids) > 1:
+        facts.append(counted(len(run.trace_ids), "trace"))
+    if run.start and run.end:
+        facts.append(_duration(run.end - run.start))
+    if run.start and 0 < run.start < 2**64:
+        began = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=run.start // 10**9)
+        facts.append(f"{began:%Y-%m-%d %H:%M:%S} UTC")
+    yield from layout.paragraph(" · ".join(facts), 2, "faint")
+
+
+def _duration(nanoseconds: int) -> str:
+    return f"{nanoseconds / 1e6:.0f} ms" if nanoseconds < 10**9 else f"{nanoseconds / 1e9:,.1f} s"
+
+
+def _said(label: str, text: str | None, layout: Layout, content: bool) -> Iterator[str]:
+    if text is not None:
+        shown = _brief(text, layout.width) or '""' if content else WITHHELD
+        yield f"  {layout.paint(label, 'faint')}  {clipped(shown, layout.width - 10)}"
+
+
+def _roots(run: Run) -> list[_Node]:
+    """An agent hangs under the step that started it, where its first step tells which that was."""
+    roots: list[_Node] = []
+    agents = [_Node(invocation.start, agent=invocation.agent) for invocation in run.invocations]
+    steps = {step.number: _Node(step.start, step) for step in run.steps}
+    started_by: dict[int, _Node] = {}
+    for step in run.steps:
+        node = steps[step.number]
+        if step.parent and step.parent.invocation == step.invocation:
+            steps[step.parent.number].children.append(node)
+            continue
+        (agents[step.invocation].children if step.invocation < len(agents) else roots).append(node)
+        if step.parent and run.invocations[step.invocation].caller == step.parent.invocation:
+            started_by.setdefault(step.invocation, steps[step.parent.number])
+    for index, invocation in enumerate(run.invocations):
+        caller = None if invocation.caller is None else agents[invocation.caller]
+        parent = started_by.get(index, caller)
+        (roots if parent is None else parent.children).append(agents[index])
+    return roots
+
+
+def _branches(roots: list[_Node], layout: Layout, content: bool) -> Iterator[str]:
+    stack = [(node, "  ", "  ", False, 0) for node in sorted(roots, key=lambda node: node.start)][::-1]
+    widths = [_columns(roots)] * len(stack)
+    while stack:
+        node, lead, margin, parallel, depth = stack.pop()
+        columns = widths.pop()
+        lead = layout.paint(lead, "faint")
+        if node.step:
+            yield lead + _step_line(node.step, parallel, columns, layout.width - len(margin), layout, content)
+        else:
+            yield lead + layout.paint(printable(node.agent or "unnamed agent", 60), "strong")
+        children = sorted(node.children, key=lambda child: child.start)
+        overlapping = _parallel(children)
+        widths += [_columns(children)] * len(children)
+        for child in reversed(children):
+            twig, stem = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
+            below = margin + stem if depth < _DEEPEST else margin
+            stack.append((child, margin + twig, below, id(child) in overlapping, depth + 1))
+
+
+def _columns(siblings: list[_Node]) -> tuple[int, int]:
+    """The widths of their numbers and of their tools' names."""
+    steps = [node.step for node in siblings if node.step]
+    digits = len(str(max((step.number for step in steps), default=0)))
+    return digits, min(max((cells(step.tool) for step in steps), default=0), _WIDEST_TOOL)
+
+
+def _parallel(siblings: list[_Node]) -> set[int]:
+    """The ids of the nodes whose step overlaps a sibling's."""
+    found: set[int] = set()
+    latest: tuple[int, _Node] | None = None
+    for opened, closed, node in sorted(
+        ((node.step.opened, node.step.closed, node) for node in siblings if node.step),
+        key=lambda each: each[:2],
+    ):
+        if latest and opened < latest[0]:
+            found |= {id(node), id(latest[1])}
+        if latest is None or closed > latest[0]:
+            latest = closed, node
+    return found
+
+
+def _step_line(
+    step: Step, parallel: bool, columns: tuple[int, int], width: int, layout: Layout, content: bool
+) -> str:
+    marks: list[tuple[str, Tone]] = [("(parallel)", "faint")] if parallel else []
+    if step.status == "requested":
+        marks.append(("(requested, never seen to run)", "inconclusive"))
+    elif step.status == "error":
+        marks.append(("(error)", "fail"))
+    if step.exit_code:
+        marks.append((f"(exit {step.exit_code})", "fail"))
+    name = f"{step.number:>{columns[0]}}  {padded(printable(step.tool, 60), columns[1])}"
+    room = width - cells(name) - sum(len(mark) + 2 for mark, _ in marks) - 2
+    parts = [name, *(layout.paint(mark, tone) for mark, tone in marks)]
+    if content:
+        parts += _call(step, max(room, 16), layout)
+    return "  ".join(parts).rstrip()
+
+
+def _call(step: Step, room: int, layout: Layout) -> list[str]:
+    """Arguments and outcome share the room; what one does not need, the other gets."""
+    arguments = _arguments(step.arguments, room)
+    outcome = step.error if step.result is None else step.result
+    result = "" if outcome is None else "→ " + (_brief(outcome, room) or '""')
+    arguments = clipped(arguments, max(room * 3 // 5, room - cells(result) - 2) if result else room)
+    result = clipped(result, room - cells(arguments) - 2 if arguments else room)
+    return [part for part in (arguments, layout.paint(result, "faint")) if part]
+
+
+def _arguments(arguments: Any, limit: int) -> str:
+    if not isinstance(arguments, dict):
+        return "" if arguments is None else _brief(arguments, limit)
+    pairs = (
+        f"{key}={json.dumps(value[:limit], ensure_ascii=False) if isinstance(value, str) else as_text(value)}"
+        for key, value in islice(arguments.items(), _MOST_ARGUMENTS)
+    )
+    return printable(" ".join(pairs), limit + 1)
+
+
+def _brief(value: Any, limit: int) -> str:
+    return printable(" ".join(as_text(value).split(maxsplit=limit)), limit + 1)
