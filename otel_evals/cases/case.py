@@ -1,12 +1,13 @@
 """A case, loaded and validated. Cases are pickled to reach worker processes."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from otel_evals.model.results import RuleInfo
 from otel_evals.rules.base import Options, Rule
-from otel_evals.rules.patterns import Pattern
+from otel_evals.rules.patterns import Globs, Pattern
+from otel_evals.rules.values import Expected
 
 
 class Check(Struct, frozen=True):
@@ -20,9 +21,18 @@ class Check(Struct, frozen=True):
 class Match(Options, frozen=True, kw_only=True):
     """Which runs belong to a case besides its own. Every key that is given must fit."""
 
-    agent: str | None = None
-    input: Any = None
-    attributes: dict[str, Any] | None = None
+    agent: Globs = ()
+    """The run's outermost agent: a name or glob, or a list of them."""
+    input: Expected | None = None
+    """Whole words that the first user message contains, or operators such as $regex."""
+    attributes: dict[str, Expected] | None = None
+    """Each must be on one of the run's spans or on its resource."""
+
+    def __post_init__(self) -> None:
+        if not (self.agent or self.input or self.attributes):
+            raise ValueError("match needs agent, input or attributes. For every run, write `match: all`")
+        if self.input and not (isinstance(self.input.written, str | dict) and self.input.written):
+            raise ValueError("the input of match must be text in quotes, or operators such as $regex")
 
 
 class Case(Struct, frozen=True, kw_only=True):
@@ -37,3 +47,7 @@ class Case(Struct, frozen=True, kw_only=True):
     line: int | None = None
     fingerprint: str = ""
     """Changes when the case's meaning does, and not when it is moved, reformatted or translated."""
+
+    @property
+    def policy(self) -> bool:
+        return self.match == "all"

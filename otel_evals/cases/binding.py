@@ -1,0 +1,121 @@
+"""Which cases a run belongs to. Indexes keep a thousand cases as cheap as one."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+from otel_evals.cases.case import Case, Match
+from otel_evals.model.run import Run
+from otel_evals.rules.values import ABSENT, every, fits, glob_matcher, identity, is_glob, nfc, some
+
+T = TypeVar("T")
+
+# Thai, kana and Han are written without spaces, so each of their characters counts as a word.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(f"[^\\W{_UNSPACED}]+|\\S")
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(nfc(text))
+
+
+def _phrase(words: list[str]) -> str:
+    """One phrase contains another as whole words when it contains it as text."""
+    return f" {' '.join(words)} "
+
+
+class _Index(Generic[T]):
+    """Files each item under the rarest of the clues that a run must show for it to apply."""
+
+    def __init__(self, items: Sequence[tuple[T, Sequence[Hashable]]]) -> None:
+        uses = Counter(clue for _, clues in items for clue in set(clues))
+        self.filed: dict[Hashable, list[T]] = defaultdict(list)
+        for item, clues in items:
+            self.filed[min(clues, key=uses.__getitem__, default=None)].append(item)
+
+    def candidates(self, clues: Iterable[Hashable]) -> list[T]:
+        return [item for clue in self.filed.keys() & {None, *clues} for item in self.filed[clue]]
+
+
+class Binder:
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._named = {case.name: case for case in cases}
+        self._open = [case for case in cases if case.input is None and case.match is None]
+        self.policies = [case for case in cases if case.policy]
+        asked = [(case, _words(case.input)) for case in cases if case.input]
+        self._inputs = _Index([((case, _phrase(words)), words) for case, words in asked])
+        self._matching = [(case, case.match) for case in cases if isinstance(case.match, Match)]
+        self._matches = _Index([((case, match), list(_needed(match))) for case, match in self._matching])
+        self._keys = {key for _, match in self._matching for key in match.attributes or ()}
+        self._reads_input = any(match.input for _, match in self._matching)
+        self._reads_agent = any(match.agent for _, match in self._matching)
+
+    def knows(self, label: str) -> bool:
+        return nfc(label) in self._named
+
+    def own(self, run: Run) -> list[Case]:
+        """The cases that the run belongs to by its label or its input, or for want of either."""
+        if run.label is not None:
+            case = self._named.get(nfc(run.label))
+            return [case] if case else []
+        if not self._inputs.filed or run.input is None:
+            return self._open
+        words = _words(run.input)
+        said = _phrase(words)
+        found = [(case, len(phrase)) for case, phrase in self._inputs.candidates(words) if phrase in said]
+        longest = max((length for _, length in found), default=0)
+        return sorted((case for case, size in found if size == longest), key=lambda c: c.name) or self._open
+
+    def matched(self, run: Run) -> list[tuple[Case, bool]]:
+        """The cases whose `match` mapping fits or may fit the run, each with whether it surely does."""
+        if not self._matching:
+            return []
+        words = _words(run.input or "") if self._reads_input else []
+        values = {key: _values(run, key) for key in self._keys}
+        unsure = (
+            (self._reads_input and run.input is None)
+            or (self._reads_agent and run.agent is None)
+            or (self._keys and run.gaps)
+        )
+        shown = [(key, value) for key, found in values.items() for value in found]
+        clues = [*words, ("agent", nfc(run.agent or "")), *shown]
+        said = _phrase(words)
+        candidates = self._matching if unsure else self._matches.candidates(clues)
+        answers = [(case, every(_answers(match, run, said, values))) for case, match in candidates]
+        return sorted(
+            ((case, bool(a)) for case, a in answers if a is not False), key=lambda pair: pair[0].name
+        )
+
+
+def _needed(match: Match) -> Iterator[Hashable]:
+    if len(match.agent) == 1 and not is_glob(match.agent[0]):
+        yield "agent", nfc(match.agent[0])
+    if match.input and isinstance(match.input.written, str):
+        yield from _words(match.input.written)
+    for key, expected in (match.attributes or {}).items():
+        if not isinstance(expected.written, dict | list):
+            yield key, identity(expected.written)
+
+
+def _values(run: Run, key: str) -> dict[Hashable, Any]:
+    found = (span.get(key) for span in run.spans)
+    return {identity(value): value for value in found if value is not None}
+
+
+def _answers(
+    match: Match, run: Run, said: str, values: dict[str, dict[Hashable, Any]]
+) -> Iterator[bool | None]:
+    if match.agent:
+        yield None if run.agent is None else glob_matcher(*match.agent)(run.agent)
+    if match.input:
+        written = match.input.written
+        if run.input is None:
+            yield None
+        else:
+            yield _phrase(_words(written)) in said if isinstance(written, str) else fits(written, run.input)
+    for key, expected in (match.attributes or {}).items():
+        if values[key]:
+            yield some(fits(expected.written, value) for value in values[key].values())
+        else:
+            yield None if run.gaps else fits(expected.written, ABSENT)

@@ -1,0 +1,83 @@
+"""The keys of a case file, apart from those of each rule."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from otel_evals.cases.case import Match
+from otel_evals.model.results import Severity
+from otel_evals.rules.base import JudgeSettings, Options
+from otel_evals.rules.patterns import Pattern
+from otel_evals.rules.values import Text
+
+SECTIONS: dict[str, Severity] = {
+    "contract": "block",
+    "assertions": "block",
+    "trajectory": "block",
+    "proxy": "warn",
+    "judge": "review",
+}
+"""Each with the severity that its rules have unless they say otherwise."""
+
+ALIASES = {
+    "caso": "case",
+    "entrada": "input",
+    "contrato": "contract",
+    "assertiva": "assertions",
+    "trajetoria": "trajectory",
+    "juiz": "judge",
+    "saida_e_diff_valido": "output_is_diff",
+    "arquivos_tocados_max": "max_files_touched",
+    "contem_arquivo": "touches_file",
+    "nao_contem": "not_contains",
+    "nao_altera": "leaves_unchanged",
+    "chamou_ferramenta": "calls",
+    "passos_max": "max_steps",
+    "rodou_teste_antes_de_concluir": "tests_before_concluding",
+    "linhas_alteradas": "lines_changed",
+}
+
+
+class SharedKeys(Options, frozen=True, kw_only=True):
+    """What every case of the file inherits. Its rules come first, and a case's other keys override."""
+
+    description: str | None = None
+    """For people: it changes nothing."""
+    input: str | None = None
+    """What the agent is asked. An unlabelled run whose first user message contains it belongs here."""
+    match: Match | Literal["all"] | None = None
+    """Further runs that belong to the case. `all` makes it a policy for every run."""
+    tags: tuple[Text, ...] = ()
+    """For choosing cases with --tag."""
+    holdout: bool = False
+    """A held-out case is left out unless asked for, and is reported apart."""
+    min_pass_rate: Annotated[float, Meta(ge=0, le=1)] = 1.0
+    """The share of its runs that must pass."""
+    language: Literal["en", "pt"] = "en"
+    """The language of the answers, for `readability`."""
+    judge_model: JudgeSettings | None = None
+    """The model that answers `rubric` rules."""
+
+    def __post_init__(self) -> None:
+        if self.input is not None and not self.input.strip():
+            raise ValueError("input must not be empty")
+
+
+class CaseKeys(SharedKeys, frozen=True, kw_only=True):
+    """One case: which runs belong to it, and the rules that they must keep."""
+
+    case: Text
+    """Its name. A run labelled with it as test.case.name belongs here."""
+
+
+class EntryKeys(Options, frozen=True, kw_only=True):
+    """What may stand beside a rule."""
+
+    severity: Severity | None = None
+    """Only `block` decides a run. The section sets the default."""
+    among: Pattern | None = None
+    """The rule sees only the steps that match."""
+
+
+def with_aliases(names: list[str]) -> list[str]:
+    return [*names, *(alias for alias, name in ALIASES.items() if name in names)]

@@ -1,0 +1,6 @@
+"""Runs and cases in, results out. Every way in shares it."""
+
+from otel_evals.evaluate.checking import check_run
+from otel_evals.evaluate.evaluator import Evaluator, JudgedRun
+
+__all__ = ["Evaluator", "JudgedRun", "check_run"]

@@ -1,0 +1,128 @@
+"""One case on one run."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from otel_evals.cases.case import Case
+from otel_evals.evaluate.excerpts import excerpt
+from otel_evals.model.results import CheckResult, Outcome, RuleInfo, RunResult, worst
+from otel_evals.model.run import Run
+from otel_evals.model.text import WITHHELD, printable, unmarked
+from otel_evals.rules.base import PASSED, Finding, Question
+from otel_evals.rules.evidence import unknown_part
+from otel_evals.rules.patterns import Pattern
+
+T = TypeVar("T")
+
+_MOST_SHARED = 4096
+_UNASKED = Finding("inconclusive", "the judge was not asked")
+_SKIPPED = Finding("inconclusive", "the judge was not asked, since the run had already failed")
+
+
+class Checked(Struct, frozen=True, gc=False):
+    """A run under one case, before any question is asked."""
+
+    case: str
+    result: RunResult
+    questions: tuple[tuple[int, Question], ...] = ()
+    """Each with the place of its check."""
+    idle: tuple[int, ...] = ()
+    """The places of the checks whose `among` selected nothing."""
+
+
+class Checker:
+    """Applies one case. Equal results are one object, since most runs of a large replay pass alike."""
+
+    def __init__(self, case: Case, content: bool) -> None:
+        self.case = case
+        self.content = content
+        self._passes = tuple(as_result(check.info, PASSED, content) for check in case.checks)
+        self._shared: dict[object, object] = {}
+
+    def check(self, run: Run) -> Checked:
+        results: list[CheckResult] = []
+        questions: tuple[tuple[int, Question], ...] = ()
+        idle: tuple[int, ...] = ()
+        clean = True
+        for place, check in enumerate(self.case.checks):
+            seen = run if check.among is None else _narrowed(run, check.among)
+            if seen is not run and not seen.steps:
+                idle += (place,)
+            finding = check.rule.check(seen)
+            if finding is PASSED:
+                results.append(self._passes[place])
+                continue
+            if isinstance(finding, Question):
+                questions += ((place, finding),)
+                finding = _UNASKED
+            result = as_result(check.info, finding, self.content)
+            clean = clean and finding.outcome == "pass"
+            results.append(result if result.span_ids else self._share(result))
+
+        failure = None if run.failure is None else _failure(run.failure, self.content)
+        verdict: Outcome = "pass" if clean and failure is None else verdict_of(results, failure)
+        if verdict == "fail":
+            for place, _ in questions:
+                results[place] = as_result(self.case.checks[place].info, _SKIPPED, self.content)
+            questions = ()
+        trace_id = run.trace_ids[0] if run.trace_ids else None
+        outcome = RunResult(
+            run.id,
+            verdict,
+            self._share(tuple(results)) if clean else tuple(results),
+            None if trace_id == run.id else trace_id,
+            run.span_id,
+            failure,
+            () if clean else excerpt(run, results, self.content),
+        )
+        return Checked(self.case.name, outcome, questions, idle)
+
+    def _share(self, value: T) -> T:
+        if len(self._shared) > _MOST_SHARED:
+            self._shared.clear()
+        return self._shared.setdefault(value, value)  # type: ignore[return-value]
+
+
+def check_run(case: Case, run: Run, content: bool = True) -> RunResult:
+    """The case's rules on the run, whether or not it belongs to the case. No judge is asked."""
+    return Checker(case, content).check(run).result
+
+
+def verdict_of(checks: Sequence[CheckResult], failure: str | None) -> Outcome:
+    return "fail" if failure is not None else worst(c.outcome for c in checks if c.severity == "block")
+
+
+def as_result(info: RuleInfo, finding: Finding, content: bool) -> CheckResult:
+    span_ids: tuple[str, ...] = ()
+    numbers: tuple[int, ...] = ()
+    if finding.steps or finding.span_ids:
+        pointed = (*(step.span_id for step in finding.steps), *finding.span_ids)
+        span_ids = tuple(dict.fromkeys(span_id for span_id in pointed if span_id))
+        numbers = tuple(dict.fromkeys(step.number for step in finding.steps))
+    judgement = finding.judgement
+    if judgement and not content:
+        judgement = replace(judgement, reason=None)
+    message = unmarked(finding.message, content=content)
+    return CheckResult(
+        info.rule, info.severity, finding.outcome, message, span_ids, numbers, finding.figure, judgement
+    )
+
+
+def _narrowed(run: Run, among: Pattern) -> Run:
+    steps = []
+    for step in run.steps:
+        answer = among.matches(step)
+        if answer is None and step.doubt is None:
+            steps.append(replace(step, doubt=f"may not be among {among}, as {unknown_part(step, among)[0]}"))
+        elif answer is not False:
+            steps.append(step)
+    return replace(run, steps=steps)
+
+
+def _failure(failure: str, content: bool) -> str:
+    """The first line is ours. The rest is the agent's standard error, which may hold anything."""
+    first, *rest = failure.splitlines() or [""]
+    return "\n".join(map(printable, [first, *(rest if content or not rest else [WITHHELD])]))

@@ -1,0 +1,107 @@
+"""Words for what a run did and for what its telemetry leaves open, shared by the trajectory rules."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from otel_evals.model.run import Evidence, Run, Step
+from otel_evals.model.text import counted, printable, quoted
+from otel_evals.rules.base import Finding, unrecorded
+from otel_evals.rules.patterns import Pattern
+
+MOST_POINTED = 5
+_MOST_LISTED = 8
+
+
+def at(step: Step) -> str:
+    return f"{printable(step.tool, 60)} at step {step.number}"
+
+
+def listed(items: Sequence[object]) -> str:
+    more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
+    return ", ".join(printable(str(item), 200) for item in items[:_MOST_LISTED]) + more
+
+
+def tools_called(steps: Iterable[Step]) -> str:
+    tally = Counter(step.tool for step in steps)
+    names = [tool if times == 1 else f"{tool} ({counted(times, 'time')})" for tool, times in tally.items()]
+    return f"the calls were {listed(names)}" if names else "there were no calls"
+
+
+def difference(step: Step, pattern: Pattern) -> str:
+    """What a step has where the pattern, which its name fits, wants something else."""
+    match pattern.first_key(step, False):
+        case "status":
+            return "failed" if step.status == "error" else "succeeded"
+        case "agent":
+            return f"was called by {printable(step.agent or '', 60)}"
+        case "result":
+            return "returned nothing" if step.result is None else f"returned {quoted(step.result)}"
+    return f"had the arguments {quoted(relevant_arguments(step, pattern), 160)}"
+
+
+def relevant_arguments(step: Step, pattern: Pattern) -> object:
+    """Those that the pattern names, so that a long one beside them does not crowd them out."""
+    written = pattern.args.written if pattern.args else None
+    if (
+        isinstance(written, dict)
+        and isinstance(step.arguments, dict)
+        and written.keys() <= step.arguments.keys()
+    ):
+        return {key: step.arguments[key] for key in written}
+    return step.arguments
+
+
+def never_called(run: Run, pattern: Pattern) -> tuple[str, list[Step]]:
+    """Says that nothing matched, with the near misses or else the tools that were called."""
+    near = [step for step in run.steps if pattern.names(step)][:3] if pattern.tool else []
+    if not near:
+        return f"{pattern} was never called; {tools_called(run.steps)}", near
+    return f"no call matches {pattern}; " + "; ".join(f"{at(s)} {difference(s, pattern)}" for s in near), near
+
+
+def unknown_part(step: Step, pattern: Pattern) -> tuple[str, Evidence | None]:
+    """Why the pattern cannot tell, and the kind of evidence that would."""
+    match pattern.first_key(step, None):
+        case "status":
+            return "it was never seen to run", "tools"
+        case "agent":
+            return "its agent's name was not recorded", None
+        case "result":
+            return f"its result was {'cut short' if step.partial_result else 'not recorded'}", "results"
+    if step.arguments is None or step.partial_arguments:
+        return (
+            f"its arguments were {'not' if step.arguments is None else 'only partly'} recorded",
+            "arguments",
+        )
+    return "what it runs or edits cannot be read from its arguments", None
+
+
+def undecided(run: Run, question: str, step: Step, pattern: Pattern | None = None) -> Finding:
+    """Inconclusive because of a step that may not count, or may not match."""
+    evidence: Evidence | None
+    if step.doubt is None and pattern is not None:
+        reason, evidence = unknown_part(step, pattern)
+        why = f"may or may not match {pattern}, as {reason}"
+    else:
+        why, evidence = step.doubt or "", _evidence_for_doubt(step)
+    message = f"cannot tell whether {question}: {at(step)} {why}"
+    return unrecorded(run, evidence, message, step) if evidence else Finding("inconclusive", message, (step,))
+
+
+def _evidence_for_doubt(step: Step) -> Evidence | None:
+    if step.status == "requested":
+        return "tools"
+    if step.arguments is None or step.partial_arguments:
+        return "arguments"
+    return "results" if step.result is None or step.partial_result else None
+
+
+def is_sure(step: Step, pattern: Pattern) -> bool:
+    return step.doubt is None and pattern.matches(step) is True
+
+
+def tied(question: str, *steps: Step) -> Finding:
+    """Inconclusive because only the order of steps with equal timestamps is open."""
+    names = " and ".join(map(at, steps))
+    message = f"cannot tell whether {question}: the clock is too coarse to order {names}"
+    return Finding("inconclusive", f"{message}. Record finer timestamps, or the model calls", steps)

@@ -1,0 +1,143 @@
+"""Which steps a rule is about."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from msgspec import Meta
+
+from otel_evals.model.run import Step
+from otel_evals.rules.base import Options
+from otel_evals.rules.values import ABSENT, Expected, Text, fits, fits_result, glob_matcher
+from otel_evals.yaml_source import Node, convert, convert_struct, one_line
+
+Globs = Annotated[tuple[Text, ...], Meta(min_length=1)]
+
+
+class Pattern(Options, frozen=True, kw_only=True, dict=True):
+    """A tool name, which may be a glob, or a mapping in which every key must fit."""
+
+    shorthand: ClassVar[Any] = Text
+
+    tool: Globs = ()
+    """A name or glob, or a list of which one must fit."""
+    args: Expected | None = None
+    """A subset of the arguments."""
+    result: Expected | None = None
+    """What the tool returned."""
+    status: Literal["ok", "error"] | None = None
+    """Without it, failed calls match too."""
+    agent: Globs = ()
+    """The agent that made the call."""
+    command: Globs = ()
+    """A glob for any one simple command that a shell step runs."""
+    edits: Globs = ()
+    """A glob for any one path that the step writes, moves or removes."""
+
+    @classmethod
+    def from_node(cls, node: Node, name: str) -> Self:
+        if isinstance(node.value, list):
+            raise node.error(f"{name} must be one pattern. For any of several tools, write {{tool: [a, b]}}")
+        if not isinstance(node.value, dict):
+            return cls(tool=(convert(node, Text, name),))
+        if not node.value:
+            raise node.error(f'{name} is an empty pattern. For any tool, write "*"')
+        for key in ("args", "result", "status"):
+            if key in node.value and node.value[key].value is None:
+                raise node.value[key].error(f"{key} has no value")
+        return convert_struct(node, cls, "a pattern")
+
+    def matches(self, step: Step) -> bool | None:
+        """None when something unrecorded decides. Whether the step counts at all is `step.doubt`."""
+        if not self._fits_name(step.tool):
+            return False
+        verdict: bool | None = True
+        for _, test in self._tests:
+            answer = test(step)
+            if answer is None:
+                verdict = None
+            elif not answer:
+                return False
+        return verdict
+
+    def select(self, steps: Iterable[Step]) -> tuple[list[Step], list[Step]]:
+        """The steps that surely count and match, and those that may, which include the first."""
+        fits_name = self._fits_name
+        possible = [step for step in steps if fits_name(step.tool)]
+        if not self._tests:
+            return [step for step in possible if step.doubt is None], possible
+        answers = [(step, answer) for step in possible if (answer := self.matches(step)) is not False]
+        return [step for step, answer in answers if answer and step.doubt is None], [s for s, _ in answers]
+
+    def names(self, step: Step) -> bool:
+        """Whether the tool's name fits, whatever else does."""
+        return self._fits_name(step.tool)
+
+    def first_key(self, step: Step, answer: bool | None) -> str | None:
+        """The first key besides `tool` that gives this answer for the step."""
+        return next((key for key, test in self._tests if test(step) is answer), None)
+
+    @cached_property
+    def _fits_name(self) -> Callable[[str], bool]:
+        return glob_matcher(*self.tool or "*")
+
+    @cached_property
+    def _tests(self) -> list[tuple[str, Callable[[Step], bool | None]]]:
+        cheapest_first = ("status", "agent", "args", "result", "command", "edits")
+        return [(key, getattr(self, f"_fits_{key}")) for key in cheapest_first if getattr(self, key)]
+
+    def _fits_status(self, step: Step) -> bool | None:
+        return None if step.status == "requested" else step.status == self.status
+
+    def _fits_agent(self, step: Step) -> bool | None:
+        return None if step.agent is None else glob_matcher(*self.agent)(step.agent)
+
+    def _fits_args(self, step: Step) -> bool | None:
+        assert self.args
+        if self.args.written == {}:
+            return True
+        if step.arguments is None:
+            return None
+        return fits(self.args.written, step.arguments, step.partial_arguments)
+
+    def _fits_result(self, step: Step) -> bool | None:
+        assert self.result
+        if step.result is not None:
+            return fits_result(self.result.written, step.result, step.partial_result)
+        # A failed call has no result, but with content switched off we would not have seen one.
+        if step.status == "error" and step.arguments is not None:
+            return fits(self.result.written, ABSENT)
+        return None
+
+    def _fits_command(self, step: Step) -> bool | None:
+        from otel_evals.coding.steps import commands_of
+
+        commands = commands_of(step)
+        return any(map(glob_matcher(*self.command), commands.texts)) or (False if commands.complete else None)
+
+    def _fits_edits(self, step: Step) -> bool | None:
+        from otel_evals.coding.paths import path_matches
+        from otel_evals.coding.steps import edits_of
+
+        edits = edits_of(step)
+        found = any(path_matches(glob, path) for glob in self.edits for path in edits.paths)
+        return found or (False if edits.complete else None)
+
+    @cached_property
+    def _text(self) -> str:
+        given = {key: value for key in Pattern.__struct_fields__ if (value := getattr(self, key))}
+        if list(given) == ["tool"] and len(self.tool) == 1:
+            return self.tool[0]
+        return one_line({key: _as_written(value) for key, value in given.items()})
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def _as_written(value: Any) -> Any:
+    if isinstance(value, Expected):
+        return value.written
+    return value[0] if isinstance(value, tuple) and len(value) == 1 else value
+
+
+Patterns = Annotated[tuple[Pattern, ...], Meta(min_length=1)]

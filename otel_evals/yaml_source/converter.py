@@ -1,0 +1,219 @@
+"""Nodes to typed values, directed by the type.
+
+A class that is not written as its fields says how with a `from_node(node, name)` class method.
+"""
+
+import operator
+import re
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+from msgspec import Meta, Struct
+from msgspec.structs import FieldInfo, fields
+
+from otel_evals.yaml_source.nodes import Node, one_line, suggestion
+
+S = TypeVar("S", bound=Struct)
+
+BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+LISTS = (tuple, list, frozenset, Sequence)
+TEXTS = (str, re.Pattern, Path)
+_NULLS = ("~", "Null", "NULL")
+_NOUNS = {NoneType: "null", bool: "true or false", int: "a whole number", float: "a number"}
+_BOUNDS = (
+    ("ge", operator.ge, "at least"),
+    ("gt", operator.gt, "more than"),
+    ("le", operator.le, "at most"),
+    ("lt", operator.lt, "less than"),
+)
+
+
+def convert(node: Node, wanted: Any, name: str = "the value") -> Any:
+    """The node as a value of type `wanted`, or a CaseError at its line that calls it `name`."""
+    if wanted is Any:
+        return node.plain()
+    choices = alternatives(wanted)
+    fitting = [(rank, choice) for choice in choices if (rank := _fit(node, choice)) is not None]
+    if not fitting:
+        raise _mismatch(node, choices, name)
+    choice = min(fitting, key=operator.itemgetter(0))[1]
+    value = _built(node, choice, name)
+    for meta in choice.constraints:
+        _check_bounds(node, value, meta, name)
+    return value
+
+
+class Choice(Struct, frozen=True):
+    """One member of a union, taken apart."""
+
+    kind: Any
+    arguments: tuple[Any, ...]
+    constraints: tuple[Meta, ...]
+
+    @property
+    def fixed_length(self) -> bool:
+        return self.kind is tuple and self.arguments[-1] is not Ellipsis
+
+    @property
+    def is_struct(self) -> bool:
+        return isinstance(self.kind, type) and issubclass(self.kind, Struct)
+
+
+@cache
+def alternatives(wanted: Any, constraints: tuple[Meta, ...] = ()) -> tuple[Choice, ...]:
+    origin, arguments = get_origin(wanted), get_args(wanted)
+    if origin is Annotated:
+        return alternatives(arguments[0], (*constraints, *(m for m in arguments[1:] if isinstance(m, Meta))))
+    if origin in (Union, UnionType):
+        return tuple(choice for member in arguments for choice in alternatives(member, constraints))
+    return (Choice(origin or wanted, arguments, () if wanted is NoneType else constraints),)
+
+
+@cache
+def file_fields(struct: type[Struct]) -> dict[str, FieldInfo]:
+    """The fields that a file may give, by their keys."""
+    return {field.encode_name: field for field in fields(struct) if not field.name.startswith("_")}
+
+
+def as_boolean(node: Node) -> bool | None:
+    return BOOLEANS.get(node.value.lower()) if isinstance(node.value, str) else _strictly(node.value, bool)
+
+
+def _strictly(value: Any, kind: type) -> Any:
+    return value if type(value) is kind else None
+
+
+def _literal(node: Node, allowed: tuple[Any, ...]) -> list[Any]:
+    readings = (node.value, as_boolean(node), node.spelling)
+    return [one for one in allowed if any(type(one) is type(read) and one == read for read in readings)]
+
+
+def _fit(node: Node, choice: Choice) -> int | None:
+    """How far the node is from this type: 0 when it is one, more when it can stand for one."""
+    value, kind = node.value, choice.kind
+    if kind is NoneType:
+        return 0 if value is None or node.spelling in _NULLS else None
+    if kind is Any:
+        return 1
+    if node.spelling == "":
+        return None
+    if kind is Literal:
+        return 0 if _literal(node, choice.arguments) else None
+    if kind is bool:
+        return None if as_boolean(node) is None else 0 if isinstance(value, bool) else 2
+    if kind is int:
+        return 0 if type(value) is int else 1 if type(value) is float and value.is_integer() else None
+    if kind is float:
+        return 0 if type(value) in (int, float) else None
+    if kind in TEXTS:
+        return 1 if isinstance(value, str) else None if isinstance(value, list | dict) else 2
+    if kind in LISTS:
+        return 0 if isinstance(value, list) else None if choice.fixed_length or value is None else 3
+    if hasattr(kind, "from_node"):
+        return 1
+    return 0 if isinstance(value, dict) else None
+
+
+def _built(node: Node, choice: Choice, name: str) -> Any:
+    kind = choice.kind
+    if kind is Any:
+        return node.plain()
+    if kind is NoneType:
+        return None
+    if kind is Literal:
+        return _literal(node, choice.arguments)[0]
+    if kind is bool:
+        return as_boolean(node)
+    if kind in (int, float):
+        return kind(node.value)
+    if kind in TEXTS:
+        text = node.value if node.spelling is None else node.spelling
+        return _compiled(node, text, name) if kind is re.Pattern else kind(text)
+    if kind in LISTS:
+        return _items(node, choice, name)
+    if hasattr(kind, "from_node"):
+        return kind.from_node(node, name)
+    if choice.is_struct:
+        return convert_struct(node, kind, name)
+    return {key: convert(item, choice.arguments[1], key) for key, item in node.value.items()}
+
+
+def _compiled(node: Node, text: str, name: str) -> re.Pattern[str]:
+    try:
+        with warnings.catch_warnings(action="error"):
+            return re.compile(text)
+    # Python only warns about [[:alpha:]], and then reads it as something else.
+    except (re.error, ValueError, OverflowError, RecursionError, Warning) as error:
+        raise node.error(f"{name} is not a valid regular expression: {error}") from error
+
+
+def _items(node: Node, choice: Choice, name: str) -> Any:
+    if not isinstance(node.value, list):
+        items = [convert(node, choice.arguments[0], name)]
+    elif not choice.fixed_length:
+        items = [convert(item, choice.arguments[0], f"an item of {name}") for item in node.value]
+    elif len(node.value) == len(choice.arguments):
+        pairs = zip(node.value, choice.arguments, strict=True)
+        items = [convert(item, wanted, f"an item of {name}") for item, wanted in pairs]
+    else:
+        raise node.error(f"{name} must be {_noun(choice)}, but it has {len(node.value)}")
+    return tuple(items) if choice.kind is Sequence else choice.kind(items)
+
+
+def convert_struct(node: Node, struct: type[S], name: str, also: Sequence[str] = ()) -> S:
+    """A mapping as a struct. `also` names keys that the caller has dealt with."""
+    known = file_fields(struct)
+    values = {}
+    for key, item in node.value.items():
+        if key in known:
+            values[known[key].name] = convert(item, known[key].type, key)
+        elif key not in also:
+            raise item.error(f"unknown key {key!r} in {name}. {suggestion(key, [*known, *also])}")
+    for key, field in known.items():
+        if field.required and field.name not in values:
+            raise node.error(f"{name} needs the key {key!r}")
+    try:
+        return struct(**values)
+    except ValueError as error:
+        raise node.error(str(error)) from error
+
+
+def _check_bounds(node: Node, value: Any, meta: Meta, name: str) -> None:
+    for attribute, holds, words in _BOUNDS:
+        bound = getattr(meta, attribute)
+        if bound is not None and not holds(value, bound):
+            raise node.error(f"{name} must be {words} {bound}, not {node.spelling}")
+    if meta.min_length is not None and len(value) < meta.min_length:
+        need = "must not be empty" if meta.min_length == 1 else f"needs at least {meta.min_length} items"
+        raise node.error(f"{name} {need}")
+    if meta.max_length is not None and len(value) > meta.max_length:
+        raise node.error(f"{name} is longer than {meta.max_length}")
+    if meta.pattern is not None and not re.search(meta.pattern, value):
+        raise node.error(f"{name} must match {meta.pattern}")
+
+
+def _noun(choice: Choice) -> str:
+    if choice.kind is Literal:
+        return " or ".join(map(one_line, choice.arguments))
+    if choice.kind in LISTS:
+        return f"a list of {len(choice.arguments)} items" if choice.fixed_length else "a list"
+    if choice.kind in TEXTS:
+        return "text"
+    if choice.is_struct and not hasattr(choice.kind, "from_node"):
+        return f"a mapping of {', '.join(file_fields(choice.kind))}"
+    return _NOUNS.get(choice.kind, "a mapping")
+
+
+def _mismatch(node: Node, choices: tuple[Choice, ...], name: str) -> Exception:
+    if node.spelling == "":
+        return node.error(f"{name} has no value. Is the next line indented, or does the text start with #?")
+    found = one_line(node.plain())
+    found = found if len(found) <= 60 else found[:59] + "…"
+    message = f"{name} must be {' or '.join(dict.fromkeys(map(_noun, choices)))}, not {found}"
+    if isinstance(node.value, list | dict) and any(choice.kind in TEXTS for choice in choices):
+        message += '. Text that starts with [ or { or holds ": " needs quotes'
+    return node.error(message)
