@@ -71,7 +71,7 @@ class HistoryError(OtelEvalsError):
 
 @contextmanager
 def opened(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """One transaction on the history at the current schema. Only a writer creates the file."""
+    """One transaction on the history, at the current schema. Only a writer creates the file."""
     try:
         if write:
             _make_folder(path.parent)
@@ -98,7 +98,6 @@ def _make_folder(folder: Path) -> None:
 
 
 def _version(connection: sqlite3.Connection, path: Path) -> int:
-    version: int
     version, application, tables = connection.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
     ).fetchone()
@@ -109,7 +108,7 @@ def _version(connection: sqlite3.Connection, path: Path) -> int:
             f"{path}: a newer otel-evals wrote this history (schema {version}; this release knows "
             f"{len(_MIGRATIONS)}). Upgrade otel-evals, or name another file with --history"
         )
-    return version
+    return int(version)
 
 
 def _migrate(connection: sqlite3.Connection, path: Path) -> None:

@@ -69,9 +69,14 @@ def trends(path: Path, cases: Iterable[str], last: int) -> dict[str, list[TrendP
         return {}
 
 
-def case_names(path: Path) -> list[str]:
+def require_case(path: Path, case: str) -> None:
     with opened(path) as connection:
-        return [name for (name,) in connection.execute("SELECT DISTINCT name FROM cases")]
+        names = [name for (name,) in connection.execute("SELECT DISTINCT name FROM cases")]
+    if case not in names:
+        from difflib import get_close_matches
+
+        nearest = "".join(f". The nearest is {name}" for name in get_close_matches(case, names, 1, cutoff=0))
+        raise HistoryError(f"{path}: no round has a case named {case}{nearest}")
 
 
 def find_round(path: Path, name: str) -> tuple[Round, RoundSummary]:

@@ -19,7 +19,7 @@ def interval(passes: int, runs: int) -> tuple[float, float]:
         return 0.0, 1.0
     centre = (passes + _Z**2 / 2) / (runs + _Z**2)
     reach = _Z * sqrt(passes * (runs - passes) / runs + _Z**2 / 4) / (runs + _Z**2)
-    return 0.0 if passes == 0 else centre - reach, 1.0 if passes == runs else centre + reach
+    return abs(round(centre - reach, 6)), round(centre + reach, 6)
 
 
 class FallTest(NamedTuple):

@@ -53,13 +53,12 @@ class CaseSummary(Struct, frozen=True, kw_only=True):
 
     @property
     def standing(self) -> Standing:
-        low, high = interval(self.counts.passed, self.counts.total)
         return Standing(
             verdict=self.verdict,
             passed=self.counts.passed,
             inconclusive=self.counts.inconclusive,
             runs=self.counts.total,
-            interval=(round(low, 4), round(high, 4)),
+            interval=interval(self.counts.passed, self.counts.total),
         )
 
     @property

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from otel_evals.model.comparison import CaseChange, Change, Comparison, Standing
 from otel_evals.model.text import printable
+from otel_evals.reports.layout import SIGNS, cells, inert, padded
 
 _HEADINGS: dict[Change, str] = {
     "broke": "Broke",
@@ -18,7 +19,6 @@ _HEADINGS: dict[Change, str] = {
     "fixed": "Fixed",
     "steady": "Still passing",
 }
-_MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?"}
 _MAX_MARKDOWN_ROWS = 30
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&#@!$:.]")
 
@@ -26,17 +26,17 @@ _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&#@!$:.]")
 def as_text(comparison: Comparison) -> str:
     lines = [f"Compared: {_tally(comparison)}"]
     shown = _noteworthy(comparison)
-    width = max((len(_name(case)) for case in shown), default=0)
+    width = max((cells(_name(case)) for case in shown), default=0)
     for change, cases in groupby(shown, key=lambda case: case.change):
         lines += ["", _HEADINGS[change]]
         for case in cases:
-            mark = "·" if change == "known_failure" else _MARKS[case.verdict]
+            mark = "·" if change == "known_failure" else SIGNS[case.verdict]
             rates = " → ".join(_rate(side) for side in (case.before, case.after) if side)
-            lines.append(f"  {mark} {_name(case):{width}}  {rates}")
+            lines.append(f"  {mark} {padded(_name(case), width)}  {rates}")
             lines += [f"      {note}" for note in _notes(case)]
     if closing := _closing(comparison):
         lines += ["", *closing]
-    return "\n".join(lines)
+    return inert("\n".join(lines))
 
 
 def as_markdown(comparison: Comparison) -> str:
@@ -55,7 +55,7 @@ def as_markdown(comparison: Comparison) -> str:
 
 
 def rate(passed: int, runs: int, interval: tuple[float, float]) -> str:
-    """`36/40 (77–96%)`. One run says too little for an interval to be worth reading."""
+    """Passes over runs, with the interval. One run says too little for an interval to be worth reading."""
     if runs < 2:
         return f"{passed}/{runs}" if runs else "no runs"
     return f"{passed:,}/{runs:,} ({interval[0] * 100:.0f}–{interval[1]:.0%})"

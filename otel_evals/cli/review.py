@@ -1,0 +1,132 @@
+"""`otel-evals review`: a person decides on judgements and warnings."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import click
+
+from otel_evals.cli import console, options
+from otel_evals.cli.history import history_option
+from otel_evals.errors import OtelEvalsError
+from otel_evals.history import reviewing
+from otel_evals.history.reading import require_case
+from otel_evals.history.reviewing import Agreement, Item
+from otel_evals.model.run import Run
+from otel_evals.model.text import counted, printable
+from otel_evals.reports.comparison import rate
+from otel_evals.reports.json_output import encoded
+from otel_evals.reports.layout import inert
+from otel_evals.trajectory.reading import Reading
+
+_ANSWERS = {spelling: word for word in ("pass", "fail", "skip", "quit") for spelling in (word, word[0])}
+_MOST_CHARACTERS, _MOST_STEPS = 4000, 40
+
+
+@click.command("review")
+@click.argument("traces", nargs=-1)
+@click.option("--case", metavar="NAME", help="Review this case only.")
+@click.option("--redo", is_flag=True, help="Go through the items that were decided already, too.")
+@history_option
+@options.reading_options
+@options.format_option
+def command(
+    traces: tuple[str, ...], case: str | None, redo: bool, path: Path, reading: Reading, output_format: str
+) -> None:
+    """Decide on the judge's items and on warnings, and see how often they agreed with you.
+
+    For each item, answer whether the run should pass or fail that rule. Answers may be piped in, one a
+    line, and each is stored at once. The history holds no answers of the agent: give TRACES to read them
+    beside each item. With --format json nothing is asked.
+
+    \b
+    Examples:
+      otel-evals review traces/
+      otel-evals review --format json
+    """
+    if "-" in traces:
+        raise click.UsageError("Standard input carries your answers, so it cannot carry traces too.")
+    if case is not None:
+        require_case(path, case)
+    items = reviewing.items(path, case=case, decided_too=redo)
+    if output_format == "json":
+        document = {"version": 1, "agreement": reviewing.agreement(path, case=case), "items": items}
+        console.write([encoded(document), b"\n"])
+        return
+    _walk(path, items, _runs(traces, reading, {item.run for item in items}) if traces and items else {})
+    left = counted(len(reviewing.items(path, case=case)), "item")
+    console.write([*map(_agreement, reviewing.agreement(path, case=case)), f"{left} left to review"])
+
+
+def _runs(traces: Sequence[str], reading: Reading, wanted: set[str]) -> dict[str, Run]:
+    from operator import attrgetter
+
+    from otel_evals.replay import Replay
+
+    with Replay(traces, reading) as replay:
+        found = wanted.intersection(replay.map(attrgetter("id")))
+        console.warn(replay.warnings)
+        if len(found) < len(wanted):
+            console.warn(
+                [f"the traces lack {len(wanted - found):,} of the {counted(len(wanted), 'run')} to review"]
+            )
+        return {run.id: run for run in replay.runs(found)}
+
+
+def _walk(path: Path, items: Sequence[Item], runs: Mapping[str, Run]) -> None:
+    for place, item in enumerate(items, 1):
+        lines = [f"[{place}/{len(items)}] {item.case}, run {item.run}", *_described(item, runs.get(item.run))]
+        console.write(inert(printable(line)) for line in lines)
+        answer = _answer()
+        console.write([""])
+        if answer == "quit":
+            return
+        if answer != "skip":
+            reviewing.decide(path, item, "pass" if answer == "pass" else "fail")
+
+
+def _described(item: Item, run: Run | None) -> Iterator[str]:
+    yield from _field("rule", item.rule)
+    if run:
+        tools = [step.tool for step in run.steps[:_MOST_STEPS]] + ["…"] * (len(run.steps) > _MOST_STEPS)
+        yield from _field("input", run.input or "(not recorded)")
+        yield from _field("steps", ", ".join(tools) or "(none)")
+        yield from _field("answer", run.output or "(not recorded)")
+    if item.judge:
+        yield from _field("judge", f"{item.outcome}, score {item.score:g}, by {item.judge}")
+        yield from _field("reason", item.reason or "(not recorded)")
+    else:
+        yield from _field("warning", item.message)
+    if item.decision:
+        yield from _field("you said", item.decision)
+
+
+def _field(name: str, text: str) -> Iterator[str]:
+    shown = text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)
+    for place, line in enumerate(shown.splitlines()):
+        yield f"  {'' if place else name:9} {line}"
+
+
+def _answer() -> str:
+    """The end of the input quits. A script's wrong answer stops it, or the rest would land on other items."""
+    while True:
+        if sys.stdin.isatty():
+            console.write_aside("Should this run [p]ass or [f]ail the rule? Or [s]kip, [q]uit: ")
+        line = sys.stdin.buffer.readline()
+        if not line:
+            return "quit"
+        word = line.decode("utf-8-sig", "replace").strip().lower()
+        if word in _ANSWERS:
+            return _ANSWERS[word]
+        if word and not sys.stdin.isatty():
+            raise OtelEvalsError(f"{printable(word, 40)} is no answer: use pass, fail, skip or quit")
+
+
+def _agreement(one: Agreement) -> str:
+    agreed = rate(one.agreed, one.decided, one.interval)
+    if one.judge is None:
+        return f"You upheld {agreed} of the warnings"
+    return inert(
+        f"{printable(one.judge)} agreed with you on {agreed}: "
+        f"it passed {one.too_lenient:,} that you failed, and failed {one.too_strict:,} that you passed"
+    )
