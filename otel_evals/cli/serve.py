@@ -1,0 +1,128 @@
+"""`otel-evals serve`: receive OTLP, store it, and check it as it comes."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from otel_evals.cli import console, options
+from otel_evals.cli.live_options import FOLDER, PORT, SETTLE_SECONDS, Seconds, Size, store_folder
+from otel_evals.live.access import Access, Tls
+from otel_evals.live.intake import Intake
+from otel_evals.live.receiver import Ports, receive
+from otel_evals.live.refusals import Refusals
+from otel_evals.live.signals import stop_signal
+from otel_evals.live.store import Store
+from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MAX_REQUEST_BYTES, MIB
+from otel_evals.trajectory.reading import Reading
+
+_PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command("serve")
+@click.argument("cases", required=False)
+@click.option("--host", default="localhost", help="The address to listen on. By default, both of loopback.")
+@click.option(
+    "--http-port", type=PORT, default=4318, metavar="PORT", help="For OTLP/HTTP: 4318. 0 picks one."
+)
+@click.option(
+    "--grpc-port", type=PORT, default=4317, metavar="PORT", help="For OTLP/gRPC: 4317. 0 picks one."
+)
+@click.option("--store", "folder", type=FOLDER, help="Keep what arrives here, for check and show.")
+@click.option("--max-store", type=Size(), help="Refuse new data once the store is this large, such as 20GB.")
+@click.option(
+    "--max-request", type=Size(), default=MAX_REQUEST_BYTES, help="The largest request, decompressed: 64MiB."
+)
+@click.option(
+    "--settle",
+    type=Seconds(),
+    default=SETTLE_SECONDS,
+    help="How long an ended run must be quiet before its verdict is printed: 6.",
+)
+@click.option(
+    "--token", envvar="OTEL_EVALS_TOKEN", help="Require this bearer token. Safer in OTEL_EVALS_TOKEN."
+)
+@click.option("--no-token", is_flag=True, help="Allow an address other than loopback without a token.")
+@click.option("--tls-cert", type=_PEM, help="A PEM certificate chain, for both ports.")
+@click.option("--tls-key", type=_PEM, help="Its private key.")
+@options.selection_options
+@options.reading_options
+@options.publishing_options
+@options.jobs_option
+def command(
+    cases: str | None,
+    host: str,
+    http_port: int,
+    grpc_port: int,
+    folder: Path | None,
+    max_store: int | None,
+    max_request: int,
+    settle: float,
+    token: str | None,
+    no_token: bool,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    selection: options.Selection,
+    reading: Reading,
+    publishing: options.Publishing,
+    jobs: int | None,
+) -> None:
+    """Receive traces and logs over OTLP, to store or check them.
+
+    With CASES, each run's verdict is printed once it has ended. On Ctrl-C or SIGTERM the whole store is
+    checked, the reports are written, and the exit code is that of `otel-evals check CASES STORE`.
+
+    \b
+    Examples:
+      otel-evals serve --store traces/
+      otel-evals serve cases/ --store traces/ --html report.html
+    """
+    access = _access(host, token, no_token, tls_cert, tls_key)
+    ports = Ports(http_port, grpc_port)
+    if http_port and http_port == grpc_port:
+        raise click.UsageError("--http-port and --grpc-port each need a port of their own.")
+    if max_request >= MAX_RECORD_BYTES:
+        raise click.UsageError(f"--max-request must be under {MAX_RECORD_BYTES // MIB}MiB, to be replayed.")
+    refusals = Refusals(lambda warning: console.warn([warning]))
+    with store_folder(folder) as path:
+        with Store(path, cap=max_store) as store:
+            intake = Intake(lambda export, _: store.append(export), refusals.add, limit=max_request)
+            asyncio.run(_serve(intake, access, ports, None, folder))
+        console.warn(refusals.summary())
+
+
+def _access(
+    host: str, token: str | None, no_token: bool, certificate: Path | None, key: Path | None
+) -> Access:
+    if bool(certificate) != bool(key):
+        raise click.UsageError("--tls-cert and --tls-key go together.")
+    if token is not None:
+        token = token.strip()  # Secrets read from a file often end in a line break.
+        if not (token and token.isascii() and token.isprintable()):
+            raise click.UsageError("The token must be printable ASCII and not empty, to fit in a header.")
+        if no_token:
+            raise click.UsageError("--no-token contradicts --token and OTEL_EVALS_TOKEN.")
+    access = Access(host=host, token=token, tls=Tls(certificate, key) if certificate and key else None)
+    if not (token or no_token or access.is_local):
+        raise click.UsageError(
+            f"On {host}, other machines could send traces and read prompts. "
+            "Set OTEL_EVALS_TOKEN, or accept that with --no-token."
+        )
+    return access
+
+
+async def _serve(
+    intake: Intake, access: Access, wanted: Ports, page: Callable[[], str] | None, folder: Path | None
+) -> None:
+    stop = stop_signal()
+    async with receive(intake, access, wanted, page) as ports:
+        assert ports.http
+        assert ports.grpc
+        console.tell(
+            f"OTLP/HTTP  {access.url(ports.http)}\n"
+            f"OTLP/gRPC  {access.url(ports.grpc)}\n"
+            f"Store      {folder or 'temporary; --store DIR keeps the traces'}\n"
+            "Ready. Stop with Ctrl-C."
+        )
+        await stop
