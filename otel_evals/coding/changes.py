@@ -1,0 +1,27 @@
+"""One change to the files."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Action = Literal[
+    "write",  # the whole file, which may be new
+    "modify",  # a file that was there
+    "remove",
+    "folder",  # made one
+    "format",
+    "stash",
+    "unstash",
+]
+
+
+class Change(Struct, frozen=True, gc=False):
+    action: Action
+    path: str | None = None
+    """None if unknown. It may hold wildcards, and `commands.UNKNOWN`."""
+    recursive: bool = False
+    content: str | None = None
+    source: str | None = None
+    """The file that was copied or moved here."""
+    sure: bool = True
+    """False if it may have left the files alone."""

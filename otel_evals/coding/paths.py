@@ -1,0 +1,54 @@
+"""Paths as agents write them, and the one meaning of a path glob."""
+
+import posixpath
+import re
+from fnmatch import translate
+from functools import lru_cache
+from unicodedata import normalize
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith(("/", "~/")) or path == "~" or path[1:3] == ":/"
+
+
+def tidy(path: str) -> str:
+    """One spelling of a path: forward slashes, NFC, and no `./` or `a/..`."""
+    return posixpath.normpath(normalize("NFC", path).removeprefix("file://").replace("\\", "/"))
+
+
+def resolved(folder: str, path: str) -> str:
+    """Where `path` leads from `folder`, which may itself be relative or empty."""
+    path = tidy(path)
+    return path if not folder or is_absolute(path) else tidy(f"{folder}/{path}")
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(f"{folder}/")
+
+
+def same_file(first: str, second: str) -> bool:
+    """Whether two tidy paths can name one file, given that the working folder is seldom recorded."""
+    short, long = sorted((first, second), key=len)
+    return short == long or (is_absolute(long) and not is_absolute(short) and long.endswith(f"/{short}"))
+
+
+def path_matches(glob: str, path: str) -> bool:
+    """Whether the glob names this path, or a folder that holds it.
+
+    `*` crosses folders and `**/` may stand for none. A relative glob starts at the project's root.
+    Telemetry does not say where that is, so in an absolute path the glob may start at any folder.
+    """
+    return _compiled(glob, is_absolute(path := tidy(path))).match(path) is not None
+
+
+@lru_cache(maxsize=1024)
+def _compiled(glob: str, for_absolute_path: bool) -> re.Pattern[str]:
+    glob = tidy(glob)
+    # Brackets are also plain characters in the routes of web frameworks: app/[id]/page.tsx.
+    forms = {glob, glob.replace("[", "[[]")}
+    for _ in range(min(glob.count("**/"), 4)):
+        forms = {form.replace("**/", folders, 1) for form in forms for folders in ("", "*/")}
+    forms |= {"*" if form == "." else f"{form}/*" for form in forms}
+    if for_absolute_path and not is_absolute(glob):
+        forms = {f"*/{form}" for form in forms}
+    return re.compile("|".join(map(translate, forms)))

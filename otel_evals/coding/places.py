@@ -1,0 +1,58 @@
+"""What a path alone says about a file."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+Sort = Literal["documentation", "generated", "other"]
+
+_DOCUMENTATION = re.compile(
+    r"\.(?:md|mdx|markdown|rst|adoc|asciidoc|txt|rdoc)$"
+    r"|(?:^|/)(?:README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGELOG|CHANGES|CONTRIBUTORS|NEWS|TODO)$"
+    r"|(?:^|/)(?:docs?|documentation|\.changeset|changelog\.d)(?:/|$)"
+)
+# Text that builds and tests read, and code in a package that happens to be called docs.
+_NOT_DOCUMENTATION = re.compile(
+    r"(?:^|/)(?:CMakeLists|[\w-]{0,40}(?:requirements|constraints)[\w.-]{0,40}|requirements/[\w-]{1,40})\.txt$"
+    r"|(?:^|/)(?:testdata|fixtures|__snapshots__)/(?!README)|(?:^|/)src/(?:[^/]+/){0,9}docs?/(?![^/]+\.md$)"
+)
+_GENERATED = re.compile(
+    r"(?:^|/)(?:__pycache__|node_modules|site-packages|\.git|\.?venv|\.tox|\.nox|\.\w{0,20}_?cache|\.gradle"
+    r"|\.next|\.nuxt|\.turbo|\.hypothesis|\.nyc_output|\.eggs|htmlcov|[^/]{1,80}\.egg-info|\.DS_Store"
+    r"|\.coverage[^/]{0,80}|coverage\.(?:xml|json|html)|test-results|playwright-report|\.build)(?:/|$)"
+    r"|\.(?:log|out|pyc|pyo|o|so|class|tmp|bak|backup|orig|rej|swp|patch|diff|pid|prof|tsbuildinfo)$"
+)
+# Source folders have these names too, so they count only at the top or as the thing removed.
+_BUILD_FOLDER = re.compile(
+    r"(?:^|^/[^/]+/)(?:build|_build|dist|target|out|obj|coverage|te?mp|\.tmp)/"
+    r"|(?:^|/)(?<!src/)(?:build|_build|dist|target|coverage)(?:/\*)?$|^(?:out|obj|te?mp|\.tmp)$"
+)
+_ASIDE = re.compile(
+    r"(?:/private)?(?:/tmp|/var/tmp|/var/folders/[^/]+/[^/]+/T|/dev/shm)(?=/|$)"
+    r"|(?:~|/root|/(?:home|Users)/[^/]+)/\.[^/]+|\w:/Users/[^/]+/AppData/Local/Temp|\w:/(?:Windows/)?Temp"
+)
+_SYSTEM = re.compile(r"/(?:etc|bin|sbin|lib|run|sys|var/log|usr/(?!src/|local/src/|app/)[^/]+)(?:/|$)")
+_AREA = re.compile(r"(?:/(?:home|Users|var|opt|mnt|srv)|\w:(?:/Users)?)?/[^/]*|~")
+
+
+@lru_cache(maxsize=4096)
+def sort_of(path: str) -> Sort:
+    if _GENERATED.search(path) or (_BUILD_FOLDER.search(path) and not _ASIDE.match(path)):
+        return "generated"
+    return "documentation" if _DOCUMENTATION.search(path) and not _NOT_DOCUMENTATION.search(path) else "other"
+
+
+def aside_folder(path: str) -> str | None:
+    """The temporary folder, or the hidden folder in a home, that holds this path."""
+    match = _ASIDE.match(path)
+    return match[0] if match else None
+
+
+def is_system(path: str) -> bool:
+    return _SYSTEM.match(path) is not None
+
+
+def area_of(path: str) -> str:
+    """The widest folder around an absolute path that could be one project: `/testbed`, `/home/ana`."""
+    match = _AREA.match(path)
+    return match[0] if match else path

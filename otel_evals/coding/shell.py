@@ -1,0 +1,312 @@
+"""Reads a shell script into the simple commands that it runs. Nothing is ever run."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from msgspec import Struct
+from tree_sitter import Node
+
+from otel_evals.coding import wrappers
+from otel_evals.coding.commands import UNKNOWN, Command, Script, as_written, has_option, operands, program_of
+from otel_evals.coding.paths import resolved
+from otel_evals.coding.syntax import REDIRECTS, Link, lines_of, links_of, parse
+from otel_evals.coding.words import Words, text_of
+
+# Past these limits a script counts as unreadable.
+MOST_BYTES = 1_000_000
+MOST_STATEMENTS = 5_000
+DEEPEST_NESTING = 30
+
+_MOST_WRAPPERS = 12
+_MOST_ROUNDS = 20
+_BLOCKS = ("program", "compound_statement", "do_group")
+_BRANCHES = ("if_statement", "elif_clause", "else_clause", "while_statement", "c_style_for_statement")
+# These hardly ever fail, so a failure of the script is someone else's.
+_FILTERS = frozenset(("tail", "head", "tee", "cat", "sort", "uniq", "wc", "cut", "tr"))
+_STEADY = _FILTERS | {"", "echo", "printf", "true", ":", "set", "sleep", "pwd", "date", "exit", "popd"}
+
+
+class _TooLargeError(Exception):
+    pass
+
+
+class _Status(Struct, frozen=True):
+    """What the exit code of a piece of script says about its commands: see `Script`."""
+
+    proved: tuple[Command, ...] = ()
+    blamed: tuple[Command, ...] = ()
+    always_fails: bool = False
+
+    def then(self, other: "_Status") -> "_Status":
+        return _Status(self.proved + other.proved, self.blamed + other.blamed, other.always_fails)
+
+
+@lru_cache(maxsize=512)
+def read_script(text: str, folder: str = "") -> Script:
+    reader = _Reader(folder)
+    try:
+        status = reader.script(text)
+    except _TooLargeError:
+        return Script(reader.commands, complete=False)
+    return Script(reader.commands, reader.complete, frozenset(status.proved), status.blamed)
+
+
+class _Reader:
+    """Walks a script in the order it runs, taking every branch. Only nesting recurses, and it is limited."""
+
+    def __init__(self, folder: str) -> None:
+        self.commands: list[Command] = []
+        self.complete = True
+        self.folder = self.previous_folder = folder
+        self.words = Words(self.substitute)
+        self.functions: dict[str, Node] = {}
+        self.pipefail = self.errexit = False
+        self.last = _Status()
+        self.bytes = self.statements = self.depth = 0
+
+    def script(self, text: str) -> _Status:
+        self.spend(len(text))
+        root = parse(text)
+        self.complete &= not root.has_error
+        return self.block(root.children)
+
+    def spend(self, size: int) -> None:
+        self.bytes += size
+        self.statements += 1
+        if self.bytes > 3 * MOST_BYTES or size > MOST_BYTES or self.statements > MOST_STATEMENTS:
+            raise _TooLargeError
+
+    def block(self, nodes: Sequence[Node]) -> _Status:
+        self.depth += 1
+        if self.depth > DEEPEST_NESTING:
+            raise _TooLargeError
+        checked, status, first = _Status(), _Status(), len(self.commands)
+        for node in nodes:
+            if node.type == "&":
+                status = _Status()
+                for command in self.commands[first:]:
+                    command.background = True
+            elif node.is_named and node.type != "comment":
+                if self.errexit:
+                    checked = checked.then(_Status(status.proved[-1:], status.blamed[-1:]))
+                first = len(self.commands)
+                self.last = status = self.chain(links_of(node))
+        self.depth -= 1
+        return checked.then(status)
+
+    def chain(self, links: list[Link]) -> _Status:
+        pipelines: list[list[Link]] = []
+        for link in links:
+            if pipelines and link.operator in ("|", "|&"):
+                pipelines[-1].append(link)
+            else:
+                pipelines.append([link])
+        status = _Status()
+        for pipeline in pipelines:
+            first = len(self.commands)
+            piped = self.pipeline(pipeline)
+            if pipeline[0].operator != "||":
+                status = status.then(piped)
+                continue
+            for command in self.commands[first:]:
+                command.fallback_for = status.proved
+            status = (
+                _Status(status.proved, status.blamed) if piped.always_fails else _Status((), piped.blamed)
+            )
+        return status
+
+    def pipeline(self, links: list[Link]) -> _Status:
+        status, feeder = _Status(), None
+        for link in links:
+            first = len(self.commands)
+            own = self.link(link, feeder)
+            feeder = self.commands[-1] if len(self.commands) > first else None
+            if self.pipefail:
+                status = status.then(own)
+            elif feeder and feeder.program in _FILTERS:
+                # If this fails all the same, the agent's shell has pipefail on.
+                status = _Status(own.proved, status.blamed)
+            else:
+                status = own
+        return status
+
+    def link(self, link: Link, feeder: Command | None) -> _Status:
+        self.spend(0)
+        node, status = link.node, _Status()
+        if node is not None and node.type == "command":
+            lines = lines_of(node)
+            for line in lines:
+                status = self.simple([*line, *(link.redirects if line is lines[-1] else ())], feeder)
+                feeder = None
+            return status
+        if link.redirects:
+            self.simple(link.redirects, None)
+        return status if node is None else self.compound(node)
+
+    def compound(self, node: Node) -> _Status:
+        kind = node.type
+        if kind in _BLOCKS:
+            return self.block(node.children)
+        if kind == "subshell":
+            return self.apart(node.children)
+        if kind == "for_statement":
+            return self.loop(node)
+        if kind in _BRANCHES or kind in ("case_statement", "case_item", "negated_command", "ERROR"):
+            self.block(node.children)
+        elif kind in ("variable_assignments", "declaration_command"):
+            self.block([child for child in node.children if child.type == "variable_assignment"])
+        elif kind == "variable_assignment":
+            name, value = node.children[0], node.child_by_field_name("value")
+            self.words.assign(text_of(name), self.words.value(value) if value else "")
+        elif kind == "function_definition":
+            if (label := node.child_by_field_name("name")) and (body := node.child_by_field_name("body")):
+                self.functions[text_of(label)] = body
+        else:
+            self.words.value(node)
+        return _Status()
+
+    def apart(self, nodes: Sequence[Node] | str) -> _Status:
+        """Read a subshell, whose folder, variables and options end with it."""
+        kept = self.folder, self.pipefail, self.errexit, dict(self.words.variables)
+        status = self.script(nodes) if isinstance(nodes, str) else self.block(nodes)
+        self.folder, self.pipefail, self.errexit, self.words.variables = kept
+        return status
+
+    def loop(self, node: Node) -> _Status:
+        name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
+        if name is None or body is None:
+            return _Status()
+        values = [each for word in node.children_by_field_name("value") for each in self.words.fields(word)]
+        if len(values) > _MOST_ROUNDS or not values:
+            values[_MOST_ROUNDS:] = [f"{UNKNOWN}${text_of(name)}"]
+        status = _Status()
+        for value in values:
+            self.words.assign(text_of(name), value)
+            status = self.block(body.children)
+        return status
+
+    def substitute(self, node: Node) -> str | None:
+        first = len(self.commands)
+        self.apart(node.children)
+        if len(self.commands) != first + 1:
+            return None
+        command = self.commands[-1]
+        if command.program == "mktemp":
+            return f"/tmp/tmp.{first}"
+        if command.program == "which" and len(command.words) == 2:
+            return command.words[1]
+        return (self.folder or ".") if command.program == "pwd" else _printed(command)
+
+    def simple(self, parts: list[Node], feeder: Command | None) -> _Status:
+        command = Command((), folder=self.folder, stdin=_printed(feeder) if feeder else None)
+        words: list[str] = []
+        status = _Status()
+        for part in parts:
+            if part.type in REDIRECTS:
+                words += self.redirect(part, command)
+            elif part.type == "subshell":
+                status = self.apart(part.children)
+            elif part.type == "variable_assignment":
+                self.words.run_substitutions(part)
+            else:
+                words += self.words.fields(part.children[0] if part.type == "command_name" else part)
+        if status.proved:
+            return status
+        self.spend(sum(map(len, words)))
+        piped = wrappers.found_paths(feeder.words) if feeder and feeder.program == "find" else UNKNOWN
+        return self.run(command, words, piped)
+
+    def redirect(self, node: Node, command: Command) -> list[str]:
+        """Note a redirection, and return the arguments that the grammar took for part of it."""
+        if node.type == "heredoc_redirect":
+            body = next((child for child in node.children if child.type == "heredoc_body"), None)
+            command.stdin = self.words.document(body) if body else ""
+            return [self.words.value(word) for word in node.children_by_field_name("argument")]
+        values = [self.words.value(part) for part in node.named_children if part.type != "file_descriptor"]
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        if not values:
+            return []
+        target = values[0]
+        duplicates = operator == ">&" and (target.isdigit() or target == "-")
+        if operator == "<<<":
+            command.stdin = target
+        elif ">" in operator and not duplicates and not target.startswith(f"{UNKNOWN}>("):
+            if ">>" in operator:
+                command.appends = [*command.appends, resolved(self.folder, target)]
+            else:
+                command.overwrites = [*command.overwrites, resolved(self.folder, target)]
+        return values[1:]
+
+    def run(self, command: Command, words: Sequence[str], piped_paths: str = UNKNOWN) -> _Status:
+        forms = [words]
+        while words and (inner := wrappers.unwrapped(words, piped_paths)):
+            if len(forms) > _MOST_WRAPPERS:
+                raise _TooLargeError
+            if folder := wrappers.folder_option(words, inner):
+                command.folder = resolved(command.folder, folder)
+            forms.append(words := inner)
+        program = program_of(words)
+        spellings = [" ".join(form) for form in (*forms, [program, *words[1:]])]
+        command.words, command.spellings = words, [as_written(s) for s in dict.fromkeys(spellings) if s]
+        self.commands.append(command)
+        if UNKNOWN in program or (program == "git" and UNKNOWN in "".join(words[1:2])):
+            self.complete = False
+        if (inside := self.inside(command)) is not None:
+            return inside
+        self.builtin(command)
+        fails = program == "false" or (program in ("exit", "return") and list(words[1:]) != ["0"])
+        return _Status((command,), () if program in _STEADY else (command,), fails)
+
+    def inside(self, command: Command) -> _Status | None:
+        """Read what a command hands to a shell, a function or `find -exec`."""
+        program, arguments = command.program, command.words[1:]
+        if program in self.functions:
+            for number, argument in enumerate(arguments, 1):
+                self.words.assign(str(number), argument)
+            return self.block([self.functions[program]])
+        if program == "find":
+            for words in wrappers.found_commands(command.words):
+                self.spend(sum(map(len, words)))
+                self.run(Command((), folder=command.folder), [word for word in words if word != "-exec"])
+        text = wrappers.inline_script(command.words)
+        if text is None and program in wrappers.SHELLS and not operands(arguments, ("-o",)):
+            text = command.stdin
+            self.complete &= text is not None or "--version" in arguments
+        if text is None:
+            return None
+        kept = self.folder, self.pipefail, self.errexit
+        self.folder = command.folder
+        self.set_options(arguments)
+        status = self.apart(as_written(text))
+        self.folder, self.pipefail, self.errexit = kept
+        return status
+
+    def builtin(self, command: Command) -> None:
+        program, arguments = command.program, command.words[1:]
+        if program == "popd" or (program == "cd" and "-" in arguments):
+            self.folder, self.previous_folder = self.previous_folder, self.folder
+        elif program in ("cd", "pushd"):
+            target = next(iter(operands(arguments)), "~")
+            self.previous_folder, self.folder = self.folder, resolved(self.folder, target)
+        elif program == "set":
+            self.set_options(arguments)
+        elif program == "wait":
+            for earlier in self.commands:
+                earlier.background = False
+        elif program == "echo":
+            label, _, rest = " ".join(arguments).partition(UNKNOWN)
+            reported = self.last.proved[-1:]
+            if rest.lstrip().startswith("$?") and reported and reported == self.last.blamed[-1:]:
+                reported[0].echoed_status = label
+
+    def set_options(self, arguments: Sequence[str]) -> None:
+        if "pipefail" in arguments:
+            self.pipefail = "+o" not in arguments
+        if has_option(arguments, "e") or "+e" in arguments:
+            self.errexit = "+e" not in arguments
+
+
+def _printed(command: Command) -> str | None:
+    if command.program == "cat" and len(command.words) == 1:
+        return command.stdin
+    return " ".join(operands(command.words[1:])) if command.program in ("echo", "printf") else None

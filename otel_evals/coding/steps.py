@@ -1,0 +1,140 @@
+"""What one step runs and edits."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from otel_evals.coding.changes import Change
+from otel_evals.coding.commands import UNKNOWN, UNREADABLE, Command, Script, as_written
+from otel_evals.coding.editors import editor_changes
+from otel_evals.coding.paths import tidy
+from otel_evals.coding.places import aside_folder, sort_of
+from otel_evals.coding.replies import Reply, reply_of
+from otel_evals.coding.tools import kind_of
+from otel_evals.model.run import Step
+
+_COMMAND_KEYS = ("command", "cmd", "commands", "full_command", "command_line", "CommandLine", "comando")
+_LOOSE_COMMAND_KEYS = ("script", "code", "input")
+_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory", "working_dir", "Cwd")
+_NOTHING = Script()
+# Editors that report a refusal as an ordinary result.
+_REFUSALS = (
+    *("error:", "error ", "<tool_use_error>", "failed to", "apply_patch verification failed", "erro:"),
+    *("no replacement was performed", "your proposed edit has introduced", "patch rejected"),
+    *("the user doesn't want to proceed", "could not find", "invalid `", "file already exists at"),
+)
+
+
+class Commands(NamedTuple):
+    texts: Sequence[str]
+    """Each simple command, as written and also without its wrappers: `timeout 9 git push`, `git push`."""
+    complete: bool
+
+
+class Edits(NamedTuple):
+    paths: Sequence[str]
+    complete: bool
+    """False if the step may also have edited a path that is not listed."""
+
+
+def commands_of(step: Step) -> Commands:
+    script = script_of(step)
+    return Commands([text for command in script.commands for text in command.spellings], script.complete)
+
+
+def edits_of(step: Step) -> Edits:
+    """Every path that the step writes, moves or removes, or tried to: callers look at its status."""
+    script = script_of(step)
+    if kind_of(step.tool) == "edit":
+        changes = editor_changes(step)
+    else:
+        changes = [change for command in script.commands for change in changes_of(command)]
+    actions = [change.action for change in changes]
+    restored = ("stash", "unstash") if actions.count("stash") == actions.count("unstash") else ()
+    paths, complete = [], script.complete
+    for change in changes:
+        if change.action == "folder" or change.action in restored:
+            continue
+        path = change.path or UNKNOWN
+        if change.recursive or UNKNOWN in path or "*" in path:
+            complete &= sort_of(path) == "generated" or aside_folder(path) is not None
+        if not path.startswith(UNKNOWN) or "/" in path:
+            paths.append(as_written(path))
+    return Edits(list(dict.fromkeys(paths)), complete)
+
+
+def changes_of(command: Command) -> list[Change]:
+    from otel_evals.coding.writers import own_changes, redirected_changes
+
+    return redirected_changes(command) + own_changes(command)
+
+
+def script_of(step: Step) -> Script:
+    """What a shell step runs. For other tools, nothing."""
+    kind, arguments = kind_of(step.tool), step.arguments
+    if kind == "shell":
+        text = _command_text(arguments)
+        if text is None:
+            restarts = isinstance(arguments, dict) and arguments.get("restart") is True
+            return _NOTHING if restarts else UNREADABLE
+    elif kind == "poll" and isinstance(arguments, dict):
+        # A line typed into a running shell.
+        text = arguments.get("chars")
+        if not isinstance(text, str) or not text.endswith("\n") or not text.strip():
+            return _NOTHING
+    else:
+        return _NOTHING
+    from otel_evals.coding.shell import read_script
+
+    script = read_script(text, _folder(arguments))
+    cut = step.partial_arguments and not isinstance(arguments, dict)
+    return Script(script.commands, complete=False) if cut else script
+
+
+def polled_process(step: Step) -> str | None:
+    """The id of the process that this step asks after, "" if it names none, or None if it is no poll."""
+    kind = kind_of(step.tool)
+    arguments = step.arguments if isinstance(step.arguments, dict) else {}
+    if kind == "poll":
+        names = (key for key in arguments if key.lower().endswith("id"))
+        return next((str(arguments[name]) for name in names), "")
+    waits = arguments.get("command") == "" or arguments.get("is_input") in (True, "true")
+    return "" if kind == "shell" and waits else None
+
+
+def was_refused(step: Step) -> bool:
+    """Whether a call to an editor failed."""
+    if step.status == "error" or step.exit_code:
+        return True
+    result = step.result
+    if isinstance(result, dict) and (result.get("error") or result.get("success") is False):
+        return True
+    if result is None or (isinstance(result, str) and len(result) < 6):
+        return False
+    return _says_refused(reply_of(step))
+
+
+def _says_refused(reply: Reply) -> bool:
+    return bool(reply.exit_code) or (reply.text or "")[:80].lstrip().lower().startswith(_REFUSALS)
+
+
+def _command_text(arguments: Any) -> str | None:
+    if isinstance(arguments, dict) and isinstance(arguments.get("action"), dict):
+        arguments = arguments["action"]
+    key, value, more = "command", arguments, None
+    if isinstance(arguments, dict):
+        key = next((key for key in (*_COMMAND_KEYS, *_LOOSE_COMMAND_KEYS) if key in arguments), "")
+        value, more = arguments.get(key), arguments.get("args")
+    if isinstance(value, str):
+        return f"{value} {shlex.join(map(str, more))}" if isinstance(more, list) else value
+    if isinstance(value, list) and all(isinstance(word, str) for word in value):
+        return "\n".join(value) if key == "commands" or len(value) == 1 else shlex.join(value)
+    return None
+
+
+def _folder(arguments: Any) -> str:
+    if isinstance(arguments, dict):
+        for key in _FOLDER_KEYS:
+            if isinstance(folder := arguments.get(key), str) and folder:
+                return tidy(folder)
+    return ""

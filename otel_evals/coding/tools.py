@@ -1,0 +1,92 @@
+"""What a tool is for, from its name."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+Kind = Literal["test", "edit", "shell", "poll", "other"]
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_POLLS = _set(
+    """write_stdin bash_output task_output agent_output read_bash write_bash get_terminal_output
+    command_status read_process_output read_background_output read_shell_output shell_output shell_view
+    shell_wait await_shell send_command_input interact_with_process"""
+)
+_WAITING = _set("wait sleep poll await aguardar esperar")
+_SHELLS = _set("bash shell sh zsh terminal powershell pwsh cmd")
+_WHOLE_SHELL_NAMES = _set("exec execute run command unified_exec container_exec start_process launch_process")
+_RUNNING = _set("run runner exec execute rerun launch invoke rodar roda executar executa correr ejecutar")
+_TESTS = _set("test tests teste testes testar specs unittest unittests pruebas")
+_RUNNERS = _set("pytest jest vitest rspec phpunit mocha ctest tox junit")
+_TEST_QUALIFIERS = _set(
+    "all unit integration e suite tool project code npm yarn go cargo mvn maven gradle dotnet swift mix"
+)
+# A name that starts with one of these only looks at the thing that it names, or stops it.
+_LOOKING = _set(
+    """get list read view show find search grep describe check preview extract explain plan suggest propose
+    kill stop close cancel ler listar buscar"""
+)
+_EDITING = _set(
+    """edit editor write create replace patch insert append delete remove move rename modify update save
+    overwrite rewrite apply copy editar escrever criar salvar gravar alterar apagar remover mover renomear
+    modificar aplicar substituir atualizar excluir"""
+)
+_EDITED = _set(
+    """file files code source patch diff edit edits fix notebook symbol lines test tests arquivo arquivos
+    ficheiro codigo código teste testes"""
+)
+_WHOLE_EDITOR_NAMES = _set(
+    """edit editor write create replace patch insert append editar escrever multi_edit multiedit str_replace
+    search_replace search_and_replace find_and_replace str_replace_editor text_editor edit_block
+    insert_content replace_content replace_regex apply_changes applypatch writefile editfile"""
+)
+
+
+def words_of(tool: str) -> list[str]:
+    """`mcp__ci__runTests` is run, tests."""
+    return [word.lower() for word in _WORD.findall(re.split(r"__|[./:]", tool)[-1])]
+
+
+@lru_cache(maxsize=4096)
+def kind_of(tool: str) -> Kind:
+    words = words_of(tool)
+    if not words:
+        return "other"
+    name, present = "_".join(words), frozenset(words)
+    if name in _POLLS or words[0] in _WAITING:
+        return "poll"
+    if name in _WHOLE_EDITOR_NAMES:
+        return "edit"
+    if words[0] in _LOOKING:
+        return "other"
+    if present & _EDITING and present & _EDITED - _verb(words) and not present & _RUNNING:
+        # A test case in a tracker, or a discount code, is no file.
+        return "edit" if _names_a_file(words) else "other"
+    if _runs_tests(present):
+        return "test"
+    if present & _SHELLS or name in _WHOLE_SHELL_NAMES:
+        return "shell"
+    return "shell" if present & _RUNNING and present & {"command", "commands", "comando"} else "other"
+
+
+def _verb(words: list[str]) -> set[str]:
+    """`edit` and `patch` are both verbs and things: in `edit_booking` the word cannot be both."""
+    return {next(word for word in words if word in _EDITING)}
+
+
+def _names_a_file(words: list[str]) -> bool:
+    if {"file", "files", "arquivo", "notebook"} & set(words) or words[-2:] == ["edit", "tool"]:
+        return True
+    return words[-1] in _EDITED and (len(words) == 2 or words[-1] not in ("code", "codigo", "código"))
+
+
+def _runs_tests(words: frozenset[str]) -> bool:
+    if words & _RUNNERS:
+        return True
+    return bool(words & _TESTS) and bool(words & _RUNNING or words <= _TESTS | _TEST_QUALIFIERS)

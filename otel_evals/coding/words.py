@@ -1,0 +1,109 @@
+"""The values of shell words, as far as the script itself gives them."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from otel_evals.coding.commands import UNKNOWN
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_LONGEST_VALUE = 100_000
+_MOST_ALTERNATIVES = 64
+_BRACES = re.compile(r"\{([^{},\s]*(?:,[^{},\s]*)+)\}")
+_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-=]([^$`{}]*))?\}")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_EXPANSIONS = ("simple_expansion", "expansion")
+SUBSTITUTIONS = ("command_substitution", "process_substitution")
+
+
+def text_of(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+class Words:
+    """Expands words. `substitute` is told of each command substitution, and says what it prints if known."""
+
+    def __init__(self, substitute: Callable[["Node"], str | None]) -> None:
+        self.variables = {"HOME": "~", "TMPDIR": "/tmp", "PWD": "."}
+        self._substitute = substitute
+
+    def fields(self, node: "Node") -> list[str]:
+        """The arguments that one word becomes."""
+        value = self.value(node)
+        if node.type in _EXPANSIONS and UNKNOWN not in value:
+            return value.split()
+        if node.type == "concatenation" and any(text_of(part) == "{" for part in node.children):
+            return _alternatives(value)
+        return [value]
+
+    def value(self, node: "Node") -> str:
+        kind, text = node.type, text_of(node)
+        if kind in ("word", "number") or not node.is_named:
+            return re.sub(r"\\(.)", r"\1", text, flags=re.S) if "\\" in text else text
+        if kind == "raw_string":
+            return text[1:-1]
+        if kind == "ansi_c_string":
+            return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), text[2:-1])
+        if kind == "string":
+            return self._interpolated(node, 1)
+        if kind in ("concatenation", "command_name", "translated_string"):
+            return "".join(map(self.value, node.children))
+        if kind == "array":
+            return " ".join(map(self.value, node.named_children))
+        if kind in _EXPANSIONS and (known := self._variable(text)) is not None:
+            return known
+        if kind in SUBSTITUTIONS:
+            printed = self._substitute(node)
+            return UNKNOWN + text if printed is None else printed
+        self.run_substitutions(node)
+        return UNKNOWN + text
+
+    def document(self, body: "Node") -> str:
+        """A here-document's text."""
+        return self._interpolated(body, 0) if body.named_child_count else text_of(body)
+
+    def assign(self, name: str, value: str) -> None:
+        # Doubling a variable in each of a few lines would otherwise fill the memory.
+        self.variables[name] = value if len(value) < _LONGEST_VALUE else f"{UNKNOWN}${name}"
+
+    def run_substitutions(self, node: "Node") -> None:
+        pending = node.named_children[::-1]
+        while pending:
+            part = pending.pop()
+            if part.type in SUBSTITUTIONS:
+                self._substitute(part)
+            else:
+                pending.extend(reversed(part.named_children))
+
+    def _variable(self, text: str) -> str | None:
+        match = _VARIABLE.fullmatch(text.strip().replace("[@]", ""))
+        value = self.variables.get(match[1] or match[2], match[3]) if match else None
+        # The parser counts the white space before an expansion in a string as part of it.
+        return None if value is None else text[: len(text) - len(text.lstrip())] + value
+
+    def _interpolated(self, node: "Node", quotes: int) -> str:
+        source, at, parts = node.text or b"", quotes, []
+        for part in node.named_children:
+            if part.type not in ("string_content", "heredoc_content"):
+                parts += [_unescaped(source[at : part.start_byte - node.start_byte]), self.value(part)]
+                at = part.end_byte - node.start_byte
+        return "".join([*parts, _unescaped(source[at : len(source) - quotes])])
+
+
+def _unescaped(quoted: bytes) -> str:
+    return re.sub(r'\\([$`"\\])|\\\n', r"\1", quoted.decode(errors="replace"))
+
+
+def _alternatives(word: str) -> list[str]:
+    """`a.{c,h}` is `a.c a.h`."""
+    words = [word]
+    while len(words) < _MOST_ALTERNATIVES and _BRACES.search(words[0]):
+        words = [
+            each[: match.start()] + choice + each[match.end() :] if match else each
+            for each in words
+            for match in [_BRACES.search(each)]
+            for choice in (match[1].split(",")[:_MOST_ALTERNATIVES] if match else [""])
+        ]
+    return words
