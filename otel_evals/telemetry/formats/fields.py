@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from otel_evals.telemetry import records
+from otel_evals.telemetry.formats.otlp_values import read_attributes
 from otel_evals.telemetry.ids import canonical_id
 from otel_evals.telemetry.records import Attributes, Batch, Defect, LogRecord, Span
 
@@ -164,7 +165,8 @@ def status(value: Any) -> int:
 
 
 def attributes(value: Any) -> Attributes:
-    return mapping(value, "`attributes`")
+    """A plain object or, from a dump that kept the protocol's form, a list of keys and values."""
+    return read_attributes(value) if isinstance(value, list) else mapping(value, "`attributes`")
 
 
 def readable_trace_id(value: Any) -> str:
@@ -193,6 +195,6 @@ def collect(
             else:
                 raise ValueError(f"it has no {'span' if record.trace_id else 'trace'} id")
         except ValueError as error:
-            trace = trace_of(item) if isinstance(item, dict) else ""
+            trace = trace_of(item if isinstance(item, dict) else {})
             batch.defects.append(Defect(trace, f"{noun} could not be read: {error}"))
     return batch

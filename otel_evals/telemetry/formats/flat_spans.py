@@ -28,10 +28,13 @@ _DROPPED = (
 
 
 def recognises(record: Json) -> bool:
-    """A program's own JSON log lines carry trace and span ids too, but neither a start nor attributes."""
-    trace, span = ids_of(record)
-    marks = (trace is not None, span is not None, first(record, *_START) is not None, "attributes" in record)
-    return "name" in record and sum(marks) >= 3
+    """Loose enough to claim a damaged span, which must become a defect rather than pass for other output.
+
+    A program's own JSON log lines carry ids and a name too, but neither a start nor a parent.
+    """
+    ids = sum(value is not None for value in ids_of(record))
+    structure = sum(not record.keys().isdisjoint(keys) for keys in (_START, _PARENT))
+    return ids > 0 and structure > 0 and ids + structure + ("name" in record) + ("attributes" in record) >= 4
 
 
 def read(records: list[Json]) -> Batch:
@@ -40,12 +43,8 @@ def read(records: list[Json]) -> Batch:
 
 def ids_of(record: Json) -> tuple[Any, Any]:
     context = first(record, *_CONTEXT)
-    holder = context if isinstance(context, dict) and not _has_ids(record) else record
+    holder = record | context if isinstance(context, dict) else record
     return first(holder, "trace_id", "traceId"), first(holder, "span_id", "spanId")
-
-
-def _has_ids(record: Json) -> bool:
-    return first(record, "span_id", "spanId") is not None
 
 
 def trace_of(record: Json) -> str:
@@ -57,6 +56,7 @@ def span(record: Json) -> Span:
     parent = first(record, *_PARENT)
     status, status_message = _status(record)
     events = fields.objects(first(record, "events", "span_events"), "`events`")
+    links = map(_link, fields.objects(record.get("links"), "`links`"))
     return Span(
         trace_id=fields.trace_id(trace_id),
         span_id=fields.span_id(span_id),
@@ -73,12 +73,12 @@ def span(record: Json) -> Span:
         flags=_flags(parent),
         dropped_attributes=fields.count(first(record, *_DROPPED), "the count of dropped attributes"),
         events=[_event(event) for event in events],
-        links=[_link(link) for link in fields.objects(record.get("links"), "`links`")],
+        links=[link for link in links if link.span_id],
     )
 
 
 def _unless_none(parent: Any) -> Any:
-    """Monocle's file exporter, like any that calls `str`, gives a root the parent "None"."""
+    """An exporter that calls `str` on every id gives a root the parent `None`, as text."""
     return None if parent in ("None", "null") else parent
 
 
@@ -90,7 +90,7 @@ def _flags(parent: Any) -> int:
 def resource_of(record: Json) -> Attributes:
     resource = first(record, "resource", "resource_attributes", "resourceAttributes")
     if isinstance(resource, str):
-        return {}  # Python before 1.20 printed its repr; Node writers put "[Circular]" for a repeat.
+        return {}  # Old Python SDKs print its repr; Node writers put "[Circular]" for a repeat.
     resource = fields.mapping(resource, "`resource`")
     if isinstance(pairs := resource.get("_rawAttributes"), list):  # Node SDK 2, where the first value wins.
         return {

@@ -18,7 +18,7 @@ def recognises(document: Json) -> bool:
     traces = document.get("data")
     if isinstance(traces, list) and traces:
         return any(map(_is_trace, traces))
-    return _is_trace(document) or document.keys() == _REPLY_KEYS
+    return _is_trace(document) or (not traces and document.keys() == _REPLY_KEYS)
 
 
 def _is_trace(value: Any) -> bool:
@@ -29,8 +29,7 @@ def _is_trace(value: Any) -> bool:
 def read(documents: list[Json]) -> Batch:
     batch = Batch()
     for document in documents:
-        traces = document.get("data")
-        for trace in traces if isinstance(traces, list) else [document] if _is_trace(document) else []:
+        for trace in [document] if _is_trace(document) else document["data"] or []:
             batch.extend(_trace(trace))
         errors = document.get("errors") or []
         batch.defects += map(_reported_error, errors if isinstance(errors, list) else [errors])

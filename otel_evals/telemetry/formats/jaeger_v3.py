@@ -1,14 +1,14 @@
 """Jaeger's `/api/v3/traces`: OTLP JSON under `result`, one chunk of a stream at a time."""
 
 from otel_evals.telemetry.formats import jaeger, otlp_json, tags
-from otel_evals.telemetry.formats.fields import Json
+from otel_evals.telemetry.formats.fields import Json, first
 from otel_evals.telemetry.records import Batch, Defect, decoded
 
 
 def recognises(document: Json) -> bool:
     result = document.get("result")
     if isinstance(result, dict):
-        return "resourceSpans" in result or "resource_spans" in result
+        return isinstance(first(result, "resourceSpans", "resource_spans"), list)
     error = document.get("error")  # How the gateway ends a stream that failed part way.
     return isinstance(error, dict) and error.keys() >= {"grpcCode", "httpCode"}
 

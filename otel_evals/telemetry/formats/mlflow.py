@@ -1,11 +1,14 @@
 """MLflow 2 and 3: a trace as `Trace.to_json` writes it, or its spans alone, as in `traces.json`."""
 
+import re
 from typing import Any
 
 from otel_evals.telemetry.defects import attribute_defects
 from otel_evals.telemetry.formats import fields, flat_spans
 from otel_evals.telemetry.formats.fields import Json, first
 from otel_evals.telemetry.records import Attributes, Batch, Defect, Span
+
+_NUMBERED = re.compile(r"(.+)_([1-9][0-9]{0,8})", re.DOTALL)
 
 
 def recognises(document: Json) -> bool:
@@ -57,7 +60,29 @@ def _spans(records: list[Any], resource: Attributes) -> Batch:
         span.resource = span.resource or resource
         return span
 
-    return fields.collect(records, convert, flat_spans.trace_of, "an MLflow span")
+    batch = fields.collect(records, convert, flat_spans.trace_of, "an MLflow span")
+    traces: dict[str, list[Span]] = {}
+    for span in batch.spans:
+        traces.setdefault(span.trace_id, []).append(span)
+    for spans in traces.values():
+        _restore_names(spans)
+    return batch
+
+
+def _restore_names(spans: list[Span]) -> None:
+    """MLflow 2 and early 3 store two calls of `pay` as `pay_1` and `pay_2`, hiding them from rules."""
+    names = {span.name for span in spans}
+    if len(names) < len(spans):
+        return  # A version that numbers repeats would have left none.
+    series: dict[str, dict[int, Span]] = {}
+    for span in spans:
+        function = fields.from_json_text(span.attributes.get("mlflow.spanFunctionName"))
+        if function != span.name and (match := _NUMBERED.fullmatch(span.name)):
+            series.setdefault(match[1], {})[int(match[2])] = span
+    for name, calls in series.items():
+        if name not in names and 1 < len(calls) == max(calls):
+            for span in calls.values():
+                span.name = name
 
 
 def _value(key: str, value: Any) -> Any:

@@ -25,7 +25,7 @@ def read(records: list[Json]) -> Batch:
     batch = fields.collect(
         _whole_spans(records),
         _span,
-        lambda record: fields.readable_trace_id(record["traceId"]),
+        lambda record: fields.readable_trace_id(record.get("traceId")),
         "a Zipkin span",
     )
     _separate_shared_ids(batch.spans)
