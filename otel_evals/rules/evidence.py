@@ -100,6 +100,10 @@ def is_sure(step: Step, pattern: Pattern) -> bool:
     return step.doubt is None and pattern.matches(step) is True
 
 
+def first_unsure(steps: Iterable[Step], patterns: Iterable[Pattern]) -> tuple[Step, Pattern]:
+    return next(pair for pair in zip(steps, patterns, strict=True) if not is_sure(*pair))
+
+
 def tied(question: str, *steps: Step) -> Finding:
     """Inconclusive because only the order of steps with equal timestamps is open."""
     names = " and ".join(map(at, steps))

@@ -35,7 +35,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
     """A glob for any one path that the step writes, moves or removes."""
 
     @classmethod
-    def from_node(cls, node: Node, name: str) -> Self:
+    def from_node(cls, node: Node, name: str, also: tuple[str, ...] = ()) -> Self:
         if isinstance(node.value, list):
             raise node.error(f"{name} must be one pattern. For any of several tools, write {{tool: [a, b]}}")
         if not isinstance(node.value, dict):
@@ -45,7 +45,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         for key in ("args", "result", "status"):
             if key in node.value and node.value[key].value is None:
                 raise node.value[key].error(f"{key} has no value")
-        return convert_struct(node, cls, "a pattern")
+        return convert_struct(node, cls, "a pattern", also)
 
     def matches(self, step: Step) -> bool | None:
         """None when something unrecorded decides. Whether the step counts at all is `step.doubt`."""

@@ -1,0 +1,114 @@
+"""Limits on what a run may spend. What was seen is a lower bound, so it can fail a run that was cut off."""
+
+from collections.abc import Sequence
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from otel_evals.model.run import Run, Step
+from otel_evals.model.text import counted
+from otel_evals.rules.base import Finding, NonNegative, Rule, incomplete, unrecorded
+from otel_evals.rules.evidence import MOST_POINTED, at, listed, tools_called, undecided
+
+
+def _over(figure: float, spent: str, limit: float, steps: Sequence[Step] = (), detail: str = "") -> Finding:
+    return Finding("fail", f"{spent}, over the limit of {limit:,}{detail}", steps, figure=figure)
+
+
+def _within(run: Run, figure: float, noun: str) -> Finding:
+    if run.gaps:
+        return incomplete(run, f"{figure:,} {noun}{'' if figure == 1 else 's'} so far is within the limit")
+    return Finding("pass", figure=figure)
+
+
+class MaxSteps(Rule, frozen=True):
+    """At most this many tool calls, failed ones and sub-agents' included."""
+
+    max_steps: NonNegative
+
+    def check(self, run: Run) -> Finding:
+        limit = self.max_steps
+        sure = [step for step in run.steps if step.doubt is None]
+        if len(sure) > limit:
+            return _over(
+                len(sure), counted(len(sure), "step"), limit, [sure[limit]], f"; {tools_called(sure)}"
+            )
+        if len(run.steps) > limit:
+            doubtful = next(step for step in run.steps if step.doubt is not None)
+            return undecided(run, f"the run took more than {counted(limit, 'step')}", doubtful)
+        return _within(run, len(sure), "step")
+
+
+class MaxErrors(Rule, frozen=True):
+    """At most this many tool calls failed."""
+
+    max_errors: NonNegative
+
+    def check(self, run: Run) -> Finding:
+        limit = self.max_errors
+        possible = [step for step in run.steps if step.status != "ok"]
+        sure = [step for step in possible if step.doubt is None]
+        if len(sure) > limit:
+            detail = f": {listed([at(step) for step in sure])}"
+            return _over(len(sure), counted(len(sure), "failed call"), limit, sure[:MOST_POINTED], detail)
+        if len(possible) > limit:
+            doubtful = next(step for step in possible if step.doubt is not None)
+            return undecided(run, f"more than {counted(limit, 'call')} failed", doubtful)
+        return _within(run, len(sure), "failed call")
+
+
+class MaxModelCalls(Rule, frozen=True):
+    """At most this many calls to a model, sub-agents' included."""
+
+    reads_steps: ClassVar[bool] = False
+    max_model_calls: NonNegative
+
+    def check(self, run: Run) -> Finding:
+        calls = run.model_calls
+        if calls is None:
+            return unrecorded(run, "model_calls", "no model call was recorded")
+        if calls > self.max_model_calls:
+            first_over = run.turns[self.max_model_calls].span_id
+            message = f"{counted(calls, 'model call')}, over the limit of {self.max_model_calls:,}"
+            return Finding("fail", message, span_ids=[first_over] if first_over else (), figure=calls)
+        return _within(run, calls, "model call")
+
+
+class MaxTokens(Rule, frozen=True):
+    """At most this many tokens, input plus output."""
+
+    reads_steps: ClassVar[bool] = False
+    max_tokens: NonNegative
+
+    def check(self, run: Run) -> Finding:
+        if run.input_tokens is None and run.output_tokens is None:
+            return unrecorded(run, "tokens", "token usage was not recorded")
+        read, written = run.input_tokens or 0, run.output_tokens or 0
+        total = read + written
+        if total > self.max_tokens:
+            return _over(total, f"{counted(total, 'token')} ({read:,} in, {written:,} out)", self.max_tokens)
+        if run.partial_tokens or run.input_tokens is None or run.output_tokens is None:
+            return unrecorded(
+                run, "tokens", f"{counted(total, 'token')} were counted, but some usage was not recorded"
+            )
+        return _within(run, total, "token")
+
+
+class MaxSeconds(Rule, frozen=True):
+    """The run lasted at most this long."""
+
+    reads_steps: ClassVar[bool] = False
+    max_seconds: Annotated[float, Meta(ge=0)]
+
+    def check(self, run: Run) -> Finding:
+        if run.start is None or run.end is None:
+            return unrecorded(run, "end", "the run's start or end time was not recorded")
+        seconds = (run.end - run.start) / 1e9
+        if seconds > self.max_seconds:
+            message = f"the run took {seconds:g} s, over the limit of {self.max_seconds:g} s"
+            slowest = max(run.steps, key=lambda step: step.end - step.start, default=None)
+            if slowest is None or slowest.end <= slowest.start:
+                return Finding("fail", message, figure=seconds)
+            message += f"; the slowest call was {at(slowest)}, with {(slowest.end - slowest.start) / 1e9:g} s"
+            return Finding("fail", message, [slowest], figure=seconds)
+        return _within(run, round(seconds, 3), "second")

@@ -1,0 +1,121 @@
+"""The order of `model.order`, asked of many steps at once without comparing all pairs."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import accumulate
+from operator import attrgetter
+
+from otel_evals.model.run import Step
+
+MAX_STATES = 100_000
+"""A search that needs more states than this, beyond one a step, is inconclusive."""
+
+by_closing = attrgetter("closed")
+by_opening = attrgetter("opened")
+
+
+class TooManyStatesError(Exception):
+    """A search gave up."""
+
+
+class Budget:
+    def __init__(self, allowance: int) -> None:
+        self._left = MAX_STATES + allowance
+
+    def spend(self, states: int = 1) -> None:
+        self._left -= states
+        if self._left < 0:
+            raise TooManyStatesError
+
+
+class Lineage:
+    """Numbers nested steps so that each one's descendants lie in one range. False if none is nested."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.ranges: dict[int, range] = {}
+        parents: dict[int, int] = {}
+        for step in steps:
+            while step.parent is not None and step.number not in parents:
+                parents[step.number] = step.parent.number
+                step = step.parent
+        if parents:
+            self._number(parents)
+
+    def _number(self, parents: dict[int, int]) -> None:
+        numbers = sorted({*parents, *parents.values()})
+        sizes = dict.fromkeys([0, *numbers], 1)
+        for number in reversed(numbers):
+            sizes[parents.get(number, 0)] += sizes[number]
+        free = {0: 0}
+        for number in numbers:
+            parent = parents.get(number, 0)
+            own = self.ranges[number] = range(free[parent], free[parent] + sizes[number])
+            free[parent], free[number] = own.stop, own.start + 1
+
+    def __bool__(self) -> bool:
+        return bool(self.ranges)
+
+    def descends(self, step: Step, ancestor: Step) -> bool:
+        own, other = self.ranges.get(step.number), self.ranges.get(ancestor.number)
+        return own is not None and other is not None and other.start < own.start < other.stop
+
+    def is_parent(self, step: Step) -> bool:
+        return len(self.ranges.get(step.number, ())) > 1
+
+    def before(self, first: Step, second: Step, ties: bool) -> bool:
+        """With `ties`, whether it may be before."""
+        timed = first.closed - ties < second.opened and first.number != second.number
+        return timed or self.descends(second, first)
+
+
+class Pool:
+    """Some steps, ready to say whether one of them is before or after another step."""
+
+    def __init__(self, steps: Iterable[Step], lineage: Lineage) -> None:
+        self._steps = list(steps)
+        self._lineage = lineage
+
+    def one_before(self, step: Step, ties: bool) -> Step | None:
+        for first in self._first_closed:
+            if first.closed - ties < step.opened and first.number != step.number:
+                return first
+        own = self._lineage.ranges.get(step.number)
+        if own is None:
+            return None
+        place = bisect_left(self._starts, own.start)
+        return widest if place and self._lineage.descends(step, widest := self._widest[place - 1]) else None
+
+    def one_after(self, step: Step, ties: bool) -> Step | None:
+        for last in self._last_opened:
+            if step.closed - ties < last.opened and last.number != step.number:
+                return last
+        own = self._lineage.ranges.get(step.number)
+        if own is None:
+            return None
+        place = bisect_right(self._starts, own.start)
+        return self._nested[place] if place < len(self._starts) and self._starts[place] < own.stop else None
+
+    # Two of each, since one may be the step that is asked about.
+    @cached_property
+    def _first_closed(self) -> list[Step]:
+        return sorted(self._steps, key=by_closing)[:2]
+
+    @cached_property
+    def _last_opened(self) -> list[Step]:
+        return sorted(self._steps, key=by_opening)[:-3:-1]
+
+    @cached_property
+    def _nested(self) -> list[Step]:
+        ranges = self._lineage.ranges
+        return sorted((s for s in self._steps if s.number in ranges), key=lambda s: ranges[s.number].start)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [self._lineage.ranges[step.number].start for step in self._nested]
+
+    @cached_property
+    def _widest(self) -> list[Step]:
+        """For each prefix of `_nested`, the step whose range reaches furthest."""
+        ranges = self._lineage.ranges
+        return list(accumulate(self._nested, lambda a, b: max(a, b, key=lambda s: ranges[s.number].stop)))

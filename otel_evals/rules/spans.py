@@ -1,0 +1,79 @@
+"""Spans that are no tool calls: graph nodes, retrievals, guardrails."""
+
+from typing import ClassVar
+
+from otel_evals.model.run import Run
+from otel_evals.model.text import printable, quoted
+from otel_evals.rules.base import PASSED, Finding, Rule, incomplete
+from otel_evals.rules.calls import Bounds
+from otel_evals.rules.evidence import MOST_POINTED
+from otel_evals.rules.patterns import Globs
+from otel_evals.rules.values import ABSENT, Expected, every, fits, glob_matcher
+from otel_evals.telemetry.records import Span
+from otel_evals.yaml_source import one_line
+
+
+class SpanOptions(Bounds, frozen=True, kw_only=True):
+    name: Globs = ()
+    """The span's name: a glob, or a list of which one must fit."""
+    attributes: dict[str, Expected] | None = None
+    """Each must be on the span or on its resource."""
+
+    def __str__(self) -> str:
+        named = f" named {' or '.join(self.name)}" if self.name else ""
+        wanted = {key: expected.written for key, expected in (self.attributes or {}).items()}
+        return self.expecting("span") + named + (f" with {one_line(wanted)}" if wanted else "")
+
+
+class Spans(Rule, frozen=True):
+    """So many spans have this name and these attributes."""
+
+    reads_steps: ClassVar[bool] = False
+    spans: SpanOptions
+
+    def check(self, run: Run) -> Finding:
+        wanted = self.spans
+        if not run.spans:
+            return Finding("inconclusive", "the run has no spans. Switch on its framework's trace export")
+        fits_name = glob_matcher(*wanted.name or "*")
+        named = [span for span in run.spans if fits_name(span.name)]
+        named.sort(key=lambda span: (span.start, span.span_id))
+        answers = [(span, self._fits(span)) for span in named]
+        sure = [span.span_id for span, answer in answers if answer]
+        unsure = [span.span_id for span, answer in answers if answer is None]
+        verdict = wanted.hold(len(sure), float("inf") if run.gaps else len(sure) + len(unsure))
+        if verdict:
+            return PASSED
+        message = f"expected {wanted}, found {len(sure):,}"
+        if verdict is False:
+            return Finding(
+                "fail", message + ("" if sure else self._seen(run, named)), span_ids=sure[:MOST_POINTED]
+            )
+        if run.gaps:
+            return incomplete(run, message)
+        message += ", but the SDK dropped attributes of another. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
+        return Finding("inconclusive", message, span_ids=unsure[:MOST_POINTED])
+
+    def _fits(self, span: Span) -> bool | None:
+        return every(_has(span, key, expected) for key, expected in (self.spans.attributes or {}).items())
+
+    def _seen(self, run: Run, named: list[Span]) -> str:
+        # Some frameworks name a span after the prompt or the command, so names are content too.
+        if not named:
+            return (
+                f"; the spans are named {quoted(', '.join(sorted({span.name for span in run.spans})), 240)}"
+            )
+        for key, expected in (self.spans.attributes or {}).items():
+            if all(_has(span, key, expected) is False for span in named):
+                value = next((value for span in named if (value := span.get(key)) is not None), None)
+                return f"; {printable(key)} " + (
+                    "is on none of them" if value is None else f"was {quoted(value)}"
+                )
+        return ""
+
+
+def _has(span: Span, key: str, expected: Expected) -> bool | None:
+    value = span.get(key)
+    if value is not None:
+        return fits(expected.written, value)
+    return None if span.dropped_attributes else fits(expected.written, ABSENT)
