@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 import click
 from msgspec import Struct
@@ -97,11 +98,11 @@ class Selection(Struct, frozen=True, kw_only=True):
         """A name or a tag that fits no case is refused: a typing error would shrink the gate in silence."""
         for glob in self.names:
             if not any(_is_named(case, glob) for case in cases):
-                raise _no_such(f"--select {glob}", "case", glob, [case.name for case in cases])
+                raise _no_such("--select", "case", glob, [case.name for case in cases])
         tags = sorted({tag for case in cases for tag in case.tags})
         for tag in self.tags:
             if tag not in tags:
-                raise _no_such(f"--tag {tag}", "tag", tag, tags)
+                raise _no_such("--tag", "tag", tag, tags)
         fitting = [case for case in cases if self._fits(case)]
         if not fitting:
             raise OtelEvalsError("no case fits both --select and --tag")
@@ -120,14 +121,16 @@ def _is_named(case: "Case", glob: str) -> bool:
 
 
 def _no_such(option: str, noun: str, given: str, known: Sequence[str]) -> OtelEvalsError:
-    from difflib import get_close_matches
+    from otel_evals.yaml_source import suggestion
 
-    nearest = get_close_matches(given, known, n=1, cutoff=0)
-    return OtelEvalsError(f"{option}: no such {noun}" + (f". The nearest is {nearest[0]}" if nearest else ""))
+    return OtelEvalsError(
+        f"{option} {given}: no such {noun}. {suggestion(given, known) if known else ''}".strip()
+    )
 
 
 def _selection(select: Sequence[str], tags: Sequence[str], holdout: bool) -> Selection:
-    return Selection(names=select, tags=tags, holdout=holdout)
+    nfc = functools.partial(normalize, "NFC")
+    return Selection(names=tuple(map(nfc, select)), tags=tuple(map(nfc, tags)), holdout=holdout)
 
 
 selection_options = _bundle(
@@ -147,9 +150,7 @@ def load_evaluator(
     from otel_evals.evaluate import Evaluator
 
     cases = load_cases(Path(path))
-    chosen = selection.apply(cases) if only is None else [case for case in cases if case.name == only]
-    if not chosen:
-        raise _no_such(f"--case {only}", "case", str(only), [case.name for case in cases])
+    chosen = selection.apply(cases) if only is None else []
     names = {case.name for case in chosen}
     left_out = [case for case in cases if case.name not in names]
     return Evaluator(chosen, only=only, content=content, left_out=left_out)

@@ -35,25 +35,26 @@ def check_and_publish(
         report = evaluator.report(
             judged, warnings=[*warnings, *replay.warnings], traces_without_agent=replay.left_out.traces
         )
-        report = _against_baseline(report, publishing)
+        report = _against_baseline(report, evaluator, publishing)
         _record(report, publishing)
         _print(report, publishing, advice.for_report(report, replay.left_out, content=publishing.content))
         _write_summaries(report, publishing)
         if publishing.html:
             _write_page(publishing.html, report, replay, publishing)
     if publishing.export_results:
-        from otel_evals.reports.events import export
-
-        console.warn(export(report, label=publishing.label))
+        _export(report, publishing.label)
     return _EXIT_CODES[report.verdict]
 
 
-def _against_baseline(report: Report, publishing: Publishing) -> Report:
+def _against_baseline(report: Report, evaluator: Evaluator, publishing: Publishing) -> Report:
     if publishing.baseline is None:
         return report
     from otel_evals.history.baseline import apply_baseline
 
-    return apply_baseline(report, publishing.baseline, only_regressions=publishing.only_regressions)
+    left_out = {case.name for case in evaluator._left_out} - {case.name for case in evaluator.cases}
+    return apply_baseline(
+        report, publishing.baseline, only_regressions=publishing.only_regressions, left_out=left_out
+    )
 
 
 def _record(report: Report, publishing: Publishing) -> None:
@@ -83,7 +84,7 @@ def _write_summaries(report: Report, publishing: Publishing) -> None:
     if publishing.junit:
         from otel_evals.reports import junit
 
-        write_report(publishing.junit, junit.render(report))
+        write_report(publishing.junit, [junit.render(report)])
     if publishing.markdown:
         from otel_evals.reports import markdown
 
@@ -97,3 +98,11 @@ def _write_page(path: Path, report: Report, replay: Replay, publishing: Publishi
     names = [case.case for case in report.cases]
     past = trends(publishing.history, names, _ROUNDS_IN_TREND) if publishing.history else {}
     write_report(path, [render_report(report, replay.runs, trends=past, content=publishing.content)])
+
+
+def _export(report: Report, label: str | None) -> None:
+    from otel_evals.history.recording import _git_commit
+    from otel_evals.reports.events import export
+
+    if warning := export(report, commit=_git_commit(), label=label):
+        console.warn([warning])

@@ -15,8 +15,6 @@ def for_report(report: Report, left_out: LeftOut, *, content: bool) -> list[str]
     if runless and left_out.traces and not report.summary.runs.total and not report.unmatched_runs:
         return [no_agent(left_out, content=content)]
     hints = [_no_run(runless, report)] if runless else []
-    if report.unmatched_runs and not runless:
-        hints.append(f"Not checked: {_unmatched(report)}.")
     if left_out.traces:
         hints.append(without_agent(left_out))
     return hints
@@ -47,7 +45,7 @@ def no_agent(left_out: LeftOut, *, content: bool) -> str:
 def _no_run(names: Sequence[str], report: Report) -> str:
     lines = [f"No run belongs to {_listed(names, _MOST_CASES)}."]
     if report.unmatched_runs:
-        lines[0] += f" There {'is' if len(report.unmatched_runs) == 1 else 'are'} {_unmatched(report)}."
+        lines[0] += f" Runs with no case: {_listed(report.unmatched_runs, 2)}."
     elif not report.summary.runs.total:
         lines[0] += (
             " If the traces should hold one, check that the agent flushes its exporter before it exits."
@@ -60,11 +58,6 @@ def _no_run(names: Sequence[str], report: Report) -> str:
             "  `otel-evals check --case NAME` gives one case every run, and --select leaves cases out.",
         ]
     )
-
-
-def _unmatched(report: Report) -> str:
-    runs = report.unmatched_runs
-    return f"{counted(len(runs), 'run')} with no case ({_listed(runs, 2)})"
 
 
 def _commonest(seen: Counter[str], most: int) -> str:

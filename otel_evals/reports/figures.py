@@ -3,10 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from otel_evals.model.comparison import Change
 from otel_evals.model.results import CaseResult, Report, RunCounts
-from otel_evals.model.text import counted
+from otel_evals.model.text import counted, printable
+from otel_evals.reports.findings import Account, Kind, gone
 
 HEADLINES = {"pass": "Passed", "fail": "Failed", "inconclusive": "Inconclusive"}
+_ASIDES: tuple[Kind, Kind] = ("warn", "review")
+_CHANGES: dict[Change | None, str] = {
+    "broke": "broke since the baseline",
+    "fell": "fell below the baseline",
+    "known_failure": "known failure",
+}
 
 
 def percent(share: float) -> str:
@@ -30,9 +38,12 @@ def totals(report: Report) -> str:
     parts = [("case", case_counts([case for case in report.cases if not case.holdout]))]
     parts.append(("held-out case", case_counts([case for case in report.cases if case.holdout])))
     parts.append(("run", report.summary.runs))
-    return ", ".join(
-        f"{counted(counts.total, noun)} ({tally(counts)})" for noun, counts in parts if counts.total
-    )
+    text = ", ".join(f"{counted(each.total, noun)} ({tally(each)})" for noun, each in parts if each.total)
+    if report.comparison and (excused := report.comparison.excused):
+        text += f"; {counted(len(excused), 'known failure')} let through"
+    if missing := gone(report):
+        text += f"; {counted(len(missing), 'case')} of the baseline not checked"
+    return text
 
 
 def runs_passed(case: CaseResult) -> str:
@@ -54,8 +65,17 @@ def pass_rate(case: CaseResult) -> str:
     return f"{percent(counts.passed / counts.total)} ({percent(low).removesuffix('%')}–{percent(high)})"
 
 
-def needed_rate(case: CaseResult) -> str:
-    return f"needs {case.min_pass_rate * 100:g}%" if case.min_pass_rate < 1 else ""
+def notes(account: Account) -> str:
+    """What else a case's line must say for its verdict to make sense."""
+    rate = account.case.min_pass_rate
+    warnings, reviews = (sum(each.runs for each in account.of_kind(kind)) for kind in _ASIDES)
+    said = [
+        f"needs {rate * 100:g}%" if rate < 1 else "",
+        _CHANGES.get(account.change, ""),
+        counted(warnings, "warning") if warnings else "",
+        f"{reviews:,} for review" if reviews else "",
+    ]
+    return ", ".join(filter(None, said))
 
 
 def pass_hat_k(report: Report) -> list[str]:
@@ -63,3 +83,14 @@ def pass_hat_k(report: Report) -> list[str]:
     figures = report.summary.pass_hat_k
     shown = [k for k in figures if int(k) <= 4 or int(k) in (8, len(figures))]
     return [f"pass^{k} {figures[k]:.3f}" for k in shown] if len(figures) > 1 else []
+
+
+def reason(account: Account) -> str:
+    """Why a case did not pass, in one line."""
+    if not account.case.runs:
+        return "no run belongs to this case"
+    standing = ", ".join(filter(None, (runs_passed(account.case), notes(account))))
+    if blocking := account.of_kind("fail", "inconclusive", "tolerated"):
+        check = blocking[0].check
+        return f"{check.rule}: {printable(check.message, 300)} ({standing})"
+    return standing

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
-from otel_evals.model.results import CaseResult, CheckResult, RunResult, StepLine
+from otel_evals.model.comparison import Change
+from otel_evals.model.results import CaseResult, CheckResult, Outcome, Report, RunResult, StepLine
 from otel_evals.model.text import printable
 
 Kind = Literal["fail", "inconclusive", "tolerated", "warn", "review"]
-"""`tolerated` is a blocking check that did not pass, in a case that passed all the same."""
+"""`tolerated` is a blocking check that did not pass, in a case that the gate lets through all the same."""
 
-_KINDS: tuple[Kind, ...] = ("fail", "inconclusive", "tolerated", "warn", "review")
+GONE = "it is in the baseline but was not checked"
+
 _PARTICULARS = re.compile(r"\b[0-9a-f]{16,32}\b|\d[\d,.]*")
 _STEPS_BEFORE, _STEPS_AFTER = 2, 1
 
@@ -28,7 +30,6 @@ class Way(Struct):
 class Problem(Struct):
     """One rule with one outcome, over a case's runs."""
 
-    case: CaseResult
     kind: Kind
     line: int | None
     ways: list[Way]
@@ -42,45 +43,84 @@ class Problem(Struct):
     def runs(self) -> int:
         return sum(way.runs for way in self.ways)
 
+
+class Account(Struct):
+    """One case as the gate sees it."""
+
+    case: CaseResult
+    verdict: Outcome
+    """What it adds to the exit code. With --only-regressions that can be milder than its own verdict."""
+    problems: list[Problem]
+    """The gravest first, then in the case file's order."""
+    change: Change | None = None
+
     @property
-    def place(self) -> str:
-        return place(self.case.file, self.line)
+    def excused(self) -> bool:
+        return self.verdict == "pass" != self.case.verdict
+
+    def of_kind(self, *kinds: Kind) -> list[Problem]:
+        return [problem for problem in self.problems if problem.kind in kinds]
+
+
+def accounts(report: Report) -> list[Account]:
+    comparison = report.comparison
+    changes = {change.case: change for change in comparison.cases} if comparison else {}
+    found = []
+    for case in report.cases:
+        change = changes.get(case.case)
+        verdict = change.verdict if change and comparison and comparison.only_regressions else case.verdict
+        found.append(
+            Account(case, verdict, problems(case, case.runs, verdict), change.change if change else None)
+        )
+    return found
+
+
+def gravest_first(found: Iterable[Account]) -> list[Account]:
+    return sorted(found, key=lambda account: ("fail", "inconclusive", "pass").index(account.verdict))
+
+
+def gone(report: Report) -> list[str]:
+    """Cases that only the baseline holds. They make the report inconclusive."""
+    return [case.case for case in report.comparison.cases if not case.after] if report.comparison else []
 
 
 def place(file: str | None, line: int | None) -> str:
     return printable(f"{file}:{line}" if file and line else file or "")
 
 
-def unpassed(run: RunResult) -> Iterator[tuple[int | None, CheckResult]]:
-    """Each check that did not pass, with its index. A crashed agent counts as one, with no index."""
-    if run.failure:
-        yield None, CheckResult("agent", "block", "fail", run.failure, ())
+def crash(run: RunResult) -> CheckResult | None:
+    """A crashed agent, told like a failed check. The other lines of `failure` are its standard error."""
+    return CheckResult("agent", "block", "fail", run.failure.partition("\n")[0], ()) if run.failure else None
+
+
+def problems(case: CaseResult, runs: Iterable[RunResult], verdict: Outcome) -> list[Problem]:
+    grouped: dict[tuple[int, Outcome], dict[str, Way]] = {}
+    shapes: dict[str, str] = {}
+    for run in runs:
+        for index, check in _unpassed(run):
+            if (shape := shapes.get(check.message)) is None:
+                shape = shapes[check.message] = _PARTICULARS.sub("#", check.message)
+            grouped.setdefault((index, check.outcome), {}).setdefault(shape, Way(run, check)).runs += 1
+    found = []
+    for (index, _), by_shape in sorted(grouped.items(), key=lambda pair: pair[0]):
+        ways = sorted(by_shape.values(), key=lambda way: -way.runs)
+        line = case.rules[index].line if 0 <= index < len(case.rules) else None
+        found.append(Problem(_kind(ways[0].check, verdict), line or case.line, ways))
+    return sorted(found, key=lambda problem: get_args(Kind).index(problem.kind))
+
+
+def _unpassed(run: RunResult) -> Iterator[tuple[int, CheckResult]]:
+    if crashed := crash(run):
+        yield -1, crashed
     for index, check in enumerate(run.checks):
         if check.outcome != "pass":
             yield index, check
 
 
-def problems(case: CaseResult, runs: Iterable[RunResult] | None = None) -> list[Problem]:
-    """The gravest first, then in the case file's order."""
-    grouped: dict[tuple[int | None, str], dict[str, Way]] = {}
-    shapes: dict[str, str] = {}
-    for run in case.runs if runs is None else runs:
-        for index, check in unpassed(run):
-            if (shape := shapes.get(check.message)) is None:
-                shape = shapes[check.message] = _PARTICULARS.sub("#", check.message)
-            grouped.setdefault((index, check.outcome), {}).setdefault(shape, Way(run, check)).runs += 1
-    found = []
-    for index, outcome in sorted(grouped, key=lambda key: -1 if key[0] is None else key[0]):
-        ways = sorted(grouped[index, outcome].values(), key=lambda way: -way.runs)
-        line = case.rules[index].line if index is not None and case.rules else case.line
-        found.append(Problem(case, _kind(case, ways[0].check), line, ways))
-    return sorted(found, key=lambda problem: _KINDS.index(problem.kind))
-
-
-def _kind(case: CaseResult, check: CheckResult) -> Kind:
+def _kind(check: CheckResult, verdict: Outcome) -> Kind:
     if check.severity != "block":
         return check.severity
-    if case.verdict == "pass":
+    if verdict == "pass":
         return "tolerated"
     return "fail" if check.outcome == "fail" else "inconclusive"
 

@@ -1,6 +1,5 @@
 """`--format json`: UTF-8, written piece by piece, with one run a line."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -12,21 +11,41 @@ from otel_evals.model.results import Report
 
 _encoder = msgspec.json.Encoder(enc_hook=str)
 # Valid in JSON, but a terminal or a CI runner would act on them. They can only occur inside strings.
-_ACTIVE = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_ACTIVE = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _LOG_COMMAND = re.compile(rb"(##\w{0,8})\[")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_DEEPEST = 100
+_MOST_BITS = 10_000  # Python refuses to write an integer of over 4,300 digits in decimal.
 
 
 def encoded(value: Any) -> bytes:
     """Strict JSON: bytes become base64, NaN and infinities null, and half a surrogate pair U+FFFD."""
     try:
         data = _encoder.encode(value)
-    except UnicodeEncodeError:
-        text = json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False)
-        data = _encoder.encode(json.loads(_SURROGATE.sub("\ufffd", text)))
+    except (TypeError, ValueError, RecursionError):
+        data = _encoder.encode(_mended(value, _DEEPEST))
     if not data.isascii() or b"\x7f" in data:
         data = _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
     return _LOG_COMMAND.sub(rb"\1\\u005b", data) if b"##" in data else data
+
+
+def _mended(value: Any, depth: int) -> Any:
+    """The value without what the encoder refuses."""
+    if not depth:
+        return "[nested too deeply]"
+    match value:
+        case str():
+            return _SURROGATE.sub("\ufffd", value)
+        case int() if value.bit_length() > _MOST_BITS:
+            return hex(value)
+        case list() | tuple():
+            return [_mended(item, depth - 1) for item in value]
+        case dict():
+            return {_mended(str(key), depth): _mended(item, depth - 1) for key, item in value.items()}
+        case msgspec.Struct():
+            fields = msgspec.structs.asdict(value)
+            return replace(value, **{name: _mended(item, depth - 1) for name, item in fields.items()})
+    return value
 
 
 def with_list(head: msgspec.Struct, key: str, items: Iterable[Iterable[bytes]]) -> Iterator[bytes]:

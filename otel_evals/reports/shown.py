@@ -83,7 +83,7 @@ def as_json(run: Run, *, content: bool) -> bytes:
         complete=run.complete,
         gaps=[Gap(gap.kind, unmarked(gap.message, content=content), gap.span_id) for gap in run.gaps],
         lacks=lacks(run),
-        failure=run.failure and unmarked(run.failure, content=content),
+        failure=run.failure if content else run.failure and run.failure.splitlines()[0],
         model_calls=run.model_calls,
         input_tokens=run.input_tokens,
         output_tokens=run.output_tokens,

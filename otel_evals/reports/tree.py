@@ -35,7 +35,7 @@ def render(run: Run, *, layout: Layout, content: bool) -> str:
     lines += _branches(_roots(run), layout, content)
     lines += _said("answer", run.output, layout, content)
     if run.failure:
-        lines += layout.paragraph(f"✗ {unmarked(run.failure, content=content)}", 2, "fail")
+        lines += layout.paragraph(f"✗ {printable(run.failure.splitlines()[0])}", 2, "fail")
     for gap in run.gaps[:_MOST_GAPS]:
         lines += layout.paragraph(
             f"? incomplete: {unmarked(gap.message, content=content)}", 2, "inconclusive"

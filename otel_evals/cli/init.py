@@ -1,0 +1,53 @@
+"""`otel-evals init`: a case and two traces to try it on."""
+
+import os
+import shlex
+import subprocess
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from otel_evals.cli import console
+from otel_evals.errors import OtelEvalsError
+from otel_evals.model.text import printable
+from otel_evals.reports import schemas
+
+_STARTERS = ("cases/refund.yaml", "traces/good.jsonl", "traces/bad.jsonl")
+
+
+@click.command("init")
+@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
+def command(folder: Path) -> None:
+    """Write a starter case and sample traces into DIR, or here.
+
+    Beside the case goes its JSON Schema, with which editors complete and check case files. A file that
+    already exists is left as it is.
+    """
+    starter = files("otel_evals.cli") / "starter"
+    contents = {name: (starter / Path(name).name).read_bytes() for name in _STARTERS}
+    contents[f"cases/{schemas.file_name('case')}"] = schemas.text("case").encode()
+    for name, data in sorted(contents.items()):
+        path = printable(str(folder / name))
+        console.write([f"Wrote {path}" if _create(folder / name, data) else f"Kept  {path}, which was there"])
+    case, good, bad = (str(folder / name) for name in _STARTERS)
+    steps = {
+        "Next, check a good run:": ("check", case, good),
+        "Then see a bad one caught:": ("check", case, bad),
+        "And see what a trace holds, this one or your own:": ("show", bad),
+    }
+    # Each shell has its own quoting, and the path may hold a space.
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    console.write(f"\n{purpose}\n  {join(['otel-evals', *words])}" for purpose, words in steps.items())
+
+
+def _create(path: Path, data: bytes) -> bool:
+    if os.path.lexists(path):
+        return False
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(data)
+    except OSError as error:
+        raise OtelEvalsError(f"cannot write {path}: {error.strerror}") from error
+    return True

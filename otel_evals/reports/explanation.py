@@ -1,0 +1,112 @@
+"""One case's problems as lines of text, the same in a terminal, in JUnit and in a pull request.
+
+✗ fix-broken-import                                   cases/import.yaml:14
+  tests_before_concluding: lib/covers.ts was edited after the last test run
+    2  run_tests    3 passed
+  ▶ 3  edit_file    path="lib/covers.ts"              span 5b8e1c0a9f3d2e47
+"""
+
+from collections.abc import Iterator, Sequence
+
+from otel_evals.model.results import CaseResult, StepLine
+from otel_evals.model.text import counted, printable
+from otel_evals.reports.findings import Kind, Problem, Way, crash, place, steps_around
+from otel_evals.reports.layout import Layout, Tone, cells, clipped, inert, padded
+
+_SIGNS: dict[Kind, str] = {"fail": "✗", "inconclusive": "?", "tolerated": "·", "warn": "!", "review": "·"}
+_TONES: dict[Kind, Tone] = {"fail": "fail", "inconclusive": "inconclusive", "warn": "inconclusive"}
+_MOST_WAYS = 3
+_MOST_LAST_WORDS = 12
+_WIDEST_TOOL = 28
+_LONGEST_MESSAGE = 1000
+_SETTING = ". To record it: "
+
+
+def block(
+    case: CaseResult, problems: Sequence[Problem], layout: Layout, settings_told: set[str]
+) -> Iterator[str]:
+    """A setting that would mend many checks is told once, and then added to `settings_told`."""
+    first = problems[0]
+    kind = "inconclusive" if first.kind == "fail" and case.verdict == "inconclusive" else first.kind
+    name = printable(case.case)
+    title = f"{layout.paint(_SIGNS[kind], _TONES.get(kind))} {layout.paint(name, 'strong')}"
+    yield _with_aside(title, cells(name) + 2, place(case.file, first.line), layout)
+    settings: dict[str, None] = {}
+    for problem, following in zip(problems, [*problems[1:], None], strict=True):
+        message, _, setting = problem.check.message.partition(_SETTING)
+        settings[setting] = None
+        yield from layout.paragraph(f"{_rule(problem, first)}: {printable(message, _LONGEST_MESSAGE)}", 2)
+        yield from _excerpt(problem.ways[0], layout)
+        yield from _last_words(problem.ways[0], layout)
+        if following is None or len(problem.ways) > 1 or _runs(following.ways[0]) != _runs(problem.ways[0]):
+            yield from layout.paragraph(_runs(problem.ways[0]), 4, "faint")
+        yield from _other_ways(problem, layout)
+    for setting in settings:
+        if setting and setting not in settings_told:
+            settings_told.add(setting)
+            yield from layout.paragraph(f"To record it: {printable(setting, _LONGEST_MESSAGE)}", 2)
+
+
+def _rule(problem: Problem, first: Problem) -> str:
+    """The rule's name, with whatever the title above it does not say."""
+    notes = [f"line {problem.line}"] if problem.line and problem.line != first.line else []
+    if problem.check.outcome == "inconclusive" and first.kind != "inconclusive":
+        notes.append("inconclusive")
+    return f"{problem.check.rule} ({', '.join(notes)})" if notes else problem.check.rule
+
+
+def _runs(way: Way) -> str:
+    return f"run {printable(way.run.id, 64)}" + (
+        f" and {way.runs - 1:,} more like it" if way.runs > 1 else ""
+    )
+
+
+def _other_ways(problem: Problem, layout: Layout) -> Iterator[str]:
+    for way in problem.ways[1:_MOST_WAYS]:
+        message = printable(way.check.message.partition(_SETTING)[0], _LONGEST_MESSAGE)
+        yield from layout.paragraph(f"{way.check.rule}: {message}", 2)
+        yield from layout.paragraph(_runs(way), 4, "faint")
+    if rest := sum(way.runs for way in problem.ways[_MOST_WAYS:]):
+        yield from layout.paragraph(f"… and {counted(rest, 'run')} with other messages", 4, "faint")
+
+
+def _excerpt(way: Way, layout: Layout) -> Iterator[str]:
+    lines = steps_around(way)
+    if not lines:
+        return
+    digits = len(str(lines[-1].number))
+    tools = [printable(line.tool, _WIDEST_TOOL) for line in lines]
+    tool_width = max(map(cells, tools))
+    for position, (line, tool) in enumerate(zip(lines, tools, strict=True)):
+        if position and line.number > lines[position - 1].number + 1:
+            yield layout.paint(f"    {'…':>{digits}}", "faint")
+        text = f"{line.number:>{digits}}  {padded(tool, tool_width)}  {_detail(line)}".rstrip()
+        if line.number not in way.check.steps:
+            yield inert(f"    {clipped(text, layout.width - 4)}")
+            continue
+        span = f"span {printable(line.span_id, 36)}" if line.span_id else ""
+        # In a narrow terminal the step matters more than its span.
+        if layout.width - 6 - len(span) < min(cells(text), digits + tool_width + 20):
+            span = ""
+        text = clipped(text, layout.width - 6 - len(span))
+        yield _with_aside(f"  {layout.paint('▶', way.check.outcome)} {text}", cells(text) + 4, span, layout)
+
+
+def _last_words(way: Way, layout: Layout) -> Iterator[str]:
+    """The end of a crashed agent's standard error."""
+    if way.run.failure and way.check == crash(way.run):
+        for line in way.run.failure.split("\n")[1:][-_MOST_LAST_WORDS:]:
+            yield inert(f"    {layout.paint('│', 'faint')} {printable(line, _LONGEST_MESSAGE)}".rstrip())
+
+
+def _detail(line: StepLine) -> str:
+    detail = printable(line.detail)
+    return detail if line.status == "ok" else f"({line.status}) {detail}"
+
+
+def _with_aside(text: str, used: int, aside: str, layout: Layout) -> str:
+    """`text`, which takes `used` columns, then a faint note in the column for such notes."""
+    if not aside:
+        return inert(text)
+    column = min(layout.width - cells(aside), 54)
+    return inert(f"{text}{' ' * max(column - used, 2)}{layout.paint(aside, 'faint')}")

@@ -1,0 +1,93 @@
+"""A short summary for a pull request or a job.
+
+Text that is not ours stands only in code spans and code blocks. Escaping is not enough, since GitHub and
+GitLab look for mentions, issue numbers and addresses after Markdown is rendered.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from otel_evals.model.results import Report
+from otel_evals.model.text import counted, printable
+from otel_evals.reports import figures
+from otel_evals.reports.comparison import as_markdown
+from otel_evals.reports.explanation import block
+from otel_evals.reports.findings import Account, Kind, accounts, gravest_first
+from otel_evals.reports.layout import Layout, inert
+
+_SIGNS = {"pass": "✅", "fail": "❌", "inconclusive": "❔"}
+_MOST_ROWS, _MOST_BLOCKS, _MOST_WARNINGS = 25, 10, 5
+# Three such sections, the tables and the comparison fit in GitHub's 65,536 characters for a comment.
+_LONGEST_SECTION = 10_000
+
+
+def render(report: Report) -> str:
+    found = gravest_first(accounts(report))
+    parts = [f"### {_SIGNS[report.verdict]} otel-evals: {figures.HEADLINES[report.verdict].lower()}"]
+    parts.append(" · ".join([figures.totals(report), *figures.pass_hat_k(report)]))
+    parts += _table("Case", [account for account in found if not account.case.holdout])
+    parts += _table("Held-out case", [account for account in found if account.case.holdout])
+    parts += _explained(found, ("fail", "inconclusive"))
+    if report.comparison:
+        parts.append(as_markdown(report.comparison))
+    parts += _folded("Warnings", _explained(found, ("warn",)))
+    parts += _folded("For review", _explained(found, ("review",)))
+    parts += _notes(report)
+    return inert("\n\n".join(parts)) + "\n"
+
+
+def _table(heading: str, found: Sequence[Account]) -> Iterator[str]:
+    if not found:
+        return
+    rows = [f"| | {heading} | Runs | Pass rate (95% interval) | |", "| --- | --- | --- | --- | --- |"]
+    for account in found[:_MOST_ROWS]:
+        case = account.case
+        name = _code(printable(case.case, 100)).replace("|", "\\|")
+        sign = "➖" if account.excused else _SIGNS[account.verdict]
+        cells = (sign, name, figures.runs_passed(case), figures.pass_rate(case), figures.notes(account))
+        rows.append(f"| {' | '.join(cells)} |")
+    yield "\n".join(rows)
+    if rest := [account.case for account in found[_MOST_ROWS:]]:
+        yield f"And {counted(len(rest), 'more case')}: {figures.tally(figures.case_counts(rest))}."
+
+
+def _explained(found: Sequence[Account], kinds: Sequence[Kind]) -> list[str]:
+    chosen = [(account.case, each) for account in found if (each := account.of_kind(*kinds))]
+    settings_told: set[str] = set()
+    blocks: list[str] = []
+    room = _LONGEST_SECTION
+    for case, problems in chosen[:_MOST_BLOCKS]:
+        text = "\n".join(block(case, problems, Layout(wraps=True), settings_told))
+        if blocks and len(text) > room:
+            break
+        blocks.append(text if len(text) <= room else f"{text[:room]}…")
+        room -= len(text)
+    if len(chosen) > len(blocks):
+        blocks.append(f"… and {counted(len(chosen) - len(blocks), 'more case')}")
+    return [_fenced("\n\n".join(blocks))] if blocks else []
+
+
+def _folded(summary: str, parts: Sequence[str]) -> list[str]:
+    return [f"<details><summary>{summary}</summary>", *parts, "</details>"] if parts else []
+
+
+def _notes(report: Report) -> Iterator[str]:
+    if report.unmatched_runs:
+        yield f"Not checked: {counted(len(report.unmatched_runs), 'run')} with no case."
+    if report.warnings:
+        shown = "\n".join(printable(warning, 300) for warning in report.warnings[:_MOST_WARNINGS])
+        yield from _folded(counted(len(report.warnings), "note"), [_fenced(shown)])
+
+
+def _longest_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
+
+
+def _code(text: str) -> str:
+    ticks = "`" * (_longest_backticks(text) + 1)
+    return f"{ticks} {text} {ticks}" if len(ticks) > 1 else f"`{text}`"
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max(_longest_backticks(text) + 1, 3)
+    return f"{fence}text\n{text}\n{fence}"
