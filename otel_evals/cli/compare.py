@@ -14,13 +14,11 @@ from otel_evals.history import reading
 from otel_evals.history.baseline import load_report
 from otel_evals.history.comparing import compare
 from otel_evals.history.summary import RoundSummary, summarize
-from otel_evals.model.results import Outcome
+from otel_evals.model.results import EXIT_CODES
 from otel_evals.model.text import printable
 from otel_evals.reports.comparison import as_text
 from otel_evals.reports.json_output import encoded
 from otel_evals.reports.layout import inert
-
-_EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
 @click.command("compare")
@@ -57,7 +55,7 @@ def command(before: str | None, after: str | None, path: Path, output_format: st
         console.write([encoded(heading | asdict(comparison)), b"\n"])
     else:
         console.write([inert(printable(f"From {before_name} to {after_name}")), as_text(comparison)])
-    sys.exit(_EXIT_CODES[comparison.verdict])
+    sys.exit(EXIT_CODES[comparison.verdict])
 
 
 def _side(name: str, path: Path) -> tuple[str, RoundSummary]:

@@ -6,8 +6,8 @@ from itertools import accumulate
 from math import exp, lgamma, sqrt
 from typing import NamedTuple
 
-ALPHA = 0.05
-"""How often, at most, a whole unchanged suite has some case flagged."""
+ALPHA = 0.04
+"""How often, at most, a whole unchanged suite has some case flagged. It leaves room under one in twenty."""
 _Z = 1.959963984540054
 # Chances that are equal on paper differ in their last bits.
 _ROUNDING = 1 + 1e-9

@@ -10,6 +10,7 @@ from otel_evals.model.run import Status
 
 Outcome = Literal["pass", "fail", "inconclusive"]
 Severity = Literal["block", "warn", "review"]
+EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:

@@ -38,7 +38,7 @@ def test_huge_counts_neither_overflow_nor_flag_noise():
 
 
 def test_cases_that_cannot_be_flagged_cost_no_power():
-    assert significant([fall_test(3, 3, 3, 3)] * 200 + [fall_test(3, 3, 0, 3)]) == {200}
+    assert significant([fall_test(4, 4, 4, 4)] * 200 + [fall_test(4, 4, 0, 4)]) == {200}
 
 
 def test_a_fall_that_stands_out_alone_is_noise_among_many_noisy_cases():
