@@ -8,9 +8,12 @@ MAX_REQUEST_BYTES = 64 * MIB
 MAX_RECORD_BYTES = 256 * MIB
 """One line, JSON document or protobuf message of a file, after decompression."""
 
-MAX_EXPANSION = 2_000
+MAX_EXPANSION = 500
 EXPANSION_ALLOWANCE = 256 * MIB
 """A compressed file may grow to the allowance plus MAX_EXPANSION times its size."""
 
 MAX_NESTING = 100
 """Levels of lists and maps in one attribute value. A deeper value counts as not recorded."""
+
+MAX_IDLE_PIECES = 1_000_000
+"""Lines or records in a row that hold no telemetry."""

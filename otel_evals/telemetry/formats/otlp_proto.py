@@ -101,6 +101,9 @@ def decode(data: bytes, signal: Signal | None = None) -> Batch:
     """Without `signal` it is told from the content, and a message of metrics gives an empty batch."""
     batch = Batch()
     try:
+        # Much that is not protobuf at all parses as a message of unknown fields.
+        if data and not data.startswith(b"\n") and next(_children(data, 1), None) is None:
+            raise DecodeError
         signal = signal or _signal_of(data)
         if signal == "traces":
             for group in _parse("trace.v1.TracesData", data).resource_spans:
@@ -127,8 +130,6 @@ def _children(data: bytes, number: int) -> Iterator[bytes]:
 
 def _signal_of(data: bytes) -> Signal | None:
     """The three signals nest alike and can parse as one another, but their records' wire types differ."""
-    if any((field.field_number, field.wire_type) != (1, _BYTES) for field in _fields(data)):
-        raise DecodeError
     guess: Signal = "traces"
     for record in (r for group in _children(data, 1) for s in _children(group, 2) for r in _children(s, 2)):
         fields = {(field.field_number, field.wire_type): field.data for field in _fields(record)}

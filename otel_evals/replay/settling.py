@@ -1,0 +1,71 @@
+"""From the records of whole traces to the results of their runs."""
+
+from collections.abc import Callable, Collection, Container, Sequence
+from typing import Any
+
+from msgspec import Struct, field
+
+from otel_evals.model.run import Run
+from otel_evals.replay.shares import Sizes
+from otel_evals.telemetry.records import Batch
+from otel_evals.trajectory import Reading, Trace, assemble, group_traces, read_trace
+
+Group = tuple[str, ...]
+"""The keys of traces that are assembled together."""
+
+
+class Job(Struct, frozen=True):
+    """What every task of a replay has in common."""
+
+    function: Callable[[Run], Any]
+    reading: Reading
+    sizes: Sizes
+
+
+class Finding(Struct, gc=False):
+    """What the function returned for one run."""
+
+    key: str
+    """The first key of the run's group."""
+    start: int
+    run_id: str
+    value: Any
+
+
+class Outcome(Struct):
+    findings: list[Finding] = field(default_factory=list)
+    without_agent: list[str] = field(default_factory=list)
+    links: dict[str, Sequence[str]] = field(default_factory=dict)
+    """Traces that wait to be joined with others."""
+
+    def settle_alone(self, job: Job, key: str, batch: Batch) -> None:
+        trace = read_trace(key, batch, job.reading)
+        if trace.links:
+            self.links[key] = trace.links
+        else:
+            self.settle_group(job, [trace], [batch])
+
+    def settle_group(self, job: Job, traces: Sequence[Trace], batches: Sequence[Batch]) -> None:
+        runs = assemble(traces, job.reading)
+        for run in runs:
+            self.findings.append(Finding(traces[0].key, run.start or 0, run.id, job.function(run)))
+        if not runs:
+            self.without_agent += [t.key for t, batch in zip(traces, batches, strict=True) if batch.spans]
+
+    def extend(self, other: "Outcome") -> None:
+        self.findings += other.findings
+        self.without_agent += other.without_agent
+        self.links |= other.links
+
+    def discard(self, keys: Collection[str]) -> None:
+        if keys:
+            self.findings = [finding for finding in self.findings if finding.key not in keys]
+            self.without_agent = [key for key in self.without_agent if key not in keys]
+            self.links = {key: links for key, links in self.links.items() if key not in keys}
+
+
+def joined_groups(links: dict[str, Sequence[str]], seen: Container[str]) -> list[Group]:
+    """Sorted, since the order in which links were found depends on how the input was divided."""
+    if not links:
+        return []
+    return sorted(tuple(sorted(key for key in group if key in seen)) for group in group_traces(links))

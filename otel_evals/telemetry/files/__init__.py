@@ -1,0 +1,1 @@
+"""Trace files: finding them, undoing their compression and cutting them into records."""

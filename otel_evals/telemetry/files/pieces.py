@@ -1,0 +1,67 @@
+"""What the readers of each framing yield, and how one JSON value becomes telemetry."""
+
+import re
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Raw, Struct
+
+from otel_evals.telemetry import json_text
+from otel_evals.telemetry.defects import attribute_defects
+from otel_evals.telemetry.formats import otlp_json, otlp_json_typed
+from otel_evals.telemetry.records import Batch
+
+Kind = Literal["otlp", "foreign", "other_json", "other_text", "blank"]
+
+OTLP_START = re.compile(rb'\{\s*"resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)"')
+_OTLP_ARRAY_START = re.compile(rb"\s*\[\s*" + OTLP_START.pattern)
+
+
+class Piece(Struct, gc=False):
+    """A stretch of a file's content. Reading may begin again at the `start` of one that has a batch."""
+
+    start: int
+    stop: int
+    kind: Kind
+    batch: Batch | None = None
+    size: int = 0
+    """Of the batch, in bytes and uncompressed."""
+
+
+def read_json(data: bytes) -> tuple[Kind, Batch | None]:
+    """Raises JsonError unless `data` is one JSON value, and TraceError if that is a broken trace."""
+    batch = _usual_otlp(data)
+    if batch is not None and (batch.spans or batch.logs):
+        return "otlp", batch
+    return _read_document(json_text.parse(data))
+
+
+def _usual_otlp(data: bytes) -> Batch | None:
+    if not _OTLP_ARRAY_START.match(data):
+        return otlp_json_typed.decode(data)
+    try:
+        requests = msgspec.json.decode(data, type=list[Raw])
+    except (ValueError, RecursionError):
+        return None
+    whole = Batch()
+    for request in requests:
+        if (batch := otlp_json_typed.decode(bytes(request))) is None:
+            return None
+        whole.extend(batch)
+    return whole
+
+
+def _read_document(document: Any) -> tuple[Kind, Batch | None]:
+    if not isinstance(document, dict | list):
+        return "other_json", None
+    requests = document if isinstance(document, list) else [document]
+    if any(map(otlp_json.is_request, requests)):
+        whole = Batch()
+        for request in requests:
+            whole.extend(otlp_json.read(request))
+        return "otlp", whole
+
+    from otel_evals.telemetry.formats import foreign
+
+    batch = foreign.read(document)
+    return ("other_json", None) if batch is None else ("foreign", attribute_defects(batch))

@@ -1,0 +1,149 @@
+"""From what the user named to a list of files."""
+
+import io
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path, PurePath
+from typing import Any, BinaryIO
+
+from msgspec import Struct
+
+from otel_evals.errors import MissingExtraError, TraceError
+from otel_evals.telemetry.limits import MIB
+
+STANDARD_INPUT = "-"
+
+# These may quote a trace without being one.
+_PROSE_AND_CODE = {".md", ".rst", ".html", ".xml", ".yaml", ".yml", ".py", ".js", ".mjs", ".ts", ".go", ".sh"}
+
+
+class Source(Struct, frozen=True, gc=False):
+    name: str
+    """As the user knows it."""
+    location: str
+    """An absolute path or an fsspec URL."""
+    size: int
+    in_folder: bool = False
+
+    def open(self) -> BinaryIO:
+        if is_url(self.location):
+            filesystem, path = _filesystem(self.location)
+            # fsspec's own readline is slow and takes no limit.
+            return io.BufferedReader(filesystem.open(path, "rb"), MIB)
+        return open(self.location, "rb", buffering=min(MIB, self.size + 4096))
+
+
+class Found(Struct):
+    sources: list[Source]
+    warnings: list[str]
+
+
+def is_url(name: str) -> bool:
+    return "://" in name
+
+
+def unreadable(name: str, error: OSError) -> TraceError:
+    reason = "no such file or folder" if isinstance(error, FileNotFoundError) else error.strerror or error
+    return TraceError(f"{name}: cannot be read: {reason}")
+
+
+def find_sources(names: Sequence[str], scratch: Callable[[], Path] | None) -> Found:
+    """Each file once. Pipes are copied to `scratch`, since a run may have to be read again."""
+    found = Found([], [])
+    sources: dict[str, Source] = {}
+    for number, name in enumerate(dict.fromkeys(names)):
+        try:
+            if is_url(name):
+                more = list(_at_url(name, found.warnings))
+            elif name != STANDARD_INPUT and os.path.isdir(name):
+                more = list(_in_folder(name, found.warnings))
+            elif name != STANDARD_INPUT and stat.S_ISREG(os.stat(name).st_mode):
+                more = [_local(name, in_folder=False)]
+            elif scratch is None:
+                raise TraceError(f"{name}: a cluster's workers cannot read a pipe. Save it to a file first")
+            else:
+                more = [_spooled(name, scratch() / f"input-{number}")]
+        except OSError as error:
+            raise unreadable(error.filename or name, error) from None
+        if not more:
+            found.warnings.append(f"{name}: holds no trace files")
+        for source in more:
+            if source.location not in sources or not source.in_folder:
+                sources[source.location] = source
+    found.sources = list(sources.values())
+    return found
+
+
+def _local(name: str, *, in_folder: bool) -> Source:
+    return Source(name, os.path.realpath(name), os.path.getsize(name), in_folder)
+
+
+def _spooled(name: str, path: Path) -> Source:
+    with path.open("wb") as copy:
+        if name == STANDARD_INPUT:
+            name = "standard input"
+            shutil.copyfileobj(sys.stdin.buffer, copy, MIB)
+        else:
+            with open(name, "rb") as pipe:
+                shutil.copyfileobj(pipe, copy, MIB)
+    return Source(name, str(path), path.stat().st_size)
+
+
+def _passed_over(relative: str, shown: str, warnings: list[str]) -> bool:
+    path = PurePath(relative)
+    if any(part.startswith(".") for part in path.parts):
+        warnings.append(f"{shown}: skipped, hidden")
+    elif path.suffix.lower() in _PROSE_AND_CODE:
+        warnings.append(f"{shown}: skipped, not a trace file")
+    else:
+        return False
+    return True
+
+
+def _in_folder(root: str, warnings: list[str]) -> Iterator[Source]:
+    waiting, visited = [root], set()
+    while waiting:
+        folder = waiting.pop(0)
+        if (real := os.path.realpath(folder)) in visited:
+            continue
+        visited.add(real)
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if entry.is_dir() and not entry.name.startswith("."):
+                waiting.append(entry.path)
+            elif _passed_over(entry.name, entry.path, warnings):
+                continue
+            elif entry.is_file():
+                yield _local(entry.path, in_folder=True)
+            else:
+                warnings.append(f"{entry.path}: skipped, not a regular file")
+
+
+def _filesystem(url: str) -> tuple[Any, str]:
+    try:
+        import fsspec
+    except ImportError:
+        raise MissingExtraError.of("Reading traces from a URL", "cluster") from None
+    try:
+        return fsspec.url_to_fs(url)  # type: ignore[no-any-return]
+    except (ImportError, ValueError) as error:  # fsspec names the package that the protocol needs.
+        raise TraceError(f"{url}: cannot be read: {error}") from None
+
+
+def _at_url(url: str, warnings: list[str]) -> Iterator[Source]:
+    filesystem, path = _filesystem(url)
+    if "*" in path:
+        listed, root = filesystem.glob(path, detail=True), path[: path.rfind("/", 0, path.index("*")) + 1]
+    elif (details := filesystem.info(path))["type"] == "directory":
+        listed, root = filesystem.find(path, detail=True), path
+    elif details["size"] is None:
+        raise TraceError(f"{url}: cannot be read: the server does not give its size. Download it first")
+    else:
+        yield Source(url, url, details["size"])
+        return
+    for member, details in sorted(listed.items()):
+        address = filesystem.unstrip_protocol(member)
+        if details["type"] == "file" and not _passed_over(member.removeprefix(root), address, warnings):
+            yield Source(address, address, details["size"], in_folder=True)

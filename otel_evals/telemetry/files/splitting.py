@@ -1,0 +1,48 @@
+"""Where a large file can be cut so that each part is read on its own."""
+
+import re
+from collections.abc import Iterator
+
+from otel_evals.telemetry.files.binary import PREFIX_BYTES
+from otel_evals.telemetry.files.content import Content
+from otel_evals.telemetry.files.pieces import OTLP_START
+from otel_evals.telemetry.files.problems import DamageError
+from otel_evals.telemetry.files.sources import Source, unreadable
+from otel_evals.telemetry.limits import MAX_RECORD_BYTES
+
+_BEGINS_AS_OTLP = re.compile(rb"(?:\xef\xbb\xbf)?\s*" + OTLP_START.pattern)
+
+
+def cut_points(source: Source, step: int) -> list[int]:
+    """Offsets of records about `step` bytes apart. None for a compressed file or a single document."""
+    try:
+        with source.open() as file:
+            content = Content(file, source.size)
+            if content.plain and content.framing == "frames":
+                return list(_between_frames(content, step, source.size))
+            if content.plain and content.framing == "text" and _BEGINS_AS_OTLP.match(content.peek(256)):
+                return list(_between_lines(content, step, source.size))
+    except DamageError:
+        pass  # Reading the file whole will report it.
+    except OSError as error:
+        raise unreadable(source.name, error) from None
+    return []
+
+
+def _between_frames(content: Content, step: int, size: int) -> Iterator[int]:
+    last = 0
+    while content.offset < size:
+        if content.offset - last >= step:
+            yield (last := content.offset)
+        length = int.from_bytes(content.peek(PREFIX_BYTES))
+        if not 0 < length <= MAX_RECORD_BYTES:
+            return
+        content.advance(PREFIX_BYTES + length)
+
+
+def _between_lines(content: Content, step: int, size: int) -> Iterator[int]:
+    while content.offset + step < size:
+        content.advance(step)
+        content.advance(len(content.peek_line()))
+        if content.offset < size and OTLP_START.match(content.peek(64)):
+            yield content.offset

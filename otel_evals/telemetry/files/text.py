@@ -1,0 +1,129 @@
+"""JSON values in text: one a line, indented, back to back, or among a program's other output."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+
+from otel_evals.errors import TraceError
+from otel_evals.telemetry.files.content import Content
+from otel_evals.telemetry.files.pieces import OTLP_START, Piece, read_json
+from otel_evals.telemetry.files.problems import CutOffError, DamageError, record_too_large
+from otel_evals.telemetry.json_text import JsonError
+from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MIB
+
+# A byte-order mark turns up mid-file when files are concatenated.
+_BLANK = re.compile(rb"(?:[\s\x1a]+|%s)*+" % codecs.BOM_UTF8)
+_VALUE_START = re.compile(rb'\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|$)')
+_UNFINISHED_TOKEN = re.compile(r"[\w.+\\-]{0,9}")
+
+_TRACE_KEY = re.compile(
+    rb'"(?:resource_?(?:spans|logs)|batches|trace_?id|span_?id|_spanContext|hrTime)"\s*:', re.IGNORECASE
+)
+# What is left of a record that lost its beginning. A program's own log lines may well hold a trace id.
+_DEBRIS = re.compile(
+    rb'"(?:resource_?[sS]pans|resource_?[lL]ogs|\w*[tT]ime_?[uU]nix_?[nN]ano|_spanContext|hrTime)"\s*:'
+    rb'|"parent_id": (?:null|"0x\w+"),\s*(?:$|"start_time")'
+)
+
+# It only finds where a value ends, so it builds as little as it can.
+_MEASURER = json.JSONDecoder(object_pairs_hook=len, parse_int=len, parse_float=len)
+
+
+def read_text(content: Content, stop: int) -> Iterator[Piece]:
+    at_line_start = True
+    while (start := content.offset) < stop and (head := content.peek(256)):
+        if blank := _BLANK.match(head).end():  # type: ignore[union-attr]
+            at_line_start = at_line_start or b"\n" in head[:blank]
+            content.advance(blank)
+            yield Piece(start, content.offset, "blank")
+        elif not _VALUE_START.match(head):
+            yield _other_text(content)
+        elif at_line_start and (piece := _whole_line(content)):
+            yield piece
+        else:
+            yield _value(content)
+            at_line_start = False
+
+
+def _whole_line(content: Content) -> Piece | None:
+    line = content.peek_line()
+    if not line[-64:].rstrip().endswith((b"}", b"]")):
+        return None
+    try:
+        return _take(content, line)
+    except JsonError:
+        return None
+
+
+def _take(content: Content, data: bytes) -> Piece:
+    start = content.offset
+    try:
+        kind, batch = read_json(data)
+    except JsonError:
+        raise
+    except TraceError as error:
+        raise DamageError(start, str(error)) from None
+    content.advance(len(data))
+    return Piece(start, content.offset, kind, batch, len(data))
+
+
+def _value(content: Content) -> Piece:
+    """The value that begins here, found by parsing ever more of what follows."""
+    size = 16 * 1024
+    while True:
+        window = content.peek(size)
+        at_end = len(window) < size
+        # Latin-1 keeps positions in bytes.
+        text = (window.rstrip(b" \t\r\n\0") if at_end else window).decode("latin-1")
+        try:
+            _, end = _MEASURER.raw_decode(text)
+            return _take(content, window[:end])
+        except RecursionError:
+            raise DamageError(content.offset, "the JSON is nested too deeply") from None
+        except JsonError as error:
+            raise DamageError(content.offset, f"not valid JSON: {error.reason}") from None
+        except json.JSONDecodeError as error:
+            _refuse_swallowed_record(content.offset, window, error.pos)
+            if not (error.msg.startswith("Unterminated") or _UNFINISHED_TOKEN.fullmatch(text, error.pos)):
+                return _broken_value(content, window, error)
+        if at_end:
+            raise CutOffError(content.offset, appended="\n" not in text, telemetry=_names_telemetry(window))
+        if size > MAX_RECORD_BYTES:
+            raise record_too_large(content.offset)
+        size = min(size * (16 if size < MIB else 4), MAX_RECORD_BYTES + 1)
+
+
+def _names_telemetry(data: bytes) -> bool:
+    return _TRACE_KEY.search(data) is not None
+
+
+def _refuse_swallowed_record(start: int, window: bytes, parsed: int) -> None:
+    """A line that stops after a bracket would take the next request for part of itself."""
+    line_end = window.find(b"\n", 0, parsed)
+    if line_end > 0 and OTLP_START.match(window) and OTLP_START.match(window, line_end + 1):
+        raise DamageError(start + line_end, "not valid JSON: the line stops in the middle of a record")
+
+
+def _broken_value(content: Content, window: bytes, error: json.JSONDecodeError) -> Piece:
+    start = content.offset
+    if _names_telemetry(window[: error.pos]):
+        raise DamageError(start + error.pos, f"not valid JSON: {error.msg.removesuffix(' at')}")
+    # The line with the error gets another chance, as it may begin a record.
+    last_line = window.rfind(b"\n", 0, error.pos) + 1
+    if not last_line:
+        return _other_text(content)
+    content.advance(last_line)
+    return Piece(start, content.offset, "other_text")
+
+
+def _other_text(content: Content) -> Piece:
+    start, line = content.offset, content.peek_line()
+    if _DEBRIS.search(line):
+        raise DamageError(start, "not valid JSON: this is part of a record whose beginning is lost")
+    if not line.strip(b"\0") and len(content.peek(len(line) + 1)) == len(line):
+        raise CutOffError(start, telemetry=False)  # A crash can leave zeros where data was to go.
+    # Output with no line end of its own runs into the console exporter's opening brace.
+    brace = len(line.rstrip()) - 1
+    content.advance(brace if brace > 0 and line[brace : brace + 1] == b"{" else len(line))
+    return Piece(start, content.offset, "other_text")
