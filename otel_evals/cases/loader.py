@@ -85,7 +85,7 @@ def _keys(node: Node, what: str, shape: str) -> dict[str, Node]:
         raise node.error(f"{what} must be a mapping, such as {shape}")
     keys: dict[str, Node] = {}
     for key, item in node.value.items():
-        name = ALIASES.get(key, key)
+        name: str = ALIASES.get(key) or key
         if name in keys:
             raise item.error(f"the key {name!r} is given twice, in English and in Portuguese")
         keys[name] = item

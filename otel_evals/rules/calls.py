@@ -103,7 +103,8 @@ class OnlyCalls(Rule, frozen=True):
         near = next((pattern for pattern in self.only_calls if pattern.names(first)), None)
         detail = f", which {difference(first, near)}," if near else ""
         more = f" ({counted(len(steps), 'such call')})" if len(steps) > 1 else ""
-        return f"{at(first)}{detail} is not allowed{more}; the allowed calls are {listed(self.only_calls) or 'none'}"
+        allowed = listed(self.only_calls) or "none"
+        return f"{at(first)}{detail} is not allowed{more}; the allowed calls are {allowed}"
 
 
 class Bounds(Options, frozen=True, kw_only=True):

@@ -118,4 +118,6 @@ class Pool:
     def _widest(self) -> list[Step]:
         """For each prefix of `_nested`, the step whose range reaches furthest."""
         ranges = self._lineage.ranges
-        return list(accumulate(self._nested, lambda a, b: max(a, b, key=lambda s: ranges[s.number].stop)))
+        return list(
+            accumulate(self._nested, lambda a, b: a if ranges[a.number].stop >= ranges[b.number].stop else b)
+        )

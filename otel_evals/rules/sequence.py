@@ -113,7 +113,7 @@ class Exactly(Rule, frozen=True):
         doubtful = [step for step in run.steps if step.doubt is not None]
         if not run.gaps and self._always_fits(sure, doubtful):
             return PASSED
-        # Lost steps could fill any place, and so, for all we can afford to know, could very many doubtful ones.
+        # Lost steps could fill any place, and very many doubtful ones are taken to as well.
         lost = bool(run.gaps) or len(doubtful) > _MOST_DOUBTS_PLACED
         hoped = Arrangement(self.exactly, sure if lost else run.steps, hopeful=True, lost=lost)
         if not hoped.found:
@@ -191,9 +191,7 @@ class InParallel(Rule, frozen=True):
         if hoped is not None:
             return undecided(run, question, *first_unsure(hoped, patterns))
         if hoped := perhaps_asked_together(run, possible):
-            message = (
-                f"cannot tell whether {question}: they did not overlap, and the model turns were not recorded"
-            )
+            message = f"cannot tell whether {question}: their model turns were not recorded"
             return unrecorded(run, "model_calls", message, *hoped[:MOST_POINTED])
         message = (
             f"expected {counted(len(patterns), 'call')} in parallel, but {listed([at(step) for step in apart])} "

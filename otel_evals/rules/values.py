@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 from unicodedata import normalize
 
 from msgspec import Meta, Struct
@@ -24,6 +24,8 @@ Text = Annotated[str, Meta(min_length=1)]
 
 class Expected(Struct, frozen=True):
     """A value, a subset of a mapping's keys, or a mapping of operators such as $contains."""
+
+    written_as: ClassVar[Any] = Any
 
     written: Any
 
