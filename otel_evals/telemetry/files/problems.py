@@ -22,8 +22,8 @@ class CutOffError(DamageError):
         """What there is of the record shows it to be telemetry."""
 
 
-class IdleError(DamageError):
-    """Too much in a row that is not telemetry. Most likely the file is some large log or table."""
+class UnrecognisedError(DamageError):
+    """Past a limit with no sign of telemetry. Unless some came earlier, the file is of another kind."""
 
 
 def record_too_large(offset: int) -> DamageError:

@@ -9,7 +9,7 @@ from otel_evals.telemetry.files.binary import read_frames, read_message
 from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.notes import Note, Notes, describe
 from otel_evals.telemetry.files.pieces import Piece
-from otel_evals.telemetry.files.problems import CutOffError, DamageError, IdleError
+from otel_evals.telemetry.files.problems import CutOffError, DamageError, UnrecognisedError
 from otel_evals.telemetry.files.sources import Source, unreadable
 from otel_evals.telemetry.files.text import read_text
 from otel_evals.telemetry.limits import MAX_IDLE_PIECES
@@ -75,7 +75,9 @@ class _Reader:
                     piece.start, piece.stop, piece.size, self._with_defects_noted(batch, piece.start)
                 )
             elif batch is None and (idle := idle + 1) > MAX_IDLE_PIECES:
-                raise IdleError(piece.start, f"no telemetry in {MAX_IDLE_PIECES:,} lines or records in a row")
+                raise UnrecognisedError(
+                    piece.start, f"no telemetry in {MAX_IDLE_PIECES:,} lines or records in a row"
+                )
         if content.ends_early and not content.peek(1):
             raise CutOffError(content.offset)
         if self.is_trace:
@@ -120,7 +122,7 @@ class _Reader:
                 return None
             if not damage.telemetry:
                 return self._pass_over(note)
-        elif isinstance(damage, IdleError) and not self.is_trace:
+        elif isinstance(damage, UnrecognisedError) and not self.is_trace:
             return self._pass_over(note)
         raise TraceError(*describe([note])) from None
 

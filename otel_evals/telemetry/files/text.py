@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from otel_evals.errors import TraceError
 from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.pieces import OTLP_START, Piece, read_json
-from otel_evals.telemetry.files.problems import CutOffError, DamageError, record_too_large
+from otel_evals.telemetry.files.problems import CutOffError, DamageError, UnrecognisedError, record_too_large
 from otel_evals.telemetry.json_text import JsonError
 from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MIB
 
@@ -75,12 +75,13 @@ def _value(content: Content) -> Piece:
         window = content.peek(size)
         at_end = len(window) < size
         # Latin-1 keeps positions in bytes.
-        text = (window.rstrip(b" \t\r\n\0") if at_end else window).decode("latin-1")
+        text = window.rstrip(b" \t\r\n\0" if at_end else b"\0").decode("latin-1")
         try:
             _, end = _MEASURER.raw_decode(text)
             return _take(content, window[:end])
         except RecursionError:
-            raise DamageError(content.offset, "the JSON is nested too deeply") from None
+            problem = DamageError if _names_telemetry(window) else UnrecognisedError
+            raise problem(content.offset, "the JSON is nested too deeply") from None
         except JsonError as error:
             raise DamageError(content.offset, f"not valid JSON: {error.reason}") from None
         except json.JSONDecodeError as error:

@@ -15,8 +15,9 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from otel_evals.errors import TraceError
 from otel_evals.telemetry.defects import attribute_defects
+from otel_evals.telemetry.formats.otlp_values import NestedValue
 from otel_evals.telemetry.limits import MAX_NESTING
-from otel_evals.telemetry.records import Attributes, Batch, Defect, Deferred, Event, Link, LogRecord, Span
+from otel_evals.telemetry.records import Attributes, Batch, Defect, Event, Link, LogRecord, Span
 
 Signal = Literal["traces", "logs"]
 
@@ -69,14 +70,8 @@ def _mend_text(root: Any, descriptor: Any) -> None:
                 setattr(message, field.name, value.decode(errors="replace").encode())
 
 
-class DeferredProto(Deferred):
-    """The bytes of an `array_value` or a `kvlist_value`."""
-
-    __slots__ = ("data", "kind")
-
-    def __init__(self, kind: str, data: bytes) -> None:
-        self.kind = kind
-        self.data = data
+class DeferredProto(NestedValue):
+    __slots__ = ()
 
     def decode(self) -> Any:
         try:

@@ -7,31 +7,38 @@ from typing import Any
 from otel_evals.errors import TraceError
 from otel_evals.telemetry import json_text
 from otel_evals.telemetry.limits import MAX_NESTING
-from otel_evals.telemetry.records import Attributes, Deferred
+from otel_evals.telemetry.records import Attributes, Deferred, decoded
 
 
 class _TooDeepError(Exception):
     pass
 
 
-class DeferredJson(Deferred):
-    """The text of an `arrayValue` or a `kvlistValue`."""
+class NestedValue(Deferred):
+    """The bytes of a list or a map, and the name of the AnyValue field that held them."""
 
-    __slots__ = ("kind", "text")
+    __slots__ = ("data", "kind")
 
-    def __init__(self, kind: str, text: bytes) -> None:
+    def __init__(self, kind: str, data: bytes) -> None:
         self.kind = kind
-        self.text = text
-
-    def decode(self) -> Any:
-        try:
-            return read_value({self.kind: json_text.parse(self.text)})
-        except TraceError:
-            return None
+        self.data = data
 
     def __eq__(self, other: object) -> bool:
         """A resent span equals its first copy, however either was encoded."""
-        return bool(self.decode() == (other.decode() if isinstance(other, Deferred) else other))
+        return bool(self.decode() == decoded(other))
+
+    def __repr__(self) -> str:
+        return repr(self.decode())
+
+
+class DeferredJson(NestedValue):
+    __slots__ = ()
+
+    def decode(self) -> Any:
+        try:
+            return read_value({self.kind: json_text.parse(self.data)})
+        except TraceError:
+            return None
 
 
 def read_value(wire: Any) -> Any:
