@@ -188,18 +188,23 @@ class Arrangement:
         free = [index for index in state.waiting if self._above.get(index) not in blocked]
         if len(places) == 1:
             free = [index for index in free for place in places.values() if self._fits(members[place], index)]
-        for index in self._worth_trying(free, state.stage) if len(free) > 1 and places else free:
+        for index in self._worth_trying(free, state) if len(free) > 1 and places else free:
             yield from ((index, place) for place in places.values() if self._fits(members[place], index))
 
-    def _worth_trying(self, free: list[int], stage: int) -> list[int]:
+    def _worth_trying(self, free: list[int], state: State) -> list[int]:
         """Of steps that match the same patterns, the one that ends first holds up the most others."""
         kinds: dict[Hashable, int] = {}
+        doubtful = [self._steps[index] for index in state.waiting if not self._needed[index]]
         for index in sorted(free, key=self._ends.__getitem__):
             patterns, last_stage = self._signature(index)
-            if self._needed[index] and last_stage <= stage:
+            step = self._steps[index]
+            # Placing a step rules out the doubtful ones before it.
+            plain = self._needed[index] and not any(
+                self._lineage.before(one, step, False) for one in doubtful
+            )
+            if plain and last_stage <= state.stage:
                 return [index]  # No later stage can take it, and it may as well come now.
-            special = not self._needed[index] or self._lineage.is_parent(self._steps[index])
-            kinds.setdefault(index if special else patterns, index)
+            kinds.setdefault(patterns if plain and not self._lineage.is_parent(step) else index, index)
         return list(kinds.values())
 
     def _signature(self, index: int) -> tuple[frozenset[str], int]:

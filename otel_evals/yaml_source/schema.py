@@ -111,7 +111,7 @@ def _field_docstrings(struct: type[Struct]) -> dict[str, str]:
     """Python keeps no docstring of an attribute, so they are read from the source."""
     notes = {}
     for base in reversed(struct.__mro__):
-        if getattr(base, "__struct_fields__", ()):
+        if inspect.get_annotations(base):
             definition = ast.parse(textwrap.dedent(inspect.getsource(base))).body[0]
             for pair in pairwise(ast.iter_child_nodes(definition)):
                 match pair:
