@@ -1,5 +1,105 @@
-from msgspec import Struct
+"""The vocabulary in which a convention is declared."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from otel_evals.model.run import Evidence
+
+Role = Literal[
+    "agent", "workflow", "model", "tool", "handoff", "tool_part", "not_run", "prompt", "reply", "other"
+]
+"""What a span or log record is.
+
+workflow    groups agents, and is none itself
+handoff     a call that passes the work to the agent it names
+tool_part   more about a tool call that another span stands for
+not_run     shaped like a tool call, but the request that it names was never executed
+prompt      a log record that holds the user's message
+reply       a log record that holds what the latest model call said
+other       none of these, whatever a later convention would make of it
+"""
+
+Field = Literal[
+    # Of tool calls, and `name` of agents too.
+    "name",
+    "call_id",
+    "arguments",
+    "result",
+    "failed",
+    "exit_code",
+    # Of model calls and agents. `prompt` and `reply` hold messages; `answer` is an agent's bare result.
+    "model",
+    "response_id",
+    "prompt",
+    "reply",
+    "answer",
+    "finish",
+    "input_tokens",
+    "output_tokens",
+    "offered",
+    "aside",
+    # Of any span. A change of `owner` starts an agent; `agent` only names one whose span is missing.
+    "owner",
+    "graph_node",
+    "agent",
+    "conversation",
+    "label",
+]
 
 
-class Dialect(Struct, frozen=True):
+class Marker(Struct, frozen=True):
+    """The spans that have one role. Every condition must hold; values and names are globs."""
+
+    role: Role
+    when: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    """Attributes and their values, in any letter case. "*" asks only that the key be there."""
+    lacks: tuple[str, ...] = ()
+    span: str = "*"
+    log: str | None = None
+    """An event name. With it, the marker is for log records and not for spans."""
+    naming: str | None = None
+    """A regular expression whose group takes a name from the span's, when no attribute has one."""
+    called: str | None = None
+    """The name when nothing else gives one."""
+
+
+class Source(Struct, frozen=True):
+    """One place where a field may be. A plain string stands for `Source(key)`."""
+
+    key: str
+    """An attribute; "EVENT:KEY" for one of a span event. A key that ends in "." is an indexed list."""
+    path: tuple[str | int, ...] = ()
+    """Where the value lies inside the attribute's JSON."""
+    read: Callable[[Any], Any] | None = None
+    """Opens the producer's envelope. None from it sends the search on to the next source."""
+    whole: bool = False
+    """`read` is given all the attributes, for a value that is spread over several."""
+
+
+Fields = Mapping[Field, tuple[str | Source, ...]]
+
+
+class Dialect(Struct, frozen=True, kw_only=True, eq=False):
+    """One convention. Several can speak on one span, and each field is resolved on its own."""
+
     name: str
+    signs: tuple[str, ...] = ()
+    """It speaks on a span with a key that starts with one of these ("" for any span)..."""
+    scopes: tuple[str, ...] = ()
+    """...or whose instrumentation scope does."""
+    markers: tuple[Marker, ...] = ()
+    tool: Fields = field(default_factory=dict)
+    model: Fields = field(default_factory=dict)
+    agent: Fields = field(default_factory=dict)
+    common: Fields = field(default_factory=dict)
+    settings: Mapping[Evidence, str] = field(default_factory=dict)
+    """How a user makes this producer record each kind of evidence."""
+    rootless: bool = False
+    """It sends no span that covers a whole run, so a last model reply marks the end."""
+
+
+def content_setting(setting: str) -> dict[Evidence, str]:
+    """For producers with one switch for all content."""
+    return {"arguments": setting, "results": setting, "input": setting, "output": setting}

@@ -10,3 +10,6 @@ class Reading(Struct, frozen=True, kw_only=True):
     """An attribute of a span or a resource. Traces that share its value are one run."""
     conventions: tuple[Dialect, ...] = ()
     """The user's own conventions, which are tried before the built-in ones."""
+
+
+BY_DEFAULT = Reading()

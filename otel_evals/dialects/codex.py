@@ -1,0 +1,52 @@
+"""Codex. Its spans show the calls; only its log records hold their arguments and output."""
+
+from otel_evals.dialects.dialect import Dialect, Marker, Source
+from otel_evals.dialects.messages import text_message
+from otel_evals.dialects.values import Partial, is_false, is_true
+from otel_evals.telemetry.records import Attributes
+
+_NAME = "codex"
+_LOGS = 'set exporter = { otlp-http = { endpoint = "URL/v1/logs", protocol = "json" } } under [otel] in config.toml'
+
+
+def _output(values: Attributes) -> object:
+    return Partial(values["output"]) if is_true(values.get("output_truncated")) else values["output"]
+
+
+DIALECT = Dialect(
+    name="Codex",
+    signs=("codex.",),
+    scopes=("codex",),
+    markers=(
+        Marker("agent", span="session_task.turn", called=_NAME),
+        Marker("model", span="try_run_sampling_request"),
+        # Each streamed event has such a span, and the last one has the tokens.
+        Marker("model", {"gen_ai.usage.input_tokens": "*"}, span="handle_responses"),
+        # Several spans name the tool; this is the one that covers the call.
+        Marker("tool", {"tool_name": "*", "call_id": "*", "aborted": "*"}),
+        Marker("tool", log="codex.tool_result"),
+        Marker("model", {"input_token_count": "*"}, log="codex.sse_event", called=_NAME),
+        Marker("prompt", log="codex.user_prompt"),
+    ),
+    tool={
+        "name": ("tool_name",),
+        "call_id": ("call_id",),
+        "arguments": ("arguments",),
+        "result": (Source("output", read=_output, whole=True),),
+        "failed": (Source("success", read=is_false), Source("aborted", read=is_true)),
+    },
+    model={
+        "model": ("model",),
+        "input_tokens": ("input_token_count",),
+        "output_tokens": ("output_token_count",),
+    },
+    agent={"prompt": (Source("prompt", read=lambda text: text_message(text, "user")),)},
+    common={"conversation": ("conversation.id",)},
+    settings={
+        "arguments": _LOGS,
+        "results": _LOGS,
+        "input": "set log_user_prompt = true under [otel] in config.toml",
+        "output": "Codex never records its answer; under otel-evals run, its standard output is used",
+        "end": "set trace_exporter under [otel] in config.toml",
+    },
+)

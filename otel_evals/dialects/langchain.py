@@ -1,0 +1,52 @@
+"""What LangChain's own metadata and messages add, whichever instrumentation carries them."""
+
+from typing import Any
+
+from otel_evals.dialects.dialect import Dialect, Marker, Source
+from otel_evals.dialects.values import at, parsed
+
+_PROPERTY = "traceloop.association.properties."
+_RESULTS = ("gen_ai.tool.call.result", "traceloop.entity.output", "output.value", "mlflow.spanOutputs")
+
+
+def _metadata(key: str) -> tuple[str | Source, ...]:
+    return (_PROPERTY + key, Source("metadata", (key,)))
+
+
+def _tool_message(value: Any) -> dict[str, Any] | None:
+    """A ToolMessage, from under the wrappers that each instrumentation puts around it."""
+    value = parsed(value)
+    for path in ((), ("data",), ("kwargs",), ("output", "kwargs")):
+        message = at(value, *path)
+        if isinstance(message, dict) and "tool_call_id" in message and "content" in message:
+            return message
+    return None
+
+
+def _from_tool_message(key: str, wanted: str | None = None) -> tuple[Source, ...]:
+    def read(value: Any) -> Any:
+        found = at(_tool_message(value), key)
+        return found if wanted is None or found == wanted else None
+
+    return tuple(Source(result, read=read) for result in _RESULTS)
+
+
+DIALECT = Dialect(
+    name="LangChain",
+    signs=(_PROPERTY + "ls_", _PROPERTY + "langgraph_", "metadata"),
+    scopes=(
+        "openinference.instrumentation.langchain",
+        "opentelemetry.instrumentation.langchain",
+    ),
+    markers=(
+        # OpenInference gives the kind AGENT to anything with "agent" in its name.
+        Marker("tool", {"openinference.span.kind": "AGENT", "tool.name": "*"}),
+        Marker("other", {"openinference.span.kind": "AGENT"}, span="agent"),
+    ),
+    tool={
+        "call_id": (*_metadata("lc_tool_call_id"), *_from_tool_message("tool_call_id")),
+        "result": _from_tool_message("content"),
+        "failed": _from_tool_message("status", "error"),
+    },
+    common={"owner": _metadata("lc_agent_name"), "graph_node": _metadata("langgraph_node")},
+)

@@ -1,0 +1,61 @@
+"""Records that arrived more than once. A lost reply makes an exporter resend, so this is normal."""
+
+from operator import attrgetter
+from typing import Any
+
+from otel_evals.model.run import Gap
+from otel_evals.telemetry.records import LogRecord, Span, decoded
+
+_MILLISECOND = 1_000_000
+_in_time = attrgetter("start", "span_id")
+
+
+def distinct_spans(spans: list[Span], gaps: list[Gap]) -> list[Span]:
+    """One trace's spans, once each, in an order that does not depend on their arrival."""
+    by_id = {span.span_id: span for span in spans}
+    if len(by_id) < len(spans):
+        copies: dict[str, list[Span]] = {}
+        for span in spans:
+            copies.setdefault(span.span_id, []).append(span)
+        for span_id, same_id in sorted(copies.items()):
+            fullest = by_id[span_id] = max(same_id, key=_fullness)
+            if any(_contradicts(fullest, other) for other in same_id):
+                gaps.append(Gap("conflict", f"different spans share the id {span_id}", span_id))
+    return sorted(by_id.values(), key=_in_time)
+
+
+def _fullness(span: Span) -> tuple[Any, ...]:
+    text = sorted((key, value) for key, value in span.attributes.items() if type(value) is str)
+    return len(span.attributes), len(span.events), span.end, span.status, span.start, span.name, text
+
+
+def _contradicts(span: Span, other: Span) -> bool:
+    """One span exported in two formats differs in its rounding and its types, and is still one."""
+    if span.name.lower() != other.name.lower() or abs(span.start - other.start) > _MILLISECOND:
+        return True
+    return span.parent_id != other.parent_id or any(
+        type(value) is str and type(other.attributes.get(key)) is str and other.attributes[key] != value
+        for key, value in span.attributes.items()
+    )
+
+
+def distinct_logs(logs: list[LogRecord]) -> list[LogRecord]:
+    """In order of time. Records have no id, so those of one moment are compared by content."""
+    distinct: list[LogRecord] = []
+    seen: set[str] = set()
+    for log in sorted(logs, key=attrgetter("time")):
+        if not distinct or distinct[-1].time != log.time:
+            seen.clear()
+        else:
+            if not seen:
+                seen.add(_content(distinct[-1]))
+            if (content := _content(log)) in seen:
+                continue
+            seen.add(content)
+        distinct.append(log)
+    return distinct
+
+
+def _content(log: LogRecord) -> str:
+    attributes = sorted((key, repr(decoded(value))) for key, value in log.attributes.items())
+    return repr((log.span_id, log.event_name, decoded(log.body), attributes))

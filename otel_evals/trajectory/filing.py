@@ -1,0 +1,61 @@
+"""Sorting records into traces, and traces into the groups that are one run."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from otel_evals.dialects.attempt import ATTEMPT_ID
+from otel_evals.dialects.values import as_name
+from otel_evals.telemetry.records import Batch, LogRecord
+
+ATTEMPT, CONVERSATION, GROUP = "attempt:", "conversation:", "group:"
+"""Prefixes of links, and of the keys of log records that have no trace."""
+
+_CONVERSATION_KEYS = ("gen_ai.conversation.id", "conversation.id", "session.id")
+
+
+def file_by_trace(batch: Batch, traces: dict[str, Batch]) -> Iterable[str]:
+    """Add each record to `traces` under its trace's key, and return the keys that got any."""
+    touched: dict[str, Batch] = {}
+
+    def folder(key: str) -> Batch:
+        found = touched[key] = traces.get(key) or traces.setdefault(key, Batch())
+        return found
+
+    current, spans = None, batch.spans
+    for span in batch.spans:
+        if span.trace_id != current:
+            current = span.trace_id
+            spans = folder(current).spans
+        spans.append(span)
+    for log in batch.logs:
+        if key := log.trace_id or _key_without_trace(log):
+            folder(key).logs.append(log)
+    for defect in batch.defects:
+        if defect.trace_id:
+            folder(defect.trace_id).defects.append(defect)
+    return touched.keys()
+
+
+def _key_without_trace(log: LogRecord) -> str | None:
+    if attempt := as_name(log.resource.get(ATTEMPT_ID)):
+        return ATTEMPT + attempt
+    conversation = next(filter(None, (as_name(log.get(key)) for key in _CONVERSATION_KEYS)), None)
+    return CONVERSATION + conversation if conversation else None
+
+
+def group_traces(links: Mapping[str, Sequence[str]]) -> list[list[str]]:
+    """The keys of the traces that belong together, given each trace's links.
+
+    Traces that share a link are one group. So is the trace whose key a link is, which may never
+    have been seen.
+    """
+    if not links:
+        return []
+    import networkx as nx
+
+    graph: nx.Graph[str] = nx.Graph()
+    graph.add_nodes_from(links)
+    graph.add_edges_from((key, link) for key, own in links.items() for link in own)
+    return [
+        sorted(name for name in component if name in links or name.startswith((ATTEMPT, CONVERSATION)))
+        for component in nx.connected_components(graph)
+    ]

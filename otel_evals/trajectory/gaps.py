@@ -1,0 +1,109 @@
+"""Signs that a run's telemetry is not all there."""
+
+from otel_evals.model.run import Gap
+from otel_evals.telemetry.records import KIND_CLIENT
+from otel_evals.trajectory.agents import Scope
+from otel_evals.trajectory.calls import Call
+from otel_evals.trajectory.nodes import Node, has_remote_parent
+from otel_evals.trajectory.turns import Turn
+from otel_evals.trajectory.unspanned import gives_the_answer
+
+_ENCLOSING = ("agent", "workflow")
+_NO_REPLY = "its end was never seen (there is no root span, and no last model reply that asks for no tool)"
+
+
+def missing_end(
+    nodes: list[Node], turns: list[Turn], calls: list[Call], *, process_ended: bool
+) -> Gap | None:
+    """`nodes` have a role. `process_ended` says that the runner saw the agent exit well."""
+    outermost = [node for node in nodes if node.up is None and node.role not in ("prompt", "reply")]
+    spans = [node for node in outermost if not node.is_log]
+    rooted = {node.top.trace_id for node in spans if not node.top.parent_id and _is_under_a_root(node)}
+    unrooted = [node for node in spans if node.top.trace_id not in rooted] if spans else outermost
+    loose = [node for node in unrooted if node.role not in _ENCLOSING]
+    for node in loose:
+        if node.top.parent_id and not has_remote_parent(node.top) and not node.plan.rootless:
+            return Gap(
+                "no_end", f"its end was never seen (span {node.top.parent_id} is missing)", node.top.parent_id
+            )
+    stranded = [node for node in unrooted if not has_remote_parent(node.top)]
+    scattered = len(rooted) > 1 and not any(node.role in _ENCLOSING for node in spans)
+    if not (loose or stranded or scattered):
+        return None
+    replied = _ends_with_a_reply(turns, calls)
+    # One agent span whose parent lives in another process is a whole run, unless it left work to do.
+    is_enough = process_ended or (len(stranded) == 1 and not loose)
+    if (
+        replied
+        or (replied is None and is_enough)
+        or any(node.role == "workflow" for node in stranded[:1] if not loose)
+    ):
+        return None
+    return Gap("no_end", _NO_REPLY)
+
+
+def _is_under_a_root(node: Node) -> bool:
+    """A lone model or tool span is the root of its trace, but not of a run."""
+    return node.role in _ENCLOSING or not (node.top is node.span or node.plan.rootless)
+
+
+def _ends_with_a_reply(turns: list[Turn], calls: list[Call]) -> bool | None:
+    """Whether the last thing seen is an answer. None when the telemetry does not say."""
+    last = next((turn for turn in reversed(turns) if turn.nodes[0].call < 0 and not turn.is_aside), None)
+    final = max((call for call in calls if call.inside < 0), key=lambda call: call.start, default=None)
+    if final and gives_the_answer(final.name):
+        return True
+    if last is None:
+        return False if final and final.name.startswith("transfer_to_") else None
+    if last.reply_recorded and not last.nodes[-1].role == "reply":
+        return all(gives_the_answer(request.name) for request in last.requests) or bool(
+            last.results and last.text
+        )
+    if final and final.start > last.start:
+        return False
+    asked = last.finished_to_ask()
+    return None if asked is None else not asked
+
+
+def lost_parent(calls: list[Call]) -> Gap | None:
+    """The lost span may have been an agent's or another call's, with more steps under it."""
+    for call in calls:
+        if call.nodes and call.nodes[0].top is (span := call.nodes[0].span) and span.parent_id:
+            if not has_remote_parent(span) and call.nodes[0].role != "agent":
+                return Gap("lost_parent", f"the parent of span {span.span_id} is missing", span.parent_id)
+    return None
+
+
+def hidden_tools(turns: list[Turn], calls: list[Call], scopes: list[Scope]) -> Gap | None:
+    """Tools that surely ran, or were asked for, where the telemetry does not even name them."""
+    if not turns and not calls:
+        return _remote_agent(scopes)
+    silent = [index for index, turn in enumerate(turns) if not turn.requests and turn.text is None]
+    if not silent:
+        return None
+    followed = {call.turn for call in calls}
+    for index in silent:
+        turn = turns[index]
+        # A handoff or a managed agent leaves no tool span: the next model call is another agent's.
+        delegated = index + 1 < len(turns) and turns[index + 1].scope != turn.scope
+        if (
+            index not in followed
+            and not delegated
+            and turn.finished_to_ask()
+            and not _remembered(turn, calls)
+        ):
+            span_id = turn.nodes[0].span.span_id or None
+            return Gap("hidden_tools", "the model asked for a tool that the telemetry does not name", span_id)
+    return None
+
+
+def _remembered(turn: Turn, calls: list[Call]) -> bool:
+    return any(not call.nodes and call.turn is None and call.scope == turn.scope for call in calls[-1:])
+
+
+def _remote_agent(scopes: list[Scope]) -> Gap | None:
+    for scope in scopes:
+        if scope.node and scope.node.span.kind == KIND_CLIENT and "server.address" in scope.node.values:
+            message = "the agent ran on another service, and none of that service's spans arrived"
+            return Gap("hidden_tools", message, scope.node.span.span_id)
+    return None

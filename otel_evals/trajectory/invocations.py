@@ -1,0 +1,103 @@
+"""Agent invocations in their final form, and the tokens that they spent."""
+
+from otel_evals.dialects.values import as_integer
+from otel_evals.model.run import Invocation
+from otel_evals.telemetry.records import STATUS_ERROR
+from otel_evals.trajectory.agents import Scope
+from otel_evals.trajectory.calls import Call
+from otel_evals.trajectory.turns import Turn
+
+
+def join_single_turns(scopes: list[Scope], turns: list[Turn], calls: list[Call]) -> None:
+    """A loop written around an SDK's one-step call has an agent span for each turn, and is one invocation."""
+    own_turns: dict[int, list[Turn]] = {}
+    for turn in turns:
+        own_turns.setdefault(turn.scope, []).append(turn)
+    continued: dict[int, int] = {}
+    unfinished: dict[tuple[int, str | None], tuple[int, int]] = {}
+    for index, own in own_turns.items():
+        node = scopes[index].node
+        if node is None or node.role != "agent":
+            continue
+        siblings = (id(node.up), scopes[index].name)
+        first, ended = unfinished.pop(siblings, (index, 0))
+        if first != index and ended <= node.span.end and ended - 1_000_000 < node.span.start:
+            continued[index] = first
+        if len(own) == 1 and (own[0].requests or own[0].finished_to_ask()):
+            unfinished[siblings] = continued.get(index, index), node.span.end
+    for member in (*turns, *calls) if continued else ():
+        member.scope = continued.get(member.scope, member.scope)
+    for scope in scopes if continued else ():
+        if scope.caller in continued:
+            scope.caller = continued[scope.caller]
+
+
+def final_invocations(
+    scopes: list[Scope], turns: list[Turn], calls: list[Call]
+) -> tuple[list[Invocation], list[int]]:
+    """The run's invocations, and each scope's index among them.
+
+    A second instrumentation leaves an empty copy of an invocation, which is dropped.
+    """
+    spans = [scope.node.span if scope.node else None for scope in scopes]
+    extents = [[span.start, span.end] if span else None for span in spans]
+    busy = {0} if len(scopes) == 1 and spans[0] else _stretched(extents, turns, calls)
+    busy.update(scope.caller for scope in scopes if scope.caller is not None)
+    busy_names = {scopes[index].name for index in busy}
+    invocations: list[Invocation] = []
+    invocation_of = [0] * len(scopes)
+    for index, (scope, span, extent) in enumerate(zip(scopes, spans, extents, strict=True)):
+        if extent and (index in busy or scope.name not in busy_names):
+            invocation_of[index] = len(invocations)
+            caller = None if scope.caller is None else invocation_of[scope.caller]
+            invocations.append(Invocation(scope.name, span.span_id if span else None, *extent, caller))
+    return invocations, invocation_of
+
+
+def _stretched(extents: list[list[int] | None], turns: list[Turn], calls: list[Call]) -> set[int]:
+    """Stretch each scope over its members, and return the scopes that have any."""
+    members: list[Turn | Call] = [*turns, *calls]
+    for member in members:
+        start, end = extents[member.scope] or (member.start, member.end)
+        extents[member.scope] = [min(start, member.start), max(end, member.end)]
+    return {member.scope for member in members}
+
+
+def token_totals(scopes: list[Scope], turns: list[Turn]) -> tuple[int | None, int | None, bool]:
+    """Input tokens, output tokens, and whether some went unrecorded.
+
+    Agent spans repeat the totals of their model calls, so theirs count only where those have none.
+    """
+    inputs = [turn.input_tokens for turn in turns if turn.input_tokens is not None]
+    outputs = [turn.output_tokens for turn in turns if turn.output_tokens is not None]
+    if len(scopes) == 1 and len(inputs) == len(outputs) == len(turns) > 0:
+        return sum(inputs), sum(outputs), False
+    counted = {turn.scope for turn in turns if turn.input_tokens is not None}
+    for index in reversed(range(len(scopes))):
+        if index in counted and (caller := scopes[index].caller) is not None:
+            counted.add(caller)
+    counted_names = {scopes[index].name for index in counted}
+    covered = set()
+    for index, scope in enumerate(scopes):
+        node = scope.node
+        if scope.caller in covered:
+            covered.add(index)
+        elif node and scope.name not in counted_names:
+            spent = [
+                as_integer(node.read(getter)) for getter in (node.plan.input_tokens, node.plan.output_tokens)
+            ]
+            if spent[0] is not None:
+                inputs.append(spent[0])
+                outputs.append(spent[1] or 0)
+                covered.add(index)
+    partial = any(
+        None in (turn.input_tokens, turn.output_tokens)
+        and turn.scope not in covered
+        and turn.nodes[0].span.status != STATUS_ERROR
+        for turn in turns
+    )
+    return (
+        sum(inputs) if inputs else None,
+        sum(outputs) if outputs else None,
+        partial and bool(inputs or outputs),
+    )

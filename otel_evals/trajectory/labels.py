@@ -1,0 +1,74 @@
+"""Splitting a trace whose subtrees belong to different cases."""
+
+from msgspec import Struct
+
+from otel_evals.dialects.attempt import CASE
+from otel_evals.dialects.values import as_name
+from otel_evals.trajectory.nodes import Node
+
+ACTIVE_ROLES = ("agent", "model", "tool", "handoff")
+
+
+class Part(Struct):
+    """The nodes of one run."""
+
+    label: str | None
+    nodes: list[Node]
+    head: str = ""
+    """The id of the labelled span, for a run that is one of several in its trace."""
+
+
+def labelled_parts(nodes: list[Node]) -> list[Part]:
+    """A subtree with a label of its own is a run; so is what remains, if an agent did anything there."""
+    resource_label = next(filter(None, (as_name(node.span.resource.get(CASE)) for node in nodes[:1])), None)
+    if not any(node.plan.label for node in nodes):
+        return [Part(resource_label or _any_resource_label(nodes), nodes)]
+    rest = Part(resource_label, [])
+    parts: dict[tuple[str, str], Part] = {}
+    part_of: dict[str, Part] = {}
+    for node in nodes:
+        part = part_of.get(node.span.parent_id) or (part_of.get(node.up.span.span_id) if node.up else None)
+        label = as_name(node.read(node.plan.label))
+        if label and (part is None or part is rest or part.label != label):
+            part = parts.setdefault((label, _head(node, part)), Part(label, [], node.span.span_id))
+        part = part or rest
+        part.nodes.append(node)
+        if not node.is_log:
+            part_of[node.span.span_id] = part
+    active = [part for part in (rest, *parts.values()) if any(n.role in ACTIVE_ROLES for n in part.nodes)]
+    labels = {label for label, _ in parts}
+    if len(active) <= 1:
+        return [
+            Part(
+                next((part.label for part in active if part.label), None) or min(labels, default=None), nodes
+            )
+        ]
+    if len(labels) == 1 and not any(head for _, head in parts):
+        return [Part(min(labels), nodes)]
+    for part in active:
+        _detach(part)
+    return active
+
+
+def _any_resource_label(nodes: list[Node]) -> str | None:
+    resource = None
+    for node in nodes:
+        if node.span.resource is not resource:
+            resource = node.span.resource
+            if label := as_name(resource.get(CASE)):
+                return label
+    return None
+
+
+def _head(node: Node, parent: Part | None) -> str:
+    """Which subtree a label starts. A single call, or a piece cut off from its parent, starts none."""
+    is_stranded = parent is None and node.span.parent_id and node.role != "agent"
+    return "" if is_stranded or node.role in ("model", "tool") else node.span.span_id
+
+
+def _detach(part: Part) -> None:
+    """The run ends with its own subtree, whatever became of the spans around it."""
+    own = {id(node) for node in part.nodes}
+    for node in part.nodes:
+        if id(node.up) not in own:
+            node.up = None

@@ -1,0 +1,157 @@
+"""One run from its nodes."""
+
+from otel_evals.dialects.reader import producer_of
+from otel_evals.dialects.values import as_name
+from otel_evals.model.run import Gap, ModelCall, Run
+from otel_evals.trajectory.agents import Scope, assign_scopes
+from otel_evals.trajectory.calls import Call, merged_calls
+from otel_evals.trajectory.exchange import final_answer, first_user_message
+from otel_evals.trajectory.gaps import hidden_tools, lost_parent, missing_end
+from otel_evals.trajectory.invocations import final_invocations, join_single_turns, token_totals
+from otel_evals.trajectory.nodes import Node
+from otel_evals.trajectory.pairing import pair_requests
+from otel_evals.trajectory.steps import numbered_steps
+from otel_evals.trajectory.turns import Turn, merged_turns
+from otel_evals.trajectory.unspanned import (
+    Dialogue,
+    add_asked_calls,
+    add_remembered_calls,
+    calls_in,
+    fill_results,
+)
+
+
+def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) -> Run | None:
+    """The run, with the id of its first trace; None if no agent, model or tool did anything.
+
+    `nodes` have parents first, and `gaps` are those already found in their traces.
+    """
+    active = [node for node in nodes if node.role != "other"]
+    scopes = assign_scopes(active)
+    calls = merged_calls(active)
+    models = [node for node in active if node.role == "model" and not node.is_log]
+    logs = [node for node in active if node.is_log] if nodes[-1].is_log else []
+    turns = merged_turns(models, [log for log in logs if log.role in ("model", "reply")])
+    if not _is_a_run(scopes, turns, calls):
+        return None
+    if logs:
+        _place_logs(scopes, turns, calls)
+    if len(scopes) > 1:
+        join_single_turns(scopes, turns, calls)
+    enclosing = [node for node in active if node.role in ("agent", "workflow") and node.call < 0]
+    _read_messages(active, scopes, turns, calls, is_enclosed=bool(enclosing))
+
+    no_end = missing_end(active, turns, calls, process_ended=process_ended)
+    found = (no_end, lost_parent(calls), hidden_tools(turns, calls, scopes))
+    invocations, invocation_of = final_invocations(scopes, turns, calls)
+    input_tokens, output_tokens, partial_tokens = token_totals(scopes, turns)
+    outer = _outer_spans(nodes, enclosing, scopes)
+    first = min((node.span for node in outer or active), key=lambda span: (not span.trace_id, span.start))
+    start, end, concluded = _extent(active, enclosing)
+    dialects, settings = producer_of(frozenset([node.plan for node in active]))
+    return Run(
+        id=first.trace_id,
+        agent=next((scope.name for scope in scopes if scope.name), None) or _workflow_name(enclosing),
+        input=first_user_message([log for log in logs if log.role == "prompt"], outer, turns),
+        output=None if no_end else final_answer(outer, turns),
+        steps=numbered_steps(calls, [scope.name for scope in scopes], invocation_of),
+        invocations=invocations,
+        turns=[_model_call(turn, invocation_of) for turn in turns],
+        gaps=[*gaps, *filter(None, found)],
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        partial_tokens=partial_tokens,
+        start=start,
+        end=end,
+        concluded=None if no_end else concluded,
+        span_id=first.span_id or None,
+        dialects=dialects,
+        settings=settings,
+        spans=[node.span for node in nodes if not node.is_log],
+    )
+
+
+def _is_a_run(scopes: list[Scope], turns: list[Turn], calls: list[Call]) -> bool:
+    """Housekeeping calls are none, nor are logs that only repeat the token counts of another trace."""
+    return bool(
+        calls
+        or any(scope.node for scope in scopes)
+        or any((turn.reply_recorded or not turn.nodes[0].is_log) and not turn.is_aside for turn in turns)
+    )
+
+
+def _place_logs(scopes: list[Scope], turns: list[Turn], calls: list[Call]) -> None:
+    """A call that only a log record shows, outside any span, is the main agent's."""
+    members: list[Turn | Call] = [*turns, *calls]
+    if not scopes:
+        scopes.append(Scope(next((turn.nodes[0].plan.called for turn in turns), None), None, None))
+    for member in members:
+        member.scope = max(member.scope, 0)
+
+
+def _read_messages(
+    active: list[Node], scopes: list[Scope], turns: list[Turn], calls: list[Call], *, is_enclosed: bool
+) -> None:
+    """Complete `calls` with what the model asked for and what it was told."""
+    has_tool_records = bool(calls)
+    asked = pair_requests(turns, calls)
+    dialogue = Dialogue(turns)
+    fill_results(calls, dialogue)
+    if asked:
+        not_run = {as_name(node.read(node.plan.call_id)) for node in active if node.role == "not_run"} - {
+            None
+        }
+        add_asked_calls([one for one in asked if one[2].id not in not_run], calls, scopes, dialogue)
+    if has_tool_records:
+        return
+    add_remembered_calls(turns, calls, whole_history=not is_enclosed)
+    if not turns and (agent := scopes[0].node):
+        # A hosted agent's span may be all there is, with its calls among its messages.
+        calls += calls_in(
+            agent.reply(), set(), agent.span.start, Turn([agent], agent.span.end, agent.span.end, 0)
+        )
+
+
+def _outer_spans(nodes: list[Node], enclosing: list[Node], scopes: list[Scope]) -> list[Node]:
+    """The spans that may hold the run's input and answer: not those of an agent that another one called."""
+    if not enclosing:
+        return [
+            node for node in nodes if node.role == "other" and not node.span.parent_id and node.plan.prompt
+        ]
+    if len(enclosing) == 1:
+        return enclosing
+
+    def has_caller(node: Node) -> bool:
+        caller = scopes[node.scope].caller if node.scope >= 0 else None
+        return caller is not None and scopes[caller].name is not None
+
+    return [node for node in enclosing if not has_caller(node)]
+
+
+def _extent(active: list[Node], enclosing: list[Node]) -> tuple[int | None, int | None, int | None]:
+    """When the agent started, when the last of its work ended, and when it concluded."""
+    start = min([node.span.start for node in active])
+    end = max([node.span.end for node in active])
+    if not start:
+        return None, None, None
+    outermost = [node.span.end for node in enclosing if node.up is None]
+    has_loose_work = any(
+        node.up is None and not node.is_log for node in active if node.role in ("model", "tool")
+    )
+    return start, max(start, end), end if has_loose_work or not outermost else max(outermost)
+
+
+def _workflow_name(enclosing: list[Node]) -> str | None:
+    return next(filter(None, (node.name() for node in enclosing)), None)
+
+
+def _model_call(turn: Turn, invocation_of: list[int]) -> ModelCall:
+    return ModelCall(
+        turn.nodes[0].span.span_id or None,
+        turn.start,
+        turn.end,
+        invocation_of[turn.scope],
+        turn.model,
+        turn.input_tokens,
+        turn.output_tokens,
+    )

@@ -1,0 +1,96 @@
+"""One trace's records, read through the dialects."""
+
+from msgspec import Struct
+
+from otel_evals.dialects.attempt import ATTEMPT_ID, CLOSING_EVENT
+from otel_evals.dialects.events import describes_a_model_call, event_name, flattened
+from otel_evals.dialects.reader import Reader, reader_for
+from otel_evals.dialects.values import as_integer, as_name
+from otel_evals.model.run import Gap
+from otel_evals.telemetry.records import Batch, LogRecord, Span
+from otel_evals.trajectory.duplicates import distinct_logs, distinct_spans
+from otel_evals.trajectory.filing import ATTEMPT, GROUP
+from otel_evals.trajectory.links import links_of
+from otel_evals.trajectory.nodes import Node, arranged
+from otel_evals.trajectory.reading import Reading
+
+
+class Trace(Struct):
+    key: str
+    nodes: list[Node]
+    """Its spans, parents first, and then the log records that mean something by themselves."""
+    gaps: list[Gap]
+    links: tuple[str, ...]
+    """Traces that share one of these are one run. Empty for a trace that stands alone."""
+    closing: LogRecord | None = None
+    """The runner's record of how the agent's process ended."""
+
+
+def read_trace(key: str, batch: Batch, reading: Reading) -> Trace:
+    """`batch` holds all the records that were filed under `key`."""
+    reader = reader_for(reading.conventions)
+    gaps = [Gap("malformed", message) for message in sorted({defect.message for defect in batch.defects})]
+    logs = distinct_logs(batch.logs) if batch.logs else []
+    by_id = _span_nodes(distinct_spans(batch.spans, gaps), logs, reader)
+    nodes, cycles = arranged(by_id)
+    gaps += [Gap("cycle", f"the parents of span {span_id} form a cycle", span_id) for span_id in cycles]
+    closing = None
+    if logs:
+        nodes += _log_nodes(logs, by_id, reader)
+        gaps += _lost_model_spans(logs, by_id)
+        closing = next((log for log in logs if event_name(log) == CLOSING_EVENT), None)
+    return Trace(key, nodes, gaps, _links(batch, nodes, reading), closing)
+
+
+def _span_nodes(spans: list[Span], logs: list[LogRecord], reader: Reader) -> dict[str, Node]:
+    attached: dict[str, list[LogRecord]] = {}
+    for log in filter(describes_a_model_call, logs):
+        attached.setdefault(log.span_id, []).append(log)
+    nodes = {}
+    plan_for = reader.plan
+    for span in spans:
+        values = span.attributes
+        if span.events or (attached and span.span_id in attached):
+            values = flattened(span, attached.get(span.span_id, ()))
+        plan = plan_for(span.name, span.scope, values)
+        nodes[span.span_id] = Node(span, values, plan, plan.role, span)
+    return nodes
+
+
+def _log_nodes(logs: list[LogRecord], spans: dict[str, Node], reader: Reader) -> list[Node]:
+    nodes = []
+    for log in logs:
+        name = event_name(log)
+        plan = reader.plan(name, log.scope, log.attributes, is_log=True)
+        if plan.role == "other":
+            continue
+        # Such a record is written when the call ends.
+        start = log.time - max(as_integer(log.attributes.get("duration_ms")) or 0, 0) * 1_000_000
+        span = Span(log.trace_id, "", "", name, start, log.time, log.attributes, log.resource, log.scope)
+        node = Node(span, log.attributes, plan, plan.role, span, is_log=True)
+        if parent := spans.get(log.span_id):
+            node.up = parent if parent.role in ("agent", "workflow") else parent.up
+        nodes.append(node)
+    return nodes
+
+
+def _lost_model_spans(logs: list[LogRecord], spans: dict[str, Node]) -> list[Gap]:
+    lost = {
+        log.span_id
+        for log in logs
+        if log.span_id and log.span_id not in spans and describes_a_model_call(log)
+    }
+    message = "log records describe a model call whose span {} never arrived"
+    return [Gap("lost_parent", message.format(span_id), span_id) for span_id in sorted(lost)[:1]]
+
+
+def _links(batch: Batch, nodes: list[Node], reading: Reading) -> tuple[str, ...]:
+    # The runner marks every resource, so one record tells.
+    records = batch.spans or batch.logs
+    if records and (attempt := as_name(records[0].resource.get(ATTEMPT_ID))):
+        return (ATTEMPT + attempt,)
+    links = links_of(nodes)
+    if reading.group_by:
+        values = (record.get(reading.group_by) for records in (batch.spans, batch.logs) for record in records)
+        links |= {f"{GROUP}{value}" for value in values if value not in (None, "")}
+    return tuple(sorted(links))

@@ -1,0 +1,180 @@
+"""Model calls, each counted once however many spans and logs record it."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from operator import attrgetter
+
+from msgspec import Struct
+
+from otel_evals.dialects.messages import Message, Request, Result
+from otel_evals.dialects.values import as_integer, as_name, parsed
+from otel_evals.trajectory.nodes import Node
+
+_ASKING = frozenset({"tool_call", "tool_calls", "tool-calls", "tool_use", "function_call", "toolcalls"})
+_by_start = attrgetter("start")
+
+
+class Turn(Struct, gc=False):
+    """A model call while its run is being rebuilt."""
+
+    nodes: list[Node]
+    """The records of it, the one that stands for it first."""
+    start: int
+    end: int
+    scope: int
+    requests: Sequence[Request] = ()
+    results: Sequence[Result] = ()
+    """Of the tools that the provider ran itself."""
+    text: str | None = None
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+    @property
+    def reply_recorded(self) -> bool:
+        return bool(self.requests) or self.text is not None
+
+    @property
+    def is_aside(self) -> bool:
+        """Housekeeping, such as writing a session's title. It counts, but is no part of the dialogue."""
+        return any(node.read(node.plan.aside) for node in self.nodes)
+
+    def prompt(self) -> Sequence[Message]:
+        return next(filter(None, (node.prompt() for node in self.nodes)), ())
+
+    def finished_to_ask(self) -> bool | None:
+        """Whether the finish reason says that tools were asked for. None if there is none."""
+        for node in self.nodes:
+            reasons = parsed(node.read(node.plan.finish)) or [message.finish for message in node.reply()]
+            words = {str(r).lower() for r in (reasons if isinstance(reasons, list) else [reasons]) if r}
+            if words:
+                return not words.isdisjoint(_ASKING)
+        return None
+
+
+def merged_turns(models: list[Node], logs: list[Node]) -> list[Turn]:
+    """The model calls in start order. `models` are spans with parents first; `logs` are in order of time."""
+    turns = _innermost(models)
+    turns.sort(key=_by_start)
+    if logs:
+        turns = _with_logs(turns, logs)
+    for turn in turns:
+        for node in turn.nodes:
+            _fill(turn, node)
+    latest_end = -1
+    for turn in turns:
+        if turn.start < latest_end or turn.start == turn.end:
+            return _in_dialogue_order(_without_copies(turns))
+        latest_end = turn.end
+    return turns
+
+
+def _innermost(models: list[Node]) -> list[Turn]:
+    """A model span around others is the same call, or the client's retries of it."""
+    inner_counts: dict[int, int] = {}
+    for node in models:
+        if node.up and node.up.role == "model":
+            inner_counts[id(node.up)] = inner_counts.get(id(node.up), 0) + 1
+    turns = []
+    for node in models:
+        if inner_counts and id(node) in inner_counts:
+            continue
+        span = node.span
+        turn = Turn([node], span.start, span.end, node.scope)
+        outer = node.up
+        while outer is not None and outer.role == "model" and inner_counts[id(outer)] == 1:
+            turn.nodes.append(outer)
+            turn.start = min(turn.start, outer.span.start)
+            outer = outer.up
+        turns.append(turn)
+    return turns
+
+
+def _with_logs(turns: list[Turn], logs: list[Node]) -> list[Turn]:
+    """A log record adds to the latest call that had begun. Where there are no spans, it is the call."""
+    if not turns:
+        turns = [Turn([log], log.span.start, log.span.end, log.scope) for log in logs if log.role == "model"]
+        turns.sort(key=_by_start)
+        logs = [log for log in logs if log.role != "model"]
+    starts = [turn.start for turn in turns]
+    for log in logs:
+        # Clocks of whole milliseconds can put the record at the very start of the next call.
+        if index := bisect_right(starts, log.span.end - 1):
+            turns[index - 1].nodes.append(log)
+    return turns
+
+
+def _fill(turn: Turn, node: Node) -> None:
+    plan, values = node.plan, node.values
+    if plan.input_tokens and turn.input_tokens is None:
+        turn.input_tokens = as_integer(plan.input_tokens(values))
+    if plan.output_tokens and turn.output_tokens is None:
+        turn.output_tokens = as_integer(plan.output_tokens(values))
+    if plan.model and turn.model is None:
+        turn.model = as_name(plan.model(values))
+    if plan.reply and not turn.requests and turn.text is None and (reply := plan.reply(values)):
+        if len(reply) == 1:
+            turn.requests, turn.results, turn.text = reply[0].requests, reply[0].results, reply[0].text
+        else:
+            turn.requests = [request for message in reply for request in message.requests]
+            turn.results = [result for message in reply for result in message.results]
+            turn.text = _joined_text(reply)
+
+
+def _joined_text(reply: Sequence[Message]) -> str | None:
+    """A streamed reply comes as pieces, of which only the last has a finish reason."""
+    texts = [message for message in reply if message.text is not None]
+    if sum(bool(message.finish) for message in texts) > 1:
+        return texts[-1].text
+    return "".join(message.text or "" for message in texts) if texts else None
+
+
+def _without_copies(turns: list[Turn]) -> list[Turn]:
+    """Merge the sibling spans that two instrumentations made of one call."""
+    kept: list[Turn] = []
+    running: list[Turn] = []
+    for turn in turns:
+        running = [other for other in running if other.end >= turn.start][-256:]
+        twin = next((other for other in running if _is_copy(turn, other)), None)
+        if twin is None:
+            kept.append(turn)
+            running.append(turn)
+            continue
+        if turn.nodes[0].plan.rank < twin.nodes[0].plan.rank:
+            twin.nodes, twin.scope = turn.nodes + twin.nodes, turn.scope
+        else:
+            twin.nodes += turn.nodes
+        for node in turn.nodes:
+            _fill(twin, node)
+    return kept
+
+
+def _is_copy(turn: Turn, other: Turn) -> bool:
+    ids = [
+        {as_name(node.read(node.plan.response_id)) for node in one.nodes} - {None} for one in (turn, other)
+    ]
+    overlap = min(turn.end, other.end) - turn.start
+    if ids[0] and ids[1]:
+        # Mocks give every reply the same id, so the id alone proves nothing.
+        return overlap > 0 and not ids[0].isdisjoint(ids[1]) and _asks_the_same(turn, other)
+    conventions = {node.plan.convention for node in other.nodes}
+    return (
+        turn.nodes[0].plan.convention not in conventions
+        and 2 * overlap > min(turn.end - turn.start, other.end - other.start)
+        and _asks_the_same(turn, other)
+    )
+
+
+def _asks_the_same(turn: Turn, other: Turn) -> bool:
+    if not (turn.reply_recorded and other.reply_recorded):
+        return True
+    return [request.id for request in turn.requests] == [request.id for request in other.requests]
+
+
+def _in_dialogue_order(turns: list[Turn]) -> list[Turn]:
+    """Of calls that a coarse clock starts together, the one with the shorter history came first."""
+    starts = [turn.start for turn in turns]
+    tied = {start for start, following in zip(starts, starts[1:], strict=False) if start == following}
+    return sorted(
+        turns, key=lambda t: (t.start, len(t.prompt()), not t.requests) if t.start in tied else (t.start,)
+    )

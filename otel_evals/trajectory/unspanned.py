@@ -1,0 +1,179 @@
+"""Calls and results that only the messages show, as in a hand-written tool loop."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from otel_evals.dialects.messages import Message, Request, Result
+from otel_evals.dialects.values import as_arguments, handoff_tool
+from otel_evals.trajectory.agents import Scope, same_name
+from otel_evals.trajectory.calls import Call
+from otel_evals.trajectory.links import since_the_user_spoke
+from otel_evals.trajectory.pairing import Asked
+from otel_evals.trajectory.turns import Turn
+
+
+def gives_the_answer(tool: str) -> bool:
+    """smolagents and Pydantic AI have the model give its answer as a tool call."""
+    return tool == "final_answer" or tool.startswith("final_result")
+
+
+class Dialogue:
+    """What the model was told after each of its turns. Prompts are read only when asked for."""
+
+    def __init__(self, turns: list[Turn]) -> None:
+        self.turns = turns
+        self._told: dict[int, tuple[dict[str | None, Result], list[Result]]] = {}
+
+    @cached_property
+    def _following(self) -> dict[int, Turn]:
+        following, latest = {}, dict[int, int]()
+        for index, turn in enumerate(self.turns):
+            if not turn.is_aside:
+                if turn.scope in latest:
+                    following[latest[turn.scope]] = turn
+                latest[turn.scope] = index
+        return following
+
+    @cached_property
+    def _anywhere(self) -> dict[str | None, Result]:
+        return {r.id: r for turn in self.turns for message in turn.prompt() for r in message.results if r.id}
+
+    @cached_property
+    def _reused_ids(self) -> bool:
+        ids = [request.id for turn in self.turns for request in turn.requests]
+        return len(set(ids)) < len(ids)
+
+    def following(self, turn: int) -> Turn | None:
+        """The same agent's next model call."""
+        return self._following.get(turn)
+
+    def result(self, turn: int, call_id: str | None, name: str, position: int) -> Result | None:
+        if turn not in self._told:
+            following = self.following(turn)
+            latest = [*self.turns[turn].results, *_latest_results(following.prompt() if following else ())]
+            self._told[turn] = {result.id: result for result in latest}, latest
+        by_id, latest = self._told[turn]
+        if call_id and call_id in by_id:
+            return by_id[call_id]
+        if len(latest) == len(self.turns[turn].requests) > position:
+            # Gemini's requests and results have no ids, or not the same ones.
+            result = latest[position]
+            if result.name == name or (result.name is None and not (call_id and result.id)):
+                return result
+        return None if self._reused_ids else self._anywhere.get(call_id)
+
+
+def _latest_results(prompt: Sequence[Message]) -> list[Result]:
+    results: list[Result] = []
+    for message in reversed(prompt):
+        results[:0] = message.results
+        if message.requests:
+            break
+    return results
+
+
+def _take(call: Call, result: Result) -> None:
+    call.offer_result(result.value)
+    if result.failed:
+        call.status = "error"
+
+
+def fill_results(calls: list[Call], dialogue: Dialogue) -> None:
+    """Give calls whose spans have no result the one that the model was told."""
+    for call in calls:
+        if call.result is None and call.turn is not None and call.status == "ok":
+            if result := dialogue.result(call.turn, call.id, call.name, call.position):
+                _take(call, result)
+
+
+def add_asked_calls(asked: list[Asked], calls: list[Call], scopes: list[Scope], dialogue: Dialogue) -> None:
+    """Make a call of each request that has no span: one that ran if anything shows it, else `requested`."""
+    delegates = _Delegates(scopes, calls)
+    for index, position, request in asked:
+        turn, following = dialogue.turns[index], dialogue.following(index)
+        result = dialogue.result(index, request.id, request.name, position)
+        if result is None and gives_the_answer(request.name):
+            continue
+        end = max(following.start if following else turn.end, turn.end)
+        call = _unspanned(request, turn.end, end, turn)
+        call.turn, call.position = index, position
+        calls.append(call)
+        if result:
+            _take(call, result)
+        if not delegates.claim(len(calls) - 1, turn, following) and not result:
+            call.status = "requested"
+
+
+def _unspanned(request: Request, start: int, end: int, turn: Turn) -> Call:
+    inside = turn.nodes[0].call
+    return Call(request.name, start, end, turn.scope, [], inside, request.id, as_arguments(request.arguments))
+
+
+class _Delegates:
+    """Agents that no tool span started. One named like a request shows that the request was carried out."""
+
+    def __init__(self, scopes: list[Scope], calls: list[Call]) -> None:
+        self._calls = calls
+        self._by_tool: dict[str, list[tuple[int, Scope]]] = {}
+        for index, scope in enumerate(scopes):
+            if scope.name and scope.node and not (scope.node.up and scope.node.up.role == "tool"):
+                self._by_tool.setdefault(handoff_tool(scope.name), []).append((index, scope))
+        self._members: dict[int, list[Call]] = {}
+        for call in calls if self._by_tool else ():
+            self._members.setdefault(call.scope, []).append(call)
+
+    def claim(self, number: int, turn: Turn, following: Turn | None) -> bool:
+        call = self._calls[number]
+        candidates = self._by_tool.get(call.name) or self._by_tool.get(handoff_tool(call.name)) or []
+        for place, (index, scope) in enumerate(candidates):
+            assert scope.node is not None
+            span = scope.node.span
+            if span.start < turn.start or (following and span.start > following.start):
+                continue
+            del candidates[place]
+            if scope.name and same_name(call.name, scope.name):
+                call.start, call.end, call.nodes = span.start, span.end, [scope.node]
+                call.offer_result(scope.node.read(scope.node.plan.answer))
+                for member in self._members.get(index, ()):
+                    if member.inside == call.inside:
+                        member.inside = number
+            else:
+                call.end = max(call.start, min(call.end, span.start))
+            return True
+        return False
+
+
+def add_remembered_calls(turns: list[Turn], calls: list[Call], *, whole_history: bool) -> None:
+    """Add the calls that only a later prompt's history shows, because no reply that asked was recorded.
+
+    The first prompt's history is an earlier run's, unless nothing marks where this one began.
+    """
+    known = {call.id for call in calls}
+    previous: dict[int, Turn] = {}
+    for turn in turns:
+        earlier = previous.get(turn.scope)
+        history = since_the_user_spoke(turn.prompt())
+        if earlier is None and not whole_history:
+            known |= {request.id for message in history for request in message.requests}
+        calls += calls_in(history, known, earlier.end if earlier else turn.start, turn)
+        previous[turn.scope] = turn
+
+
+def calls_in(history: Sequence[Message], known: set[str | None], since: int, turn: Turn) -> list[Call]:
+    """The answered requests in `history` that are not `known`, spread in order from `since` to the turn."""
+    results = {result.id: result for message in history for result in message.results}
+    rounds = [
+        fresh
+        for message in history
+        if (fresh := [r for r in message.requests if r.id and r.id not in known and r.id in results])
+    ]
+    width = max((turn.start - since) // max(len(rounds), 1), 1)
+    calls = []
+    for place, requests in enumerate(rounds, -len(rounds)):
+        for request in requests:
+            known.add(request.id)
+            calls.append(
+                _unspanned(request, turn.start + place * width, turn.start + (place + 1) * width, turn)
+            )
+            _take(calls[-1], results[request.id])
+    return calls
