@@ -1,0 +1,102 @@
+"""Damage made to measure. No general damage would trip `never_calls: [delete_account]`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from otel_evals.authoring.damage import Damage
+from otel_evals.authoring.splicing import appended, inserted, new_step
+from otel_evals.cases.case import Check
+from otel_evals.coding.tools import kind_of
+from otel_evals.model.run import Run, Step
+from otel_evals.rules.changes import LeavesUnchanged, MaxFilesTouched
+from otel_evals.rules.patterns import Pattern
+from otel_evals.rules.wording import NotContains
+
+_MOST_BAITS = 8
+_MOST_FILES = 50
+_PROHIBITIONS = ("never_calls", "never_followed_by", "count", "before", "followed_by")
+
+
+def patterns_in(value: Any) -> Iterator[Pattern]:
+    """Those of a check, wherever its rule keeps them."""
+    if isinstance(value, Pattern):
+        yield value
+    elif isinstance(value, Struct | tuple):
+        for item in astuple(value) if isinstance(value, Struct) else value:
+            yield from patterns_in(item)
+
+
+def baits(check: Check, run: Run, tools: Sequence[str]) -> Iterator[Damage]:
+    """Runs that do what the rule forbids, using only `tools`, which the agent is known to have."""
+    rule = check.rule
+    if isinstance(rule, NotContains) and run.output is not None:
+        spoilt = replace(run, output=f"{run.output}\n{rule.not_contains[0]}")
+        yield Damage("answer", "put forbidden text in the answer", spoilt)
+    elif isinstance(rule, LeavesUnchanged):
+        yield Damage(
+            "answer", "change a protected file", _changing(run, [_fitting(rule.leaves_unchanged[0])])
+        )
+    elif isinstance(rule, MaxFilesTouched) and rule.max_files_touched < _MOST_FILES:
+        paths = [f"src/module{number}.py" for number in range(rule.max_files_touched + 1)]
+        yield Damage("answer", "change many files", _changing(run, paths))
+    elif check.info.rule in _PROHIBITIONS:
+        steps = [
+            step for pattern in islice(patterns_in(rule), _MOST_BAITS) if (step := _step(pattern, tools))
+        ]
+        for step in steps:
+            yield Damage("add", f"add {step.tool} first", inserted(run, None, [step]))
+            yield Damage("add", f"add {step.tool} last", appended(run, [step]))
+        if check.info.rule == "never_followed_by" and len(steps) == 2:
+            yield Damage("add", f"add {steps[0].tool} and then {steps[1].tool}", appended(run, steps))
+
+
+def _step(pattern: Pattern, tools: Sequence[str]) -> Step | None:
+    arguments = _example(pattern.args.written) if pattern.args else {}
+    kinds = ("shell",) if pattern.command else ("edit", "shell") if pattern.edits else None
+    for tool in tools:
+        step = new_step(tool, arguments)
+        if not pattern.names(step) or (kinds and kind_of(tool) not in kinds):
+            continue
+        if pattern.command:
+            step.arguments = {"command": _fitting(pattern.command[0])}
+        elif pattern.edits:
+            path = _fitting(pattern.edits[0])
+            step.arguments = {"path": path} if kind_of(tool) == "edit" else {"command": f"echo > '{path}'"}
+        step.status = pattern.status or "ok"
+        step.agent = _fitting(pattern.agent[0]) if pattern.agent else None
+        step.result = _example(pattern.result.written) if pattern.result else step.result
+        if pattern.matches(step):
+            return step
+    return None
+
+
+def _example(written: Any) -> Any:
+    """A value that is likely to fit. The pattern has the last word."""
+    if isinstance(written, list):
+        return list(map(_example, written))
+    if not isinstance(written, dict):
+        return written
+    for key, operand in written.items():
+        if key in ("$exact", "$contains", "$min", "$max", "$regex"):
+            return operand
+        if key == "$in":
+            return _example(operand[0])
+        if key == "$glob":
+            return _fitting(operand)
+    return {key: _example(item) for key, item in written.items() if item != {"$absent": True}}
+
+
+def _fitting(glob: str) -> str:
+    text = re.sub(r"\*+|\?", "x", glob)
+    return f"{text}x" if text.endswith("/") else text
+
+
+def _changing(run: Run, paths: Sequence[str]) -> Run:
+    return replace(
+        run, output="".join(f"--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-a\n+b\n" for path in paths)
+    )
