@@ -26,12 +26,6 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(f"{folder}/")
 
 
-def same_file(first: str, second: str) -> bool:
-    """Whether two tidy paths can name one file, given that the working folder is seldom recorded."""
-    short, long = sorted((first, second), key=len)
-    return short == long or (is_absolute(long) and not is_absolute(short) and long.endswith(f"/{short}"))
-
-
 def path_matches(glob: str, path: str) -> bool:
     """Whether the glob names this path, or a folder that holds it.
 

@@ -33,6 +33,17 @@ _ASIDE = re.compile(
 )
 _SYSTEM = re.compile(r"/(?:etc|bin|sbin|lib|run|sys|var/log|usr/(?!src/|local/src/|app/)[^/]+)(?:/|$)")
 _AREA = re.compile(r"(?:/(?:home|Users|var|opt|mnt|srv)|\w:(?:/Users)?)?/[^/]*|~")
+_SCRATCH = r"(?i)\.?(?:test_?)?(?:repro(?:duc(?:e|tion|er))?(?![a-z])|scratch(?![a-z])|te?mp[_-])"
+_SCRATCH_AT_TOP = (
+    r"(?i)^(?:test[_-])?(?:debug|dbg|repro|te?mp|verify|check|try|probe|poc|inspect|investigate|explore"
+    r"|experiment|issue|bug|mre|demo|out|output|results?)(?![a-z])|[_-](?:repro|debug|te?mp|backup|old)\."
+    r"|\.(?:png|jpe?g|gif|pdf|db|sqlite3?|pkl|npy|zip|whl|tar\.gz)$"
+)
+_HELPER = (
+    r"(?i)(?:^|[_-])(?:test|fix|patch|apply|edit|update|modify|clean|run|script|example|bench|quick|final)"
+)
+_SOURCE_FOLDER = r"(?:^|[^/]/)(?:src|lib|app|pkg|internal|cmd|Sources)(?:/|$)"
+_ABOUT_TESTS = r"(?i)(?:^|[/_.-])(?:tests?|specs?)(?![a-z])|Tests?\."
 
 
 @lru_cache(maxsize=4096)
@@ -56,3 +67,20 @@ def area_of(path: str) -> str:
     """The widest folder around an absolute path that could be one project: `/testbed`, `/home/ana`."""
     match = _AREA.match(path)
     return match[0] if match else path
+
+
+def is_scratch_name(path: str, *, at_top: bool) -> bool:
+    """Whether it is named like a throwaway. At the top of a project, more names are."""
+    *folders, name = path.split("/")
+    if any(re.match(_SCRATCH, part) for part in (*folders[-1:], name)):
+        return True
+    return at_top and re.search(_SCRATCH_AT_TOP, name) is not None
+
+
+def is_helper_name(path: str) -> bool:
+    """Whether it is named like a script that tries or changes the project, and is no part of it."""
+    return re.search(_HELPER, path.rpartition("/")[2]) is not None
+
+
+def is_in_source_folder(path: str) -> bool:
+    return re.search(_SOURCE_FOLDER, path) is not None and re.search(_ABOUT_TESTS, path) is None

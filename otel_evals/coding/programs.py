@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from functools import lru_cache
 
 from otel_evals.coding.changes import Action, Change
 
@@ -31,6 +32,7 @@ _LITERAL = r"""(?:(?:pathlib\.)?Path\(|str\()?r?(['"`])([^'"`{}]+)\1\)?"""
 _TEMPORARY = r"tempfile|[Tt]e?mp_?[Dd]ir|Temporary|mkdtemp|/tmp/"
 
 
+@lru_cache(maxsize=128)
 def program_changes(source: str) -> list[Change]:
     found = sorted(
         (match.start(), action, match[1].strip())

@@ -34,25 +34,33 @@ class Reply(Struct, gc=False):
     process: str | None = None
     """Set while the process still runs: its id, or "" in a terminal that holds one process at a time."""
     interrupted: bool = False
+    cut: bool = False
 
 
 def reply_of(step: Step) -> Reply:
     text, code = _opened(step.result)
     if step.exit_code is not None:
         code = step.exit_code
+    reply = Reply(text, code, cut=step.partial_result)
     said = step.error if text is None else text
-    if not said or len(said) < 11:
-        return Reply(text, None, "") if code == -1 else Reply(text, code)
-    # Envelopes stand at the ends. In between, the same words are the command's own output.
-    ends = said if len(said) < 2 * _HEADER_SIZE else f"{said[:_HEADER_SIZE]}\n{said[-_HEADER_SIZE:]}"
-    running = re.search(_RUNNING, ends)
-    if code is None and not running and (match := re.search(_EXIT_CODE, ends)):
-        code = int(match[1])
-    interrupted = code != 0 and re.search(_TIMED_OUT, ends) is not None
+    if said and len(said) >= len("Exit code 1"):
+        _read_envelope(said, reply)
+    arguments = step.arguments if isinstance(step.arguments, dict) else {}
+    detached = arguments.get("run_in_background") is True or arguments.get("is_background") is True
     # OpenHands gives -1 for a command that has not finished.
-    if running or code == -1:
-        return Reply(text, None, (running and running[1]) or "")
-    return Reply(text, code, None, interrupted)
+    if reply.process is not None or reply.exit_code == -1 or (detached and step.status == "ok"):
+        reply.exit_code, reply.process = None, reply.process or ""
+    return reply
+
+
+def _read_envelope(text: str, reply: Reply) -> None:
+    # Envelopes stand at the ends. In between, the same words are the command's own output.
+    ends = text if len(text) < 2 * _HEADER_SIZE else f"{text[:_HEADER_SIZE]}\n{text[-_HEADER_SIZE:]}"
+    if running := re.search(_RUNNING, ends):
+        reply.process = running[1] or ""
+    elif reply.exit_code is None and (match := re.search(_EXIT_CODE, ends)):
+        reply.exit_code = int(match[1])
+    reply.interrupted = reply.exit_code != 0 and re.search(_TIMED_OUT, ends) is not None
 
 
 def _opened(result: Any) -> tuple[str | None, int | None]:

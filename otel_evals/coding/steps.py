@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from otel_evals.coding.changes import Change
-from otel_evals.coding.commands import UNKNOWN, UNREADABLE, Command, Script, as_written
-from otel_evals.coding.editors import editor_changes
-from otel_evals.coding.paths import tidy
+from otel_evals.coding.commands import UNKNOWN, UNREADABLE, VIEWERS, Command, Script, as_written, operands
+from otel_evals.coding.editors import editor_changes, path_argument
+from otel_evals.coding.paths import resolved, tidy
 from otel_evals.coding.places import aside_folder, sort_of
-from otel_evals.coding.replies import Reply, reply_of
+from otel_evals.coding.replies import reply_of
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.run import Step
 
@@ -102,6 +102,15 @@ def polled_process(step: Step) -> str | None:
     return "" if kind == "shell" and waits else None
 
 
+def viewed_paths(step: Step) -> list[str]:
+    """The files that a step shows. For a shell step, search patterns and the like come along."""
+    if kind_of(step.tool) == "shell":
+        viewers = [command for command in script_of(step).commands if command.program in VIEWERS]
+        return [resolved(command.folder, word) for command in viewers for word in operands(command.words[1:])]
+    path = path_argument(step.arguments) if isinstance(step.arguments, dict) else None
+    return [tidy(path)] if path and not (kind_of(step.tool) == "edit" and editor_changes(step)) else []
+
+
 def was_refused(step: Step) -> bool:
     """Whether a call to an editor failed."""
     if step.status == "error" or step.exit_code:
@@ -111,10 +120,7 @@ def was_refused(step: Step) -> bool:
         return True
     if result is None or (isinstance(result, str) and len(result) < 6):
         return False
-    return _says_refused(reply_of(step))
-
-
-def _says_refused(reply: Reply) -> bool:
+    reply = reply_of(step)
     return bool(reply.exit_code) or (reply.text or "")[:80].lstrip().lower().startswith(_REFUSALS)
 
 

@@ -12,7 +12,8 @@ from otel_evals.coding.git import git_changes
 from otel_evals.coding.patches import patch_changes
 from otel_evals.coding.paths import resolved
 from otel_evals.coding.programs import INTERPRETERS, program_changes
-from otel_evals.coding.wrappers import found_paths
+from otel_evals.coding.shell import read_script
+from otel_evals.coding.wrappers import SHELLS, found_paths
 
 Arguments = Sequence[str]
 
@@ -53,7 +54,7 @@ def redirected_changes(command: Command) -> list[Change]:
         content = " ".join(operands(command.words[1:]))
     changes = [Change("write", path, content=content) for path in command.overwrites]
     changes += [Change("modify", path) for path in command.appends]
-    return [_placed(change, "") for change in changes if not (change.path or "").startswith(_DEVICES)]
+    return _all_placed(changes, "")
 
 
 def own_changes(command: Command) -> list[Change]:
@@ -68,10 +69,19 @@ def own_changes(command: Command) -> list[Change]:
     if program in INTERPRETERS and not changes:
         source = option_value(arguments, "-c", "-e", "--eval", "-r", "eval")
         changes = program_changes(source or ("" if operands(arguments) else command.stdin or ""))
-    return placed(changes, command.folder)
+    return _all_placed(changes, command.folder)
 
 
-def placed(changes: list[Change], folder: str) -> list[Change]:
+def script_changes(command: Command, path: str, source: str) -> list[Change]:
+    """What a command writes by running the script at `path`, whose text is known."""
+    if command.program in SHELLS or path.endswith(".sh"):
+        inner = read_script(source, command.folder).commands
+        return [change for each in inner for change in redirected_changes(each) + own_changes(each)]
+    # Scripts that try things out write many files whose names they compute.
+    return _all_placed([change for change in program_changes(source) if change.sure], command.folder)
+
+
+def _all_placed(changes: list[Change], folder: str) -> list[Change]:
     return [_placed(change, folder) for change in changes if not (change.path or "").startswith(_DEVICES)]
 
 

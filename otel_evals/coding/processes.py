@@ -1,0 +1,74 @@
+"""Follows a call to its result, through later polls of its process and readings of its log."""
+
+import re
+from posixpath import basename
+
+from otel_evals.coding.commands import operands
+from otel_evals.coding.events import Call
+from otel_evals.coding.replies import reply_of
+from otel_evals.coding.steps import polled_process, viewed_paths
+from otel_evals.coding.summaries import summaries_in
+from otel_evals.model.run import Step
+
+_INTERRUPTS = ("\x03", "C-c")
+
+
+class Processes:
+    def __init__(self) -> None:
+        self.running: dict[str, Call] = {}
+        self.logs: dict[str, Call] = {}
+
+    def watch(self, call: Call) -> None:
+        logs: list[str] = []
+        if call.reply.process is not None:
+            self.running[call.reply.process] = call
+            logs += re.findall(r"Output is being written to: (\S*\w)", call.reply.text or "")
+        if call.script is not None:
+            logs += [
+                path for tests in call.rounds for test in tests for path in (*test.overwrites, *test.appends)
+            ]
+            for command in call.script.commands:
+                # A block's redirection is a command with no words.
+                if command.program in ("tee", ""):
+                    logs += [*operands(command.words[1:]), *command.overwrites]
+        for path in logs:
+            if not path.startswith("/dev/"):
+                self.logs[basename(path)] = call
+
+    def follow(self, step: Step) -> None:
+        """Add what a step that runs no tests itself says about earlier ones."""
+        if step.result is None and step.exit_code is None:
+            return
+        process = polled_process(step)
+        if process is not None:
+            self._poll(step, process if process in self.running else "")
+        elif self.logs:
+            for name in {basename(path) for path in viewed_paths(step)} & self.logs.keys():
+                self._read_log(step, self.logs[name])
+
+    def _poll(self, step: Step, process: str) -> None:
+        call, reply = self.running.get(process), reply_of(step)
+        if call is None or (step.status == "error" and reply.exit_code is None):
+            return
+        _add_output(call, step, reply.text)
+        if reply.process is None:
+            del self.running[process]
+            typed = step.arguments.values() if isinstance(step.arguments, dict) else ()
+            call.reply.exit_code, call.reply.process = reply.exit_code, None
+            call.reply.interrupted = reply.interrupted or any(value in _INTERRUPTS for value in typed)
+
+    def _read_log(self, step: Step, call: Call) -> None:
+        text = reply_of(step).text or ""
+        # File viewers number the lines.
+        text = re.sub(r"(?m)^ {0,8}\d+(?:→|\t|[:|] ?)", "", text)
+        if summaries := summaries_in(text):
+            _add_output(call, step, text)
+            if any(summary.final or summary.said == "passed" for summary in summaries):
+                call.reply.process = None
+
+
+def _add_output(call: Call, step: Step, text: str | None) -> None:
+    call.last_step = step
+    if call.later_output is None:
+        call.later_output = []
+    call.later_output.append(text or "")

@@ -1,0 +1,197 @@
+"""Finds the edits and test runs among a run's steps."""
+
+from collections.abc import Callable, Sequence
+from posixpath import basename
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from otel_evals.coding.changes import Change
+from otel_evals.coding.commands import VIEWERS, Command, Script
+from otel_evals.coding.editors import editor_changes
+from otel_evals.coding.events import NOT_RECORDED, Call, Edit, Trial
+from otel_evals.coding.places import aside_folder, sort_of
+from otel_evals.coding.processes import Processes
+from otel_evals.coding.replies import Reply, reply_of
+from otel_evals.coding.steps import script_of, was_refused
+from otel_evals.coding.tools import kind_of
+from otel_evals.coding.verdicts import tool_verdict
+from otel_evals.model.run import Step
+
+_UNDECIDED = "may fit the case's pattern"
+_UNKNOWN_EDIT = Change("modify")
+_OVERWRITTEN = ("has been updated", "Successfully overwrote")
+# Given several files, these change the rest even if one is missing.
+_PIECEMEAL = ("rm", "sed", "perl")
+_BYSTANDERS = VIEWERS | {"", "cd", "echo", "printf", "tee", "true", "wc", "sort", "git", "rm", "ls", "sleep"}
+
+
+class Recognition(Struct, frozen=True):
+    """What a case says about tests and edits. Each answers None when something unrecorded decides."""
+
+    is_test: Callable[[Step], bool | None] | None = None
+    """Replaces the built-in knowledge of which steps run tests."""
+    is_edit: Callable[[Step], bool | None] | None = None
+    is_runner: Callable[[str], bool] | None = None
+    """Adds to the table of commands that run tests."""
+
+
+class Timeline:
+    """Every change and test run in the order of the steps. `workspace` decides which changes matter."""
+
+    def __init__(self, steps: Sequence[Step], recognition: Recognition) -> None:
+        self.edits: list[Edit] = []
+        self.trials: list[Trial] = []
+        self.folders: set[str] = set()
+        """Where commands ran."""
+        self.scripts_run: set[str] = set()
+        self._recognition = recognition
+        self._processes = processes = Processes()
+        self._written: dict[str, str] = {}
+        self._place = 0
+        by_case = recognition.is_test or recognition.is_edit
+        for step in steps:
+            kind = kind_of(step.tool)
+            if kind != "other" or by_case:
+                self._add(step, kind)
+            elif processes.logs:
+                processes.follow(step)
+
+    def _add(self, step: Step, kind: str) -> None:
+        is_test, is_edit = self._recognition.is_test, self._recognition.is_edit
+        known = len(self.trials)
+        if kind in ("shell", "poll") and ((script := script_of(step)).commands or not script.complete):
+            self._add_script(step, script)
+        else:
+            edits = is_edit(step) if is_edit else kind == "edit"
+            tests = is_test(step) if is_test else kind == "test"
+            # A tool that edits and then tests reports the tests' failure, not the edit's.
+            if edits is not False and (tests or not was_refused(step)):
+                self._add_editor(step, kind, step.doubt or (None if edits else _UNDECIDED))
+            if tests is not False and not (kind == "shell" and self._processes.running):
+                call = Call(step, reply_of(step), step)
+                self._add_trial(call, 0, step.doubt or (None if tests else _UNDECIDED))
+        if len(self.trials) > known:
+            self._processes.watch(self.trials[-1].call)
+        if (len(self.trials) == known or self.trials[-1].by_output) and kind != "edit":
+            self._processes.follow(step)
+
+    def _add_editor(self, step: Step, kind: str, doubt: str | None) -> None:
+        changes = editor_changes(step) if kind == "edit" else [_UNKNOWN_EDIT]
+        overwrote = isinstance(step.result, str) and any(words in step.result[:300] for words in _OVERWRITTEN)
+        for change in changes:
+            self._add_edit(step, replace(change, action="modify") if overwrote else change, doubt)
+
+    def _add_edit(self, step: Step, change: Change, doubt: str | None) -> None:
+        self._place += 1
+        doubt = doubt or (None if change.sure else "may have changed files")
+        self.edits.append(Edit(step, self._place, change, doubt, self._recognition.is_edit is not None))
+        if change.content is not None and change.path:
+            self._written[basename(change.path)] = change.content
+
+    def _add_trial(self, call: Call, round_number: int, doubt: str | None, by_output: bool = False) -> None:
+        self._place += 1
+        self.trials.append(Trial(call, self._place, round_number, doubt, by_output))
+
+    def _add_script(self, step: Step, script: Script) -> None:
+        is_edit = self._recognition.is_edit
+        edits = is_edit(step) if is_edit else True
+        edit_doubt = step.doubt or (None if edits else _UNDECIDED)
+        rounds: list[list[Command]] = []
+        call = Call(step, reply_of(step), step, script, rounds)
+        tests, doubt, by_output = self._tests_in(call, script)
+        first_edit, in_round = len(self.edits), False
+        for command in script.commands:
+            self.folders.add(command.folder)
+            for change in self._changes(command, call, script, tests) if edits is not False else ():
+                self._add_edit(step, change, edit_doubt)
+                in_round &= not _parts_rounds(change)
+            if command in tests:
+                if not in_round:
+                    rounds.append([])
+                    self._add_trial(call, len(rounds) - 1, step.doubt or doubt, by_output)
+                rounds[-1].append(command)
+                in_round = True
+        if not script.complete:
+            self._add_unread(step, script, tested=bool(tests) and not by_output, may_edit=edits is not False)
+        elif is_edit and edits is not False and len(self.edits) == first_edit and not tests:
+            # The case calls it an edit, though nothing in it is known as one.
+            self._add_edit(step, _UNKNOWN_EDIT, edit_doubt)
+
+    def _add_unread(self, step: Step, script: Script, *, tested: bool, may_edit: bool) -> None:
+        doubt = "has a command that could not be read" if script.commands else NOT_RECORDED
+        reply, is_test = reply_of(step), self._recognition.is_test
+        if reply.exit_code == 2 and any(
+            words in (reply.text or "") for words in ("syntax error", "unexpected EOF")
+        ):
+            return
+        tests = is_test(step) if is_test else None
+        if may_edit and (not tests or self._recognition.is_edit):
+            self._add_edit(step, _UNKNOWN_EDIT, doubt)
+        if tests is not False and not tested:
+            self._add_trial(Call(step, reply, step), 0, step.doubt if tests else doubt)
+
+    def _tests_in(self, call: Call, script: Script) -> tuple[set[Command], str | None, bool]:
+        """The commands that run tests, any doubt about that, and whether only their output can tell."""
+        from otel_evals.coding.runners import purpose_of
+
+        is_test, is_runner = self._recognition.is_test, self._recognition.is_runner
+        fits = is_test(call.step) if is_test else True
+        if fits is False:
+            return set(), None, False
+        doubt = None if fits else _UNDECIDED
+        purposes = {command: purpose_of(command.words) for command in script.commands}
+        tests = {each for each in script.commands if is_runner and any(map(is_runner, each.spellings))}
+        if not (tests and is_test):
+            tests |= {command for command, purpose in purposes.items() if purpose == "tests"}
+        if tests:
+            return tests, doubt, False
+        unknown = [command for command, purpose in purposes.items() if purpose != "other"]
+        if is_test:
+            actors = unknown or [each for each in script.commands if each.program not in _BYSTANDERS]
+            return set((actors or script.commands)[-1:]), doubt, False
+        if call.reply.text is None and "task" in purposes.values():
+            return set(unknown[-1:]), "runs a script or task whose output was not recorded", False
+        return set(unknown[-1:]), None, True
+
+    def _changes(self, command: Command, call: Call, script: Script, tests: set[Command]) -> list[Change]:
+        from otel_evals.coding.writers import own_changes, redirected_changes
+
+        failed = _failed(call.step, call.reply)
+        if command.fallback_for and tests.issuperset(command.fallback_for) and _green(call.reply):
+            return []
+        own = own_changes(command) or self._script_changes(command)
+        if failed and script.blamed and script.blamed[-1] is command:
+            piecemeal = command.program in _PIECEMEAL and len(own) > 1
+            own = [replace(change, sure=False) for change in own] if piecemeal else []
+        if own and own[0].action == "stash" and "No local changes to save" in (call.reply.text or ""):
+            own = []
+        if failed and len(script.commands) == 1 and not script.blamed:
+            return []
+        return redirected_changes(command) + own
+
+    def _script_changes(self, command: Command) -> list[Change]:
+        """What a script does that the agent wrote earlier in the run."""
+        from otel_evals.coding.runners import script_path
+        from otel_evals.coding.writers import script_changes
+
+        path = script_path(command.words)
+        if path is None:
+            return []
+        self.scripts_run.add(basename(path))
+        source = self._written.get(basename(path))
+        return script_changes(command, path, source) if source else []
+
+
+def _failed(step: Step, reply: Reply) -> bool:
+    return bool(reply.exit_code) or (step.status == "error" and not reply.interrupted)
+
+
+def _green(reply: Reply) -> bool:
+    return tool_verdict(Reply(reply.text), errored=False).result == "passed"
+
+
+def _parts_rounds(change: Change) -> bool:
+    if change.action in ("folder", "format"):
+        return False
+    return change.path is None or (sort_of(change.path) == "other" and aside_folder(change.path) is None)
