@@ -148,7 +148,9 @@ def producer_of(plans: frozenset[Plan]) -> tuple[tuple[str, ...], dict[Evidence,
     """The conventions that gave these plans their roles, and how their producer records each evidence."""
     speaking = {dialect for plan in plans for dialect in plan.dialects}
     settings: dict[Evidence, str] = {}
-    for dialect in reversed(BUILT_IN):
+    found = {plan.convention for plan in plans}
+    own = sorted((d for d in speaking if d not in BUILT_IN and d.name in found), key=lambda d: d.name)
+    for dialect in reversed((*own, *BUILT_IN)):
         if dialect in speaking:
             settings |= dialect.settings
     conventions = sorted((plan.rank, plan.convention) for plan in plans if plan.convention)

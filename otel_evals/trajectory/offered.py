@@ -20,7 +20,9 @@ def offered_tools(run: Run) -> set[str]:
             if isinstance(definition, list):
                 pending += definition
             elif isinstance(definition, dict):
-                pending += [definition[key] for key in ("name", *_WRAPPERS) if key in definition]
+                pending += [definition[key] for key in _WRAPPERS if key in definition] or [
+                    definition.get("name")
+                ]
             elif isinstance(definition, str) and definition[:1] not in "[{":
                 names.add(definition)
     return names

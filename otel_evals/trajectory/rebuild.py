@@ -51,7 +51,7 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
     dialects, settings = producer_of(frozenset([node.plan for node in active]))
     return Run(
         id=first.trace_id,
-        agent=next((scope.name for scope in scopes if scope.name), None) or _workflow_name(enclosing),
+        agent=_main_agent(scopes, enclosing),
         input=first_user_message([log for log in logs if log.role == "prompt"], outer, turns),
         output=None if no_end else final_answer(outer, turns),
         steps=numbered_steps(calls, [scope.name for scope in scopes], invocation_of),
@@ -141,7 +141,11 @@ def _extent(active: list[Node], enclosing: list[Node]) -> tuple[int | None, int 
     return start, max(start, end), end if has_loose_work or not outermost else max(outermost)
 
 
-def _workflow_name(enclosing: list[Node]) -> str | None:
+def _main_agent(scopes: list[Scope], enclosing: list[Node]) -> str | None:
+    """The first named agent that no tool started; failing that, the workflow."""
+    for scope in scopes:
+        if scope.name and (scope.node is None or scope.node.call < 0):
+            return scope.name
     return next(filter(None, (node.name() for node in enclosing)), None)
 
 

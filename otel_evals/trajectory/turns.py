@@ -40,7 +40,11 @@ class Turn(Struct, gc=False):
         return any(node.read(node.plan.aside) for node in self.nodes)
 
     def prompt(self) -> Sequence[Message]:
-        return next(filter(None, (node.prompt() for node in self.nodes)), ())
+        for node in self.nodes:
+            prompt = node.prompt()
+            if any(message.text is not None or message.results for message in prompt):
+                return prompt
+        return ()
 
     def finished_to_ask(self) -> bool | None:
         """Whether the finish reason says that tools were asked for. None if there is none."""
