@@ -7,7 +7,8 @@ from msgspec import Struct
 
 UNKNOWN = "\0"
 """Stands in a word before each part whose value only the running shell knew."""
-VIEWERS = frozenset(("cat", "tail", "head", "grep", "egrep", "rg", "sed", "awk", "nl", "less", "more", "bat"))
+SEARCHERS = frozenset(("grep", "egrep", "rg"))
+VIEWERS = SEARCHERS | frozenset(("cat", "tail", "head", "sed", "awk", "nl", "less", "more", "bat"))
 
 
 class Command(Struct, eq=False):

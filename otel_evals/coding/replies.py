@@ -10,6 +10,7 @@ from otel_evals.model.text import as_text
 
 _TEXT_KEYS = ("output", "stdout", "stderr", "text", "content", "llmContent", "result", "message", "error")
 _CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit", "exit_status")
+_VERDICT_KEYS = ("passed", "failed", "failures", "success", "status")
 _HEADER_SIZE = 400
 _EXIT_CODE = (
     r"(?im)^(?:process exited with code|(?:error: )?exit[ _]code:?|command exited with code:?|<returncode>"
@@ -78,4 +79,10 @@ def _opened(result: Any) -> tuple[str | None, int | None]:
             for holder in (value, value.get("metadata"), value.get("outcome")):
                 if isinstance(holder, dict) and code is None:
                     code = next((holder[key] for key in _CODE_KEYS if type(holder.get(key)) is int), None)
+    if (
+        isinstance(result, dict)
+        and texts
+        and (told := {key: result[key] for key in _VERDICT_KEYS if key in result})
+    ):
+        texts.insert(0, as_text(told))
     return "\n".join(texts) if texts else as_text(result), code

@@ -108,6 +108,7 @@ _SUITE_SCRIPT = (
     r"(?:run[-_]?)(?:all[-_]?|unit[-_]?)?tests?(?:\.\w+)?|tests?\.(?:sh|bash|ps1)|(?:unit[-_]?)?tests"
 )
 _TEST_BINARY = r"(?:unit[-_]?)?tests?(?:[-_][\w-]+)?|[\w-]+[-_.](?:unit)?tests?"
+_CALLS_RUNNER = r"\b(?:pytest\.main|unittest\.main|(?:sympy|numpy|scipy|pandas|astropy)\.(?:doc)?test)\("
 _JUNIT = r"org\.junit\.runner\.JUnitCore|junit-platform-console|ConsoleLauncher|org\.testng\.TestNG"
 
 
@@ -137,7 +138,7 @@ def script_path(words: Sequence[str]) -> str | None:
     if program in INTERPRETERS or program in SHELLS or program in ("source", "."):
         named = after_options(words[1:], ("-W", "-X", "-r", "--require", "--import", "-I", "-o", "-d"))
         named = named[1:] if named and named[0] == "run" else named
-        inline = has_option(words[1:2], "n" if program in SHELLS else "ce", "--check", "--eval")
+        inline = not {"-n" if program in SHELLS else "-e", "-c", "--check", "--eval"}.isdisjoint(words[1:2])
         return named[0] if named and named[0] != "-" and not inline else None
     return words[0] if words and "/" in words[0] else None
 
@@ -226,6 +227,8 @@ def _interpreted(program: str, arguments: Sequence[str]) -> Purpose:
         return "tests"
     if program == "node" and (task := option_value(arguments, "--run")):
         return "tests" if _is_test_task(task) else "task"
+    if program == "python" and re.search(_CALLS_RUNNER, option_value(arguments, "-c") or ""):
+        return "tests"
     path = script_path([program, *arguments])
     if path is None:
         return "script" if program in INTERPRETERS else "other"

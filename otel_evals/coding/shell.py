@@ -1,5 +1,6 @@
 """Reads a shell script into the simple commands that it runs. Nothing is ever run."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -7,7 +8,17 @@ from msgspec import Struct
 from tree_sitter import Node
 
 from otel_evals.coding import wrappers
-from otel_evals.coding.commands import UNKNOWN, Command, Script, as_written, has_option, operands, program_of
+from otel_evals.coding.commands import (
+    SEARCHERS,
+    UNKNOWN,
+    Command,
+    Script,
+    as_written,
+    has_option,
+    operands,
+    program_of,
+)
+from otel_evals.coding.heredocs import Document
 from otel_evals.coding.paths import resolved
 from otel_evals.coding.syntax import REDIRECTS, Link, lines_of, links_of, parse
 from otel_evals.coding.words import Words, text_of
@@ -60,19 +71,20 @@ class _Reader:
         self.folder = self.previous_folder = folder
         self.words = Words(self.substitute)
         self.functions: dict[str, Node] = {}
+        self.documents: dict[str, Document] = {}
         self.pipefail = self.errexit = False
         self.last = _Status()
         self.bytes = self.statements = self.depth = 0
 
     def script(self, text: str) -> _Status:
         self.spend(len(text))
-        root = parse(text)
+        root, documents = parse(text, f"__document_{self.bytes}_")
+        self.documents |= documents
         self.complete &= not root.has_error
         return self.block(root.children)
 
     def spend(self, size: int) -> None:
         self.bytes += size
-        self.statements += 1
         if self.bytes > 3 * MOST_BYTES or size > MOST_BYTES or self.statements > MOST_STATEMENTS:
             raise _TooLargeError
 
@@ -126,11 +138,14 @@ class _Reader:
             elif feeder and feeder.program in _FILTERS:
                 # If this fails all the same, the agent's shell has pipefail on.
                 status = _Status(own.proved, status.blamed)
+            elif feeder and feeder.program in SEARCHERS:
+                status = _Status(own.proved, status.blamed + own.blamed)
             else:
                 status = own
         return status
 
     def link(self, link: Link, feeder: Command | None) -> _Status:
+        self.statements += 1
         self.spend(0)
         node, status = link.node, _Status()
         if node is not None and node.type == "command":
@@ -219,9 +234,9 @@ class _Reader:
     def redirect(self, node: Node, command: Command) -> list[str]:
         """Note a redirection, and return the arguments that the grammar took for part of it."""
         if node.type == "heredoc_redirect":
-            body = next((child for child in node.children if child.type == "heredoc_body"), None)
-            command.stdin = self.words.document(body) if body else ""
-            return [self.words.value(word) for word in node.children_by_field_name("argument")]
+            # One that could not be lifted out: it has no end, or a delimiter of a rare kind.
+            self.complete = False
+            return []
         values = [self.words.value(part) for part in node.named_children if part.type != "file_descriptor"]
         operator = next((child.type for child in node.children if not child.is_named), "")
         if not values:
@@ -230,12 +245,22 @@ class _Reader:
         duplicates = operator == ">&" and (target.isdigit() or target == "-")
         if operator == "<<<":
             command.stdin = target
+        elif target in self.documents:
+            command.stdin = self.document(self.documents[target])
         elif ">" in operator and not duplicates and not target.startswith(f"{UNKNOWN}>("):
             if ">>" in operator:
                 command.appends = [*command.appends, resolved(self.folder, target)]
             else:
                 command.overwrites = [*command.overwrites, resolved(self.folder, target)]
         return values[1:]
+
+    def document(self, document: Document) -> str:
+        self.spend(len(document.text))
+        if not document.expands:
+            return document.text
+        for match in re.finditer(r"(?<!\\)(?:\$\(([^()\n]+)\)|`([^`\n]+)`)", document.text):
+            self.apart(match[1] or match[2])
+        return self.words.in_document(document.text)
 
     def run(self, command: Command, words: Sequence[str], piped_paths: str = UNKNOWN) -> _Status:
         forms = [words]

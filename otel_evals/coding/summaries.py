@@ -42,6 +42,7 @@ _FORMS = (
     _Form(
         "ImportError while", r"ImportError while (?:loading conftest|importing test)", "failed", final=False
     ),
+    _Form("FAIL Required", r"FAIL Required test coverage", "failed", final=False),
     _Form("DO *NOT* COMMIT", r"DO \*NOT\* COMMIT", "failed", final=False),
     _Form(" run: ", rf"Summary \[[^\]]+\] [\d/]+ tests? run: {_COUNTS}"),
     # unittest, Django, tox
@@ -72,6 +73,7 @@ _FORMS = (
     _Form("(fail) ", r"\(fail\) ", "failed", final=False),
     _Form("did not match any", r"(?:The following filters|Filters) did not match any test", "empty"),
     _Form(" | ", rf"(?:ok|FAILED) \| {_COUNTS}"),
+    _Form(" failed", r"[1-9]\d* (?:tests? )?failed$", "failed", False, False),
     _Form(" passed (", r"(?P<passed>\d+) passed \([\d.]+m?s?\)$"),
     _Form("Executed ", r"(?:.{0,60}: )?Executed \d+ of \d+ \([1-9]\d* FAILED\)", "failed"),
     _Form("TOTAL: ", r"TOTAL: (?:(?P<failed>\d+) FAILED, )?(?P<passed>\d+) SUCCESS"),
@@ -217,10 +219,14 @@ def plain_verdict(output: str) -> Said | None:
     """What a result in no runner's form says: `3 passed`, `FAILED`, `{"failed": 2}`."""
     if len(output) > _SHORT:
         lines = [line.strip(" =") for line in output[-5 * _SHORT :].split("\n")[1:]]
+        if output.startswith('{"') and re.search(_PLAIN_FAILURE, output[:_SHORT].partition("\n")[0]):
+            return "failed"
         return _counted(" ".join(line for line in lines if _COUNT.match(line)))
     if said := _counted(output):
         return said
-    if re.search(_PLAIN_FAILURE, output):
+    if re.match(r"(?i)\W*(?:no tests? (?:were )?(?:found|ran|collected)|nenhum teste)", output):
+        return "empty"
+    if output == "false" or re.search(_PLAIN_FAILURE, output):
         return "failed"
     return "passed" if re.search(_PLAIN_SUCCESS, output) else None
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from otel_evals.coding.commands import Command, Script
+from otel_evals.coding.commands import SEARCHERS, Command, Script, has_option, operands
 from otel_evals.coding.replies import Reply
 from otel_evals.coding.summaries import Said, Summary, plain_verdict, summaries_in
 
@@ -48,11 +48,12 @@ def shell_verdicts(
     """One verdict for each round of test commands. Edits part the rounds of a script."""
     text = reply.text or ""
     shares = _shared_out(summaries_in(text), rounds)
+    suspects = [command for command in script.blamed if not _found_something(command, text)]
     verdicts = []
     for tests, summaries in zip(rounds, shares, strict=True):
         proved = all(test in script.proved for test in tests)
         # After an earlier command fails the tests do not run, which is no better.
-        to_blame = bool(script.blamed) and script.blamed[-1] in tests
+        to_blame = bool(suspects) and suspects[-1] in tests
         own = reply
         if (code := _echoed_code(tests, text)) is not None:
             own, proved, to_blame = Reply(text, code), True, True
@@ -135,6 +136,15 @@ def _shared_out(
     if all(each.said == "passed" for each in summaries):
         return [summaries for _ in rounds]
     return [*(None for _ in rounds[1:]), closing[-1:] or None]
+
+
+def _found_something(command: Command, text: str) -> bool:
+    """Whether it is a `grep` whose find is in the output, so that it did not fail."""
+    arguments = command.words[1:]
+    if command.program not in SEARCHERS or has_option(arguments, "vcq"):
+        return False
+    sought = "".join(operands(arguments, ("-A", "-B", "-C", "-m"))[:1])
+    return any(len(each) > 3 and each in text for each in re.split(r"\\?\|", sought))
 
 
 def _echoed_code(tests: Sequence[Command], text: str) -> int | None:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _LONGEST_VALUE = 100_000
+_LONGEST_FILLING = 300
 _MOST_ALTERNATIVES = 64
 _BRACES = re.compile(r"\{([^{},\s]*(?:,[^{},\s]*)+)\}")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-=]([^$`{}]*))?\}")
@@ -47,7 +48,7 @@ class Words:
         if kind == "ansi_c_string":
             return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), text[2:-1])
         if kind == "string":
-            return self._interpolated(node, 1)
+            return self._interpolated(node)
         if kind in ("concatenation", "command_name", "translated_string"):
             return "".join(map(self.value, node.children))
         if kind == "array":
@@ -60,9 +61,14 @@ class Words:
         self.run_substitutions(node)
         return UNKNOWN + text
 
-    def document(self, body: "Node") -> str:
-        """A here-document's text."""
-        return self._interpolated(body, 0) if body.named_child_count else text_of(body)
+    def in_document(self, text: str) -> str:
+        """A here-document's text, with the variables that are known and short filled in."""
+
+        def filled(match: re.Match[str]) -> str:
+            value = self._variable(match[0])
+            return value if value is not None and len(value) < _LONGEST_FILLING else match[0]
+
+        return _unescaped(_VARIABLE.sub(filled, text).encode(errors="replace"))
 
     def assign(self, name: str, value: str) -> None:
         # Doubling a variable in each of a few lines would otherwise fill the memory.
@@ -83,13 +89,13 @@ class Words:
         # The parser counts the white space before an expansion in a string as part of it.
         return None if value is None else text[: len(text) - len(text.lstrip())] + value
 
-    def _interpolated(self, node: "Node", quotes: int) -> str:
-        source, at, parts = node.text or b"", quotes, []
+    def _interpolated(self, node: "Node") -> str:
+        source, at, parts = node.text or b"", 1, []
         for part in node.named_children:
-            if part.type not in ("string_content", "heredoc_content"):
+            if part.type != "string_content":
                 parts += [_unescaped(source[at : part.start_byte - node.start_byte]), self.value(part)]
                 at = part.end_byte - node.start_byte
-        return "".join([*parts, _unescaped(source[at : len(source) - quotes])])
+        return "".join([*parts, _unescaped(source[at:-1])])
 
 
 def _unescaped(quoted: bytes) -> str:

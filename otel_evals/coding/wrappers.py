@@ -100,6 +100,8 @@ def inline_script(words: Sequence[str]) -> str | None:
     program, rest = program_of(words), words[1:]
     if program == "eval":
         return " ".join(rest)
+    if program == "trap":
+        return next(iter(after_options(rest)), None)
     if program in SHELLS or program in ("su", "script"):
         at = next((at for at, word in enumerate(rest) if has_option([word], "c", "--command")), None)
         return None if at is None else next(iter(after_options(rest[at + 1 :])), "")
