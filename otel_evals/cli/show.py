@@ -14,7 +14,7 @@ from otel_evals.errors import OtelEvalsError
 from otel_evals.model.run import Run
 from otel_evals.replay import Replay
 from otel_evals.reports import advice, shown, tree
-from otel_evals.reports.diagnosis import Lack, lacks
+from otel_evals.reports.diagnosis import Lack, lacks, summary
 from otel_evals.reports.layout import Layout
 from otel_evals.trajectory.reading import Reading
 
@@ -93,6 +93,6 @@ def _text(runs: Sequence[_Drawn], replay: Replay, layout: Layout, content: bool)
         return
     for run in runs:
         yield f"{run.data.decode()}\n"
-    yield from tree.diagnosis([run.lacks for run in runs], layout)
+    yield from summary([run.lacks for run in runs], layout)
     if replay.left_out.traces:
         yield from layout.paragraph(advice.without_agent(replay.left_out))

@@ -1,21 +1,24 @@
 """What a run's telemetry lacks, which rules that can leave undecided, and how to record it."""
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from otel_evals.model.run import Evidence, Run, Step
-from otel_evals.model.text import counted
+from otel_evals.model.text import counted, printable
+from otel_evals.reports.layout import Layout
 
-_NEEDED_BY: dict[Evidence, str] = {
-    "tools": "every rule on steps, unless the steps that were seen decide it",
-    "end": "every rule that a further step could change, such as never_calls and max_steps",
-    "arguments": "patterns with args or same, no_loops, rules on edited files, tests run through a shell",
-    "results": "patterns with result, no_loops, references_exist, the verdict in tests_before_concluding",
-    "input": "binding to a case by its input, references_exist",
-    "output": "every rule on the answer, such as contains, json_schema and rubric",
-    "model_calls": "max_model_calls",
-    "tokens": "max_tokens",
+# What people call each kind of evidence, and what needs it.
+_EVIDENCE: dict[Evidence, tuple[str, str]] = {
+    "tools": ("tool calls", "every rule on steps, unless those that were seen decide it"),
+    "end": ("part of the run", "every rule that one more step could change, such as never_calls"),
+    "arguments": ("tool arguments", "args, same, no_loops, rules on edited files, tests run in a shell"),
+    "results": ("tool results", "result, no_loops, references_exist, whether the tests passed"),
+    "input": ("the user's input", "binding to a case by its input, references_exist"),
+    "output": ("the final answer", "every rule on the answer, such as contains and rubric"),
+    "model_calls": ("model calls", "max_model_calls"),
+    "tokens": ("token usage", "max_tokens"),
 }
 
 
@@ -25,48 +28,64 @@ class Lack(Struct, frozen=True, gc=False):
     evidence: Evidence
     message: str
     affects: str
-    """The rules that may be inconclusive for want of it."""
+    """What may be inconclusive for want of it."""
     setting: str | None
     """How the run's producer is made to record it, where that is known."""
 
 
 def lacks(run: Run) -> list[Lack]:
     return [
-        Lack(evidence, message, _NEEDED_BY[evidence], run.settings.get(evidence))
-        for evidence, message in _missing(run)
+        Lack(evidence, _EVIDENCE[evidence][0] + extent, _EVIDENCE[evidence][1], run.settings.get(evidence))
+        for evidence, extent in _missing(run)
     ]
 
 
+def summary(lacking: Sequence[Sequence[Lack]], layout: Layout) -> Iterator[str]:
+    """What the runs lack, said once for all of them. `lacking` has one entry a run."""
+    by_setting: dict[str | None, Counter[Evidence]] = defaultdict(Counter)
+    for missing in lacking:
+        for lack in missing:
+            by_setting[lack.setting][lack.evidence] += 1
+    if not by_setting:
+        yield layout.paint("The telemetry holds everything that rules read.", "pass")
+        return
+    yield layout.paint("Not recorded, and what that can leave undecided", "strong")
+    for setting in sorted(by_setting, key=lambda setting: setting is None):
+        for evidence, runs in by_setting[setting].items():
+            name, affects = _EVIDENCE[evidence]
+            share = f" (in {runs:,} of {len(lacking):,} runs)" if len(lacking) > 1 else ""
+            yield from layout.paragraph(f"{name}{share}: {affects}", 2)
+        if setting:
+            yield from layout.paragraph(f"To record it: {printable(setting)}", 4, "inconclusive")
+        else:
+            yield from layout.paragraph("docs/frameworks.md says what each framework can record.", 4, "faint")
+
+
 def _missing(run: Run) -> Iterator[tuple[Evidence, str]]:
+    """Each kind of evidence that is missing, with how much of it where that is not all."""
     hidden = [gap.kind in ("hidden_tools", "no_telemetry") for gap in run.gaps]
     if any(hidden):
-        yield "tools", "tool calls"
+        yield "tools", ""
     if not all(hidden):
-        yield "end", "the end of the run" if run.gaps[0].kind == "no_end" else "part of the run"
-    if without := [step for step in run.steps if step.arguments is None or step.partial_arguments]:
-        yield "arguments", _of_steps("arguments", without, run)
+        yield "end", ""
+    if steps := [step for step in run.steps if step.arguments is None or step.partial_arguments]:
+        yield "arguments", _extent(steps, run, cut_short=any(step.partial_arguments for step in steps))
     succeeded = (step for step in run.steps if step.status == "ok")
-    if without := [step for step in succeeded if step.result is None or step.partial_result]:
-        yield "results", _of_steps("results", without, run)
+    if steps := [step for step in succeeded if step.result is None or step.partial_result]:
+        yield "results", _extent(steps, run, cut_short=any(step.partial_result for step in steps))
     if run.input is None:
-        yield "input", "the user's input"
+        yield "input", ""
     # An incomplete run may never have given one.
     if run.output is None and run.complete:
-        yield "output", "the final answer"
+        yield "output", ""
     if not run.turns:
-        yield "model_calls", "model calls"
+        yield "model_calls", ""
     if run.input_tokens is None and run.output_tokens is None:
-        yield "tokens", "token usage"
+        yield "tokens", ""
     elif run.partial_tokens:
-        yield "tokens", "the token usage of some model calls"
+        yield "tokens", " of some model calls"
 
 
-def _of_steps(noun: str, steps: list[Step], run: Run) -> str:
-    if all(getattr(step, "arguments" if noun == "arguments" else "result") is None for step in steps):
-        whole = ""
-    else:
-        whole = "whole "
-    if len(steps) == len(run.steps):
-        return f"{whole}tool {noun}"
+def _extent(steps: list[Step], run: Run, *, cut_short: bool) -> str:
     which = f"step {steps[0].number}" if len(steps) == 1 else counted(len(steps), "step")
-    return f"the {whole}{noun} of {which}"
+    return (f" of {which}" if len(steps) < len(run.steps) else "") + (" in full" if cut_short else "")

@@ -19,7 +19,8 @@ _MOST_WAYS = 3
 _MOST_LAST_WORDS = 12
 _WIDEST_TOOL = 28
 _LONGEST_MESSAGE = 1000
-_SETTING = ". To record it: "
+_MOST_SETTINGS = 10
+_ASIDE_COLUMN = 54
 
 
 def block(
@@ -31,18 +32,19 @@ def block(
     name = printable(case.case)
     title = f"{layout.paint(_SIGNS[kind], _TONES.get(kind))} {layout.paint(name, 'strong')}"
     yield _with_aside(title, cells(name) + 2, place(case.file, first.line), layout)
-    settings: dict[str, None] = {}
     for problem, following in zip(problems, [*problems[1:], None], strict=True):
-        message, _, setting = problem.check.message.partition(_SETTING)
-        settings[setting] = None
-        yield from layout.paragraph(f"{_rule(problem, first)}: {printable(message, _LONGEST_MESSAGE)}", 2)
-        yield from _excerpt(problem.ways[0], layout)
-        yield from _last_words(problem.ways[0], layout)
-        if following is None or len(problem.ways) > 1 or _runs(following.ways[0]) != _runs(problem.ways[0]):
-            yield from layout.paragraph(_runs(problem.ways[0]), 4, "faint")
+        way = problem.ways[0]
+        yield from layout.paragraph(f"{_rule(problem, first)}: {printable(way.message, _LONGEST_MESSAGE)}", 2)
+        yield from _excerpt(way, layout)
+        yield from _last_words(way, layout)
+        if following and len(problem.ways) == 1 and _runs(following.ways[0]) == _runs(way):
+            continue
+        yield from layout.paragraph(_runs(way), 4, "faint")
         yield from _other_ways(problem, layout)
+        yield from [""] if following else []
+    settings = (setting for problem in problems for way in problem.ways for setting in way.settings)
     for setting in settings:
-        if setting and setting not in settings_told:
+        if setting not in settings_told and len(settings_told) < _MOST_SETTINGS:
             settings_told.add(setting)
             yield from layout.paragraph(f"To record it: {printable(setting, _LONGEST_MESSAGE)}", 2)
 
@@ -63,9 +65,8 @@ def _runs(way: Way) -> str:
 
 def _other_ways(problem: Problem, layout: Layout) -> Iterator[str]:
     for way in problem.ways[1:_MOST_WAYS]:
-        message = printable(way.check.message.partition(_SETTING)[0], _LONGEST_MESSAGE)
-        yield from layout.paragraph(f"{way.check.rule}: {message}", 2)
-        yield from layout.paragraph(_runs(way), 4, "faint")
+        yield from layout.paragraph(f"also: {printable(way.message, _LONGEST_MESSAGE)}", 4)
+        yield from layout.paragraph(_runs(way), 6, "faint")
     if rest := sum(way.runs for way in problem.ways[_MOST_WAYS:]):
         yield from layout.paragraph(f"… and {counted(rest, 'run')} with other messages", 4, "faint")
 
@@ -77,10 +78,13 @@ def _excerpt(way: Way, layout: Layout) -> Iterator[str]:
     digits = len(str(lines[-1].number))
     tools = [printable(line.tool, _WIDEST_TOOL) for line in lines]
     tool_width = max(map(cells, tools))
-    for position, (line, tool) in enumerate(zip(lines, tools, strict=True)):
+    texts = [
+        f"{line.number:>{digits}}  {padded(tool, tool_width)}  {_detail(line)}".rstrip()
+        for line, tool in zip(lines, tools, strict=True)
+    ]
+    for position, (line, text) in enumerate(zip(lines, texts, strict=True)):
         if position and line.number > lines[position - 1].number + 1:
             yield layout.paint(f"    {'…':>{digits}}", "faint")
-        text = f"{line.number:>{digits}}  {padded(tool, tool_width)}  {_detail(line)}".rstrip()
         if line.number not in way.check.steps:
             yield inert(f"    {clipped(text, layout.width - 4)}")
             continue
@@ -89,7 +93,8 @@ def _excerpt(way: Way, layout: Layout) -> Iterator[str]:
         if layout.width - 6 - len(span) < min(cells(text), digits + tool_width + 20):
             span = ""
         text = clipped(text, layout.width - 6 - len(span))
-        yield _with_aside(f"  {layout.paint('▶', way.check.outcome)} {text}", cells(text) + 4, span, layout)
+        marked = f"  {layout.paint('▶', way.check.outcome)} {text}"
+        yield _with_aside(marked, cells(text) + 4, span, layout, max(map(cells, texts)) + 6)
 
 
 def _last_words(way: Way, layout: Layout) -> Iterator[str]:
@@ -104,9 +109,9 @@ def _detail(line: StepLine) -> str:
     return detail if line.status == "ok" else f"({line.status}) {detail}"
 
 
-def _with_aside(text: str, used: int, aside: str, layout: Layout) -> str:
+def _with_aside(text: str, used: int, aside: str, layout: Layout, column: int = 0) -> str:
     """`text`, which takes `used` columns, then a faint note in the column for such notes."""
     if not aside:
         return inert(text)
-    column = min(layout.width - cells(aside), 54)
+    column = min(layout.width - cells(aside), max(column, _ASIDE_COLUMN))
     return inert(f"{text}{' ' * max(column - used, 2)}{layout.paint(aside, 'faint')}")

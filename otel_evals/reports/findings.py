@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Literal, get_args
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from otel_evals.model.comparison import Change
 from otel_evals.model.results import CaseResult, CheckResult, Outcome, Report, RunResult, StepLine
@@ -16,6 +17,7 @@ Kind = Literal["fail", "inconclusive", "tolerated", "warn", "review"]
 GONE = "it is in the baseline but was not checked"
 
 _PARTICULARS = re.compile(r"\b[0-9a-f]{16,32}\b|\d[\d,.]*")
+_SETTING = ". To record it: "
 _STEPS_BEFORE, _STEPS_AFTER = 2, 1
 
 
@@ -25,6 +27,12 @@ class Way(Struct):
     run: RunResult
     check: CheckResult
     runs: int = 0
+    settings: dict[str, None] = field(default_factory=dict)
+    """How each of their producers is made to record what was missing."""
+
+    @property
+    def message(self) -> str:
+        return self.check.message.partition(_SETTING)[0]
 
 
 class Problem(Struct):
@@ -95,18 +103,26 @@ def crash(run: RunResult) -> CheckResult | None:
 
 def problems(case: CaseResult, runs: Iterable[RunResult], verdict: Outcome) -> list[Problem]:
     grouped: dict[tuple[int, Outcome], dict[str, Way]] = {}
-    shapes: dict[str, str] = {}
+    shape_of = cache(_shape)
     for run in runs:
         for index, check in _unpassed(run):
-            if (shape := shapes.get(check.message)) is None:
-                shape = shapes[check.message] = _PARTICULARS.sub("#", check.message)
-            grouped.setdefault((index, check.outcome), {}).setdefault(shape, Way(run, check)).runs += 1
+            shape, setting = shape_of(check.message)
+            way = grouped.setdefault((index, check.outcome), {}).setdefault(shape, Way(run, check))
+            way.runs += 1
+            if setting:
+                way.settings[setting] = None
     found = []
     for (index, _), by_shape in sorted(grouped.items(), key=lambda pair: pair[0]):
         ways = sorted(by_shape.values(), key=lambda way: -way.runs)
         line = case.rules[index].line if 0 <= index < len(case.rules) else None
         found.append(Problem(_kind(ways[0].check, verdict), line or case.line, ways))
     return sorted(found, key=lambda problem: get_args(Kind).index(problem.kind))
+
+
+def _shape(message: str) -> tuple[str, str]:
+    """The message without its figures and ids, and the setting that it ends with."""
+    said, _, setting = message.partition(_SETTING)
+    return _PARTICULARS.sub("#", said), setting
 
 
 def _unpassed(run: RunResult) -> Iterator[tuple[int, CheckResult]]:

@@ -11,12 +11,13 @@ from typing import Any
 import msgspec
 
 from otel_evals.cases.schema import case_file_schema
-from otel_evals.model.results import Report
-from otel_evals.reports.shown import Shown
+from otel_evals.model import comparison, results, run
+from otel_evals.reports import diagnosis, shown
+from otel_evals.yaml_source.schema import _field_docstrings
 
 _OUTPUTS: dict[str, tuple[type, str]] = {
-    "check": (Report, "What otel-evals check, run and serve print with --format json"),
-    "show": (Shown, "What otel-evals show prints with --format json"),
+    "check": (results.Report, "What otel-evals check, run and serve print with --format json"),
+    "show": (shown.Shown, "What otel-evals show prints with --format json"),
 }
 NAMES = ("case", *_OUTPUTS)
 
@@ -32,7 +33,12 @@ def text(name: str) -> str:
 
 def _of_output(kind: type, title: str) -> dict[str, Any]:
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": title}
-    return header | msgspec.json.schema(kind)
+    schema = msgspec.json.schema(kind)
+    for module in (comparison, results, run, diagnosis, shown):
+        for name in schema["$defs"].keys() & vars(module).keys():
+            for field, note in _field_docstrings(getattr(module, name)).items():
+                schema["$defs"][name]["properties"][field]["description"] = " ".join(note.split())
+    return header | schema
 
 
 if __name__ == "__main__":

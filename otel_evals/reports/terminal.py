@@ -24,8 +24,9 @@ def render(report: Report, layout: Layout, hints: Sequence[str] = ()) -> Iterato
     """The lines of the report. `hints` say what to do next."""
     found = accounts(report)
     yield from _overview(found, layout)
+    settings_told: set[str] = set()
     for heading, kinds, most in _SECTIONS:
-        yield from _section(heading, gravest_first(found), kinds, most, layout)
+        yield from _section(heading, gravest_first(found), kinds, most, layout, settings_told)
     if report.comparison:
         from otel_evals.reports.comparison import as_text
 
@@ -74,13 +75,17 @@ def _overview(found: Sequence[Account], layout: Layout) -> Iterator[str]:
 
 
 def _section(
-    heading: str, found: Sequence[Account], kinds: Sequence[Kind], most: int, layout: Layout
+    heading: str,
+    found: Sequence[Account],
+    kinds: Sequence[Kind],
+    most: int,
+    layout: Layout,
+    settings_told: set[str],
 ) -> Iterator[str]:
     chosen = [(account.case, each) for account in found if (each := account.of_kind(*kinds))]
     if chosen and heading:
         yield ""
         yield layout.paint(heading, "strong")
-    settings_told: set[str] = set()
     shown = 0
     for position, (case, each) in enumerate(chosen):
         yield ""

@@ -1,8 +1,7 @@
-"""A run as a tree of its agents and steps, followed by what its telemetry lacks."""
+"""A run as a tree of its agents and steps, with its gaps."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any
@@ -11,7 +10,7 @@ from msgspec import Struct, field
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import WITHHELD, as_text, counted, printable, unmarked
-from otel_evals.reports.diagnosis import Lack, lacks
+from otel_evals.reports.diagnosis import lacks
 from otel_evals.reports.layout import Layout, Tone, cells, clipped, inert, padded
 
 _DEEPEST = 12
@@ -24,9 +23,22 @@ class _Node(Struct):
     """A step, or else an agent's invocation."""
 
     start: int
+    end: int
     step: Step | None = None
     agent: str | None = None
     children: list["_Node"] = field(default_factory=list)
+
+
+class _Row(Struct):
+    """A node in its place among its siblings."""
+
+    node: _Node
+    lead: str
+    margin: str
+    """What the lines of its children start with."""
+    depth: int
+    parallel: bool
+    columns: tuple[int, int]
 
 
 def render(run: Run, *, layout: Layout, content: bool) -> str:
@@ -45,28 +57,6 @@ def render(run: Run, *, layout: Layout, content: bool) -> str:
     if missing := lacks(run):
         lines += layout.paragraph(f"not recorded: {', '.join(lack.message for lack in missing)}", 2, "faint")
     return inert("\n".join(lines))
-
-
-def diagnosis(lacking: Sequence[Sequence[Lack]], layout: Layout) -> Iterator[str]:
-    """What the runs lack, said once for all of them. `lacking` has one entry a run."""
-    by_setting: dict[str | None, dict[str, list[Lack]]] = defaultdict(lambda: defaultdict(list))
-    for missing in lacking:
-        for lack in missing:
-            by_setting[lack.setting][lack.evidence].append(lack)
-    if not by_setting:
-        yield layout.paint("The telemetry holds everything that rules read.", "pass")
-        return
-    yield layout.paint("Not recorded, and what that can leave undecided", "strong")
-    for setting in sorted(by_setting, key=lambda setting: setting is None):
-        for same in by_setting[setting].values():
-            share = f" (in {len(same):,} of {len(lacking):,} runs)" if len(lacking) > 1 else ""
-            yield from layout.paragraph(f"{same[0].message}{share}: {same[0].affects}", 2)
-        advice = (
-            f"To record it: {setting}"
-            if setting
-            else "docs/frameworks.md says what each framework can record."
-        )
-        yield from layout.paragraph(printable(advice), 4, "inconclusive" if setting else "faint")
 
 
 def _heading(run: Run, layout: Layout) -> Iterator[str]:
@@ -102,8 +92,10 @@ def _said(label: str, text: str | None, layout: Layout, content: bool) -> Iterat
 def _roots(run: Run) -> list[_Node]:
     """An agent hangs under the step that started it, where its first step tells which that was."""
     roots: list[_Node] = []
-    agents = [_Node(invocation.start, agent=invocation.agent) for invocation in run.invocations]
-    steps = {step.number: _Node(step.start, step) for step in run.steps}
+    agents = [
+        _Node(invocation.start, invocation.end, agent=invocation.agent) for invocation in run.invocations
+    ]
+    steps = {step.number: _Node(step.start, step.end, step) for step in run.steps}
     started_by: dict[int, _Node] = {}
     for step in run.steps:
         node = steps[step.number]
@@ -121,23 +113,30 @@ def _roots(run: Run) -> list[_Node]:
 
 
 def _branches(roots: list[_Node], layout: Layout, content: bool) -> Iterator[str]:
-    stack = [(node, "  ", "  ", False, 0) for node in sorted(roots, key=lambda node: node.start)][::-1]
-    widths = [_columns(roots)] * len(stack)
+    stack = _rows(roots, "  ", 0)
     while stack:
-        node, lead, margin, parallel, depth = stack.pop()
-        columns = widths.pop()
-        lead = layout.paint(lead, "faint")
-        if node.step:
-            yield lead + _step_line(node.step, parallel, columns, layout.width - len(margin), layout, content)
+        row = stack.pop()
+        lead = layout.paint(row.lead, "faint")
+        if row.node.step:
+            yield lead + _step_line(row.node.step, row, layout, content)
         else:
-            yield lead + layout.paint(printable(node.agent or "unnamed agent", 60), "strong")
-        children = sorted(node.children, key=lambda child: child.start)
-        overlapping = _parallel(children)
-        widths += [_columns(children)] * len(children)
-        for child in reversed(children):
-            twig, stem = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
-            below = margin + stem if depth < _DEEPEST else margin
-            stack.append((child, margin + twig, below, id(child) in overlapping, depth + 1))
+            name = layout.paint(printable(row.node.agent or "unnamed agent", 60), "strong")
+            yield lead + name + (f"  {layout.paint('(parallel)', 'faint')}" if row.parallel else "")
+        stack += _rows(row.node.children, row.margin, row.depth + 1)
+
+
+def _rows(siblings: list[_Node], margin: str, depth: int) -> list[_Row]:
+    """Last first, for a stack. Past some depth the tree stops moving right."""
+    siblings.sort(key=lambda node: node.start)
+    steps = _overlapping((node.step.opened, node.step.closed, id(node)) for node in siblings if node.step)
+    agents = _overlapping((node.start, node.end, id(node)) for node in siblings if not node.step)
+    parallel, columns = steps | agents, _columns(siblings)
+    rows = []
+    for node in reversed(siblings):
+        twig, stem = ("", "") if not depth else ("└─ ", "   ") if node is siblings[-1] else ("├─ ", "│  ")
+        below = margin + stem if depth < _DEEPEST else margin
+        rows.append(_Row(node, margin + twig, below, depth, id(node) in parallel, columns))
+    return rows
 
 
 def _columns(siblings: list[_Node]) -> tuple[int, int]:
@@ -147,33 +146,28 @@ def _columns(siblings: list[_Node]) -> tuple[int, int]:
     return digits, min(max((cells(step.tool) for step in steps), default=0), _WIDEST_TOOL)
 
 
-def _parallel(siblings: list[_Node]) -> set[int]:
-    """The ids of the nodes whose step overlaps a sibling's."""
+def _overlapping(intervals: Iterable[tuple[int, int, int]]) -> set[int]:
+    """Given (start, end, key) triples, the keys of those that overlap another."""
     found: set[int] = set()
-    latest: tuple[int, _Node] | None = None
-    for opened, closed, node in sorted(
-        ((node.step.opened, node.step.closed, node) for node in siblings if node.step),
-        key=lambda each: each[:2],
-    ):
-        if latest and opened < latest[0]:
-            found |= {id(node), id(latest[1])}
-        if latest is None or closed > latest[0]:
-            latest = closed, node
+    latest: tuple[int, int] | None = None
+    for start, end, key in sorted(intervals):
+        if latest and start < latest[0]:
+            found |= {key, latest[1]}
+        if latest is None or end > latest[0]:
+            latest = end, key
     return found
 
 
-def _step_line(
-    step: Step, parallel: bool, columns: tuple[int, int], width: int, layout: Layout, content: bool
-) -> str:
-    marks: list[tuple[str, Tone]] = [("(parallel)", "faint")] if parallel else []
+def _step_line(step: Step, row: _Row, layout: Layout, content: bool) -> str:
+    marks: list[tuple[str, Tone]] = [("(parallel)", "faint")] if row.parallel else []
     if step.status == "requested":
         marks.append(("(requested, never seen to run)", "inconclusive"))
     elif step.status == "error":
         marks.append(("(error)", "fail"))
     if step.exit_code:
         marks.append((f"(exit {step.exit_code})", "fail"))
-    name = f"{step.number:>{columns[0]}}  {padded(printable(step.tool, 60), columns[1])}"
-    room = width - cells(name) - sum(len(mark) + 2 for mark, _ in marks) - 2
+    name = f"{step.number:>{row.columns[0]}}  {padded(printable(step.tool, 60), row.columns[1])}"
+    room = layout.width - len(row.lead) - cells(name) - sum(len(mark) + 2 for mark, _ in marks) - 2
     parts = [name, *(layout.paint(mark, tone) for mark, tone in marks)]
     if content:
         parts += _call(step, max(room, 16), layout)

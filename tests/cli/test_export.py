@@ -1,0 +1,76 @@
+"""--export-results, with our own receiver as the backend."""
+
+import socket
+import subprocess
+
+import pytest
+
+from support.process import otel_evals
+from support.receiving import Serve, stored
+from support.traces import request, spans, write_traces
+
+CASE = "case: c\ntrajectory:\n  - never_calls: [b]\nproxy:\n  - max_steps: 5\n"
+
+
+def export(folder, *runs, options=(), **settings):
+    (folder / "c.yaml").write_text(CASE)
+    write_traces(folder / "t.jsonl", *map(request, runs))
+    env = {f"OTEL_EXPORTER_OTLP_{name}": value for name, value in settings.items()}
+    return otel_evals("check", "c.yaml", "t.jsonl", "--export-results", *options, cwd=folder, env=env)
+
+
+def commit(folder):
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for words in (["init", "-q"], ["commit", "-q", "--allow-empty", "-m", "Start"]):
+        subprocess.run([*git, *words], cwd=folder, check=True)
+    return subprocess.check_output([*git, "rev-parse", "HEAD"], cwd=folder, text=True).strip()
+
+
+@pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
+def test_each_check_arrives_on_the_span_of_its_run(tmp_path, protocol):
+    bad, revision = spans(["a", "b"]), commit(tmp_path)
+    with Serve("--store", "store", cwd=tmp_path) as backend:
+        endpoint = f"http://127.0.0.1:{backend.grpc if protocol == 'grpc' else backend.http}"
+        done = export(tmp_path, bad, options=["--label", "v2"], ENDPOINT=endpoint, PROTOCOL=protocol)
+    assert (done.returncode, done.stderr) == (1, "")
+    failed, passed = stored(tmp_path / "store").logs
+    for event in (failed, passed):
+        assert event.event_name == "gen_ai.evaluation.result"
+        assert (event.trace_id, event.span_id) == (bad[-1]["traceId"], bad[-1]["spanId"])
+        keys = "test.case.name", "vcs.ref.head.revision", "otel_evals.label", "service.name"
+        assert [event.get(key) for key in keys] == ["c", revision, "v2", "otel-evals"]
+    keys = [f"gen_ai.evaluation.{key}" for key in ("name", "score.label", "score.value")]
+    assert [failed.get(key) for key in keys] == ["never_calls", "fail", 0.0]
+    assert [passed.get(key) for key in keys] == ["max_steps", "pass", 1.0]
+    assert failed.get("otel_evals.span_ids") == [bad[3]["spanId"]]
+
+
+def test_more_events_than_the_sdk_would_queue_all_arrive(tmp_path):
+    with Serve("--store", "store", cwd=tmp_path) as backend:
+        endpoint = f"http://127.0.0.1:{backend.http}/v1/logs"
+        done = export(tmp_path, *(spans([]) for _ in range(1500)), LOGS_ENDPOINT=endpoint)
+    assert (done.returncode, done.stderr) == (0, "")
+    events = stored(tmp_path / "store").logs
+    assert (
+        len({(event.trace_id, event.get("gen_ai.evaluation.name")) for event in events})
+        == len(events)
+        == 3000
+    )
+
+
+def test_a_refused_export_warns_and_leaves_the_verdict(tmp_path):
+    with Serve("--token", "needed", cwd=tmp_path) as backend:
+        done = export(tmp_path, spans(["a"]), ENDPOINT=f"http://127.0.0.1:{backend.http}")
+    assert done.returncode == 0
+    assert "warning: 2 of 2 results were not exported" in done.stderr
+
+
+def test_an_endpoint_that_is_down_warns_and_leaves_the_verdict(tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        done = export(
+            tmp_path, spans(["a"]), ENDPOINT=f"http://127.0.0.1:{deaf.getsockname()[1]}", TIMEOUT="0.5"
+        )
+    assert done.returncode == 0
+    assert "warning: 2 of 2 results were not exported" in done.stderr
+    assert "Traceback" not in done.stderr

@@ -1,0 +1,41 @@
+import json
+
+import pytest
+from jsonschema import Draft202012Validator, ValidationError
+
+from otel_evals.reports import schemas
+
+from support.process import ROOT, otel_evals_json
+from support.traces import request, spans, write_traces
+
+
+def published(name):
+    return json.loads((ROOT / "schemas" / schemas.file_name(name)).read_bytes())
+
+
+@pytest.mark.parametrize("name", schemas.NAMES)
+def test_the_published_schema_is_current(name):
+    Draft202012Validator.check_schema(published(name))
+    assert published(name) == json.loads(schemas.text(name)), (
+        "Run: python -m otel_evals.reports.schemas schemas"
+    )
+
+
+def test_real_output_fits_its_schema(tmp_path):
+    (tmp_path / "c.yaml").write_text(
+        "case: c\ntrajectory:\n  - never_calls: [b]\nproxy:\n  - words: [1, 9]\n"
+    )
+    runs = spans(["a"]), spans(["a", {"tool": "b", "error": True}]), spans(["a"], root=False, content=False)
+    write_traces(tmp_path / "t.jsonl", *map(request, runs))
+    (tmp_path / "base.json").write_text(
+        json.dumps(otel_evals_json("check", "c.yaml", "t.jsonl", cwd=tmp_path))
+    )
+    outputs = {
+        "check": otel_evals_json("check", "c.yaml", "t.jsonl", "--baseline", "base.json", cwd=tmp_path),
+        "show": otel_evals_json("show", "t.jsonl", cwd=tmp_path),
+    }
+    for name, output in outputs.items():
+        validator = Draft202012Validator(published(name))
+        validator.validate(output)
+        with pytest.raises(ValidationError):
+            validator.validate(output | {"version": 2})
