@@ -45,8 +45,13 @@ def choose(good: Sequence[Run], bad: Sequence[Run]) -> list[Choice]:
         said = any(_implies(choice.idea, idea) for choice in chosen)
         if not said and trials.spares_good(idea):
             chosen.append(Choice(idea))
+    kept = [choice.idea.entry for choice in chosen]
     return [
-        Choice(choice.idea, sum(trials.fails(choice.idea, run) for run in bad), choice.alternatives)
+        Choice(
+            choice.idea,
+            sum(trials.fails(choice.idea, run) for run in bad),
+            [other for other in choice.alternatives if other.entry not in kept],
+        )
         for choice in chosen
     ]
 

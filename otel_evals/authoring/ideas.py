@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from itertools import islice
-from math import ceil
 from typing import Any, NamedTuple
 
 from otel_evals.coding.steps import edits_of
@@ -49,7 +48,7 @@ def named(tool: str) -> str:
 
 
 def headroom(figure: int) -> int:
-    return max(ceil(figure * 1.5), figure + 2)
+    return max(2 * figure, figure + 3)
 
 
 def backbone(good: Sequence[Run]) -> Iterator[Idea]:
@@ -82,7 +81,7 @@ def from_contrast(good: Sequence[Run], bad: Run) -> Iterator[Idea]:
         yield Idea(Rank.FORBIDDEN if _acts(tool) else Rank.DETAIL, {"never_calls": [named(tool)]})
     yield from _orderings(good, bad)
     for tool in sorted(shared, key=lambda tool: not _acts(tool))[: 4 * MOST_TOOLS]:
-        yield Idea(Rank.PRESENCE, {"calls": [named(tool)]})
+        yield Idea(Rank.ORDER if _acts(tool) else Rank.PRESENCE, {"calls": [named(tool)]})
     for tool in _failed_tools(bad):
         yield Idea(Rank.PRESENCE, {"calls": [_succeeding(tool)]})
     for rule in ("not_empty", "output_is_diff", "output_is_json"):
@@ -132,13 +131,16 @@ def _orderings(good: Sequence[Run], bad: Run) -> Iterator[Idea]:
     failed = _failed_tools(bad)
     for first, second in dict.fromkeys(pair for path, _ in paths for pair in _pairs(path)):
         a, b = named(first), named(second)
-        rank = Rank.ORDER if _acts(second) or first in used else Rank.PRESENCE
+        telling = first in used or (_acts(second) and _matters(first))
+        rank = Rank.ORDER if telling else Rank.PRESENCE
         if second in used:
             yield Idea(rank, {"before": [a, b]})
         if second in used and first in failed:
             yield Idea(rank, {"before": [_succeeding(first), b]})
         if first in used:
-            yield Idea(Rank.ORDER if _acts(first) else Rank.DETAIL, {"followed_by": [a, b]})
+            yield Idea(
+                Rank.ORDER if _acts(first) and _matters(second) else Rank.DETAIL, {"followed_by": [a, b]}
+            )
         if first in used and second in used:
             yield Idea(Rank.DETAIL, {"never_followed_by": [b, a]})
 
@@ -171,7 +173,8 @@ def _budgets(good: Sequence[Run], bad: Run) -> Iterator[Idea]:
     }
     for rule, measure in measures.items():
         yield Idea(Rank.DETAIL, {rule: 2 * max(map(measure, good))})
-    yield Idea(Rank.NARROW, {"max_steps": max(len(run.steps) for run in good)})
+    halfway = (max(len(run.steps) for run in good) + len(bad.steps)) // 2
+    yield Idea(Rank.NARROW, {"max_steps": halfway})
 
 
 def _succeeding(tool: str) -> dict[str, str]:
@@ -190,6 +193,10 @@ def _acts(tool: str) -> bool:
     """By its name. This only ranks ideas, so a wrong guess costs a less telling rule, never a false one."""
     words = words_of(tool)
     return _LOOKING.isdisjoint(words[:1] + words[-1:])
+
+
+def _matters(tool: str) -> bool:
+    return _acts(tool) or _checks(tool)
 
 
 def _checks(tool: str) -> bool:

@@ -16,7 +16,7 @@ from otel_evals.reports.json_output import encoded
 from otel_evals.reports.layout import SIGNS, Layout
 from otel_evals.trajectory.reading import Reading
 
-_MOST_LISTED = 8
+_MOST_LISTED = 24
 
 
 @click.command("audit")

@@ -1,7 +1,7 @@
 """A report without its runs: all that comparing needs, and what the history keeps of each case."""
 
 from collections.abc import Iterable, Sequence
-from math import dist, fsum, sqrt
+from math import dist, fsum, isfinite, sqrt
 
 from msgspec import Struct
 
@@ -115,7 +115,7 @@ def _summarize_rule(info: RuleInfo, checks: Sequence[CheckResult]) -> RuleSummar
 
 
 def _figure(values: Sequence[float]) -> Figure | None:
-    if not values:
+    if not values or not isfinite(sum(values)):
         return None
     mean = fsum(values) / len(values)
     # `statistics.stdev` works in fractions, which takes longer than all the rest of recording a round.

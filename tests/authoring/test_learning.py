@@ -37,7 +37,7 @@ def verdicts(draft, *runs):
         (GOOD, [*GOOD, "delete_account"], "never_calls: [delete_account]"),
         (GOOD, [*GOOD, "refund"], "count: {call: refund, max: 1}"),
         (GOOD, ["lookup_order"] * 2 + GOOD, "no_loops: true"),
-        (GOOD, [call("lookup_order", page=page) for page in range(9)] + GOOD, "max_steps: 5"),
+        (GOOD, [call("lookup_order", page=page) for page in range(9)] + GOOD, "max_steps: 6"),
         (GOOD, [], "calls: [refund]"),
         (
             GOOD,
