@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -17,25 +16,19 @@ SETTLE_SECONDS = 6.0
 _LONGEST_WAIT = 7 * 24 * 3600
 
 
-class Seconds(click.ParamType):
-    name = "seconds"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        seconds: float = click.FLOAT.convert(value, param, ctx)
-        if not 0 < seconds <= _LONGEST_WAIT:
-            self.fail(f"{value} is not a number of seconds above 0 and within a week.", param, ctx)
-        return seconds
+def seconds(text: str | float) -> float:
+    number = float(text)
+    if not 0 < number <= _LONGEST_WAIT:
+        raise click.BadParameter(f"{text} is not a number of seconds above 0 and within a week.")
+    return number
 
 
-class Size(click.ParamType):
-    name = "size"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *(?:([kmgt])(i?))?b?", str(value).strip().lower())
-        if not found or not float(found[1]):
-            self.fail(f"{value} is not a size such as 500MB or 20GiB.", param, ctx)
-        power = " kmgt".index(found[2] or " ")
-        return max(1, int(float(found[1]) * (1024 if found[3] else 1000) ** power))
+def size(text: str | int) -> int:
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *(?:([kmgt])(i?))?b?", str(text).strip().lower())
+    if not found or not float(found[1]):
+        raise click.BadParameter(f"{text} is not a size such as 500MB or 20GiB.")
+    power = " kmgt".index(found[2] or " ")
+    return max(1, int(float(found[1]) * (1024 if found[3] else 1000) ** power))
 
 
 @contextmanager
@@ -46,3 +39,8 @@ def store_folder(folder: Path | None) -> Iterator[Path]:
         return
     with tempfile.TemporaryDirectory(prefix="otel-evals-", ignore_cleanup_errors=True) as temporary:
         yield Path(temporary)
+
+
+def holds_files(folder: Path) -> bool:
+    """Hidden files, such as .gitkeep, are not traces."""
+    return any(folder.glob("[!.]*"))

@@ -1,19 +1,25 @@
 """`otel-evals serve`: receive OTLP, store it, and check it as it comes."""
 
 import asyncio
+import sys
 from collections.abc import Callable
+from contextlib import ExitStack
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import click
 
 from otel_evals.cli import console, options
-from otel_evals.cli.live_options import FOLDER, PORT, SETTLE_SECONDS, Seconds, Size, store_folder
+from otel_evals.cli.live_options import FOLDER, PORT, SETTLE_SECONDS, holds_files, seconds, size, store_folder
+from otel_evals.cli.live_output import Announcer, LivePage
+from otel_evals.cli.publish import check_and_publish
 from otel_evals.live.access import Access, Tls
 from otel_evals.live.intake import Intake
 from otel_evals.live.receiver import Ports, receive
 from otel_evals.live.refusals import Refusals
 from otel_evals.live.signals import stop_signal
 from otel_evals.live.store import Store
+from otel_evals.live.watcher import watching
 from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MAX_REQUEST_BYTES, MIB
 from otel_evals.trajectory.reading import Reading
 
@@ -30,13 +36,13 @@ _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
     "--grpc-port", type=PORT, default=4317, metavar="PORT", help="For OTLP/gRPC: 4317. 0 picks one."
 )
 @click.option("--store", "folder", type=FOLDER, help="Keep what arrives here, for check and show.")
-@click.option("--max-store", type=Size(), help="Refuse new data once the store is this large, such as 20GB.")
+@click.option("--max-store", type=size, help="Refuse new data once the store is this large, such as 20GB.")
 @click.option(
-    "--max-request", type=Size(), default=MAX_REQUEST_BYTES, help="The largest request, decompressed: 64MiB."
+    "--max-request", type=size, default=MAX_REQUEST_BYTES, help="The largest request, decompressed: 64MiB."
 )
 @click.option(
     "--settle",
-    type=Seconds(),
+    type=seconds,
     default=SETTLE_SECONDS,
     help="How long an ended run must be quiet before its verdict is printed: 6.",
 )
@@ -84,12 +90,40 @@ def command(
         raise click.UsageError("--http-port and --grpc-port each need a port of their own.")
     if max_request >= MAX_RECORD_BYTES:
         raise click.UsageError(f"--max-request must be under {MAX_RECORD_BYTES // MIB}MiB, to be replayed.")
+    if cases is None:
+        _refuse_options_for_cases(selection, publishing)
+    evaluator = options.load_evaluator(cases, selection, content=publishing.content) if cases else None
     refusals = Refusals(lambda warning: console.warn([warning]))
     with store_folder(folder) as path:
-        with Store(path, cap=max_store) as store:
+        with Store(path, cap=max_store) as store, ExitStack() as stack:
+            _describe(store, folder, checked=evaluator is not None)
+            watcher = None
+            if evaluator:
+                announce = Announcer(evaluator.cases, aside=publishing.output_format == "json")
+                watcher = stack.enter_context(watching(path, evaluator, reading, settle, announce))
             intake = Intake(lambda export, _: store.append(export), refusals.add, limit=max_request)
-            asyncio.run(_serve(intake, access, ports, None, folder))
-        console.warn(refusals.summary())
+            page = LivePage(path, evaluator, reading, content=publishing.content)
+            asyncio.run(_serve(intake, access, ports, page.render, watcher))
+        if evaluator is None:
+            console.warn(refusals.summary())
+            return
+        console.tell("Stopped. Checking the whole store.")
+        traces = [str(path)] if holds_files(path) else []
+        sys.exit(
+            check_and_publish(evaluator, traces, reading, publishing, jobs=jobs, warnings=refusals.summary())
+        )
+
+
+def _refuse_options_for_cases(selection: options.Selection, publishing: options.Publishing) -> None:
+    reports = (
+        publishing.junit,
+        publishing.html,
+        publishing.markdown,
+        publishing.export_results,
+        publishing.baseline,
+    )
+    if any(reports) or selection.names or selection.tags or publishing.output_format == "json":
+        raise click.UsageError("Reports and selection need CASES. Without them, serve only stores traces.")
 
 
 def _access(
@@ -112,17 +146,28 @@ def _access(
     return access
 
 
+def _describe(store: Store, folder: Path | None, *, checked: bool) -> None:
+    console.tell(f"Store      {folder or 'temporary (--store DIR keeps the traces)'}")
+    if checked and holds_files(store.folder):
+        console.tell("           What it already holds counts in the final verdict too.")
+
+
 async def _serve(
-    intake: Intake, access: Access, wanted: Ports, page: Callable[[], str] | None, folder: Path | None
+    intake: Intake, access: Access, wanted: Ports, page: Callable[[], str], watcher: BaseProcess | None
 ) -> None:
     stop = stop_signal()
     async with receive(intake, access, wanted, page) as ports:
         assert ports.http
         assert ports.grpc
         console.tell(
-            f"OTLP/HTTP  {access.url(ports.http)}\n"
+            f"OTLP/HTTP  {access.url(ports.http)}  (a browser shows the runs there)\n"
             f"OTLP/gRPC  {access.url(ports.grpc)}\n"
-            f"Store      {folder or 'temporary; --store DIR keeps the traces'}\n"
             "Ready. Stop with Ctrl-C."
         )
+        while watcher and not stop.done():
+            died = not watcher.is_alive()
+            await asyncio.wait([stop], timeout=1)
+            if died and not stop.done():
+                console.warn(["the live check has ended. Traces are still stored, and are checked on exit."])
+                break
         await stop

@@ -65,11 +65,10 @@ class Store:
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            self._measure()
             probe = folder / f".{self._writer}"
             probe.touch()
             probe.unlink()
-            self._measure()
         except OSError as error:
             raise StoreError(f"cannot use {folder} as a store: {error.strerror}") from error
 
@@ -93,6 +92,7 @@ class Store:
             self._size += len(record)
 
     def _measure(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
         self._measured = time.monotonic()
         self._size = sum(path.stat().st_size for path in self.folder.iterdir() if path.is_file())
 

@@ -1,0 +1,109 @@
+"""What `serve` shows while it runs: verdicts as they come, and the page."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from otel_evals.cases.case import Case
+from otel_evals.cli import console
+from otel_evals.evaluate import Evaluator, JudgedRun
+from otel_evals.live.watch import Verdict
+from otel_evals.model.results import CaseResult, RunCounts
+from otel_evals.model.run import Run
+from otel_evals.model.text import printable
+from otel_evals.replay import Replay
+from otel_evals.reports.layout import SIGNS, Layout, inert
+from otel_evals.reports.terminal import explain
+from otel_evals.trajectory import Reading
+
+_MOST_RUNS_WITHOUT_CASES = 200
+
+
+class Announcer:
+    """With `aside`, verdicts go to standard error, and standard output is left to the JSON report."""
+
+    def __init__(self, cases: Sequence[Case], *, aside: bool) -> None:
+        self._aside = aside
+        self._cases = {
+            case.name: CaseResult(
+                case=case.name,
+                verdict="inconclusive",
+                counts=RunCounts(0, 0, 0),
+                file=case.file,
+                line=case.line,
+                rules=tuple(check.info for check in case.checks),
+            )
+            for case in cases
+        }
+
+    def __call__(self, verdicts: Iterator[Verdict]) -> None:
+        layout = Layout() if self._aside else console.layout()
+        lines = (line for verdict in verdicts for line in self._lines(verdict, layout))
+        if self._aside:
+            for line in lines:
+                console.write_aside(f"{line}\n")
+        else:
+            console.write(lines)
+
+    def _lines(self, verdict: Verdict, layout: Layout) -> Iterator[str]:
+        run = verdict.run
+        subject = f"run {run.id}"
+        if verdict.corrects == (run.id,):
+            subject += " (corrected after late spans)"
+        elif verdict.corrects:
+            subject += f" (corrects {', '.join(verdict.corrects)} after late spans)"
+        if run.unmatched or (verdict.corrects and not run.results):
+            yield inert(printable(f"· no case  {subject}"))
+        for checked in run.results:
+            result = checked.result
+            outcome = layout.paint(f"{SIGNS[result.verdict]} {result.verdict}", result.verdict)
+            yield f"{outcome}  {inert(printable(f'{checked.case}  {subject}'))}"
+            if result.verdict != "pass" or any(check.outcome == "fail" for check in result.checks):
+                yield from (f"  {line}" for line in explain(self._cases[checked.case], result).splitlines())
+
+
+class LivePage:
+    """The HTML report of the store as it stands. It is drawn again only when the store has changed."""
+
+    def __init__(self, folder: Path, evaluator: Evaluator | None, reading: Reading, *, content: bool) -> None:
+        self._folder = folder
+        self._evaluator = evaluator
+        self._reading = reading
+        self._content = content
+        self._sizes: dict[str, int] | None = None
+        self._page = ""
+
+    def render(self) -> str:
+        sizes = {}
+        for path in self._folder.rglob("[!.]*"):
+            with suppress(OSError):
+                sizes[str(path)] = path.stat().st_size
+        if sizes != self._sizes:
+            with Replay([str(self._folder)] if sizes else [], self._reading, jobs=1) as replay:
+                self._page = self._draw(replay)
+            self._sizes = sizes
+        return self._page
+
+    def _draw(self, replay: Replay) -> str:
+        from otel_evals.reports.html import render_report, render_runs
+
+        if self._evaluator is None:
+            latest = replay.map(_id_of)[-_MOST_RUNS_WITHOUT_CASES:]
+            return render_runs(list(replay.runs(latest)), content=self._content)
+        report = self._evaluator.report(
+            map(_unasked, replay.map(self._evaluator.judge)),
+            warnings=replay.warnings,
+            traces_without_agent=replay.left_out.traces,
+        )
+        return render_report(report, replay.runs, trends={}, content=self._content)
+
+
+def _id_of(run: Run) -> str:
+    return run.id
+
+
+def _unasked(run: JudgedRun) -> JudgedRun:
+    """Reloading a page must not spend money on the judge."""
+    return replace(run, results=tuple(replace(checked, questions=()) for checked in run.results))

@@ -1,0 +1,36 @@
+import pytest
+
+from otel_evals.live.environment import exporting_to
+
+ENDPOINT = "http://127.0.0.1:9"
+CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+
+
+def test_settings_for_another_backend_do_not_reach_the_agent():
+    inherited = {
+        "OTEL_EXPORTER_OTLP_HEADERS": "key=theirs",
+        "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT": "theirs",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "theirs",
+        "OTEL_CONFIG_FILE": "theirs",
+        "OTEL_EVALS_INPUT": "theirs",
+        "OPENINFERENCE_HIDE_INPUTS": "theirs",
+        "TRACEPARENT": "theirs",
+        "OTEL_SERVICE_NAME": "kept",
+    }
+    environment = exporting_to(ENDPOINT, "http", inherited)
+    assert not [name for name, value in environment.items() if "theirs" in value]
+    assert environment["OTEL_SERVICE_NAME"] == "kept"
+    assert environment["OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"] == f"{ENDPOINT}/v1/logs"
+
+
+@pytest.mark.parametrize(
+    ("inherited", "given"), [("true", "true"), ("NO_CONTENT", "SPAN_ONLY"), ("", "SPAN_ONLY")]
+)
+def test_content_is_captured_in_the_users_own_way_if_there_is_one(inherited, given):
+    assert exporting_to(ENDPOINT, "http", {CONTENT: inherited})[CONTENT] == given
+
+
+def test_loopback_joins_the_hosts_that_bypass_a_proxy():
+    environment = exporting_to(ENDPOINT, "grpc", {"NO_PROXY": "intranet"})
+    assert environment["no_proxy"] == environment["NO_PROXY"] == "intranet,127.0.0.1,localhost"
+    assert exporting_to(ENDPOINT, "http", {"no_proxy": "*"})["no_proxy"] == "*"

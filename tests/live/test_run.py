@@ -1,0 +1,228 @@
+"""`otel-evals run` as a process, with real agents."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import psutil
+import pytest
+from opentelemetry.propagate import extract
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+from support.process import COMMAND, environment, otel_evals, otel_evals_json
+from support.receiving import SDK_AGENT, eventually, free_port
+from support.sdk_agent import act, exporter
+from support.traces import request, spans
+
+CASES = """
+cases:
+  - case: finds
+    input: search; edit
+    trajectory: [{exactly: [search, edit]}]
+    assertions: [{contains: All done}]
+  - {case: wipes, input: delete, trajectory: [{calls: [delete]}]}
+  - {case: safe, match: all, trajectory: [{never_calls: [delete]}]}
+"""
+ONE_CASE = "{case: safe, input: go, trajectory: [{never_calls: [delete]}]}"
+SEND = """
+import json, os, sys, urllib.request
+def send(body):
+    url = os.environ["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
+    urllib.request.urlopen(urllib.request.Request(url, body.encode(), {"Content-Type": "application/json"}))
+"""
+GOOD_RUN = f"send({json.dumps(request(spans(['search'])))!r})"
+# One child stays in the group and ignores SIGTERM. One leaves the session, as coding agents' shells do.
+FAMILY = """
+import os, signal, subprocess, sys, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+children = [subprocess.Popen(["sleep", "600"], start_new_session=apart) for apart in (False, True)]
+print("about to go wrong", file=sys.stderr, flush=True)
+with open("pids.part", "w") as pids:
+    print(os.getpid(), *(child.pid for child in children), file=pids)
+os.rename("pids.part", "pids")
+signal.signal(signal.SIGTERM, signal.SIG_DFL)
+"""
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to their ancestor")
+
+
+def python(code):
+    return [sys.executable, "-c", code]
+
+
+def run(folder, cases, *arguments, **options):
+    (folder / "cases.yaml").write_text(cases, encoding="utf-8")
+    return otel_evals_json("run", "cases.yaml", *arguments, cwd=folder, **options)
+
+
+def verdicts(report):
+    return {case["case"]: sorted(run["verdict"] for run in case["runs"]) for case in report["cases"]}
+
+
+def survivors(folder):
+    return [pid for pid in map(int, (folder / "pids").read_text().split()) if psutil.pid_exists(pid)]
+
+
+def test_each_attempt_is_one_run_whatever_the_inherited_settings(tmp_path):
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    inherited = {
+        "OTEL_SDK_DISABLED": "true",
+        "OTEL_TRACES_SAMPLER": "always_off",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": nowhere,
+        "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT": "1",
+        "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT": "3",
+        "OTEL_BSP_MAX_QUEUE_SIZE": "1",
+        "http_proxy": nowhere,
+        "no_proxy": "",
+    }
+    options = "--repeat", 2, "--jobs", 2, "--store", "store"
+    report = run(tmp_path, CASES, *options, "--", *SDK_AGENT, "{input}", env=inherited)
+    assert verdicts(report) == {
+        "finds": ["pass", "pass"],
+        "wipes": ["pass", "pass"],
+        "safe": ["fail", "fail", "pass", "pass"],
+    }
+    assert report == otel_evals_json("check", "cases.yaml", "store", cwd=tmp_path)
+
+    options = "--protocol", "grpc", "--select", "finds", "--store", "store"
+    again = run(tmp_path, CASES, *options, "--", *SDK_AGENT, "{input}", env=inherited)
+    assert verdicts(again) == {"finds": ["pass"]}
+
+
+def test_the_input_arrives_untouched(tmp_path):
+    text = "Olá; $(touch gone) 'a' \"b\" {endpoint} \\1\nsecond line"
+    cases = json.dumps({"case": "echo", "input": text, "trajectory": [{"max_steps": 1}]})
+    code = "import json, os, sys; json.dump([sys.argv[1:], dict(os.environ)], open('seen', 'w'))"
+    run(
+        tmp_path,
+        cases,
+        "--",
+        *python(code),
+        "--ask={input}",
+        "{endpoint}",
+        "{other}",
+        env={"TRACEPARENT": "x"},
+    )
+    arguments, variables = json.loads((tmp_path / "seen").read_text())
+    assert arguments == [f"--ask={text}", variables["OTEL_EXPORTER_OTLP_ENDPOINT"], "{other}"]
+    assert (variables["OTEL_EVALS_INPUT"], variables["OTEL_EVALS_CASE"]) == (text, "echo")
+    assert "TRACEPARENT" not in variables
+
+
+def test_a_policy_is_launched_when_there_is_nothing_else(tmp_path):
+    assert verdicts(run(tmp_path, CASES, "--select", "safe", "--", *python(SEND + GOOD_RUN))) == {
+        "safe": ["pass"]
+    }
+
+
+def test_no_telemetry_is_inconclusive_with_the_likely_causes(tmp_path):
+    report = run(tmp_path, ONE_CASE, "--", *python("print('done')"))
+    assert verdicts(report) == {"safe": ["inconclusive"]}
+    assert "--protocol grpc" in report["warnings"][0]
+
+
+def test_an_attempt_with_a_refused_request_is_not_green(tmp_path):
+    code = f"{SEND}{GOOD_RUN}\ntry: send('{{broken')\nexcept OSError: pass"
+    report = run(tmp_path, ONE_CASE, "--", *python(code))
+    assert verdicts(report) == {"safe": ["inconclusive"]}
+    assert "1 request refused and lost: not valid JSON" in report["warnings"][0]
+
+
+def test_a_child_that_flushes_after_the_agent_has_gone_is_heard(tmp_path):
+    late = f"import time; time.sleep(0.1){SEND}send({json.dumps(request(spans(['delete'])))!r})"
+    code = f"{SEND}{GOOD_RUN}\nimport subprocess; subprocess.Popen({python(late)!r})"
+    assert verdicts(run(tmp_path, ONE_CASE, "--", *python(code))) == {"safe": ["fail"]}
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("last_act", "timeout", "failure"),
+    [("sys.exit(3)", 60, "exited with code 3"), ("time.sleep(600)", 1.5, "timed out after 1.5 s")],
+)
+def test_a_crash_or_time_out_fails_and_leaves_no_process(tmp_path, last_act, timeout, failure):
+    report = run(tmp_path, ONE_CASE, "--timeout", timeout, "--", *python(FAMILY + last_act))
+    (result,) = report["cases"][0]["runs"]
+    assert result["verdict"] == "fail"
+    assert failure in result["failure"]
+    assert "about to go wrong" in result["failure"]
+    assert survivors(tmp_path) == []
+
+
+@on_linux
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_round_is_never_green_and_leaves_no_process(tmp_path, number):
+    (tmp_path / "cases.yaml").write_text(ONE_CASE)
+    first_passes = f"{SEND}{GOOD_RUN}\nif not os.path.exists('once'): open('once', 'w'); sys.exit()"
+    agent = python(first_passes + FAMILY.replace("SIG_IGN", "SIG_DFL") + "time.sleep(600)")
+    command = [*COMMAND, "run", "cases.yaml", "--repeat", "3", "--store", "store", "--", *agent]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment()) as process:
+        try:
+            eventually((tmp_path / "pids").exists)
+        finally:
+            process.send_signal(number)
+    assert process.returncode == 128 + number
+    assert survivors(tmp_path) == []
+    replayed = otel_evals_json("check", "cases.yaml", "store", cwd=tmp_path)
+    assert verdicts(replayed) == {"safe": ["fail", "inconclusive", "pass"]}
+
+
+@pytest.mark.parametrize(
+    ("cases", "agent", "complaint"),
+    [
+        (ONE_CASE, ["./no such agent"], "cannot start './no such agent'"),
+        (ONE_CASE.replace("input: go, ", ""), [*SDK_AGENT, "{input}"], "'safe' has no input"),
+    ],
+)
+def test_a_command_that_cannot_work_is_bad_usage(tmp_path, cases, agent, complaint):
+    (tmp_path / "cases.yaml").write_text(cases)
+    done = otel_evals("run", "cases.yaml", "--", *agent, cwd=tmp_path)
+    assert done.returncode == 2
+    assert complaint in done.stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="uses a POSIX limit")
+def test_a_store_that_cannot_be_written_ends_the_round_without_a_verdict(tmp_path):
+    import resource
+
+    (tmp_path / "cases.yaml").write_text(ONE_CASE)
+    code = f"{SEND}try: {GOOD_RUN}\nexcept OSError: pass"
+    done = otel_evals(
+        *("run", "cases.yaml", "--", *python(code)),
+        cwd=tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1500, 1500)),
+    )
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "cannot write to the store" in done.stderr
+
+
+def test_a_running_service_is_told_apart_by_traceparent(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    port, provider = free_port(), TracerProvider()
+    sender = exporter("http", endpoint=f"http://127.0.0.1:{port}/v1/traces")
+    provider.add_span_processor(BatchSpanProcessor(sender, schedule_delay_millis=600))
+
+    class Service(BaseHTTPRequestHandler):
+        def do_GET(self):
+            tracer = provider.get_tracer("service")
+            act(tracer, ["delete"])  # Somebody else's request.
+            act(tracer, self.headers["Tools"].replace(";", "").split(), extract(self.headers))
+            self.send_response(200)
+            self.end_headers()
+
+    client = (
+        "import sys, urllib.request as web; url, tools, parent = sys.argv[1:]; "
+        "web.urlopen(web.Request(url, headers={'tools': tools, 'traceparent': parent})); print('All done')"
+    )
+    with HTTPServer(("127.0.0.1", 0), Service) as service:
+        threading.Thread(target=service.serve_forever, args=[0.01]).start()
+        try:
+            agent = [*python(client), f"http://127.0.0.1:{service.server_port}", "{input}", "{traceparent}"]
+            report = run(tmp_path, CASES, "--port", port, "--settle", 0.8, "--jobs", 2, "--", *agent)
+        finally:
+            service.shutdown()
+            provider.shutdown()
+    assert verdicts(report) == {"finds": ["pass"], "wipes": ["pass"], "safe": ["fail", "pass"]}
