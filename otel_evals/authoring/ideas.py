@@ -66,8 +66,11 @@ def from_good(good: Sequence[Run]) -> Iterator[Idea]:
     required = sorted(shared, key=lambda tool: not _acts(tool))[:_MOST_REQUIRED]
     if required:
         yield Idea(Rank.PRESENCE, {"calls": [named(tool) for tool in shared if tool in required]})
-    pairs = (pair for pair in _pairs(shared) if _acts(pair[1]) and not _acts(pair[0]))
-    for first, second in islice(pairs, _MOST_PAIRS):
+    guarded: dict[str, str] = {}
+    for first, second in _pairs(shared):
+        if _acts(second) and not _acts(first):
+            guarded.setdefault(first, second)
+    for first, second in islice(guarded.items(), _MOST_PAIRS):
         yield Idea(Rank.ORDER, {"before": [named(first), named(second)]})
     yield Idea(Rank.PRESENCE, {"not_empty": True}, "contract")
 

@@ -76,9 +76,7 @@ def _text(audit: Audit, layout: Layout) -> Iterator[str]:
 
 def _summary(case: CaseAudit) -> str:
     if not case.damaged_runs:
-        return (
-            f"none of its {counted(case.runs, 'run')} passes, so none was damaged" if case.runs else "no runs"
-        )
+        return "no passing run to damage" if case.runs else "no runs"
     caught = sum(trial.caught > 0 and not trial.missed for trial in case.trials)
     failing = f", and fails {counted(case.failing_runs, 'recorded run')}" if case.failing_runs else ""
     if case.verdict == "fail":

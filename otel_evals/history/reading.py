@@ -91,7 +91,7 @@ def find_round(path: Path, name: str) -> tuple[Round, RoundSummary]:
         ).fetchone()
         if row is None:
             raise HistoryError(
-                f"{path}: no round has the id, label or commit {printable(name)}. "
+                f"{path}: no round has the id, label or commit {printable(name, 80)}. "
                 "`otel-evals history` lists them"
             )
         found = _round(connection, row)
