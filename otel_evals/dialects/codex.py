@@ -6,7 +6,7 @@ from otel_evals.dialects.values import Partial, is_false, is_true
 from otel_evals.telemetry.records import Attributes
 
 _NAME = "codex"
-_LOGS = 'set exporter = { otlp-http = { endpoint = "URL/v1/logs", protocol = "json" } } under [otel] in config.toml'
+_LOGS = "set exporter, which sends the logs, under [otel] in config.toml"
 
 
 def _output(values: Attributes) -> object:

@@ -29,6 +29,16 @@ def _real_arguments(value: Any) -> Any:
     return None if all(at(field, "type") for field in value.values()) else value
 
 
+def _with_empty_arguments(messages: list[Any]) -> list[Any]:
+    """Its LangChain instrumentor writes nothing for a call with no arguments. Hidden ones are marked."""
+    for message in messages:
+        calls = at(message, "message", "tool_calls")
+        for call in calls if isinstance(calls, list) else ():
+            if isinstance(function := at(call, "tool_call", "function"), dict):
+                function.setdefault("arguments", {})
+    return messages
+
+
 def _unless_repr(value: Any) -> Any:
     """LlamaIndex leaves the start of an object's repr() where the answer belongs."""
     return None if isinstance(value, str) and re.match(r"\w+\(\w+=", value) else value
@@ -64,7 +74,10 @@ DIALECT = Dialect(
     model={
         "model": ("llm.model_name",),
         "prompt": ("llm.input_messages.", Source("input.value", read=prompt_or_text)),
-        "reply": ("llm.output_messages.", Source("output.value", read=reply_or_text)),
+        "reply": (
+            Source("llm.output_messages.", read=_with_empty_arguments),
+            Source("output.value", read=reply_or_text),
+        ),
         "finish": ("llm.finish_reason",),
         "input_tokens": ("llm.token_count.prompt",),
         "output_tokens": ("llm.token_count.completion",),

@@ -114,6 +114,8 @@ def as_result(value: Any) -> Any:
     if type(value) is str:
         if value in PLACEHOLDERS:
             return None
+        if value.startswith("{'"):
+            return python_literal(value) or value
         return Partial(value) if "[TRUNCATED" in value and _CUT_SHORT.search(value[-200:]) else value
     text = _block_text(value["content"] if is_mcp_result(value) else value)
     return value if text is None else parsed(text)

@@ -46,9 +46,10 @@ class Call(Struct, eq=False, gc=False):
     def offer_arguments(self, arguments: Any) -> None:
         """Keep the fuller account of the two."""
         held = self.arguments
-        if held is None or (type(held) is Partial and arguments is not None):
-            both_partial = type(held) is Partial and type(arguments) is Partial
-            self.arguments = Partial({**arguments.value, **held.value}) if both_partial else arguments
+        if type(held) is Partial and type(arguments) is Partial:
+            self.arguments = Partial({**arguments.value, **held.value})
+        elif held is None or (type(held) is Partial and arguments is not None):
+            self.arguments = arguments
 
     def offer_result(self, value: Any) -> None:
         if self.result is not None and type(self.result) is not Partial:
@@ -142,9 +143,9 @@ def _without_copies(calls: list[Call], nodes: list[Node]) -> list[Call]:
         call, node = calls[index], calls[index].nodes[0]
         kind = (node.is_log, node.plan.convention)
         keys = []
-        for key in [("id", call.id)] * bool(call.id) + [("name", node.span.trace_id, call.name)]:
-            counts[kind, key] = counts.get((kind, key), 0) + 1
-            keys.append((key, counts[kind, key]))
+        for identity in filter(None, (call.id, (node.span.trace_id, call.name))):
+            counts[kind, identity] = counts.get((kind, identity), 0) + 1
+            keys.append((identity, counts[kind, identity]))
         twins = (firsts[key] for key in keys if key in firsts)
         twin = next((twin for twin in twins if _is_copy(call, calls[twin])), None)
         if twin is None:

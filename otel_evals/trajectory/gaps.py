@@ -1,5 +1,7 @@
 """Signs that a run's telemetry is not all there."""
 
+import re
+
 from otel_evals.model.run import Gap
 from otel_evals.telemetry.records import KIND_CLIENT
 from otel_evals.trajectory.agents import Scope
@@ -16,6 +18,11 @@ def missing_end(
     nodes: list[Node], turns: list[Turn], calls: list[Call], *, process_ended: bool
 ) -> Gap | None:
     """`nodes` have a role. `process_ended` says that the runner saw the agent exit well."""
+    if not turns and calls and _hands_over(last := max(calls, key=lambda call: call.start)):
+        message = (
+            f"it ends with {last.name}, and the next agent is not in its trace (--group-by joins traces)"
+        )
+        return Gap("no_end", message)
     outermost = [node for node in nodes if node.up is None and node.role not in ("prompt", "reply")]
     spans = [node for node in outermost if not node.is_log]
     rooted = {node.top.trace_id for node in spans if not node.top.parent_id and _is_under_a_root(node)}
@@ -42,6 +49,11 @@ def missing_end(
     return Gap("no_end", _NO_REPLY)
 
 
+def _hands_over(call: Call) -> bool:
+    """AutoGen's swarm gives each agent a trace of its own, and records no model calls."""
+    return call.name.startswith("transfer_to_") and not re.search("user|human", call.name)
+
+
 def _is_under_a_root(node: Node) -> bool:
     """A lone model or tool span is the root of its trace, but not of a run."""
     return node.role in _ENCLOSING or not (node.top is node.span or node.plan.rootless)
@@ -54,8 +66,8 @@ def _ends_with_a_reply(turns: list[Turn], calls: list[Call]) -> bool | None:
     if final and gives_the_answer(final.name):
         return True
     if last is None:
-        return False if final and final.name.startswith("transfer_to_") else None
-    if last.reply_recorded and not last.nodes[-1].role == "reply":
+        return None
+    if last.reply_recorded and last.nodes[-1].role != "reply":
         return all(gives_the_answer(request.name) for request in last.requests) or bool(
             last.results and last.text
         )
@@ -68,9 +80,10 @@ def _ends_with_a_reply(turns: list[Turn], calls: list[Call]) -> bool | None:
 def lost_parent(calls: list[Call]) -> Gap | None:
     """The lost span may have been an agent's or another call's, with more steps under it."""
     for call in calls:
-        if call.nodes and call.nodes[0].top is (span := call.nodes[0].span) and span.parent_id:
-            if not has_remote_parent(span) and call.nodes[0].role != "agent":
-                return Gap("lost_parent", f"the parent of span {span.span_id} is missing", span.parent_id)
+        if not call.nodes or call.nodes[0].top is not (span := call.nodes[0].span):
+            continue
+        if span.parent_id and not has_remote_parent(span) and call.nodes[0].role != "agent":
+            return Gap("lost_parent", f"the parent of span {span.span_id} is missing", span.parent_id)
     return None
 
 

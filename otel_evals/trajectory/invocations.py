@@ -25,9 +25,10 @@ def join_single_turns(scopes: list[Scope], turns: list[Turn], calls: list[Call])
             continued[index] = first
         if len(own) == 1 and (own[0].requests or own[0].finished_to_ask()):
             unfinished[siblings] = continued.get(index, index), node.span.end
-    for member in (*turns, *calls) if continued else ():
+    members: list[Turn | Call] = [*turns, *calls]
+    for member in members:
         member.scope = continued.get(member.scope, member.scope)
-    for scope in scopes if continued else ():
+    for scope in scopes:
         if scope.caller in continued:
             scope.caller = continued[scope.caller]
 
@@ -50,7 +51,9 @@ def final_invocations(
         if extent and (index in busy or scope.name not in busy_names):
             invocation_of[index] = len(invocations)
             caller = None if scope.caller is None else invocation_of[scope.caller]
-            invocations.append(Invocation(scope.name, span.span_id if span else None, *extent, caller))
+            invocations.append(
+                Invocation(scope.name, span.span_id if span else None, extent[0], extent[1], caller)
+            )
     return invocations, invocation_of
 
 

@@ -104,6 +104,7 @@ def _note_owner(node: Node) -> None:
 def _cycle_entries(unreached: dict[str, list[Node]]) -> list[str]:
     import networkx as nx
 
-    graph = nx.DiGraph((parent, node.span.span_id) for parent, below in unreached.items() for node in below)
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_edges_from((parent, node.span.span_id) for parent, below in unreached.items() for node in below)
     cycles = (c for c in nx.strongly_connected_components(graph) if len(c) > 1 or graph.has_edge(*c, *c))
     return sorted(min(cycle) for cycle in cycles)

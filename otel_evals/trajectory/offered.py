@@ -19,10 +19,10 @@ def offered_tools(run: Run) -> set[str]:
             definition = parsed(pending.pop())
             if isinstance(definition, list):
                 pending += definition
+            elif isinstance(definition, dict) and "name" in definition:
+                pending.append(definition["name"])
             elif isinstance(definition, dict):
-                pending += [definition[key] for key in _WRAPPERS if key in definition] or [
-                    definition.get("name")
-                ]
+                pending += [definition[key] for key in _WRAPPERS if key in definition]
             elif isinstance(definition, str) and definition[:1] not in "[{":
                 names.add(definition)
     return names

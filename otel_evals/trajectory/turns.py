@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import pairwise
 from operator import attrgetter
 
 from msgspec import Struct
@@ -177,8 +178,7 @@ def _asks_the_same(turn: Turn, other: Turn) -> bool:
 
 def _in_dialogue_order(turns: list[Turn]) -> list[Turn]:
     """Of calls that a coarse clock starts together, the one with the shorter history came first."""
-    starts = [turn.start for turn in turns]
-    tied = {start for start, following in zip(starts, starts[1:], strict=False) if start == following}
+    tied = {turn.start for turn, following in pairwise(turns) if turn.start == following.start}
     return sorted(
         turns, key=lambda t: (t.start, len(t.prompt()), not t.requests) if t.start in tied else (t.start,)
     )

@@ -81,9 +81,10 @@ def _take(call: Call, result: Result) -> None:
 def fill_results(calls: list[Call], dialogue: Dialogue) -> None:
     """Give calls whose spans have no result the one that the model was told."""
     for call in calls:
-        if call.result is None and call.turn is not None and call.status == "ok":
-            if result := dialogue.result(call.turn, call.id, call.name, call.position):
-                _take(call, result)
+        if call.result is not None or call.turn is None or call.status != "ok":
+            continue
+        if result := dialogue.result(call.turn, call.id, call.name, call.position):
+            _take(call, result)
 
 
 def add_asked_calls(asked: list[Asked], calls: list[Call], scopes: list[Scope], dialogue: Dialogue) -> None:
