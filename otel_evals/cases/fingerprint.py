@@ -10,15 +10,25 @@ from msgspec import Struct
 
 from otel_evals.cases.case import Check
 from otel_evals.cases.keys import CaseKeys
+from otel_evals.rules.base import Rule
 from otel_evals.rules.values import nfc
 from otel_evals.yaml_source.converter import file_fields
 
 
 def fingerprint(keys: CaseKeys, checks: Iterable[Check]) -> str:
     """Names, tags, comments, sections and the order of rules and keys do not count."""
-    rules = sorted(_canonical([check.rule, check.info.severity, check.among]) for check in checks)
+    rules = sorted(
+        _canonical([check.rule, check.info.severity, check.among, *_files_read(check.rule)])
+        for check in checks
+    )
     meaning = [keys.input and keys.input.strip(), keys.match, keys.min_pass_rate, keys.language, rules]
     return hashlib.sha256(_canonical(meaning).encode()).hexdigest()[:16]
+
+
+def _files_read(rule: Rule) -> list[Any]:
+    """A rule keeps the files that it read in a hidden mapping. Only their content counts."""
+    hidden = (getattr(rule, name) for name in rule.__struct_fields__ if name.startswith("_"))
+    return [list(files.values()) for files in hidden if isinstance(files, dict)]
 
 
 def _canonical(value: Any) -> str:

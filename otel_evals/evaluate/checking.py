@@ -1,7 +1,6 @@
 """One case on one run."""
 
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Hashable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,8 +13,6 @@ from otel_evals.model.text import WITHHELD, printable, unmarked
 from otel_evals.rules.base import PASSED, Finding, Question
 from otel_evals.rules.evidence import unknown_part
 from otel_evals.rules.patterns import Pattern
-
-T = TypeVar("T")
 
 _MOST_SHARED = 4096
 _UNASKED = Finding("inconclusive", "the judge was not asked")
@@ -40,7 +37,8 @@ class Checker:
         self.case = case
         self.content = content
         self._passes = tuple(as_result(check.info, PASSED, content) for check in case.checks)
-        self._shared: dict[object, object] = {}
+        self._results: dict[Hashable, CheckResult] = {}
+        self._checks: dict[Hashable, tuple[CheckResult, ...]] = {}
 
     def check(self, run: Run) -> Checked:
         results: list[CheckResult] = []
@@ -58,9 +56,11 @@ class Checker:
             if isinstance(finding, Question):
                 questions += ((place, finding),)
                 finding = _UNASKED
-            result = as_result(check.info, finding, self.content)
             clean = clean and finding.outcome == "pass"
-            results.append(result if result.span_ids else self._share(result))
+            if finding.steps or finding.span_ids:
+                results.append(as_result(check.info, finding, self.content))
+            else:
+                results.append(self._shared_result(place, finding))
 
         failure = None if run.failure is None else _failure(run.failure, self.content)
         verdict: Outcome = "pass" if clean and failure is None else verdict_of(results, failure)
@@ -72,7 +72,7 @@ class Checker:
         outcome = RunResult(
             run.id,
             verdict,
-            self._share(tuple(results)) if clean else tuple(results),
+            self._shared_checks(tuple(results)) if clean else tuple(results),
             None if trace_id == run.id else trace_id,
             run.span_id,
             failure,
@@ -80,10 +80,19 @@ class Checker:
         )
         return Checked(self.case.name, outcome, questions, idle)
 
-    def _share(self, value: T) -> T:
-        if len(self._shared) > _MOST_SHARED:
-            self._shared.clear()
-        return self._shared.setdefault(value, value)  # type: ignore[return-value]
+    def _shared_result(self, place: int, finding: Finding) -> CheckResult:
+        key = place, finding.outcome, finding.message, finding.figure, finding.judgement
+        result = self._results.get(key)
+        if result is None:
+            result = as_result(self.case.checks[place].info, finding, self.content)
+            if len(self._results) < _MOST_SHARED:
+                self._results[key] = result
+        return result
+
+    def _shared_checks(self, checks: tuple[CheckResult, ...]) -> tuple[CheckResult, ...]:
+        if len(self._checks) < _MOST_SHARED:
+            return self._checks.setdefault(checks, checks)
+        return self._checks.get(checks, checks)
 
 
 def check_run(case: Case, run: Run, content: bool = True) -> RunResult:

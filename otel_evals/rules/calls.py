@@ -26,6 +26,8 @@ class Calls(Rule, frozen=True):
     calls: Patterns
 
     def check(self, run: Run) -> Finding:
+        if self._first_fit(run.steps):
+            return PASSED
         sure, possible = candidates(self.calls, run.steps)
         if whole_pairing(sure) is not None:
             return PASSED
@@ -34,6 +36,16 @@ class Calls(Rule, frozen=True):
             return undecided(run, "every expected call was made", *first_unsure(chosen, self.calls))
         message, steps = missing_call(run, self.calls, possible)
         return incomplete(run, message, *steps) if run.gaps else failed(message, *steps)
+
+    def _first_fit(self, steps: Sequence[Step]) -> bool:
+        """It settles the usual run at a fraction of the cost."""
+        taken = set()
+        for pattern in self.calls:
+            step = pattern.first(steps)
+            if step is None or step in taken:
+                return False
+            taken.add(step)
+        return True
 
 
 def missing_call(run: Run, patterns: Sequence[Pattern], possible: Candidates) -> tuple[str, Sequence[Step]]:

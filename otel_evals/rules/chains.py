@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import product
+from math import inf
 
 from otel_evals.model.run import Step
 from otel_evals.rules.pairing import Candidates, whole_pairing
@@ -26,16 +27,31 @@ def longest_chain(groups: Sequence[Candidates], lineage: Lineage, ties: bool) ->
 def _earliest_chain(groups: Sequence[Candidates], ties: bool) -> list[Choice]:
     """By the clock alone, where it is always best to end each group as early as possible."""
     chain: list[Choice] = []
+    queues: dict[int, list[Step]] = {}
+    after, last = -inf, None
     for group in groups:
-        if chain:
-            closed = max(map(by_closing, chain[-1])) - ties
-            last = chain[-1][0] if len(chain[-1]) == 1 else None
-            group = [[step for step in steps if step.opened > closed and step is not last] for steps in group]
-        choice = _earliest(group)
-        if choice is None:
+        heads = []
+        for steps in group:
+            if id(steps) not in queues:
+                queues[id(steps)] = sorted(steps, key=by_closing)[::-1]
+            heads.append(_first_ending(queues[id(steps)], after, len(group), last))
+        choice = heads[0] if len(heads) == 1 else _earliest(heads)
+        if not choice:
             break
         chain.append(choice)
+        after = max(map(by_closing, choice)) - ties
+        last = choice[0] if len(choice) == 1 else None
     return chain
+
+
+def _first_ending(queue: list[Step], after: float, needed: int, last: Step | None) -> list[Step]:
+    """The next steps that began `after`. Those that began earlier are of no use again, and are dropped."""
+    head: list[Step] = []
+    while queue and len(head) < needed + (last is not None):
+        if (step := queue.pop()).opened > after:
+            head.append(step)
+    queue += head[::-1]
+    return [step for step in head if step is not last][:needed]
 
 
 def _earliest(group: Candidates) -> Choice | None:

@@ -106,6 +106,6 @@ def first_unsure(steps: Iterable[Step], patterns: Iterable[Pattern]) -> tuple[St
 
 def tied(question: str, *steps: Step) -> Finding:
     """Inconclusive because only the order of steps with equal timestamps is open."""
-    names = " and ".join(map(at, steps))
+    names = " and ".join(map(at, sorted(steps, key=lambda step: step.number)))
     message = f"cannot tell whether {question}: the clock is too coarse to order {names}"
     return Finding("inconclusive", f"{message}. Record finer timestamps, or the model calls", steps)

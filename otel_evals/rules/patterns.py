@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from math import inf
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from msgspec import Meta
@@ -39,6 +40,10 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         if isinstance(node.value, list):
             raise node.error(f"{name} must be one pattern. For any of several tools, write {{tool: [a, b]}}")
         if not isinstance(node.value, dict):
+            if ", " in (node.spelling or ""):  # A prohibition written so would never match.
+                raise node.error(
+                    f"{node.spelling!r} is one name. For several, write a list: [{node.spelling}]"
+                )
             return cls(tool=(convert(node, Text, name),))
         if not node.value:
             raise node.error(f'{name} is an empty pattern. For any tool, write "*"')
@@ -66,8 +71,21 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         possible = [step for step in steps if fits_name(step.tool)]
         if not self._tests:
             return [step for step in possible if step.doubt is None], possible
-        answers = [(step, answer) for step in possible if (answer := self.matches(step)) is not False]
-        return [step for step, answer in answers if answer and step.doubt is None], [s for s, _ in answers]
+        sure, named, possible = [], possible, []
+        for step in named:
+            if (answer := self.matches(step)) is not False:
+                possible.append(step)
+                if answer and step.doubt is None:
+                    sure.append(step)
+        return sure, possible
+
+    def first(self, steps: Iterable[Step], after: float = -inf) -> Step | None:
+        """The first step that surely counts and matches, and that opened after a moment."""
+        fits_name = self._fits_name
+        for step in steps:
+            if fits_name(step.tool) and step.doubt is None and step.opened > after and self.matches(step):
+                return step
+        return None
 
     def names(self, step: Step) -> bool:
         """Whether the tool's name fits, whatever else does."""

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, compress, pairwise, product
+from math import inf
 from typing import Annotated
 
 from msgspec import Meta
 
 from otel_evals.model.run import Run, Step
-from otel_evals.model.text import counted
 from otel_evals.rules.arrangement import Arrangement
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.calls import missing_call
@@ -63,7 +63,19 @@ class Order(Rule, frozen=True):
     def _slices(self) -> list[slice]:
         return [slice(*ends) for ends in pairwise(accumulate(map(len, self._groups), initial=0))]
 
+    def _first_fit(self, run: Run) -> bool:
+        """It settles the usual run at a fraction of the cost."""
+        steps, closed = iter(run.steps), -inf
+        for pattern in self._patterns:
+            step = pattern.first(steps, closed)
+            if step is None:
+                return False
+            closed = step.closed
+        return True
+
     def check(self, run: Run) -> Finding:
+        if self._first_fit(run):
+            return PASSED
         sure, possible = candidates(self._patterns, run.steps)
         lineage = Lineage(run.steps)
         try:
@@ -148,12 +160,7 @@ class Exactly(Rule, frozen=True):
         called = tools_called(run.steps)
         if step is None:
             wanted = listed([member for member in expected if not member.optional])
-            return failed(
-                f"expected {wanted} {after}, but no call followed"
-                if last
-                else f"expected {wanted}, but {called}",
-                *last,
-            )
+            return failed(f"expected {wanted} {after}, but {'no call followed' if last else called}", *last)
         if not expected:
             return failed(
                 f"expected no call{f' {after}' if last else ''}, but found {at(step)}; {called}", step
@@ -193,8 +200,5 @@ class InParallel(Rule, frozen=True):
         if hoped := perhaps_asked_together(run, possible):
             message = f"cannot tell whether {question}: their model turns were not recorded"
             return unrecorded(run, "model_calls", message, *hoped[:MOST_POINTED])
-        message = (
-            f"expected {counted(len(patterns), 'call')} in parallel, but {listed([at(step) for step in apart])} "
-            "neither came from one model turn nor overlapped"
-        )
+        message = f"{listed([at(step) for step in apart])} neither came from one model turn nor overlapped"
         return _unmet(run, message, apart[:MOST_POINTED])

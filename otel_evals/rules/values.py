@@ -143,7 +143,7 @@ def fits(written: Any, value: Any, partial: bool = False) -> bool | None:
     if isinstance(written, dict):
         if not written:
             return isinstance(value, dict) or (None if partial else False)
-        return every(_fits_entry(key, inner, value, partial) for key, inner in written.items())
+        return every([_fits_entry(key, inner, value, partial) for key, inner in written.items()])
     if partial:
         return False if isinstance(value, dict) else None
     if isinstance(written, str):
