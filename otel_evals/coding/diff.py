@@ -1,0 +1,196 @@
+"""What the unified diffs in a text change.
+
+A diff is found by its own lines and not by the fence around it: a diff of a Markdown file holds fences.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+from msgspec import Struct
+
+_NULL = "/dev/null"
+_BINARY = r"Binary files (.+) and (.+) differ$"
+_GIT_DETAIL = (
+    r"(?:old|new|new file|deleted file) mode |(?:rename|copy) (?:from|to) |(?:dis)?similarity index "
+    r"|index |GIT binary patch"
+)
+_START = re.compile(rf"([ \t]*)(?:diff --git |--- .*\n\1\+\+\+ |{_BINARY}|@@ -\d)", re.MULTILINE)
+_DIFF_LINE = re.compile(rf"[-+ \\]|$|@@|diff --git |{_GIT_DETAIL}|{_BINARY}")
+_HUNK = re.compile(r"@@ -\d{1,9}(?:,\d{1,9})? \+\d{1,9}(?:,\d{1,9})? @@")
+_CHANGE_WITHOUT_HUNK = re.compile(
+    rf"(?:new|new file|deleted file) mode |(?:rename|copy) to |GIT binary patch|{_BINARY}"
+)
+# What may follow a hunk and only look like a change: a rule, a mail signature, a list after a blank line.
+_AFTERWORD = re.compile(r"^--(?:-.*| ?)$|\n\n(?:[-+] \S.*\n?| .*\n?|\n)+", re.MULTILINE)
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_TIMESTAMP = re.compile(r"\t.*| \d{4}-\d\d-\d\d \d\d:\d\d.*")
+_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
+_ESCAPES = dict(zip(b"abtnvfr", b"\a\b\t\n\v\f\r", strict=True))
+# Folders that stand for a side of the comparison: git's own, its mnemonic ones, and those of `diff -r`.
+_SIDE = re.compile(r"(?:[abciow12]|old|new|orig|original|modified|before|after|[^/]+\.orig)/")
+
+
+class Diff(Struct, frozen=True):
+    paths: tuple[str, ...]
+    """Each file once. A rename gives both names, a copy only the new one."""
+    lines: int
+    """Added plus removed, in the hunks that are well formed."""
+    problem: str | None
+    """The first reason why it would not apply. It holds none of the text."""
+
+
+class _Malformed(Exception):
+    pass
+
+
+@lru_cache(maxsize=2)  # Several rules ask about the same answer, one after another.
+def read_diff(text: str) -> Diff | None:
+    """All the diffs in `text` as one, or None if it holds none."""
+    if not any(mark in text for mark in ("+++ ", "@@ -", "diff --git ", "Binary files ")):
+        return None
+    sections = [section for block in _blocks(text) for section in _files(block)]
+    if not sections:
+        return None
+    paths: dict[str, None] = {}
+    lines, problem = 0, None
+    for section in sections:
+        header, *hunks = _cut(section, [at for at, line in enumerate(section) if line.startswith("@@")])
+        paths.update(dict.fromkeys(_paths(header)))
+        try:
+            lines += _changed_lines(header, hunks)
+        except _Malformed as error:
+            problem = problem or str(error)
+    return Diff(tuple(paths), lines, problem)
+
+
+def _blocks(text: str) -> Iterator[list[str]]:
+    """Each stretch of diff lines, without the indent that a Markdown list gives it."""
+    lines = text.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n").split("\n")
+    block: list[str] = []
+    indent = ""
+    for line, following in pairwise([*lines, ""]):
+        if block:
+            own = line.removeprefix(indent) if line.startswith(indent) else None if line.strip() else ""
+            if own is not None and _DIFF_LINE.match(own):
+                block.append(own)
+                continue
+            yield block
+            block = []
+        if start := _START.match(f"{line}\n{following}"):
+            indent = start[1]
+            block = [line.removeprefix(indent)]
+    if block:
+        yield block
+
+
+def _files(block: list[str]) -> list[list[str]]:
+    starts = []
+    in_git_header = False
+    for at, line in enumerate(block):
+        if line.startswith("diff --git "):
+            starts.append(at)
+            in_git_header = True
+        elif _names_sides(block[at : at + 3]) or re.match(_BINARY, line):
+            if not in_git_header:
+                starts.append(at)
+            in_git_header = False
+        elif in_git_header and not re.match(_GIT_DETAIL, line):
+            in_git_header = False
+    return [section for section in _cut(block, starts) if section]
+
+
+def _names_sides(lines: list[str]) -> bool:
+    """Whether a file header starts here, rather than the removal of a line that begins with `-- `."""
+    old, new, after = [*lines, "", ""][:3]
+    if not (old.startswith("--- ") and new.startswith("+++ ")):
+        return False
+    return after.startswith("@@") or old.startswith(("--- a/", f"--- {_NULL}")) or old[4:] == new[4:]
+
+
+def _cut(lines: list[str], starts: list[int]) -> list[list[str]]:
+    return [lines[start:end] for start, end in pairwise([0, *starts, len(lines)])]
+
+
+def _changed_lines(header: list[str], hunks: list[list[str]]) -> int:
+    if hunks and not any(line.startswith("+++ ") for line in header):
+        raise _Malformed("a hunk has no ---/+++ lines to name its file")
+    lines = sum(map(_hunk_lines, hunks))
+    if not lines and not any(map(_CHANGE_WITHOUT_HUNK.match, header)):
+        raise _Malformed("a file is named, but no hunk changes it")
+    return lines
+
+
+def _hunk_lines(lines: list[str]) -> int:
+    from unidiff.errors import UnidiffParseError
+    from unidiff.patch import PatchSet
+
+    if not _HUNK.match(lines[0]):
+        raise _Malformed("a hunk header has no line numbers")
+    miscounted = _Malformed("a hunk does not have the number of lines that its header states")
+    try:
+        hunk = PatchSet(f"{line}\n" for line in ["--- a", "+++ b", *lines])[0][0]
+    except UnidiffParseError:
+        raise miscounted from None
+    # unidiff stops at the stated length and takes any further changes for commentary.
+    read = sum(line.diff_line_no is not None for line in hunk)
+    rest = _AFTERWORD.sub("\n", "\n".join(["", *lines[1 + read :]]))
+    if "\n+" in rest or "\n-" in rest:
+        raise miscounted
+    return int(hunk.added + hunk.removed)
+
+
+def _paths(header: list[str]) -> list[str]:
+    def named(*prefixes: str) -> list[str]:
+        found = (next((line[len(p) :] for line in header if line.startswith(p)), None) for p in prefixes)
+        return [_unquoted(name) for name in found if name is not None]
+
+    names = named("rename from ", "rename to ", "copy to ")
+    if not names:
+        sides = named("--- ", "+++ ")
+        if header and (len(sides) != 2 or _NULL in sides):
+            sides = _first_line_sides(header[0]) or sides
+        names = _without_side_folders(*sides) if len(sides) == 2 else []
+    return [posixpath.normpath(name) for name in names if name and name != _NULL]
+
+
+def _first_line_sides(line: str) -> list[str]:
+    if binary := re.match(_BINARY, line):
+        return [_unquoted(name) for name in binary.groups()]
+    if not line.startswith("diff --git "):
+        return []
+    both = line.removeprefix("diff --git ").strip()
+    # git does not quote spaces, but outside a rename its two names are equally long.
+    middle = len(both) // 2
+    if both[middle : middle + 1] == " ":
+        return [_unquoted(both[:middle]), _unquoted(both[middle + 1 :])]
+    pair = re.fullmatch(rf"({_QUOTED}|\S+) (.+)", both)
+    return [_unquoted(name) for name in pair.groups()] if pair else []
+
+
+def _without_side_folders(old: str, new: str) -> list[str]:
+    if _NULL in (old, new):
+        return [old.removeprefix("a/"), new.removeprefix("b/")]
+    if old in (f"{new}.orig", f"{new}.bak", f"{new}~"):
+        return [new]
+    old_folder, _, old_rest = old.partition("/")
+    new_folder, _, new_rest = new.partition("/")
+    if old_folder != new_folder and _SIDE.match(old) and (_SIDE.match(new) or old_rest == new_rest):
+        return [old_rest, new_rest]
+    return [old, new]
+
+
+def _unquoted(name: str) -> str:
+    """git writes an unusual name as a C string, with each byte outside ASCII in octal."""
+    quoted = re.match(_QUOTED, name)
+    if not quoted:
+        return _TIMESTAMP.sub("", name).strip()
+    escaped = quoted[0][1:-1].encode(errors="replace")
+    return _ESCAPE.sub(_escaped_byte, escaped).decode(errors="replace")
+
+
+def _escaped_byte(escape: re.Match[bytes]) -> bytes:
+    code = escape[1]
+    return bytes([int(code, 8) if len(code) == 3 else _ESCAPES.get(code[0], code[0])])

@@ -1,0 +1,46 @@
+"""What the rules on the final answer share."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+from unicodedata import normalize
+
+from otel_evals.model.run import Run
+from otel_evals.model.text import quoted
+from otel_evals.rules.base import Finding, Rule, unrecorded
+
+_LISTED = 5
+
+
+class AnswerRule(Rule, frozen=True, kw_only=True):
+    """A rule that reads the final answer and nothing else."""
+
+    reads_steps: ClassVar[bool] = False
+
+    def check(self, run: Run) -> Finding:
+        return no_answer(run) if run.output is None else self.check_answer(nfc(run.output))
+
+    @abstractmethod
+    def check_answer(self, answer: str) -> Finding: ...
+
+
+def no_answer(run: Run) -> Finding:
+    if run.gaps:
+        return unrecorded(run, "output", f"the final answer was not recorded: {run.gaps[0].message}")
+    return unrecorded(run, "output", "the final answer was not recorded")
+
+
+def nfc(text: str) -> str:
+    return normalize("NFC", text)
+
+
+def nfc_pattern(pattern: re.Pattern[str]) -> re.Pattern[str]:
+    composed = nfc(pattern.pattern)
+    return pattern if composed == pattern.pattern else re.compile(composed, pattern.flags)
+
+
+def listed(contents: Sequence[str]) -> str:
+    """The first few of some trace contents, each one quoted."""
+    shown = ", ".join(map(quoted, contents[:_LISTED]))
+    return shown if len(contents) <= _LISTED else f"{shown} and {len(contents) - _LISTED:,} more"
