@@ -1,5 +1,6 @@
 """`otel-evals show`: what otel-evals reads in some traces."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -23,7 +24,8 @@ class _Drawn(Struct, frozen=True, gc=False):
     """A run as it comes back from a worker: only what will be printed."""
 
     id: str
-    data: bytes
+    packed: bytes
+    """Compressed, since nothing can be printed until the last run has been read and they are in order."""
     lacks: Sequence[Lack] = ()
 
 
@@ -68,7 +70,7 @@ def command(
             raise OtelEvalsError(f"--run {prefix}: no run's id starts like that")
         if layout is None:
             head = shown.Shown(traces_without_agent=replay.left_out.traces, warnings=replay.warnings)
-            console.write(shown.document(head, (run.data for run in runs)))
+            console.write(shown.document(head, (zlib.decompress(run.packed) for run in runs)))
             if not runs:
                 console.tell(advice.no_agent(replay.left_out, content=content))
         else:
@@ -83,8 +85,9 @@ def _draw(run: Run, *, prefix: str, layout: Layout | None, content: bool) -> _Dr
     if not run.id.startswith(prefix):
         return None
     if layout is None:
-        return _Drawn(run.id, shown.as_json(run, content=content))
-    return _Drawn(run.id, tree.render(run, layout=layout, content=content).encode(), lacks(run))
+        return _Drawn(run.id, zlib.compress(shown.as_json(run, content=content), 1))
+    text = tree.render(run, layout=layout, content=content)
+    return _Drawn(run.id, zlib.compress(text.encode(), 1), lacks(run))
 
 
 def _text(runs: Sequence[_Drawn], replay: Replay, layout: Layout, content: bool) -> Iterator[str]:
@@ -92,7 +95,7 @@ def _text(runs: Sequence[_Drawn], replay: Replay, layout: Layout, content: bool)
         yield from layout.paragraphs(advice.no_agent(replay.left_out, content=content))
         return
     for run in runs:
-        yield f"{run.data.decode()}\n"
+        yield f"{zlib.decompress(run.packed).decode()}\n"
     yield from summary([run.lacks for run in runs], layout)
     if replay.left_out.traces:
         yield from layout.paragraph(advice.without_agent(replay.left_out))

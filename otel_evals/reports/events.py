@@ -3,6 +3,7 @@
 import os
 import re
 import time
+import warnings
 from collections.abc import Iterator
 from importlib import import_module
 from itertools import islice
@@ -100,6 +101,8 @@ def _batches(records: Iterator[Any]) -> Iterator[list[Any]]:
     provider = sdk.LoggerProvider(resource=resource, shutdown_on_exit=False)
     provider.add_log_record_processor(Collect())
     logger = provider.get_logger("otel_evals")
+    # SDK 1.37 warns about the way in which it copies a record itself.
+    warnings.filterwarnings("ignore", "LogRecord init with `trace_id`")
     while True:
         for record in islice(records, _BATCH):
             logger.emit(record)

@@ -15,6 +15,7 @@ ASCII_SIGNS = str.maketrans("✓✗▶…→–·├└│─┌∥", "+x>~>--|`
 _ANSI: dict[Tone, int] = {"pass": 32, "fail": 31, "inconclusive": 33, "strong": 1, "faint": 2}
 # GitHub obeys `::` at the start of a line and `##[` anywhere in it; Azure and TeamCity have their own `##`.
 _LOG_COMMAND = re.compile(r"^\s*:(?=:)|##\w{0,8}(?=\[)", re.MULTILINE)
+_NOT_LATIN = re.compile("[^\x00-\u02ff]")
 
 
 def inert(text: str) -> str:
@@ -24,9 +25,8 @@ def inert(text: str) -> str:
 
 def cells(text: str) -> int:
     """How many columns the text takes."""
-    if text.isascii():
-        return len(text)
-    return sum(0 if combining(char) else 2 if east_asian_width(char) in "WF" else 1 for char in text)
+    unusual = () if text.isascii() else _NOT_LATIN.findall(text)
+    return len(text) + sum(-1 if combining(char) else east_asian_width(char) in "WF" for char in unusual)
 
 
 def clipped(text: str, width: int) -> str:

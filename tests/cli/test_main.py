@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -20,10 +21,13 @@ def folder(tmp_path):
     return tmp_path
 
 
-def main_after(code, *arguments, cwd):
+def command_after(code):
     """The command line, in a process that first runs `code`."""
-    program = f"{code}\nfrom otel_evals.cli import main\nmain()"
-    command = [sys.executable, "-c", program, *arguments]
+    return [sys.executable, "-c", f"{code}\nfrom otel_evals.cli import main\nmain()"]
+
+
+def main_after(code, *arguments, cwd):
+    command = [*command_after(code), *arguments]
     return subprocess.run(command, cwd=cwd, env=environment(), capture_output=True, encoding="utf-8")
 
 
@@ -67,12 +71,12 @@ def test_a_console_that_is_not_utf8(folder):
     assert "  > 2  b" in done.stdout
 
 
-def on_a_terminal(*arguments, cwd, **env):
+def on_a_terminal(*arguments, cwd, command=COMMAND, **env):
     import pty
 
     ours, theirs = pty.openpty()
     env = environment(TERM="xterm", **env)
-    subprocess.run([*COMMAND, *arguments], cwd=cwd, env=env, stdout=theirs, stderr=theirs)
+    subprocess.run([*command, *arguments], cwd=cwd, env=env, stdout=theirs, stderr=theirs)
     shown = os.read(ours, 65536).decode()
     os.close(ours)
     os.close(theirs)
@@ -85,6 +89,15 @@ def test_colour_only_on_a_terminal_that_wants_it(folder):
     assert "\x1b[31m✗" in on_a_terminal(*arguments, cwd=folder)
     assert "\x1b" not in on_a_terminal(*arguments, cwd=folder, NO_COLOR="1")
     assert "\x1b" not in otel_evals(*arguments, cwd=folder).stdout
+
+
+@posix_only
+def test_progress_is_drawn_only_on_a_terminal_and_then_wiped(folder):
+    at_once = "from otel_evals.cli import console\nconsole._PROGRESS_DELAY = 0"
+    arguments = "check", "cases.yaml", "good.jsonl"
+    shown = on_a_terminal(*arguments, cwd=folder, command=command_after(at_once), NO_COLOR="1")
+    assert re.match(r"(\rReading .*?%)+\r +\r✓ café", shown)
+    assert main_after(at_once, *arguments, cwd=folder).stderr == ""
 
 
 @posix_only
