@@ -16,8 +16,9 @@ with atheris.instrument_imports(include=["otel_evals"]):
     from otel_evals.errors import CaseError
     from otel_evals.evaluate import Evaluator
     from otel_evals.model.run import Run, Step
+    from otel_evals.rules.values import OPERATORS
 
-    case_file_schema()  # Imports every family of rules while they can still be instrumented.
+    SCHEMA = case_file_schema()  # Imports every family of rules while it can still be instrumented.
 
 SEEDS = [
     "case: c\ninput: fix it\ntrajectory:\n- calls: [a, {tool: b, args: {n: {$min: 1, $in: [1, x]}}}]\n",
@@ -45,6 +46,10 @@ def main() -> None:
         for number, seed in enumerate(SEEDS):
             (corpus / str(number)).write_text(seed)
 
+        keys = {key for one in SCHEMA["$defs"].values() for key in one.get("properties", ())}
+        words = Path(folder, "words")
+        words.write_text("".join(f'"{key}: "\n' for key in sorted({*keys, *OPERATORS})))
+
         def load_and_check(data: bytes) -> None:
             if b"python" in data or b"rubric" in data:  # These would import or call what the fuzzer spells.
                 return
@@ -56,7 +61,9 @@ def main() -> None:
             evaluator = pickle.loads(pickle.dumps(Evaluator(cases)))
             evaluator.report([evaluator.judge(RUN)])
 
-        atheris.Setup([*sys.argv, str(corpus)], load_and_check)
+        atheris.Setup(
+            [*sys.argv, f"-dict={words}", "-len_control=0", "-max_len=400", str(corpus)], load_and_check
+        )
         atheris.Fuzz()
 
 

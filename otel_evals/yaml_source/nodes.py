@@ -69,7 +69,7 @@ def parse(content: str | bytes, source: str) -> list[Node]:
         raise CaseError(f"{source}: the file is larger than the limit of {MAX_BYTES >> 20} MiB")
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        return _Composer(source).documents(yaml.parse(content, Loader=loader))
+        return _Composer(source, _numbered_comments(content)).documents(yaml.parse(content, Loader=loader))
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, source) from error
     except yaml.reader.ReaderError as error:
@@ -77,6 +77,13 @@ def parse(content: str | bytes, source: str) -> list[Node]:
         raise CaseError(f"{source}: {problem}. Is it a text file, saved as UTF-8?") from error
     except UnicodeError as error:
         raise CaseError(f"{source}: not valid Unicode: {error}") from error
+
+
+def _numbered_comments(content: str | bytes) -> set[tuple[int, int]]:
+    """The line and column of each " #482". YAML takes it for a comment, and would cut "Issue #482" short."""
+    text = content.decode("utf-8-sig", "replace") if isinstance(content, bytes) else content
+    lines = enumerate(text.splitlines()) if "#" in text else ()
+    return {(number, found.start()) for number, line in lines for found in re.finditer(" #[0-9]", line)}
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, source: str) -> CaseError:
@@ -106,8 +113,9 @@ def _resolved(spelling: str) -> Any:
 class _Composer:
     """Builds nodes from parser events, so that limits apply before anything is expanded."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, numbered_comments: set[tuple[int, int]]) -> None:
         self.source = source
+        self.numbered_comments = numbered_comments
         self.values = 0
         self.deepest = 0
         self.anchors: dict[str, tuple[Node, int, int]] = {}
@@ -149,7 +157,14 @@ class _Composer:
         if isinstance(event, yaml.ScalarEvent):
             if event.style or event.tag:
                 return here.holding(event.value)
-            return Node(_resolved(event.value), self.source, here.line, event.value)
+            value = _resolved(event.value)
+            if (
+                isinstance(value, str)
+                and (event.end_mark.line, event.end_mark.column) in self.numbered_comments
+            ):
+                advice = "Put the whole text in quotes or, if it is a comment, put a space after the #"
+                raise here.error(f"YAML would drop everything from the # after {value[-40:]!r}. {advice}")
+            return Node(value, self.source, here.line, event.value)
         children = []
         while not isinstance(child := next(self.events), yaml.CollectionEndEvent):
             children.append(self.node(child, depth + 1))

@@ -5,6 +5,10 @@ import pytest
 
 from otel_evals.cases import load_cases, parse_cases
 from otel_evals.errors import CaseError
+from otel_evals.evaluate import check_run
+from otel_evals.rules.registry import RULE_NAMES
+
+from support.steps import case_with, run_with, step
 
 RULE = "trajectory: [max_steps: 1]\n"
 
@@ -121,6 +125,44 @@ def test_a_bad_rule_is_refused_at_its_line(rule, message):
         parse_cases(f"case: c\ntrajectory:\n  - {rule}")
 
 
+ODD_VALUES = [
+    None,
+    True,
+    -1,
+    0,
+    0.5,
+    10**400,
+    "",
+    "a",
+    "[",
+    "\0",
+    "\ud800",
+    [],
+    [None],
+    [[]],
+    [1, 2],
+    ["a", "b"],
+    {},
+]
+ODD_VALUES += [
+    {key: value} for key in ("tool", "args", "pattern", "max", "$ref", "type") for value in ODD_VALUES
+]
+
+
+@pytest.mark.parametrize("name", RULE_NAMES)
+def test_any_value_is_either_refused_or_can_be_checked(name):
+    run = run_with("a", step("edit_file", arguments={"path": "a.py"}), output="{}", start=0, end=9)
+    refused = 0
+    for value in ODD_VALUES:
+        try:
+            case = case_with({name: value})
+        except CaseError:
+            refused += 1
+        else:
+            assert check_run(case, run).checks[0].rule == name
+    assert refused
+
+
 def fingerprint(source, folder="."):
     return parse_cases(source, folder)[0].fingerprint
 
@@ -131,7 +173,8 @@ MEANT = "case: c\ninput: fix it\ntrajectory:\n- max_steps: 8\n- calls: [{tool: a
 @pytest.mark.parametrize(
     "source",
     [
-        "caso: d\nentrada: fix it\ncontrato:\n- chamou_ferramenta: {args: {y: 2, x: 1.0}, tool: [a]}\n- passos_max: 8",
+        "caso: d\nentrada: fix it\ncontrato:\n"
+        "- chamou_ferramenta: {args: {y: 2, x: 1.0}, tool: [a]}\n- passos_max: 8",
         f"# A note\n{MEANT}tags: [x]\ndescription: why\nholdout: true\nmin_pass_rate: 1",
         {
             "case": "c",

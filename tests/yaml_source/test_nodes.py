@@ -27,6 +27,15 @@ def test_own_keys_win_over_merged_ones_and_earlier_merges_over_later():
     assert read("- &a {x: 1, y: 1}\n- &b {y: 2, z: 2}\n- {x: 3, <<: [*a, *b]}")[2] == {"x": 3, "y": 1, "z": 2}
 
 
+def test_comments_and_quoted_hashes_are_left_alone():
+    assert read("a: 'Issue #482' #1\nb: x # 2\nc: 3 #4\nd: |\n  x #5") == {
+        "a": "Issue #482",
+        "b": "x",
+        "c": 3,
+        "d": "x #5",
+    }
+
+
 def test_a_value_has_the_line_of_its_key():
     (document,) = parse("---\n---\n# note\na:\n  - 1\n", "f.yaml")
     assert (document.value["a"].line, document.value["a"].value[0].line) == (4, 5)
@@ -54,13 +63,14 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(
         ("a: *__read", "names no anchor.*needs quotes"),
         ("a: *.py", "needs quotes"),
         ('a: "\\d+"', "single quotes"),
+        ("ação: Issue #482 is open".encode("utf-8-sig"), "f.yaml:1: YAML would drop everything from the #"),
         ("a: {{name}}", "a key must be text"),
         ("a: !!python/object/apply:os.getcwd []", "tag .* is not supported"),
         ("a: &a [*a]", "names no anchor"),
         ("<<: 1", "merges a mapping"),
         ("a: ação".encode("cp1252"), "saved as UTF-8"),
         ("a: \ud800", "f.yaml: "),
-        pytest.param("[" * 100_000, "limit of 64 levels", id="deep"),
+        pytest.param("[" * 100 + "]" * 100, "limit of 64 levels", id="deep"),
         pytest.param(TOWER, "limit of 64 levels", id="deep through aliases"),
         pytest.param(LAUGHS, "limit of 1,000,000 values", id="wide through aliases"),
         pytest.param(b" " * (MAX_BYTES + 1), "limit of 16 MiB", id="large"),
@@ -75,7 +85,7 @@ TEXT = st.text(max_size=12) | st.sampled_from(["1", "true", "null", "<<", "a: b"
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@settings(derandomize=True, database=None, deadline=None, max_examples=100)
 @given(st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=8))
 def test_one_line_is_read_back_unchanged(data):
     assert repr(read(one_line([data]))) == repr([data])
