@@ -12,7 +12,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 _NULL = "/dev/null"
-_BINARY = r"Binary files (.+) and (.+) differ$"
+_BINARY = r"Binary files (.{1,1000}) and (.{1,1000}) differ$"
 _GIT_DETAIL = (
     r"(?:old|new|new file|deleted file) mode |(?:rename|copy) (?:from|to) |(?:dis)?similarity index "
     r"|index |GIT binary patch"
