@@ -83,7 +83,7 @@ def consult(settings: JudgeSettings, instructions: str, evidence: str) -> Verdic
         with suppress(OSError, ValueError, msgspec.DecodeError):
             return msgspec.json.decode(path.read_bytes(), type=Verdict)
         key = _key(settings)
-        verdict = _verdict(_request(settings, url, key, messages), settings.model, key)
+        verdict = _verdict(_request(settings, url, key, messages), settings.model, key, evidence)
         _store(path, verdict)
         return verdict
 
@@ -149,13 +149,13 @@ def _explanation(error: "APIStatusError", key: str) -> str:
     return quoted(_redacted(str(said or error.response.text or "no explanation"), key), 200)
 
 
-def _verdict(body: bytes, model: str, key: str) -> Verdict:
+def _verdict(body: bytes, model: str, key: str, evidence: str) -> Verdict:
     try:
         completion = msgspec.json.decode(body, type=_Completion)
     except (ValueError, RecursionError, msgspec.DecodeError):
         raise NoVerdictError("the judge's reply is not a chat completion with a text") from None
     text = completion.choices[0].message.content.rpartition("</think>")[2]
-    opinions = _opinions(text) if len(text) <= _MAX_REPLY else []
+    opinions = _opinions(text, evidence) if len(text) <= _MAX_REPLY else []
     # Two different scores may be the judge's own and one that it quotes from the answer.
     if len({opinion.score for opinion in opinions}) != 1:
         said = quoted(_redacted(text, key), 120)
@@ -169,7 +169,7 @@ def _verdict(body: bytes, model: str, key: str) -> Verdict:
     return Verdict(printable(_redacted(completion.model or model, key), 200), opinion.score, reason)
 
 
-def _opinions(text: str) -> list[_Opinion]:
+def _opinions(text: str, evidence: str) -> list[_Opinion]:
     """Each JSON object with a score. Models wrap theirs in fences and prose, whatever they are told."""
     decoder = json.JSONDecoder(strict=False)
     found = []
@@ -178,7 +178,9 @@ def _opinions(text: str) -> list[_Opinion]:
         position = start + 1
         with suppress(ValueError, RecursionError, msgspec.ValidationError):
             document, position = decoder.raw_decode(text, start)
-            found.append(msgspec.convert(document, _Opinion, strict=False))
+            # A weak model repeats what it was shown, and an answer can carry its own score.
+            if json.dumps(text[start:position], ensure_ascii=False)[1:-1] not in evidence:
+                found.append(msgspec.convert(document, _Opinion, strict=False))
     return found
 
 
