@@ -1,11 +1,22 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+CASE = examples/fixer/case.yaml
+AGENT = $(BIN)/python examples/fixer/agent.py
+RECORDED = fixtures/producers/langgraph-otel
 
 .PHONY: demo test lint schemas
 
 demo: $(VENV)/.installed
-	@$(BIN)/python examples/demo.py
+	@printf '\n== A recorded LangGraph run that tests its fix\n\n'
+	$(BIN)/otel-evals check $(CASE) $(RECORDED)/good.jsonl
+	@printf '\n== A recorded run that edits after its last test run\n\n'
+	$(BIN)/otel-evals check $(CASE) $(RECORDED)/stale-tests.jsonl; test $$? -eq 1
+	@printf '\n== A live agent\n\n'
+	$(BIN)/otel-evals run $(CASE) -- $(AGENT) {input}
+	@printf '\n== The same agent and the same answer, with no test run\n\n'
+	$(BIN)/otel-evals run $(CASE) -- $(AGENT) {input} --skip-tests; test $$? -eq 1
+	@printf '\nBoth good runs passed, and both bad runs were caught.\n'
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto -q

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 STATUS_UNSET, STATUS_OK, STATUS_ERROR = 0, 1, 2
 KIND_INTERNAL, KIND_SERVER, KIND_CLIENT, KIND_PRODUCER, KIND_CONSUMER = 1, 2, 3, 4, 5
+FLAGS_OF_A_REMOTE_PARENT = 0x300
 
 Attributes = dict[str, Any]
 """Values are None, bool, int, float, str, bytes, list, dict, or a Deferred that stands for one."""

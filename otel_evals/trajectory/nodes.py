@@ -9,9 +9,7 @@ from otel_evals.dialects.dialect import Role
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.reader import Getter, Plan
 from otel_evals.dialects.values import as_name
-from otel_evals.telemetry.records import Attributes, Span
-
-_FLAGS_OF_A_REMOTE_PARENT = 0x300
+from otel_evals.telemetry.records import FLAGS_OF_A_REMOTE_PARENT, Attributes, Span
 
 
 class Node(Struct, eq=False, gc=False):
@@ -51,7 +49,7 @@ class Node(Struct, eq=False, gc=False):
 
 
 def has_remote_parent(span: Span) -> bool:
-    return span.flags & _FLAGS_OF_A_REMOTE_PARENT == _FLAGS_OF_A_REMOTE_PARENT
+    return span.flags & FLAGS_OF_A_REMOTE_PARENT == FLAGS_OF_A_REMOTE_PARENT
 
 
 def arranged(nodes: dict[str, Node]) -> tuple[list[Node], list[str]]:

@@ -1,0 +1,5 @@
+import cover
+
+
+def count():
+    return len(cover.TITLES)

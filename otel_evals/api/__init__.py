@@ -1,0 +1,28 @@
+"""The public Python interface, which the package hands out under its own name."""
+
+from otel_evals.api.assertions import Trajectory
+from otel_evals.api.checking import check, explain, read_runs
+from otel_evals.cases import Case, load_cases
+from otel_evals.errors import OtelEvalsError
+from otel_evals.live.capture import Capture, capture
+from otel_evals.model.results import CaseResult, CheckResult, Report, RunResult
+from otel_evals.model.run import Gap, Run, Step
+
+__all__ = [
+    "Capture",
+    "Case",
+    "CaseResult",
+    "CheckResult",
+    "Gap",
+    "OtelEvalsError",
+    "Report",
+    "Run",
+    "RunResult",
+    "Step",
+    "Trajectory",
+    "capture",
+    "check",
+    "explain",
+    "load_cases",
+    "read_runs",
+]

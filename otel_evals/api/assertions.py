@@ -1,0 +1,58 @@
+"""Asserting rules on what a test captured."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from otel_evals.api.checking import check, explain
+from otel_evals.cases import Case, load_cases, parse_cases
+from otel_evals.errors import CaseError
+from otel_evals.live.capture import Capture
+from otel_evals.model.results import Report
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import TracerProvider
+
+
+class Trajectory(Capture):
+    """What the pytest fixture `trajectory` gives: a capture of the whole test."""
+
+    # A process runs one test at a time, and async test runners do not pass a fixture's context on.
+    _takes_everything = True
+
+    def __init__(self, test_name: str, folder: Path) -> None:
+        super().__init__()
+        self._test_name = test_name
+        self._folder = folder
+
+    def watch(self, provider: "TracerProvider") -> None:
+        """Also capture from a tracer provider that is not the global one."""
+        from otel_evals.live.tap import listen_to
+
+        listen_to(provider)
+
+    def assert_rules(self, *entries: Mapping[str, Any], **rules: Any) -> Report:
+        """Fail unless the run passes these rules, given as entries of a case or as keywords."""
+        __tracebackhide__ = True
+        listed = [*entries, *({name: value} for name, value in rules.items())]
+        (case,) = parse_cases({"case": self._test_name, "trajectory": listed}, self._folder)
+        return self.assert_case(case)
+
+    def assert_case(self, case: Case | str | os.PathLike[str], name: str | None = None) -> Report:
+        """Fail unless the run passes a case, or the case `name` of a file. Inconclusive is no pass."""
+        __tracebackhide__ = True
+        cases = [case] if isinstance(case, Case) else load_cases(self._located(Path(case)))
+        if name is None and len(cases) > 1:
+            raise CaseError(f"{case} holds {len(cases)} cases: name one, such as {cases[0].name!r}")
+        report = check(cases, self.run, case=name or cases[0].name)
+        if report.verdict != "pass":
+            raise AssertionError(f"\n{explain(report)}")
+        checks = report.cases[0].runs[0].checks
+        if any(one.outcome != "pass" and one.severity == "warn" for one in checks):
+            warnings.warn(f"\n{explain(report)}", stacklevel=2)
+        return report
+
+    def _located(self, path: Path) -> Path:
+        return beside if (beside := self._folder / path).exists() else path

@@ -1,0 +1,55 @@
+"""Reading and checking runs from Python, as the command line does."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+from otel_evals.cases import Case, load_cases
+from otel_evals.dialects.custom import load_convention
+from otel_evals.evaluate import Evaluator
+from otel_evals.model.results import Report
+from otel_evals.model.run import Run
+from otel_evals.replay import Replay
+from otel_evals.reports import terminal
+from otel_evals.reports.layout import Layout
+from otel_evals.trajectory import Reading
+
+Place = str | os.PathLike[str]
+
+
+def read_runs(
+    traces: Place | Iterable[Place], *, group_by: str | None = None, conventions: Place | Iterable[Place] = ()
+) -> list[Run]:
+    """The runs in trace files or folders, in order of start. What was skipped or damaged is a warning."""
+    own = tuple(load_convention(Path(path)) for path in _paths(conventions))
+    with Replay(_paths(traces), Reading(group_by=group_by, conventions=own), jobs=1) as replay:
+        runs = replay.map(lambda run: run)
+    for warning in replay.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return runs
+
+
+def check(
+    cases: Case | Iterable[Case] | Place,
+    runs: Run | Iterable[Run],
+    *,
+    case: str | None = None,
+    holdout: bool = False,
+) -> Report:
+    """Judge runs. `case` binds them all to that one case; `holdout` brings in the held-out cases."""
+    if isinstance(cases, str | os.PathLike):
+        cases = load_cases(cases)
+    cases = [cases] if isinstance(cases, Case) else list(cases)
+    chosen = [one for one in cases if holdout or not one.holdout]
+    evaluator = Evaluator(chosen, only=case, left_out=[one for one in cases if one.holdout and not holdout])
+    return evaluator.report(map(evaluator.judge, [runs] if isinstance(runs, Run) else runs))
+
+
+def explain(report: Report) -> str:
+    """The report as `otel-evals check` prints it, in plain text."""
+    return "\n".join(terminal.render(report, Layout(), report.warnings))
+
+
+def _paths(places: Place | Iterable[Place]) -> list[str]:
+    return [os.fspath(place) for place in ([places] if isinstance(places, str | os.PathLike) else places)]

@@ -1,0 +1,67 @@
+"""Collecting an agent's spans in its own process, beside whatever else exports them."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Self
+
+from otel_evals.model.run import Gap, Run
+from otel_evals.trajectory import build_runs, one_run
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import TracerProvider
+
+_STILL_OPEN = Gap("no_end", "a span that began in the capture has not ended")
+_UNCLAIMED = Gap(
+    "lost_parent",
+    "a thread with no context did an agent's work while several captures were open "
+    "(start it with contextvars.copy_context().run)",
+)
+
+
+class Capture:
+    """The telemetry of a `with` block, and of the tasks and threads that it starts."""
+
+    _takes_everything = False
+
+    def __init__(self, provider: "TracerProvider | None" = None) -> None:
+        from otel_evals.live.tap import Basket
+
+        self.output: str | None = None
+        """Set it to what the agent returned, if its telemetry does not record the answer."""
+        self._provider = provider
+        self._basket = Basket(self._takes_everything)
+
+    def __enter__(self) -> Self:
+        self._basket.open(self._provider)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._basket.close()
+
+    @property
+    def run(self) -> Run:
+        """Everything captured so far, as one run."""
+        run = one_run(self._basket.batch())
+        run.output = run.output if self.output is None else self.output
+        return self._with_gaps([run])[0]
+
+    @property
+    def runs(self) -> list[Run]:
+        """Everything captured so far, split into runs as a trace file would be."""
+        return self._with_gaps(build_runs(self._basket.batch()))
+
+    def _with_gaps(self, runs: Iterable[Run]) -> list[Run]:
+        gaps = [_STILL_OPEN] if self._basket.has_open_spans else []
+        if build_runs(self._basket.unclaimed()):
+            gaps.append(_UNCLAIMED)
+        runs = list(runs)
+        for run in runs:
+            run.gaps = [*gaps, *run.gaps]
+        return runs
+
+
+def capture(provider: "TracerProvider | None" = None) -> Capture:
+    """Collect the spans of a `with` block, in synchronous or asynchronous code.
+
+    It listens to `provider`, else to the global tracer provider, which it sets up if nothing has.
+    """
+    return Capture(provider)
