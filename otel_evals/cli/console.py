@@ -24,8 +24,11 @@ _PROGRESS_DELAY, _PROGRESS_INTERVAL = 1.0, 0.1
 def prepare() -> None:
     """On a console that is not UTF-8, our signs become ASCII and other text is escaped."""
     codecs.register_error("ascii_signs", _substitute)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # The process was started with it closed.
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="ascii_signs")
 
 

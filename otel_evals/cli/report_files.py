@@ -19,8 +19,8 @@ class ReportPath(click.Path):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         path = Path(str(super().convert(value, param, ctx)))
-        if str(value).startswith("-"):
-            self.fail(f"it needs the name of a file, not {value}.", param, ctx)
+        if not value or str(value).startswith("-"):
+            self.fail(f"it needs the name of a file, not '{value}'.", param, ctx)
         try:
             # `--html traces/*.jsonl` would otherwise replace the first trace file with the report.
             if path.suffix.lower() in _INPUT_SUFFIXES and path.exists():

@@ -53,8 +53,8 @@ def _no_run(names: Sequence[str], report: Report) -> str:
     return "\n".join(
         [
             *lines,
-            "  A run belongs to the case that its test.case.name attribute names, or whose input its first "
-            "user message contains. `otel-evals show` prints both.",
+            "  A run belongs to the case that its test.case.name attribute names, whose input its first "
+            "user message contains, or whose match fits it. `otel-evals show` prints what each run has.",
             "  `otel-evals check --case NAME` gives one case every run, and --select leaves cases out.",
         ]
     )

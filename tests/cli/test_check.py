@@ -77,6 +77,7 @@ def test_the_runs_of_unselected_cases_are_no_strays(check, options, chosen):
         (["--select", "secret"], "add --holdout"),
         (["--only-regressions"], "needs --baseline"),
         (["--junit", "cases.yaml/j.xml"], "cannot write"),
+        (["--markdown", ""], "the name of a file"),
         (["--html", "traces.jsonl"], "would be overwritten"),
         (["--junit", "out", "--markdown", "./out"], "a file of their own"),
         (["--export-results"], "OTEL_EXPORTER_OTLP_ENDPOINT"),

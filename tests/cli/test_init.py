@@ -1,10 +1,11 @@
 import json
+import re
 import shlex
 
 import yaml
 from jsonschema import validate
 
-from support.process import otel_evals
+from support.process import ROOT, otel_evals
 
 
 def test_the_printed_commands_work(tmp_path):
@@ -24,3 +25,12 @@ def test_nothing_is_overwritten(tmp_path):
     assert "Kept " in done.stdout
     assert (tmp_path / "cases/refund.yaml").read_text() == "mine"
     assert (tmp_path / "traces/good.jsonl").exists()
+
+
+def test_the_manual_shows_what_the_starter_prints(tmp_path):
+    otel_evals("init", cwd=tmp_path)
+    manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```console\n\$ otel-evals (.*?)\n(.*?)```", manual, re.S)
+    assert examples
+    for command, printed in examples:
+        assert otel_evals(*command.split(), cwd=tmp_path, env={"COLUMNS": "100"}).stdout == printed

@@ -113,6 +113,12 @@ def test_a_closed_pipe_changes_neither_verdict_nor_reports(folder, output_format
 
 
 @posix_only
+def test_closed_streams_do_not_change_the_verdict(folder):
+    command = ["sh", "-c", 'exec "$@" >&- 2>&-', "sh", *COMMAND, "check", "cases.yaml", "good.jsonl"]
+    assert subprocess.run(command, cwd=folder, env=environment()).returncode == 0
+
+
+@posix_only
 def test_ctrl_c_is_no_verdict(folder):
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(
