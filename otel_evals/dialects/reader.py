@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from otel_evals.dialects.dialect import Dialect, Field, Fields, Marker, Role, Source
-from otel_evals.dialects.messages import read_messages
+from otel_evals.dialects.messages import read_prompt, read_reply
 from otel_evals.dialects.table import BUILT_IN
 from otel_evals.dialects.values import at, recorded
 from otel_evals.model.run import Evidence
@@ -178,15 +178,15 @@ def _fields(dialect: Dialect, role: Role) -> Fields:
 
 def _getter(field: Field, sources: list[Source]) -> Getter:
     """The first value that is recorded. Message fields come out as messages, or None."""
-    role = {"prompt": "user", "reply": "assistant"}.get(field)
+    as_messages = {"prompt": read_prompt, "reply": read_reply}.get(field)
     if len(sources) == 1 and sources[0] == Source(key := sources[0].key) and not key.endswith("."):
-        return (lambda values: read_messages(values[key], role) or None) if role else itemgetter(key)
+        return (lambda values: as_messages(values[key])) if as_messages else itemgetter(key)
 
     def first_recorded(values: Attributes) -> Any:
         for source in sources:
             value = _value(source, values)
-            if role and value is not None:
-                value = read_messages(value, role) or None
+            if as_messages and value is not None:
+                value = as_messages(value)
             if value is not None:
                 return value
         return None

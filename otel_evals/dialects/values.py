@@ -121,6 +121,11 @@ def as_result(value: Any) -> Any:
     return value if text is None else parsed(text)
 
 
+def is_plain_text(value: Any) -> bool:
+    """A quick test for text that `as_result` would leave as it is: no JSON, placeholder or cut."""
+    return type(value) is str and value[:1].isalnum() and "[TRUNCATED" not in value
+
+
 def is_mcp_result(value: Any) -> bool:
     envelope = {"content", "isError", "is_error", "structuredContent", "_meta", "meta"}
     return isinstance(value, dict) and isinstance(value.get("content"), list) and value.keys() <= envelope

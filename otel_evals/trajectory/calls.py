@@ -13,6 +13,7 @@ from otel_evals.dialects.values import (
     as_result,
     handoff_tool,
     is_mcp_result,
+    is_plain_text,
     parsed,
     recorded,
 )
@@ -53,6 +54,9 @@ class Call(Struct, eq=False, gc=False):
 
     def offer_result(self, value: Any) -> None:
         if self.result is not None and type(self.result) is not Partial:
+            return
+        if is_plain_text(value):
+            self.result = value
             return
         value = parsed(value)
         if type(value) is dict and is_mcp_result(value) and (value.get("isError") or value.get("is_error")):
