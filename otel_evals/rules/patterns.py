@@ -40,10 +40,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         if isinstance(node.value, list):
             raise node.error(f"{name} must be one pattern. For any of several tools, write {{tool: [a, b]}}")
         if not isinstance(node.value, dict):
-            if ", " in (node.spelling or ""):  # A prohibition written so would never match.
-                raise node.error(
-                    f"{node.spelling!r} is one name. For several, write a list: [{node.spelling}]"
-                )
+            _refuse_slips(node)
             return cls(tool=(convert(node, Text, name),))
         if not node.value:
             raise node.error(f'{name} is an empty pattern. For any tool, write "*"')
@@ -150,6 +147,18 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
 
     def __str__(self) -> str:
         return self._text
+
+
+def _refuse_slips(node: Node) -> None:
+    """Each would be a valid name that no tool has, and so a prohibition that never fires."""
+    name = node.spelling or ""
+    key, colon, _ = name.partition(":")
+    if ", " in name:
+        raise node.error(f"{name!r} is one name. For several, write a list: [{name}]")
+    if colon and key in Pattern.__struct_fields__:
+        raise node.error(f"{name!r} needs a space after the colon or, if it is a tool's name, quotes")
+    if name.startswith(("\u201c", "\u2018")):
+        raise node.error(f"{name} has curly quotes, which YAML takes for part of the name")
 
 
 def _as_written(value: Any) -> Any:

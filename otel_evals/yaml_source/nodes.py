@@ -8,6 +8,7 @@ import json
 import math
 import os
 import re
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -25,6 +26,9 @@ MAX_VALUES = 1_000_000
 _WORDS = {"": None, "null": None, "true": True, "True": True, "false": False, "False": False}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,300})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _BARE = re.compile(r"[\w$/^][\w$/.*@+=^-]*(?: [\w$/.*@+=^-]+)*")
+_NUMBERED_COMMENT = re.compile(" #[0-9]")
+_NO_BREAK_SPACE = re.compile(r"(?:^ {0,200}-?|\w:)\xa0", re.MULTILINE)
+_PLAIN_SPACE = "a no-break space, as copied from a web page, where YAML needs a plain one"
 _HARMLESS_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))}
 _QUOTE_IT = 'Text that starts with one of * & ! % @ ` or holds ": " needs quotes'
 
@@ -68,10 +72,12 @@ def parse(content: str | bytes, source: str) -> list[Node]:
     if len(content) > MAX_BYTES:
         raise CaseError(f"{source}: the file is larger than the limit of {MAX_BYTES >> 20} MiB")
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    # Only for spotting slips that YAML would accept, or report as something else.
+    text = content.decode("utf-8-sig", "replace") if isinstance(content, bytes) else content
     try:
-        return _Composer(source, _numbered_comments(content)).documents(yaml.parse(content, Loader=loader))
+        return _Composer(source, text).documents(yaml.parse(content, Loader=loader))
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, source) from error
+        raise _syntax_error(error, source, text) from error
     except yaml.reader.ReaderError as error:
         problem = f"{error.reason} at byte {error.position}"
         raise CaseError(f"{source}: {problem}. Is it a text file, saved as UTF-8?") from error
@@ -79,19 +85,15 @@ def parse(content: str | bytes, source: str) -> list[Node]:
         raise CaseError(f"{source}: not valid Unicode: {error}") from error
 
 
-def _numbered_comments(content: str | bytes) -> set[tuple[int, int]]:
-    """The line and column of each " #482". YAML takes it for a comment, and would cut "Issue #482" short."""
-    text = content.decode("utf-8-sig", "replace") if isinstance(content, bytes) else content
-    lines = enumerate(text.splitlines()) if "#" in text else ()
-    return {(number, found.start()) for number, line in lines for found in re.finditer(" #[0-9]", line)}
-
-
-def _syntax_error(error: yaml.MarkedYAMLError, source: str) -> CaseError:
+def _syntax_error(error: yaml.MarkedYAMLError, source: str, text: str) -> CaseError:
     problem, context = error.problem or "", error.context or ""
     message = f"not valid YAML: {problem}"
     if context and error.context_mark:
         message += f" ({context} from line {error.context_mark.line + 1})"
-    if "escape" in problem or "hexdecimal" in problem:
+    if slip := _NO_BREAK_SPACE.search(text):
+        line = text.count("\n", 0, slip.start()) + 1
+        message += f". Line {line} has {_PLAIN_SPACE}"
+    elif "escape" in problem or "hexdecimal" in problem:
         message += ". Put text with backslashes in single quotes"
     elif "cannot start any token" in problem or "tab" in problem:
         message += f". Indent with spaces, never tabs. {_QUOTE_IT}"
@@ -113,9 +115,9 @@ def _resolved(spelling: str) -> Any:
 class _Composer:
     """Builds nodes from parser events, so that limits apply before anything is expanded."""
 
-    def __init__(self, source: str, numbered_comments: set[tuple[int, int]]) -> None:
+    def __init__(self, source: str, text: str) -> None:
         self.source = source
-        self.numbered_comments = numbered_comments
+        self.lines = text.splitlines() if _NUMBERED_COMMENT.search(text) else []
         self.values = 0
         self.deepest = 0
         self.anchors: dict[str, tuple[Node, int, int]] = {}
@@ -153,15 +155,18 @@ class _Composer:
         if self.values > MAX_VALUES:
             raise here.error(f"more than the limit of {MAX_VALUES:,} values, once aliases are expanded")
 
+    def cut_by_comment(self, end: yaml.Mark) -> bool:
+        """As in `Issue #482`."""
+        return end.line < len(self.lines) and bool(_NUMBERED_COMMENT.match(self.lines[end.line], end.column))
+
     def content(self, event: Any, here: Node, depth: int) -> Node:
         if isinstance(event, yaml.ScalarEvent):
             if event.style or event.tag:
                 return here.holding(event.value)
+            if _NO_BREAK_SPACE.search(event.value):
+                raise here.error(f"{event.value[:40]!r} has {_PLAIN_SPACE}")
             value = _resolved(event.value)
-            if (
-                isinstance(value, str)
-                and (event.end_mark.line, event.end_mark.column) in self.numbered_comments
-            ):
+            if isinstance(value, str) and self.cut_by_comment(event.end_mark):
                 advice = "Put the whole text in quotes or, if it is a comment, put a space after the #"
                 raise here.error(f"YAML would drop everything from the # after {value[-40:]!r}. {advice}")
             return Node(value, self.source, here.line, event.value)
@@ -200,7 +205,7 @@ def from_data(data: Any, source: str, depth: int = 0) -> Node:
         return Node([from_data(item, source, depth + 1) for item in data], source)
     if isinstance(data, str | os.PathLike):
         return Node(os.fspath(data), source)
-    if data is None or isinstance(data, int) or (isinstance(data, float) and math.isfinite(data)):
+    if data is None or (isinstance(data, int | float) and abs(data) <= sys.float_info.max):
         return Node(data, source, spelling=json.dumps(data))
     raise CaseError(f"{source}: {data!r} is not a JSON value")
 

@@ -112,6 +112,8 @@ def test_a_bad_file_is_refused(text, message):
         ("calls: {args: {n: {$min: 2, $max: 1}}}", "nothing can match"),
         ("calls: {result: {$regex: '('}}", "not a valid regular expression"),
         ("never_calls: git push, rm", "is one name. For several, write a list"),
+        ("never_calls: [command:git push]", "needs a space after the colon"),
+        ("never_calls: [“drop_*”]", "curly quotes"),
         ("count: {call: a, min: 2, max: 1}", "no run can pass"),
         ("order: [a, [b, c]]", "write {any_order: [a, b]}"),
         ("order: [a, optional: true]", "`optional` goes inside the pattern"),
