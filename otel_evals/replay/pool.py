@@ -15,6 +15,8 @@ from otel_evals.replay.settling import Job, Outcome
 
 Result = TypeVar("Result")
 
+_MOST_DEFAULT_WORKERS = 16
+
 _Spilled = tuple[str, int, int]
 """A parcel's file, offset and length."""
 
@@ -44,8 +46,10 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def default_workers() -> int:
+    """A container sees all of its host's cores, but has the memory for few workers."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_DEFAULT_WORKERS)
 
 
 class LocalPool:

@@ -68,7 +68,7 @@ class Crew:
         context: Any = multiprocessing.get_context(method)
         ours, theirs = context.Pipe()
         inherited = [ours, *self._processes] if method == "fork" else []
-        process = context.Process(target=_work, args=(theirs, inherited, self._job), daemon=True)
+        process = context.Process(target=_work, args=(theirs, inherited, self._job))
         process.start()
         theirs.close()
         self._processes[ours] = process

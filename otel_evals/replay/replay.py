@@ -18,7 +18,7 @@ from msgspec import Struct, field
 
 from otel_evals.model.run import Run
 from otel_evals.replay.index import Index
-from otel_evals.replay.pool import LocalPool, Pool, collector_paused, usable_cores
+from otel_evals.replay.pool import LocalPool, Pool, collector_paused, default_workers
 from otel_evals.replay.rereading import Bucket, cost_of, load, settle_from_files
 from otel_evals.replay.settling import Group, Job, Outcome, joined_groups
 from otel_evals.replay.shares import Sizes, Task, plan
@@ -61,7 +61,7 @@ class Replay:
         self.left_out = LeftOut()
         self._traces = traces
         self._reading = reading
-        self._jobs = jobs or usable_cores()
+        self._jobs = jobs or default_workers()
         self._cluster = cluster
         self._progress = progress or (lambda done, total: None)
         self._sizes = sizes or Sizes()
@@ -88,7 +88,9 @@ class Replay:
             self._groups |= {group[0]: group for group in groups}
             self._settle_again(pool, outcome, groups, joined=True)
             self.left_out = self._left_out(pool, outcome)
-            self.warnings = [*_first(self._found.warnings), *_told(pool, notes), *pool.warnings]
+            warnings = [*_first(self._found.warnings), *_told(pool, notes), *pool.warnings]
+        # A file's name need not be valid Unicode, but reports must be.
+        self.warnings = [warning.encode(errors="replace").decode() for warning in warnings]
         findings = sorted(outcome.findings, key=attrgetter("start", "run_id", "key"))
         self._run_ids = [finding.run_id for finding in findings]
         self._run_keys = [finding.key for finding in findings]

@@ -250,6 +250,12 @@ def test_other_json_and_malformed_spans_are_warned_about_with_their_lines(saved)
     ]
 
 
+def test_a_file_saved_in_a_code_page_is_read_with_a_warning(saved):
+    names, warnings = read(saved(UNESCAPED.encode("cp1252")))
+    assert len(names) == len(NAMES)
+    assert warnings[0].startswith("t, line 1: text that is not UTF-8")
+
+
 def console_output(*prints):
     out, provider = io.StringIO(), TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(ConsoleSpanExporter(out=out)))

@@ -1,7 +1,6 @@
 """Protobuf files, and the length-prefixed records of the Collector's file exporter."""
 
 import io
-import re
 from collections.abc import Iterator
 
 from otel_evals.errors import TraceError
@@ -13,8 +12,6 @@ from otel_evals.telemetry.limits import MAX_RECORD_BYTES
 from otel_evals.telemetry.records import Batch
 
 PREFIX_BYTES = 4
-
-_JSON_START = re.compile(rb"[{\[]")
 
 
 def read_message(content: Content) -> Iterator[Piece]:
@@ -41,11 +38,10 @@ def read_frames(content: Content, stop: int) -> Iterator[Piece]:
             raise CutOffError(start)
         content.advance(length)
         try:
-            data = _decompressed(data, start)
-            batch = _read_frame(data) if data else None
+            piece = _read_frame(_decompressed(data, start), start, content.offset)
         except (TraceError, ValueError) as error:
             raise DamageError(start, str(error)) from None
-        yield Piece(start, content.offset, "blank" if batch is None else "otlp", batch, len(data))
+        yield piece
 
 
 def _decompressed(data: bytes, start: int) -> bytes:
@@ -63,13 +59,12 @@ def _decompressed(data: bytes, start: int) -> bytes:
     return whole.getvalue()
 
 
-def _read_frame(data: bytes) -> Batch:
-    if not _JSON_START.match(data):
-        return _read_protobuf(data)
-    _, batch = read_json(data)
-    if batch is None:
-        raise TraceError("the record is JSON, but not telemetry")
-    return batch
+def _read_frame(data: bytes, start: int, stop: int) -> Piece:
+    if not data:
+        return Piece(start, stop, "blank")
+    if data.startswith(b"{"):
+        return read_json(data, start, stop)
+    return Piece(start, stop, "otlp", _read_protobuf(data), len(data))
 
 
 def _read_protobuf(data: bytes) -> Batch:

@@ -95,10 +95,13 @@ class Content:
         end = self._buffer.find(b"\n", self._used)
         if end >= 0:
             return self._buffer[self._used : end + 1]
-        rest = self._stream.readline(MAX_RECORD_BYTES + 1)
-        self._buffer, self._used = self._buffer[self._used :] + rest, 0
-        if len(self._buffer) > MAX_RECORD_BYTES:
-            raise record_too_large(self.offset)
+        # In parts, so that an endless line is refused before it is copied.
+        parts = [self._buffer[self._used :]]
+        while not parts[-1].endswith(b"\n") and (part := self._stream.readline(16 * MIB)):
+            parts.append(part)
+            if sum(map(len, parts)) > MAX_RECORD_BYTES:
+                raise record_too_large(self.offset)
+        self._buffer, self._used = b"".join(parts), 0
         return self._buffer
 
     def advance(self, count: int) -> None:

@@ -26,14 +26,18 @@ class Piece(Struct, gc=False):
     batch: Batch | None = None
     size: int = 0
     """Of the batch, in bytes and uncompressed."""
+    garbled: bool = False
+    """Some of its bytes were not UTF-8."""
 
 
-def read_json(data: bytes) -> tuple[Kind, Batch | None]:
+def read_json(data: bytes, start: int, stop: int) -> Piece:
     """Raises JsonError unless `data` is one JSON value, and TraceError if that is a broken trace."""
     batch = _usual_otlp(data)
     if batch is not None and (batch.spans or batch.logs):
-        return "otlp", batch
-    return _read_document(json_text.parse(data))
+        return Piece(start, stop, "otlp", batch, len(data))
+    kind, batch = _read_document(json_text.parse(data))
+    garbled = not data.isascii() and data.decode(errors="ignore").encode() != data
+    return Piece(start, stop, kind, batch, len(data), garbled)
 
 
 def _usual_otlp(data: bytes) -> Batch | None:

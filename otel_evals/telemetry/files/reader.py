@@ -22,6 +22,7 @@ Range = tuple[int, int]
 WHOLE: Sequence[Range] = ((0, END),)
 
 _NO_TRACE = "not a trace file: found neither OTLP nor any other known format"
+_GARBLED = "text that is not UTF-8 was read as U+FFFD. If accents are affected, save the file as UTF-8"
 
 
 class Record(Struct, gc=False):
@@ -90,6 +91,8 @@ class _Reader:
     def _classify(self, piece: Piece) -> None:
         if piece.batch is not None:
             self.is_trace = True
+            if piece.garbled:
+                self.notes.add(Note(self.source, piece.start, _GARBLED))
         if piece.kind == "otlp" and not self.is_otlp:
             self.is_otlp = True
             if "other_json" in self.first_other:

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 from msgspec import Struct
 
-from otel_evals.errors import MissingExtraError, TraceError
+from otel_evals.errors import MissingExtraError, OtelEvalsError, TraceError
 from otel_evals.telemetry.limits import MIB
 
 STANDARD_INPUT = "-"
@@ -57,7 +57,7 @@ def find_sources(names: Sequence[str], scratch: Callable[[], Path] | None) -> Fo
     for number, name in enumerate(dict.fromkeys(names)):
         try:
             if is_url(name):
-                more = list(_at_url(name, found.warnings))
+                more = _at_url(name, found.warnings)
             elif name != STANDARD_INPUT and os.path.isdir(name):
                 more = list(_in_folder(name, found.warnings))
             elif name != STANDARD_INPUT and stat.S_ISREG(os.stat(name).st_mode):
@@ -126,13 +126,19 @@ def _filesystem(url: str) -> tuple[Any, str]:
         import fsspec
     except ImportError:
         raise MissingExtraError.of("Reading traces from a URL", "cluster") from None
+    return fsspec.url_to_fs(url)  # type: ignore[no-any-return]
+
+
+def _at_url(url: str, warnings: list[str]) -> list[Source]:
     try:
-        return fsspec.url_to_fs(url)  # type: ignore[no-any-return]
-    except (ImportError, ValueError) as error:  # fsspec names the package that the protocol needs.
+        return list(_listed(url, warnings))
+    except (OtelEvalsError, OSError):
+        raise
+    except Exception as error:  # noqa: BLE001 - each store's plug-in has its own errors, as for credentials
         raise TraceError(f"{url}: cannot be read: {error}") from None
 
 
-def _at_url(url: str, warnings: list[str]) -> Iterator[Source]:
+def _listed(url: str, warnings: list[str]) -> Iterator[Source]:
     filesystem, path = _filesystem(url)
     if "*" in path:
         listed, root = filesystem.glob(path, detail=True), path[: path.rfind("/", 0, path.index("*")) + 1]

@@ -59,13 +59,13 @@ def _whole_line(content: Content) -> Piece | None:
 def _take(content: Content, data: bytes) -> Piece:
     start = content.offset
     try:
-        kind, batch = read_json(data)
+        piece = read_json(data, start, start + len(data))
     except JsonError:
         raise
     except TraceError as error:
         raise DamageError(start, str(error)) from None
     content.advance(len(data))
-    return Piece(start, content.offset, kind, batch, len(data))
+    return piece
 
 
 def _value(content: Content) -> Piece:

@@ -84,7 +84,7 @@ class _Log(_Attributed, frozen=True):
     observed_time_unix_nano: _Unsigned = 0
     severity_number: _Unsigned = 0
     severity_text: Raw = _ABSENT
-    body: _Value = _Value()
+    body: _Value | None = None
     flags: Raw = _ABSENT
     trace_id: str = ""
     span_id: str = ""
@@ -216,7 +216,7 @@ def _log(log: _Log, resource: Attributes, scope: str) -> LogRecord:
         canonical_id(log.span_id),
         log.event_name,
         log.time_unix_nano or log.observed_time_unix_nano,
-        _value(log.body),
+        _value(log.body) if log.body else None,
         _attributes(log.attributes),
         resource,
         scope,

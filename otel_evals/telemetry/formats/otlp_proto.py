@@ -141,7 +141,7 @@ def _signal_of(data: bytes) -> Signal | None:
 
 
 def _id(raw: bytes) -> str:
-    return raw.hex() if any(raw) else ""
+    return raw.hex() if raw.lstrip(b"\0") else ""
 
 
 def _add_spans(scoped: Any, resource: Attributes, batch: Batch) -> None:
@@ -198,7 +198,11 @@ def _log(log: Any, resource: Attributes, scope: str) -> LogRecord:
 
 
 def _attributes(pairs: Any) -> Attributes:
-    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs}
+    attributes = {}
+    for pair in pairs[:]:  # A slice is walked faster than protobuf's own container.
+        value = pair.value
+        attributes[pair.key] = value.string_value or value.int_value or _value(value)
+    return attributes
 
 
 def _value(value: Any) -> Any:
