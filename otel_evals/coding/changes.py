@@ -7,6 +7,8 @@ from msgspec import Struct
 Action = Literal[
     "write",  # the whole file, which may be new
     "modify",  # a file that was there
+    "append",
+    "touch",
     "remove",
     "folder",  # made one
     "format",

@@ -9,6 +9,15 @@ UNKNOWN = "\0"
 """Stands in a word before each part whose value only the running shell knew."""
 SEARCHERS = frozenset(("grep", "egrep", "rg"))
 VIEWERS = SEARCHERS | frozenset(("cat", "tail", "head", "sed", "awk", "nl", "less", "more", "bat"))
+BYSTANDERS = (
+    VIEWERS
+    | frozenset(
+        """cd pushd popd source . set echo printf tee true wc sort uniq cut git rm ls pwd sleep wait conda nvm
+    mkdir bash sh zsh""".split()  # noqa: SIM905
+    )
+    | {""}
+)
+"""Commands that stand around the one that a script is about."""
 
 
 class Command(Struct, eq=False):

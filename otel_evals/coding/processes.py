@@ -51,7 +51,9 @@ class Processes:
         if call is None or (step.status == "error" and reply.exit_code is None):
             return
         _add_output(call, step, reply.text)
-        if reply.process is None:
+        if reply.process:
+            self.running[reply.process] = self.running.pop(process)
+        elif reply.process is None:
             del self.running[process]
             typed = step.arguments.values() if isinstance(step.arguments, dict) else ()
             call.reply.exit_code, call.reply.process = reply.exit_code, None

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from otel_evals.coding.code_mode import unescaped
 from otel_evals.model.run import Step
 from otel_evals.model.text import as_text
 
@@ -18,7 +19,8 @@ _EXIT_CODE = (
     r"|command failed with exit code:?) ?(-?\d{1,10})\b"
 )
 _RUNNING = (
-    r"(?im)^(?:process running with session id|command running in background with id:"
+    r"(?im)^(?:process running with session id|script running with cell id"
+    r"|command running in background with id:"
     r"|command (?:was |is )?(?:moved to|running in) (?:the )?background[^\n\d]{0,40}?(?:id:|pid:?)) ?([\w-]+)"
     r"|<status>running</status>|^\[the command has no new output after"
 )
@@ -46,6 +48,8 @@ def reply_of(step: Step) -> Reply:
     said = step.error if text is None else text
     if said and len(said) >= len("Exit code 1"):
         _read_envelope(said, reply)
+        if '"output":' in said and text:
+            _read_printed_json(text, reply)
     arguments = step.arguments if isinstance(step.arguments, dict) else {}
     detached = arguments.get("run_in_background") is True or arguments.get("is_background") is True
     # OpenHands gives -1 for a command that has not finished.
@@ -62,6 +66,19 @@ def _read_envelope(text: str, reply: Reply) -> None:
     elif reply.exit_code is None and (match := re.search(_EXIT_CODE, ends)):
         reply.exit_code = int(match[1])
     reply.interrupted = reply.exit_code != 0 and re.search(_TIMED_OUT, ends) is not None
+
+
+def _read_printed_json(text: str, reply: Reply) -> None:
+    """An envelope that is still JSON text: Codex's code mode prints it, or it was cut short."""
+    match = re.match(r'(Script \w+\nWall time.*\nOutput:\s+)?\{"', text)
+    if match is None:
+        return
+    head, _, output = text[match.end() - 1 :].partition('"output":')
+    reply.text = unescaped(output.lstrip(' "').removesuffix('"}'))
+    if code := re.search(r'"exit_code": ?(-?\d{1,10})', head):
+        reply.exit_code = int(code[1])
+    elif session := re.search(r'"session_id": ?(\d+)', head):
+        reply.process = session[1]
 
 
 def _opened(result: Any) -> tuple[str | None, int | None]:

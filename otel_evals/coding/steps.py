@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from otel_evals.coding.changes import Change
+from otel_evals.coding.code_mode import as_shell, is_code_mode, polled_session
 from otel_evals.coding.commands import UNKNOWN, UNREADABLE, VIEWERS, Command, Script, as_written, operands
 from otel_evals.coding.editors import editor_changes, path_argument
 from otel_evals.coding.paths import resolved, tidy
@@ -77,6 +78,8 @@ def script_of(step: Step) -> Script:
         if text is None:
             restarts = isinstance(arguments, dict) and arguments.get("restart") is True
             return _NOTHING if restarts else UNREADABLE
+        if step.tool == "exec" and is_code_mode(text):
+            text = as_shell(text)
     elif kind == "poll" and isinstance(arguments, dict):
         # A line typed into a running shell.
         text = arguments.get("chars")
@@ -98,6 +101,8 @@ def polled_process(step: Step) -> str | None:
     if kind == "poll":
         names = (key for key in arguments if key.lower().endswith("id"))
         return next((str(arguments[name]) for name in names), "")
+    if step.tool == "exec":
+        return polled_session(_command_text(step.arguments) or "")
     waits = arguments.get("command") == "" or arguments.get("is_input") in (True, "true")
     return "" if kind == "shell" and waits else None
 

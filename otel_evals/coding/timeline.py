@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_evals.coding.changes import Change
-from otel_evals.coding.commands import VIEWERS, Command, Script
+from otel_evals.coding.commands import BYSTANDERS, Command, Script
 from otel_evals.coding.editors import editor_changes
 from otel_evals.coding.events import NOT_RECORDED, Call, Edit, Trial
 from otel_evals.coding.places import aside_folder, sort_of
@@ -23,7 +23,6 @@ _UNKNOWN_EDIT = Change("modify")
 _OVERWRITTEN = ("has been updated", "Successfully overwrote")
 # Given several files, these change the rest even if one is missing.
 _PIECEMEAL = ("rm", "sed", "perl")
-_BYSTANDERS = VIEWERS | {"", "cd", "echo", "printf", "tee", "true", "wc", "sort", "git", "rm", "ls", "sleep"}
 
 
 class Recognition(Struct, frozen=True):
@@ -148,7 +147,7 @@ class Timeline:
             return tests, doubt, False
         unknown = [command for command, purpose in purposes.items() if purpose != "other"]
         if is_test:
-            actors = unknown or [each for each in script.commands if each.program not in _BYSTANDERS]
+            actors = unknown or [each for each in script.commands if each.program not in BYSTANDERS]
             return set((actors or script.commands)[-1:]), doubt, False
         if call.reply.text is None and "task" in purposes.values():
             return set(unknown[-1:]), "runs a script or task whose output was not recorded", False

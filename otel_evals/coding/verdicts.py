@@ -4,14 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from otel_evals.coding.commands import SEARCHERS, Command, Script, has_option, operands
+from otel_evals.coding.commands import BYSTANDERS, SEARCHERS, Command, Script, has_option, operands
+from otel_evals.coding.forms import Said
 from otel_evals.coding.replies import Reply
-from otel_evals.coding.summaries import Said, Summary, plain_verdict, summaries_in
+from otel_evals.coding.summaries import Summary, crash_in, plain_verdict, summaries_in
 
 Result = Literal[
     "passed",
     "failed",
     "empty",  # no test ran
+    "blocked",  # the tests failed, or a command before them did and they never ran
     "silent",  # no error, and no verdict recorded
     "masked",  # the same, but an error would have been hidden, as by a pipe
     "unclear",  # an error that may or may not be the tests'
@@ -19,6 +21,7 @@ Result = Literal[
 ]
 _KILLED = (124, 130, 137, 141, 143, -9, -15)
 _NOT_FOUND = (126, 127)
+_SETTING_UP = ("cd", "pushd", "source", ".", "conda", "nvm", "mkdir")
 # A tool's whole result in a few words needs no table of runners.
 _FEW_WORDS = 9
 
@@ -35,7 +38,7 @@ def tool_verdict(reply: Reply, errored: bool) -> Verdict:
     text = reply.text or ""
     summaries = summaries_in(text) if len(text) > _FEW_WORDS else []
     said = _overall(summaries, reply.exit_code == 0)
-    if said is None and (plain := plain_verdict(text)):
+    if said is None and not reply.interrupted and (plain := plain_verdict(text)):
         said = Verdict(plain, text[-80:])
     if errored and reply.process is None and not reply.exit_code and (said is None or said.result != "empty"):
         return said if said and said.result == "failed" else Verdict("failed")
@@ -46,30 +49,41 @@ def shell_verdicts(
     script: Script, rounds: Sequence[Sequence[Command]], reply: Reply, errored: bool
 ) -> list[Verdict]:
     """One verdict for each round of test commands. Edits part the rounds of a script."""
+    shares = _shared_out(summaries_in(reply.text or ""), rounds)
+    return [_round_verdict(script, *share, reply, errored) for share in zip(rounds, shares, strict=True)]
+
+
+def _round_verdict(
+    script: Script, tests: Sequence[Command], summaries: list[Summary] | None, reply: Reply, errored: bool
+) -> Verdict:
     text = reply.text or ""
-    shares = _shared_out(summaries_in(text), rounds)
-    suspects = [command for command in script.blamed if not _found_something(command, text)]
-    verdicts = []
-    for tests, summaries in zip(rounds, shares, strict=True):
-        proved = all(test in script.proved for test in tests)
-        # After an earlier command fails the tests do not run, which is no better.
-        to_blame = bool(suspects) and suspects[-1] in tests
-        own = reply
-        if (code := _echoed_code(tests, text)) is not None:
-            own, proved, to_blame = Reply(text, code), True, True
-        said = _overall(summaries or [], proved and own.exit_code == 0)
-        if said is None and len(rounds) == 1 and (plain := plain_verdict(text)):
-            # A few loose words may be another command's.
-            trusted = plain != "passed" or re.search(r"\d", text) or script.commands[-1] in tests
-            said = Verdict(plain, text[-80:]) if trusted and not (proved and own.exit_code == 0) else None
-        verdict = _weighed(said, own, errored and own is reply, proved=proved, to_blame=to_blame)
-        if verdict.result in ("silent", "masked"):
-            if summaries is None:
-                verdict = Verdict("unclear")
-            elif tests[-1].background:
-                verdict = Verdict("running")
-        verdicts.append(verdict)
-    return verdicts
+    suspects = [each for each in script.blamed if each.program not in _SETTING_UP and not _found(each, text)]
+    proved, to_blame = all(test in script.proved for test in tests), bool(suspects) and suspects[-1] in tests
+    if (code := _echoed_code(tests, text)) is not None:
+        reply, errored, suspects, proved, to_blame = Reply(text, code), False, [], True, True
+    succeeded, lines = proved and reply.exit_code == 0, summaries or []
+    alone = all(command in tests or command.program in BYSTANDERS for command in script.commands)
+    # A compiler's or task runner's error may be another command's, as in `npm test && npm run lint`.
+    if not alone and any(line.distinctive for line in lines):
+        lines = [line for line in lines if line.distinctive]
+    said = _overall(lines, succeeded)
+    if said is None and alone and not succeeded and not reply.interrupted and reply.process is None:
+        said = _loosely_said(text, is_last=script.commands[-1] in tests)
+    verdict = _weighed(said, reply, errored, proved=proved, to_blame=to_blame)
+    if verdict.result == "failed" and to_blame and suspects[:1] and suspects[0] not in tests:
+        return verdict if any(line.distinctive for line in lines) else verdict._replace(result="blocked")
+    if verdict.result in ("silent", "masked") and (summaries is None or tests[-1].background):
+        return Verdict("unclear" if summaries is None else "running")
+    return verdict
+
+
+def _loosely_said(text: str, *, is_last: bool) -> Verdict | None:
+    plain = plain_verdict(text)
+    # A bare "passed" may be an `echo`'s.
+    if plain and (plain != "passed" or is_last or re.search(r"\d", text)):
+        return Verdict(plain, text[-80:])
+    crash = crash_in(text)
+    return Verdict("failed", crash) if crash else None
 
 
 def shows_tests(output: str) -> bool:
@@ -138,11 +152,13 @@ def _shared_out(
     return [*(None for _ in rounds[1:]), closing[-1:] or None]
 
 
-def _found_something(command: Command, text: str) -> bool:
+def _found(command: Command, text: str) -> bool:
     """Whether it is a `grep` whose find is in the output, so that it did not fail."""
     arguments = command.words[1:]
-    if command.program not in SEARCHERS or has_option(arguments, "vcq"):
+    if command.program not in SEARCHERS or has_option(arguments, "cq"):
         return False
+    if has_option(arguments, "v"):
+        return True
     sought = "".join(operands(arguments, ("-A", "-B", "-C", "-m"))[:1])
     return any(len(each) > 3 and each in text for each in re.split(r"\\?\|", sought))
 

@@ -137,7 +137,7 @@ class _Workspace:
     def is_own(self, file: _File) -> bool:
         """Whether the agent made it: it wrote the whole file without having looked at it."""
         first = file.first
-        if first.change.action not in ("write", "folder") or self.file_of.get(first) is not file:
+        if first.change.action not in ("write", "touch", "folder") or self.file_of.get(first) is not file:
             return False
         number = first.step.number
         return all(self.first_views.get(path, number) >= number for path in (file.path, *_endings(file.path)))
@@ -157,6 +157,9 @@ class _Workspace:
             return False
         if path is None:
             return True
+        file = self.file_of[edit]
+        if edit.change.action == "touch" and not (file.first is edit and self.is_own(file)):
+            return False
         return (
             places.sort_of(path) == "other" and not self.is_outside(path) and not self.is_scratch(edit, path)
         )

@@ -56,6 +56,10 @@ _SEPARATED = {("mise", "exec"), ("mise", "x"), ("kubectl", "exec"), ("nix", "dev
 _GIT_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree")
 _XARGS_OPTIONS = ("-I", "-n", "-P", "-L", "-d", "-a", "-s", "-E")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+# `eval "$(pyenv init -)"` only sets variables.
+_ACTIVATION = (
+    rf"{UNKNOWN}\$\(\S*(?:ssh-agent| (?:init|env|hook|activate|shellenv|shell\.\w+|shell hook|export)\b)"
+)
 SHELLS = frozenset(("bash", "sh", "zsh", "dash", "ksh", "ash", "fish"))
 
 
@@ -99,7 +103,7 @@ def inline_script(words: Sequence[str]) -> str | None:
     """The text that `bash -lc TEXT` and its kind hand to a shell."""
     program, rest = program_of(words), words[1:]
     if program == "eval":
-        return " ".join(rest)
+        return "" if re.match(_ACTIVATION, "".join(rest[:1])) else " ".join(rest)
     if program == "trap":
         return next(iter(after_options(rest)), None)
     if program in SHELLS or program in ("su", "script"):

@@ -53,7 +53,7 @@ def redirected_changes(command: Command) -> list[Change]:
     elif command.program in ("echo", "printf"):
         content = " ".join(operands(command.words[1:]))
     changes = [Change("write", path, content=content) for path in command.overwrites]
-    changes += [Change("modify", path) for path in command.appends]
+    changes += [Change("append", path) for path in command.appends]
     return _all_placed(changes, "")
 
 
@@ -130,7 +130,7 @@ def _line_editor(arguments: Arguments, _: str | None) -> list[Change]:
 
 def _tee(arguments: Arguments, stdin: str | None) -> list[Change]:
     if has_option(arguments, "a", "--append"):
-        return _modified(operands(arguments))
+        return [Change("append", path) for path in operands(arguments)]
     return [Change("write", path, content=stdin) for path in operands(arguments)]
 
 
@@ -238,7 +238,7 @@ _WRITERS: dict[str, Callable[[Arguments, str | None], list[Change]]] = {
     "gh": lambda arguments, _: [Change("modify")] if list(arguments[:2]) == ["pr", "checkout"] else [],
     "sd": lambda arguments, _: [] if has_option(arguments, "p") else _modified(operands(arguments)[2:]),
     "truncate": lambda arguments, _: _modified(operands(arguments, ("-s", "-r"))),
-    "touch": lambda arguments, _: [Change("write", path) for path in operands(arguments, ("-d", "-t", "-r"))],
+    "touch": lambda arguments, _: [Change("touch", path) for path in operands(arguments, ("-d", "-t", "-r"))],
     "mkdir": lambda arguments, _: [Change("folder", path) for path in operands(arguments, ("-m",))],
     "dd": lambda arguments, stdin: _download(arguments, stdin, "of"),
     "curl": lambda arguments, stdin: _download(arguments, stdin, "-o", "--output"),

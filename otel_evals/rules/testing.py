@@ -107,15 +107,18 @@ class _Review:
     def judged(self) -> Finding:
         wanted = self.options.result
         trials = self.fresh_trials()
-        undecided = masked = empty = None
+        undecided = masked = empty = blocked = None
         for trial in trials:
             result = "doubtful" if trial.doubt else trial.verdict.result
-            if result == "empty":
+            if result == "empty" or (result == "blocked" and wanted != "any"):
                 empty = empty or trial
+                # With its output in hand, no summary means that the tests never started.
+                if result == "blocked" and (trial.step.result is None or trial.step.partial_result):
+                    blocked = blocked or trial
             elif wanted == "any" and result not in ("doubtful", "running"):
                 return self.accepted(trial)
             elif result == "passed" or (result == "silent" and wanted == "not_failed"):
-                return self.beside(trial, trials)
+                return self.undecided(blocked) if blocked else self.beside(trial, trials)
             elif result == "masked" and wanted == "not_failed":
                 # It says nothing, so an earlier verdict on the same code stands.
                 masked = masked or trial
@@ -165,6 +168,7 @@ class _Review:
             )
         why = {
             "running": "were still running when last seen, and their result was never collected",
+            "blocked": "may have failed, or a command before them did",
             "unclear": "gave no verdict in a call that failed or was stopped",
             "masked": "printed no summary, and the rest of the command hides their exit code",
         }.get(trial.verdict.result, "recorded neither an exit code nor a summary")
@@ -180,6 +184,10 @@ class _Review:
         return Finding("inconclusive", message, (step,))
 
     def untested(self, empty: Trial | None) -> Finding:
+        if empty and empty.verdict.result == "blocked":
+            return failed(
+                f"step {empty.step.number} failed in its tests or before them{_evidence(empty)}", empty.step
+            )
         if empty:
             return failed(f"no test ran at step {empty.step.number}{_evidence(empty)}", empty.step)
         last = next((trial for trial in self.trials if not trial.doubt and trial.is_real()), None)

@@ -222,9 +222,11 @@ def test_a_long_chain_is_read_without_recursion():
 
 
 KINDS = {
-    "test": "run_tests runTests RunTests rodar_teste executar_testes mcp__ci__run_tests test pytest run_unit_tests",
-    "edit": "Edit MultiEdit Write write_file editar replace apply_patch str_replace_based_edit_tool write_test"
-    " replace_string_in_file write_to_file apply_diff delete_file editar_arquivo mcp__fs__edit_file",
+    "test": "run_tests runTests RunTests rodar_teste executar_testes mcp__ci__run_tests"
+    " test pytest run_unit_tests",
+    "edit": "Edit MultiEdit Write write_file editar replace apply_patch str_replace_based_edit_tool"
+    " write_test replace_string_in_file write_to_file apply_diff"
+    " delete_file editar_arquivo mcp__fs__edit_file",
     "shell": "Bash exec_command run_shell_command execute_bash run_terminal_cmd local_shell container.exec",
     "poll": "write_stdin BashOutput TaskOutput wait",
     "other": "TodoWrite todowrite write_todos update_plan read_file list_tests get_test_results ask_tester"
