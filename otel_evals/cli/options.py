@@ -238,7 +238,7 @@ publishing_options = _bundle(
     content_option,
     click.option(
         "--history",
-        type=click.Path(dir_okay=False, readable=False, path_type=Path),
+        type=click.Path(readable=False, path_type=Path),
         help="Record this round here, not in .otel-evals/history.db.",
     ),
     click.option("--no-history", is_flag=True, help="Do not record this round."),

@@ -9,12 +9,11 @@ from otel_evals.cli import console
 from otel_evals.cli.options import Publishing
 from otel_evals.cli.report_files import write_report
 from otel_evals.evaluate import Evaluator
-from otel_evals.model.results import Outcome, Report
+from otel_evals.model.results import EXIT_CODES, Report
 from otel_evals.replay import Replay
 from otel_evals.reports import advice, json_output, terminal
 from otel_evals.trajectory.reading import Reading
 
-_EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
 _ROUNDS_IN_TREND = 30
 
 
@@ -43,7 +42,7 @@ def check_and_publish(
             _write_page(publishing.html, report, replay, publishing)
     if publishing.export_results:
         _export(report, publishing.label)
-    return _EXIT_CODES[report.verdict]
+    return EXIT_CODES[report.verdict]
 
 
 def _against_baseline(report: Report, evaluator: Evaluator, publishing: Publishing) -> Report:
@@ -101,8 +100,8 @@ def _write_page(path: Path, report: Report, replay: Replay, publishing: Publishi
 
 
 def _export(report: Report, label: str | None) -> None:
-    from otel_evals.history.recording import _git_commit
+    from otel_evals.history.recording import git_commit
     from otel_evals.reports.events import export
 
-    if warning := export(report, commit=_git_commit(), label=label):
+    if warning := export(report, commit=git_commit(), label=label):
         console.warn([warning])

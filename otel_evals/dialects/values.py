@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from otel_evals.telemetry.limits import MAX_NESTING
 from otel_evals.telemetry.records import decoded
 
 PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<elided>"})
@@ -96,16 +97,27 @@ def is_false(value: Any) -> bool | None:
 
 def as_arguments(value: Any) -> Any:
     """A call's arguments: a mapping, or free text. None when they were cut off inside their JSON."""
+    is_short = type(value) is str and len(value) <= 2 * MAX_NESTING
     value = parsed(value)
-    if type(value) is not str:
-        return value
-    if value in PLACEHOLDERS:
-        return None
-    # Some producers encode the model's JSON text a second time.
-    value = parsed(value) if value.startswith("{") else value
-    if type(value) is str and value.startswith("{"):
-        return python_literal(value)
-    return value
+    if type(value) is str:
+        if value in PLACEHOLDERS:
+            return None
+        # Some producers encode the model's JSON text a second time.
+        value = parsed(value) if value.startswith("{") else value
+        if type(value) is str and value.startswith("{"):
+            return python_literal(value)
+    return value if is_short else unless_too_deep(value)
+
+
+def unless_too_deep(value: Any) -> Any:
+    """None past the limit on nesting, so that no later layer has to fear recursion."""
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(MAX_NESTING):
+        if not level:
+            return value
+        inner = (one for outer in level for one in (outer.values() if type(outer) is dict else outer))
+        level = [one for one in inner if type(one) in (dict, list)]
+    return None if level else value
 
 
 def as_result(value: Any) -> Any:
@@ -118,7 +130,7 @@ def as_result(value: Any) -> Any:
             return python_literal(value) or value
         return Partial(value) if "[TRUNCATED" in value and _CUT_SHORT.search(value[-200:]) else value
     text = _block_text(value["content"] if is_mcp_result(value) else value)
-    return value if text is None else parsed(text)
+    return unless_too_deep(value if text is None else parsed(text))
 
 
 def is_plain_text(value: Any) -> bool:

@@ -27,7 +27,7 @@ _Item = tuple[str, str, str, CheckResult]
 def record_round(report: Report, path: Path, *, label: str | None) -> str | None:
     """Add a round. Returns a warning if it could not be written, or if the judge model changed."""
     cases = summarize(report).cases
-    items, commit = _items(report, cases), _git_commit()
+    items, commit = _items(report, cases), git_commit()
     try:
         with opened(path, write=True) as connection:
             judged = [(last_judged(connection, case.case), case) for case in cases if case.judges]
@@ -43,7 +43,7 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def _git_commit() -> str | None:
+def git_commit() -> str | None:
     try:
         done = subprocess.run(
             ["git", "rev-parse", "--verify", "HEAD"], capture_output=True, check=True, timeout=5

@@ -1,11 +1,11 @@
 """A comparison of two rounds, for a terminal and for a pull request."""
 
-import re
 from collections import Counter
 from itertools import groupby
 
 from otel_evals.model.comparison import CaseChange, Change, Comparison, Standing
 from otel_evals.model.text import printable
+from otel_evals.reports.code_spans import cell, fenced
 from otel_evals.reports.layout import SIGNS, cells, inert, padded
 
 _HEADINGS: dict[Change, str] = {
@@ -20,7 +20,6 @@ _HEADINGS: dict[Change, str] = {
     "steady": "Still passing",
 }
 _MAX_MARKDOWN_ROWS = 30
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&#@!$:.]")
 
 
 def as_text(comparison: Comparison) -> str:
@@ -44,13 +43,13 @@ def as_markdown(comparison: Comparison) -> str:
     if shown := _noteworthy(comparison):
         lines += ["", "| Case | Change | Before | Now | Notes |", "| --- | --- | --- | --- | --- |"]
     for case in shown[:_MAX_MARKDOWN_ROWS]:
-        notes = "<br>".join(map(_escaped, _notes(case)[:3]))
+        notes = "<br>".join(map(cell, _notes(case)[:3]))
         rates = [_rate(side) if side else "" for side in (case.before, case.after)]
-        lines.append(f"| {' | '.join([_escaped(_name(case)), _HEADINGS[case.change], *rates, notes])} |")
+        lines.append(f"| {' | '.join([cell(_name(case)), _HEADINGS[case.change], *rates, notes])} |")
     if len(shown) > _MAX_MARKDOWN_ROWS:
         lines += ["", f"The JSON report has the other {len(shown) - _MAX_MARKDOWN_ROWS:,}."]
-    for line in _closing(comparison):
-        lines += ["", _escaped(line)]
+    if closing := _closing(comparison):
+        lines += ["", fenced(inert("\n".join(closing)))]
     return "\n".join(lines)
 
 
@@ -93,7 +92,3 @@ def _closing(comparison: Comparison) -> list[str]:
     ends = ", ".join(f"pass^{k} {was:.2f} → {now:.2f}" for k, (was, now) in scores[:1] + scores[1:][-1:])
     lines = [f"Over the cases in common: {ends}"] if ends else []
     return lines + [f"Note: {warning}" for warning in comparison.warnings]
-
-
-def _escaped(text: str) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)

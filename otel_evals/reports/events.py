@@ -5,11 +5,11 @@ import re
 import time
 import warnings
 from collections.abc import Iterator
-from importlib import import_module
 from itertools import islice
 from typing import Any
 
 from otel_evals.errors import OtelEvalsError
+from otel_evals.live.sdk_logs import logs_module
 from otel_evals.model.results import CaseResult, CheckResult, Report, RunResult
 from otel_evals.model.text import printable
 from otel_evals.reports.findings import crash
@@ -40,8 +40,8 @@ def export(report: Report, *, commit: str | None, label: str | None) -> str | No
     """Send one event a check. Returns a warning if they were not all delivered."""
     total = sum(len(run.checks) + bool(run.failure) for case in report.cases for run in case.runs)
     try:
-        exporter = _logs_module(
-            f"exporter.otlp.proto.{_TRANSPORTS[_protocol()]}.", "log_exporter"
+        exporter = logs_module(
+            f"exporter.otlp.proto.{_TRANSPORTS[_protocol()]}.log_exporter"
         ).OTLPLogExporter()
     except (OSError, ValueError, RuntimeError) as error:
         return f"no results were exported: check the OTEL_EXPORTER_OTLP_* variables ({printable(str(error))})"
@@ -71,19 +71,11 @@ def _protocol() -> str:
     return _setting("PROTOCOL") or "http/protobuf"
 
 
-def _logs_module(package: str, name: str) -> Any:
-    """Before SDK 1.46 the names of the modules for logs began with an underscore."""
-    try:
-        return import_module(f"opentelemetry.{package}{name}")
-    except ModuleNotFoundError:
-        return import_module(f"opentelemetry.{package}_{name}")
-
-
 def _batches(records: Iterator[Any]) -> Iterator[list[Any]]:
     """The records as exporters take them. The SDK's own batching drops what overflows its queue."""
     from opentelemetry.sdk.resources import Resource
 
-    sdk = _logs_module("sdk.", "logs")
+    sdk = logs_module("sdk.logs")
     batch: list[Any] = []
 
     class Collect(sdk.LogRecordProcessor):  # type: ignore[misc, name-defined]
@@ -113,7 +105,7 @@ def _batches(records: Iterator[Any]) -> Iterator[list[Any]]:
 
 
 def _records(report: Report, shared: dict[str, Any]) -> Iterator[Any]:
-    record_type, now = _logs_module("", "logs").LogRecord, time.time_ns()
+    record_type, now = logs_module("logs").LogRecord, time.time_ns()
     for case in report.cases:
         for run in case.runs:
             context = _context(run)

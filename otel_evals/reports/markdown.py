@@ -1,15 +1,11 @@
-"""A short summary for a pull request or a job.
+"""A short summary for a pull request or a job."""
 
-Text that is not ours stands only in code spans and code blocks. Escaping is not enough, since GitHub and
-GitLab look for mentions, issue numbers and addresses after Markdown is rendered.
-"""
-
-import re
 from collections.abc import Iterator, Sequence
 
 from otel_evals.model.results import Report
 from otel_evals.model.text import counted, printable
 from otel_evals.reports import figures
+from otel_evals.reports.code_spans import cell, fenced
 from otel_evals.reports.comparison import as_markdown
 from otel_evals.reports.explanation import block
 from otel_evals.reports.findings import Account, Kind, accounts, gravest_first
@@ -42,7 +38,7 @@ def _table(heading: str, found: Sequence[Account]) -> Iterator[str]:
     rows = [f"| | {heading} | Runs | Pass rate (95% interval) | |", "| --- | --- | --- | --- | --- |"]
     for account in found[:_MOST_ROWS]:
         case = account.case
-        name = _code(printable(case.case, 100)).replace("|", "\\|")
+        name = cell(printable(case.case, 100))
         sign = "➖" if account.excused else _SIGNS[account.verdict]
         cells = (sign, name, figures.runs_passed(case), figures.pass_rate(case), figures.notes(account))
         rows.append(f"| {' | '.join(cells)} |")
@@ -64,7 +60,7 @@ def _explained(found: Sequence[Account], kinds: Sequence[Kind]) -> list[str]:
         room -= len(text)
     if len(chosen) > len(blocks):
         blocks.append(f"… and {counted(len(chosen) - len(blocks), 'more case')}")
-    return [_fenced("\n\n".join(blocks))] if blocks else []
+    return [fenced("\n\n".join(blocks))] if blocks else []
 
 
 def _folded(summary: str, parts: Sequence[str]) -> list[str]:
@@ -76,18 +72,4 @@ def _notes(report: Report) -> Iterator[str]:
         yield f"Not checked: {counted(len(report.unmatched_runs), 'run')} with no case."
     if report.warnings:
         shown = "\n".join(printable(warning, 300) for warning in report.warnings[:_MOST_WARNINGS])
-        yield from _folded(counted(len(report.warnings), "note"), [_fenced(shown)])
-
-
-def _longest_backticks(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
-
-
-def _code(text: str) -> str:
-    ticks = "`" * (_longest_backticks(text) + 1)
-    return f"{ticks} {text} {ticks}" if len(ticks) > 1 else f"`{text}`"
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max(_longest_backticks(text) + 1, 3)
-    return f"{fence}text\n{text}\n{fence}"
+        yield from _folded(counted(len(report.warnings), "note"), [fenced(shown)])

@@ -4,11 +4,11 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
-from unicodedata import normalize
 
 from otel_evals.model.run import Run
 from otel_evals.model.text import quoted
-from otel_evals.rules.base import Finding, Rule, unrecorded
+from otel_evals.rules.base import Finding, Rule, incomplete, unrecorded
+from otel_evals.rules.values import nfc
 
 _LISTED = 5
 
@@ -27,12 +27,8 @@ class AnswerRule(Rule, frozen=True, kw_only=True):
 
 def no_answer(run: Run) -> Finding:
     if run.gaps:
-        return unrecorded(run, "output", f"the final answer was not recorded: {run.gaps[0].message}")
+        return incomplete(run, "no final answer was seen")
     return unrecorded(run, "output", "the final answer was not recorded")
-
-
-def nfc(text: str) -> str:
-    return normalize("NFC", text)
 
 
 def nfc_pattern(pattern: re.Pattern[str]) -> re.Pattern[str]:

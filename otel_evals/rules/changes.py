@@ -13,9 +13,10 @@ from otel_evals.coding.steps import edits_of, script_of, was_refused
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted
-from otel_evals.rules.answers import AnswerRule, listed, nfc, no_answer
+from otel_evals.rules.answers import AnswerRule, listed, no_answer
 from otel_evals.rules.base import PASSED, Finding, NonNegative, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.ranges import Range, expected, measured, require_possible
+from otel_evals.rules.values import nfc
 
 
 class _Changes(Struct):

@@ -16,7 +16,7 @@ from referencing import Registry, Resource, Specification
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from otel_evals.rules.answers import nfc
+from otel_evals.rules.values import nfc
 
 
 def gather(source: dict[str, Any] | str, folder: Path) -> dict[str, Any]:

@@ -11,8 +11,9 @@ from otel_evals.errors import MissingExtraError
 from otel_evals.model.results import Judgement
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import as_text, printable, quoted
-from otel_evals.rules.answers import nfc, no_answer
+from otel_evals.rules.answers import no_answer
 from otel_evals.rules.base import CaseContext, Finding, JudgeSettings, Question, Rule
+from otel_evals.rules.values import nfc
 
 PASS_MARK = 0.5
 MAX_ANSWER = 100_000

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import as_text
-from otel_evals.rules.answers import listed, nfc, nfc_pattern, no_answer
+from otel_evals.rules.answers import listed, nfc_pattern, no_answer
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Options, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.values import nfc
 
 _CUT = re.compile(r"\Z|\.\.\.|…|\s{0,2}[\[<(][^\n]{0,40}truncat", re.IGNORECASE)
 

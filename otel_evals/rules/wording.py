@@ -3,9 +3,10 @@
 import re
 
 from otel_evals.model.text import counted, quoted
-from otel_evals.rules.answers import AnswerRule, nfc, nfc_pattern
+from otel_evals.rules.answers import AnswerRule, nfc_pattern
 from otel_evals.rules.base import PASSED, Finding, NonNegative, Options, failed
 from otel_evals.rules.ranges import measured, require_possible
+from otel_evals.rules.values import nfc
 
 _VISIBLE = re.compile("[^\\s\u200b-\u200d\u2060\ufeff]")
 

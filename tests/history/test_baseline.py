@@ -124,7 +124,7 @@ def test_names_stay_text():
     name = "a|<img>\n\x1b[2J [x](y)"
     comparison = gate([case(name, 1)], [case(name, 0, 1)]).comparison
     assert "\x1b" not in as_text(comparison)
-    assert r"| a\|\<img\>\\n\\x1b\[2J \[x\](y) | Broke |" in as_markdown(comparison)
+    assert r"| `a\|<img>\n\x1b[2J [x](y)` | Broke |" in as_markdown(comparison)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])

@@ -226,6 +226,13 @@ def test_results_read_the_same_however_they_were_written(recorded, result):
     )
 
 
+@pytest.mark.parametrize(("depth", "is_kept"), [(100, True), (101, False), (900, False)])
+def test_values_past_the_nesting_limit_count_as_unrecorded(depth, is_kept):
+    deep = dict.fromkeys(("gen_ai.tool.call.arguments", "gen_ai.tool.call.result"), "[" * depth + "]" * depth)
+    (step,) = run(ROOT, tool("a", "root", 1, 2, "s", extra=deep)).steps
+    assert (step.arguments is not None, step.result is not None) == (is_kept, is_kept)
+
+
 def test_deep_nesting_does_not_recurse():
     nested = [tool(f"s{n}", f"s{n - 1}" if n else "root", n, 20_000 - n, f"t{n % 2}") for n in range(5_000)]
     found = run(agent("root", None, 0, 20_000), *nested)
