@@ -118,6 +118,8 @@ class Pool:
     def _widest(self) -> list[Step]:
         """For each prefix of `_nested`, the step whose range reaches furthest."""
         ranges = self._lineage.ranges
-        return list(
-            accumulate(self._nested, lambda a, b: a if ranges[a.number].stop >= ranges[b.number].stop else b)
-        )
+
+        def wider(one: Step, other: Step) -> Step:
+            return one if ranges[one.number].stop >= ranges[other.number].stop else other
+
+        return list(accumulate(self._nested, wider))

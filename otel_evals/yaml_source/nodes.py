@@ -155,7 +155,7 @@ class _Composer:
         if self.values > MAX_VALUES:
             raise here.error(f"more than the limit of {MAX_VALUES:,} values, once aliases are expanded")
 
-    def cut_by_comment(self, end: yaml.Mark) -> bool:
+    def cut_by_comment(self, end: Any) -> bool:
         """As in `Issue #482`."""
         return end.line < len(self.lines) and bool(_NUMBERED_COMMENT.match(self.lines[end.line], end.column))
 

@@ -68,7 +68,7 @@ class SchemaBuilder:
             items = [self.of(wanted) for wanted in choice.arguments]
             return {"type": "array", "prefixItems": items, "minItems": len(items), "maxItems": len(items)}
         item = self.of(choice.arguments[0])
-        listed = {"type": "array", "items": item} | _limits(
+        listed: Schema = {"type": "array", "items": item} | _limits(
             choice, {"min_length": "minItems", "max_length": "maxItems"}
         )
         return listed if listed.get("minItems", 0) > 1 else any_of([listed, item])
