@@ -8,6 +8,7 @@ Any input may be refused with a TraceError. Any other exception is a finding: ke
 
 import gzip
 import json
+import random
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ with atheris.instrument_imports(include=["otel_evals"]):
     from otel_evals.telemetry.records import Batch
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
-from support.wire import as_json, as_lines, as_protobuf, framed
+from support.wire import as_json, as_lines, as_protobuf, framed, rewritten
 
 SCRATCH = tempfile.TemporaryDirectory()
 
@@ -41,6 +42,7 @@ VALUES = [
     {"bytesValue": "AP8="},
     {"arrayValue": {"values": [{"kvlistValue": {"values": [{"key": "k", "value": {"intValue": 1}}]}}]}},
 ]
+ODD_VALUES = [None, True, 0, -1, 1.5, 1e21, 2**64, "", "0", "1e3", "1.0", "null", "NaN", "\ud800", [], {}]
 IDS = {"traceId": "ab" * 16, "spanId": "cd" * 8}
 CONSOLE_SPAN = {
     "name": "a",
@@ -119,6 +121,21 @@ def fuzz_file(data: bytes) -> None:
     assert starts == [record.start for record in whole]
 
 
+def mutate(data: bytes, max_size: int, seed: int) -> bytes:
+    """Changing bytes seldom leaves valid JSON, so half of the changes are made to its values."""
+    rng = random.Random(seed)
+
+    def change(key: str, value: object) -> tuple[str, object]:
+        if rng.random() > 0.08:
+            return key, value
+        return key, rng.choice([*ODD_VALUES, [value], str(value).upper(), *VALUES])
+
+    if seed % 2:
+        with suppress(ValueError, RecursionError):
+            return as_json(rewritten(json.loads(data), change))[:max_size]
+    return atheris.Mutate(data, max_size)
+
+
 TARGETS = {
     "json": (fuzz_json, lambda: map(as_json, requests())),
     "protobuf": (fuzz_protobuf, lambda: map(as_protobuf, requests())),
@@ -133,5 +150,5 @@ if __name__ == "__main__":
     corpus.mkdir()
     for number, seed in enumerate(seeds()):
         (corpus / str(number)).write_bytes(seed)
-    atheris.Setup([*sys.argv, str(corpus)], target)
+    atheris.Setup([*sys.argv, str(corpus)], target, custom_mutator=mutate)
     atheris.Fuzz()

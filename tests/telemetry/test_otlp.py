@@ -208,6 +208,9 @@ def test_rounded_times(read, written):
         ({"doubleValue": "-Infinity"}, -math.inf),
         ({"doubleValue": 1}, 1.0),
         ({"intValue": 1e21}, 10**21),
+        ({"intValue": "1e3"}, 1000),
+        ({"intValue": "1.0"}, 1),
+        ({"intValue": "null"}, None),
         ({"intValue": "many"}, "many"),
         ({"arrayValue": None}, None),
         ({"boolValue": "true"}, True),
@@ -218,6 +221,12 @@ def test_rounded_times(read, written):
 def test_odd_values(read, written, expected):
     value = only_span(read(traces(wire_span(attributes=pairs(odd=written))))).attributes["odd"]
     assert repr(value) == repr(expected)
+
+
+@each_json_reader
+@pytest.mark.parametrize("body", [None, "null", "bare text"])
+def test_a_log_body_that_is_no_typed_value_is_kept(read, body):
+    assert read(logs({"body": body})).logs[0].body == body
 
 
 def test_attributes_may_be_a_plain_mapping():
@@ -249,6 +258,8 @@ def test_half_a_character_costs_only_that_character_in_protobuf():
     [
         {"startTimeUnixNano": "soon"},
         {"endTimeUnixNano": -1},
+        {"endTimeUnixNano": 2**64},
+        {"kind": 2**64},
         {"attributes": 5},
         {"attributes": ["a"]},
         {"name": ["a"]},

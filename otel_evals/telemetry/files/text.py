@@ -5,6 +5,8 @@ import json
 import re
 from collections.abc import Iterator
 
+import msgspec
+
 from otel_evals.errors import TraceError
 from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.pieces import OTLP_START, Piece, read_json
@@ -15,6 +17,7 @@ from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MIB
 # A byte-order mark turns up mid-file when files are concatenated.
 _BLANK = re.compile(rb"(?:[\s\x1a]+|%s)*+" % codecs.BOM_UTF8)
 _VALUE_START = re.compile(rb'\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|$)')
+_TRAILING = b" \t\r\n\0"
 _UNFINISHED_TOKEN = re.compile(r"[\w.+\\-]{0,9}")
 
 _TRACE_KEY = re.compile(
@@ -74,25 +77,42 @@ def _value(content: Content) -> Piece:
     while True:
         window = content.peek(size)
         at_end = len(window) < size
-        # Latin-1 keeps positions in bytes.
-        text = window.rstrip(b" \t\r\n\0" if at_end else b"\0").decode("latin-1")
-        try:
-            _, end = _MEASURER.raw_decode(text)
-            return _take(content, window[:end])
-        except RecursionError:
-            problem = DamageError if _names_telemetry(window) else UnrecognisedError
-            raise problem(content.offset, "the JSON is nested too deeply") from None
-        except JsonError as error:
-            raise DamageError(content.offset, f"not valid JSON: {error.reason}") from None
-        except json.JSONDecodeError as error:
-            _refuse_swallowed_record(content.offset, window, error.pos)
-            if not (error.msg.startswith("Unterminated") or _UNFINISHED_TOKEN.fullmatch(text, error.pos)):
-                return _broken_value(content, window, error)
+        if (at_end or not _surely_goes_on(window)) and (piece := _value_within(content, window, at_end)):
+            return piece
         if at_end:
-            raise CutOffError(content.offset, appended="\n" not in text, telemetry=_names_telemetry(window))
+            one_line = b"\n" not in window.rstrip(_TRAILING)
+            raise CutOffError(content.offset, appended=one_line, telemetry=_names_telemetry(window))
         if size > MAX_RECORD_BYTES:
             raise record_too_large(content.offset)
         size = min(size * (16 if size < MIB else 4), MAX_RECORD_BYTES + 1)
+
+
+def _surely_goes_on(window: bytes) -> bool:
+    """A shortcut for large documents: msgspec can skim without building anything."""
+    try:
+        msgspec.json.decode(window, type=msgspec.Raw)
+    except (ValueError, RecursionError) as error:
+        return "truncated" in str(error)
+    return False
+
+
+def _value_within(content: Content, window: bytes, at_end: bool) -> Piece | None:
+    """None if the window ends before the value does."""
+    text = window.rstrip(_TRAILING if at_end else b"\0").decode("latin-1")  # Positions stay in bytes.
+    try:
+        _, end = _MEASURER.raw_decode(text)
+        del text
+        return _take(content, window[:end])
+    except RecursionError:
+        problem = DamageError if _names_telemetry(window) else UnrecognisedError
+        raise problem(content.offset, "the JSON is nested too deeply") from None
+    except JsonError as error:
+        raise DamageError(content.offset, f"not valid JSON: {error.reason}") from None
+    except json.JSONDecodeError as error:
+        _refuse_swallowed_record(content.offset, window, error.pos)
+        if error.msg.startswith("Unterminated") or _UNFINISHED_TOKEN.fullmatch(error.doc, error.pos):
+            return None
+        return _broken_value(content, window, error)
 
 
 def _names_telemetry(data: bytes) -> bool:

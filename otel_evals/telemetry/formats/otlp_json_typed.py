@@ -13,7 +13,7 @@ from otel_evals.telemetry.formats.otlp_values import DeferredJson, read_value
 from otel_evals.telemetry.ids import canonical_id
 from otel_evals.telemetry.records import Attributes, Batch, Event, Link, LogRecord, Span
 
-_Unsigned = Annotated[int, Meta(ge=0)]
+_Unsigned = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
 _ABSENT = Raw()
 
 
@@ -84,7 +84,7 @@ class _Log(_Attributed, frozen=True):
     observed_time_unix_nano: _Unsigned = 0
     severity_number: _Unsigned = 0
     severity_text: Raw = _ABSENT
-    body: _Value | None = None
+    body: _Value | str | None = None
     flags: Raw = _ABSENT
     trace_id: str = ""
     span_id: str = ""
@@ -216,7 +216,7 @@ def _log(log: _Log, resource: Attributes, scope: str) -> LogRecord:
         canonical_id(log.span_id),
         log.event_name,
         log.time_unix_nano or log.observed_time_unix_nano,
-        _value(log.body) if log.body else None,
+        _value(log.body) if isinstance(log.body, _Value) else log.body,
         _attributes(log.attributes),
         resource,
         scope,

@@ -4,6 +4,8 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from otel_evals.errors import TraceError
 from otel_evals.telemetry import json_text
 from otel_evals.telemetry.limits import MAX_NESTING
@@ -99,22 +101,25 @@ def _map(content: Any, depth: int) -> dict[str, Any]:
     return {pair.get("key", ""): _value(pair.get("value"), depth + 1) for pair in pairs}
 
 
-def _integer(content: Any, _: int) -> Any:
-    whole = isinstance(content, str) or (isinstance(content, float) and content.is_integer())
-    return int(content) if whole else content
+def _scalar(kind: type) -> Callable[[Any, int], Any]:
+    """By the typed decoder's own rules, so that a value never depends on which path its request took."""
+    wanted: Any = kind | None
 
+    def read(content: Any, _: int) -> Any:
+        if kind is int and isinstance(content, float) and content.is_integer():
+            return int(content)  # Node writes a large whole double so.
+        return msgspec.convert(content, wanted, strict=False)
 
-def _boolean(content: Any, _: int) -> Any:
-    return {"true": True, "false": False, "1": True, "0": False}.get(str(content).lower(), content)
+    return read
 
 
 _READERS: dict[str, Callable[[Any, int], Any]] = {
     spelling: reader
     for kind, reader in {
         "string": lambda content, _: content,
-        "int": _integer,
-        "double": lambda content, _: float(content),
-        "bool": _boolean,
+        "int": _scalar(int),
+        "double": _scalar(float),
+        "bool": _scalar(bool),
         "bytes": lambda content, _: base64.b64decode(content + "==", altchars=b"-_"),
         "array": _array,
         "kvlist": _map,
