@@ -50,7 +50,7 @@ def _against_baseline(report: Report, evaluator: Evaluator, publishing: Publishi
         return report
     from otel_evals.history.baseline import apply_baseline
 
-    left_out = {case.name for case in evaluator._left_out} - {case.name for case in evaluator.cases}
+    left_out = {case.name for case in evaluator.left_out} - {case.name for case in evaluator.cases}
     return apply_baseline(
         report, publishing.baseline, only_regressions=publishing.only_regressions, left_out=left_out
     )

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from math import comb
 from typing import Any
 
 from msgspec import Struct
@@ -12,14 +11,22 @@ from otel_evals.cases.binding import Binder
 from otel_evals.cases.case import Case
 from otel_evals.errors import CaseError
 from otel_evals.evaluate.checking import Checked, Checker, as_result, verdict_of
-from otel_evals.model.results import CaseResult, Outcome, Report, RunCounts, RunResult, Summary, worst
+from otel_evals.model.results import (
+    CaseResult,
+    Outcome,
+    Report,
+    RunCounts,
+    RunResult,
+    Summary,
+    pass_hat_k,
+    worst,
+)
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
 from otel_evals.rules.values import nfc
 from otel_evals.yaml_source import suggestion
 
 _QUESTIONS_AT_ONCE = 4
-_LARGEST_K = 10
 _MOST_LABELS_WARNED = 10
 
 
@@ -53,13 +60,13 @@ class Evaluator:
             raise CaseError("no cases were selected")
         self.content = content
         self._only = only
-        self._left_out = left_out
+        self.left_out = left_out
         self._binder = Binder([*cases, *(case for case in left_out if not case.policy)])
         self._checkers = {case.name: Checker(case, content) for case in self.cases}
         self._models: dict[frozenset[str | None], tuple[str, ...]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self.cases, self._only, self.content, self._left_out)
+        return _restored, (self.cases, self._only, self.content, self.left_out)
 
     def judge(self, run: Run) -> JudgedRun:
         seen = frozenset([turn.model for turn in run.turns])
@@ -104,7 +111,7 @@ class Evaluator:
         ]
         summary = Summary(
             runs=_counts(worst([one.result.verdict for one in run.results]) for run in runs if run.results),
-            pass_hat_k=_pass_hat_k(cases),
+            pass_hat_k=pass_hat_k([c.counts for c in cases if c.runs and not c.policy and not c.holdout]),
             models=sorted({model for run in runs if run.results for model in run.models}),
             traces_without_agent=traces_without_agent,
         )
@@ -194,14 +201,9 @@ def _counts(verdicts: Iterable[Outcome]) -> RunCounts:
 
 def _case_result(case: Case, runs: list[RunResult]) -> CaseResult:
     counts = _counts(run.verdict for run in runs)
-    verdict: Outcome = "inconclusive"
-    if runs and counts.passed / len(runs) >= case.min_pass_rate:
-        verdict = "pass"
-    elif runs and (counts.passed + counts.inconclusive) / len(runs) < case.min_pass_rate:
-        verdict = "fail"
     return CaseResult(
         case=case.name,
-        verdict=verdict,
+        verdict=counts.verdict(case.min_pass_rate),
         counts=counts,
         min_pass_rate=case.min_pass_rate,
         file=case.file,
@@ -212,15 +214,6 @@ def _case_result(case: Case, runs: list[RunResult]) -> CaseResult:
         rules=tuple(check.info for check in case.checks),
         runs=runs,
     )
-
-
-def _pass_hat_k(cases: list[CaseResult]) -> dict[str, float]:
-    counts = [case.counts for case in cases if case.runs and not case.policy and not case.holdout]
-    largest = min(_LARGEST_K, min((count.total for count in counts), default=0))
-    return {
-        str(k): sum(comb(count.passed, k) / comb(count.total, k) for count in counts) / len(counts)
-        for k in range(1, largest + 1)
-    }
 
 
 def _idle_warnings(case: Case, results: list[Checked]) -> Iterator[str]:

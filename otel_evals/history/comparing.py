@@ -1,20 +1,19 @@
 """What changed between two rounds, and whether it is a regression."""
 
 from collections.abc import Iterator, Sequence
-from math import comb, fsum, hypot, sqrt
+from math import hypot, sqrt
 from typing import get_args
 
 from otel_evals.history.statistics import FallTest, fall_test, significant
 from otel_evals.history.summary import CaseSummary, Figure, RoundSummary, RuleSummary, judge_change
 from otel_evals.model.comparison import CaseChange, Change, Comparison, Drift
-from otel_evals.model.results import Outcome, worst
+from otel_evals.model.results import Outcome, pass_hat_k, worst
 from otel_evals.model.text import printable
 
 DRIFT_TOLERANCE = 0.2
 """The share of its old value by which a figure's mean may move without remark."""
 _SMALLEST_DRIFT = 0.05
 _STANDARD_ERRORS = 3
-_MAX_K = 10
 
 _Pair = tuple[CaseSummary, CaseSummary]
 _VERDICTS: dict[Change, Outcome] = {"broke": "fail", "fell": "fail", "undecided": "inconclusive"}
@@ -139,13 +138,8 @@ def _pass_hat_k(pairs: Sequence[_Pair]) -> dict[str, tuple[float, float]]:
         for was, now in pairs
         if was.counts.total and now.counts.total and not now.policy and not now.holdout
     ]
-    fewest = min((counts.total for pair in counted for counts in pair), default=0)
-
-    def mean(side: int, k: int) -> float:
-        chances = (comb(pair[side].passed, k) / comb(pair[side].total, k) for pair in counted)
-        return round(fsum(chances) / len(counted), 4)
-
-    return {str(k): (mean(0, k), mean(1, k)) for k in range(1, min(fewest, _MAX_K) + 1)}
+    before, after = (pass_hat_k([pair[side] for pair in counted]) for side in (0, 1))
+    return {k: (round(before[k], 4), round(after[k], 4)) for k in before if k in after}
 
 
 def _model_change(before: RoundSummary, after: RoundSummary) -> str | None:

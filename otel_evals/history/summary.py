@@ -43,13 +43,7 @@ class CaseSummary(Struct, frozen=True, kw_only=True):
     @property
     def verdict(self) -> Outcome:
         """By the case's own bar. A report's verdict may also hold a fall from some older baseline."""
-        counts = self.counts
-        if not counts.total:
-            return "inconclusive"
-        if counts.passed / counts.total >= self.min_pass_rate:
-            return "pass"
-        at_best = (counts.passed + counts.inconclusive) / counts.total
-        return "fail" if at_best < self.min_pass_rate else "inconclusive"
+        return self.counts.verdict(self.min_pass_rate)
 
     @property
     def standing(self) -> Standing:

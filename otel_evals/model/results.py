@@ -1,6 +1,7 @@
 """What checking gives. `Report` is the JSON output as it is, so a released field is kept for good."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from math import comb, fsum
 from typing import Literal
 
 from msgspec import Struct, field
@@ -11,6 +12,7 @@ from otel_evals.model.run import Status
 Outcome = Literal["pass", "fail", "inconclusive"]
 Severity = Literal["block", "warn", "review"]
 EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
+_LARGEST_K = 10
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
@@ -88,6 +90,23 @@ class RunCounts(Struct, rename={"passed": "pass", "failed": "fail"}):
     @property
     def total(self) -> int:
         return self.passed + self.failed + self.inconclusive
+
+    def verdict(self, min_pass_rate: float) -> Outcome:
+        """A case fails only if it would fall short with every inconclusive run passing."""
+        if not self.total:
+            return "inconclusive"
+        if self.passed / self.total >= min_pass_rate:
+            return "pass"
+        return "fail" if (self.passed + self.inconclusive) / self.total < min_pass_rate else "inconclusive"
+
+
+def pass_hat_k(cases: Sequence[RunCounts]) -> dict[str, float]:
+    """For each k that every case has runs for, the mean chance that k runs of a case all pass."""
+    largest = min(_LARGEST_K, min((counts.total for counts in cases), default=0))
+    return {
+        str(k): fsum(comb(counts.passed, k) / comb(counts.total, k) for counts in cases) / len(cases)
+        for k in range(1, largest + 1)
+    }
 
 
 class CaseResult(Struct, kw_only=True):

@@ -13,7 +13,7 @@ import msgspec
 from otel_evals.cases.schema import case_file_schema
 from otel_evals.model import comparison, results, run
 from otel_evals.reports import diagnosis, shown
-from otel_evals.yaml_source.schema import _field_docstrings
+from otel_evals.yaml_source.schema import field_docstrings
 
 _OUTPUTS: dict[str, tuple[type, str]] = {
     "check": (results.Report, "What otel-evals check, run and serve print with --format json"),
@@ -36,7 +36,7 @@ def _of_output(kind: type, title: str) -> dict[str, Any]:
     schema = msgspec.json.schema(kind)
     for module in (comparison, results, run, diagnosis, shown):
         for name in schema["$defs"].keys() & vars(module).keys():
-            for field, note in _field_docstrings(getattr(module, name)).items():
+            for field, note in field_docstrings(getattr(module, name)).items():
                 schema["$defs"][name]["properties"][field]["description"] = " ".join(note.split())
     return header | schema
 

@@ -109,4 +109,7 @@ def _starts_after_earlier_turns(steps: list[Step]) -> list[int]:
         if floor - _CLOCK_STEP < starts[number - 1] < floor:
             starts[number - 1] = floor
         latest_end = max(latest_end, steps[number - 1].end, starts[number - 1])
+    for step in steps:
+        if step.parent:
+            starts[step.number - 1] = max(starts[step.number - 1], starts[step.parent.number - 1])
     return starts

@@ -31,7 +31,7 @@ class SchemaBuilder:
         return any_of([self._of_choice(choice) for choice in alternatives(wanted)])
 
     def of_fields(self, struct: type[Struct]) -> Schema:
-        notes = _field_docstrings(struct)
+        notes = field_docstrings(struct)
         fields = file_fields(struct)
         return {
             "type": "object",
@@ -107,7 +107,7 @@ def _limits(choice: Choice, keywords: dict[str, str]) -> Schema:
     return {keyword: limit for keyword, limit in found if limit is not None}
 
 
-def _field_docstrings(struct: type[Struct]) -> dict[str, str]:
+def field_docstrings(struct: type[Struct]) -> dict[str, str]:
     """Python keeps no docstring of an attribute, so they are read from the source."""
     notes = {}
     for base in reversed(struct.__mro__):
