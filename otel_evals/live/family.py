@@ -38,10 +38,22 @@ class Orphanage:
 
     def children_of(self, attempt_id: str) -> list[psutil.Process]:
         """One that cleared its environment is anyone's, and falls to the last attempt standing."""
-        children = [child for child in psutil.Process().children() if child not in self._inherited]
         if self._running == {attempt_id}:
-            return children
-        return [child for child in children if _attempt_of(child) == attempt_id]
+            return self._children()
+        return [child for child in self._children() if _attempt_of(child) == attempt_id]
+
+    async def empty(self) -> None:
+        """When attempts end together, none of them is the last standing."""
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while (children := self._children()) and time.monotonic() < deadline:
+            for child in children:
+                with suppress(psutil.Error):
+                    child.kill()
+                    child.wait(0)
+            await asyncio.sleep(_POLL_SECONDS)
+
+    def _children(self) -> list[psutil.Process]:
+        return [child for child in psutil.Process().children() if child not in self._inherited]
 
 
 def _attempt_of(process: psutil.Process) -> str | None:

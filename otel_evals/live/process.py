@@ -79,6 +79,9 @@ class Launcher:
             seconds=seconds,
         )
 
+    async def close(self) -> None:
+        await self._orphanage.empty()
+
     async def _wait(
         self, process: asyncio.SubprocessTransport, output: _Output, family: Family
     ) -> str | None:

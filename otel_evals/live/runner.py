@@ -61,6 +61,7 @@ class Round:
         launcher = Launcher(self._settings.timeout, self._stop)
         waiting = iter(self._attempts.values())
         async with AsyncExitStack() as stack:
+            stack.push_async_callback(launcher.close)
             shared = None
             if self._settings.port:
                 intake = Intake(self._keep_by_trace, self._refuse_all)

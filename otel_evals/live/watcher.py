@@ -1,5 +1,6 @@
 """The live check runs in a process of its own. However slow it is, no acknowledgement waits for it."""
 
+import gc
 import math
 import multiprocessing
 import signal
@@ -18,6 +19,7 @@ Announce = Callable[[Iterator[Verdict]], None]
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 _SECONDS_A_RUN_MAY_STRADDLE = 3600
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # At Python's 700, each decoded request is walked again and again.
 
 
 @contextmanager
@@ -49,6 +51,8 @@ def _watch(
     announce: Announce,
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Windows it is not inherited.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     receiver = multiprocessing.parent_process()
     assert receiver
     # A run may have begun before a restart, and its second half alone could pass wrongly.

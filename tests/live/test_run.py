@@ -153,6 +153,13 @@ def test_a_crash_or_time_out_fails_and_leaves_no_process(tmp_path, last_act, tim
 
 
 @on_linux
+def test_daemons_that_no_attempt_can_claim_end_with_the_round(tmp_path):
+    script = "(setsid env -i sleep 600 & echo $! >> pids); exec sleep 600"
+    run(tmp_path, ONE_CASE, "--repeat", 3, "--jobs", 3, "--timeout", 0.5, "--", "sh", "-c", script)
+    assert survivors(tmp_path) == []
+
+
+@on_linux
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_round_is_never_green_and_leaves_no_process(tmp_path, number):
     (tmp_path / "cases.yaml").write_text(ONE_CASE)
