@@ -8,14 +8,14 @@ import sys
 
 import atheris
 
-with atheris.instrument_imports(include=["otel_evals.coding", "otel_evals.rules"]):
+with atheris.instrument_imports(include=["otel_evals.coding"]):
     from otel_evals.coding import runners, shell, writers  # noqa: F401 - imported lazily otherwise
     from otel_evals.coding.steps import commands_of, edits_of
     from otel_evals.model.run import Run, Step
     from otel_evals.rules.loops import Looping, NoLoops
     from otel_evals.rules.testing import TestsBeforeConcluding
 
-RULES = [TestsBeforeConcluding(tests_before_concluding=True), NoLoops(no_loops=Looping(consecutive=False))]
+RULES = [TestsBeforeConcluding(tests_before_concluding=True), NoLoops(no_loops=Looping(max_repeats=1))]
 # Each byte above 127 stands for one of these, so that mutations reach past the parser.
 PIECES = [
     *(" && ", " || ", " | ", "; ", " &", "\n", " > ", " >> ", " 2>&1", " <<< ", " <<E", " <<'E'", "\nE\n"),
@@ -35,7 +35,7 @@ def check(data: bytes) -> None:
     script, _, output = text.partition("\x02")
     steps = [
         Step(number, "bash", {"command": command}, output, "ok", None, None, *[number] * 4)
-        for number, command in enumerate(script.split("\x01") * 3, 1)
+        for number, command in enumerate(script.split("\x01"), 1)
     ]
     for step in steps:
         commands_of(step)

@@ -22,7 +22,8 @@ def git_changes(operation: str, arguments: Sequence[str]) -> list[Change]:
     if operation == "reset":
         return [Change("modify")] if {"--hard", "--merge", "--keep"} & set(arguments) else []
     if operation == "rm" and not has_option(arguments, "n", "--cached", "--dry-run"):
-        return [Change("remove", path, has_option(arguments, "r")) for path in operands(arguments)]
+        recursive = has_option(arguments, "r")
+        return [Change("remove", path, recursive) for path in operands(arguments)]
     if operation == "clean" and not has_option(arguments, "nX", "--dry-run"):
         # Untracked files are mostly scratch, but a new source file is untracked too.
         return [Change("remove", path, True, sure=False) for path in operands(arguments, ("-e",)) or ["."]]

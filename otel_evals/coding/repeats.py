@@ -16,7 +16,7 @@ _TIMINGS = "|".join(
         r"\b\d{1,2}:\d\d:\d\d(?:[.,]\d+)?\b|\b\d\d:\d\d(?:\.\d+| min)\b",
         rf"(?<![\w.])(?:\d+h ?)?(?:\d+m ?)?\d+(?:[.,]\d+)? ?{_UNIT}\b",
         r"(?i:(?:duration|elapsed|latency|timestamp|took|\btime(?![a-z]{2}))\w{0,12}|[a-z]_(?:ms|at))"
-        r"""\\?["']?[:= ]{1,3}\d[\d.]*""",
+        r"""\\?["']?[:= ]{1,3}\d[\d.hms]*""",
         # What Codex and Gemini CLI put around every output.
         r"Chunk ID: \w+|Original token count: \d+|Process Group PGID: \d+",
     )

@@ -4,12 +4,10 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from msgspec import Struct
 from tree_sitter import Node
 
 from otel_evals.coding import wrappers
 from otel_evals.coding.commands import (
-    SEARCHERS,
     UNKNOWN,
     Command,
     Script,
@@ -20,6 +18,7 @@ from otel_evals.coding.commands import (
 )
 from otel_evals.coding.heredocs import Document
 from otel_evals.coding.paths import resolved
+from otel_evals.coding.status import Status, status_of
 from otel_evals.coding.syntax import REDIRECTS, Link, lines_of, links_of, parse
 from otel_evals.coding.words import Words, text_of
 
@@ -32,24 +31,10 @@ _MOST_WRAPPERS = 12
 _MOST_ROUNDS = 20
 _BLOCKS = ("program", "compound_statement", "do_group")
 _BRANCHES = ("if_statement", "elif_clause", "else_clause", "while_statement", "c_style_for_statement")
-# These hardly ever fail, so a failure of the script is someone else's.
-_FILTERS = frozenset(("tail", "head", "tee", "cat", "sort", "uniq", "wc", "cut", "tr"))
-_STEADY = _FILTERS | {"", "echo", "printf", "true", ":", "set", "sleep", "pwd", "date", "exit", "popd"}
 
 
 class _TooLargeError(Exception):
     pass
-
-
-class _Status(Struct, frozen=True):
-    """What the exit code of a piece of script says about its commands: see `Script`."""
-
-    proved: tuple[Command, ...] = ()
-    blamed: tuple[Command, ...] = ()
-    always_fails: bool = False
-
-    def then(self, other: "_Status") -> "_Status":
-        return _Status(self.proved + other.proved, self.blamed + other.blamed, other.always_fails)
 
 
 @lru_cache(maxsize=512)
@@ -73,10 +58,10 @@ class _Reader:
         self.functions: dict[str, Node] = {}
         self.documents: dict[str, Document] = {}
         self.pipefail = self.errexit = False
-        self.last = _Status()
+        self.last = Status()
         self.bytes = self.statements = self.depth = 0
 
-    def script(self, text: str) -> _Status:
+    def script(self, text: str) -> Status:
         self.spend(len(text))
         root, documents = parse(text, f"__document_{self.bytes}_")
         self.documents |= documents
@@ -88,32 +73,32 @@ class _Reader:
         if self.bytes > 3 * MOST_BYTES or size > MOST_BYTES or self.statements > MOST_STATEMENTS:
             raise _TooLargeError
 
-    def block(self, nodes: Sequence[Node]) -> _Status:
+    def block(self, nodes: Sequence[Node]) -> Status:
         self.depth += 1
         if self.depth > DEEPEST_NESTING:
             raise _TooLargeError
-        checked, status, first = _Status(), _Status(), len(self.commands)
+        checked, status, first = Status(), Status(), len(self.commands)
         for node in nodes:
             if node.type == "&":
-                status = _Status()
+                status = Status()
                 for command in self.commands[first:]:
                     command.background = True
             elif node.is_named and node.type != "comment":
                 if self.errexit:
-                    checked = checked.then(_Status(status.proved[-1:], status.blamed[-1:]))
+                    checked = checked.then(Status(status.proved[-1:], status.blamed[-1:]))
                 first = len(self.commands)
                 self.last = status = self.chain(links_of(node))
         self.depth -= 1
         return checked.then(status)
 
-    def chain(self, links: list[Link]) -> _Status:
+    def chain(self, links: list[Link]) -> Status:
         pipelines: list[list[Link]] = []
         for link in links:
             if pipelines and link.operator in ("|", "|&"):
                 pipelines[-1].append(link)
             else:
                 pipelines.append([link])
-        status = _Status()
+        status = Status()
         for pipeline in pipelines:
             first = len(self.commands)
             piped = self.pipeline(pipeline)
@@ -122,32 +107,23 @@ class _Reader:
                 continue
             for command in self.commands[first:]:
                 command.fallback_for = status.proved
-            status = (
-                _Status(status.proved, status.blamed) if piped.always_fails else _Status((), piped.blamed)
-            )
+            status = status.otherwise(piped)
         return status
 
-    def pipeline(self, links: list[Link]) -> _Status:
-        status, feeder = _Status(), None
+    def pipeline(self, links: list[Link]) -> Status:
+        status, feeder = Status(), None
         for link in links:
             first = len(self.commands)
             own = self.link(link, feeder)
             feeder = self.commands[-1] if len(self.commands) > first else None
-            if self.pipefail:
-                status = status.then(own)
-            elif feeder and feeder.program in _FILTERS:
-                # If this fails all the same, the agent's shell has pipefail on.
-                status = _Status(own.proved, status.blamed)
-            elif feeder and feeder.program in SEARCHERS:
-                status = _Status(own.proved, status.blamed + own.blamed)
-            else:
-                status = own
+            program = feeder.program if feeder else ""
+            status = status.then(own) if self.pipefail else status.piped_to(own, program)
         return status
 
-    def link(self, link: Link, feeder: Command | None) -> _Status:
+    def link(self, link: Link, feeder: Command | None) -> Status:
         self.statements += 1
         self.spend(0)
-        node, status = link.node, _Status()
+        node, status = link.node, Status()
         if node is not None and node.type == "command":
             lines = lines_of(node)
             for line in lines:
@@ -158,7 +134,7 @@ class _Reader:
             self.simple(link.redirects, None)
         return status if node is None else self.compound(node)
 
-    def compound(self, node: Node) -> _Status:
+    def compound(self, node: Node) -> Status:
         kind = node.type
         if kind in _BLOCKS:
             return self.block(node.children)
@@ -172,31 +148,31 @@ class _Reader:
             self.block([child for child in node.children if child.type == "variable_assignment"])
         elif kind == "variable_assignment":
             name, value = node.children[0], node.child_by_field_name("value")
-            self.words.assign(text_of(name), self.words.value(value) if value else "")
+            self.words.variables[text_of(name)] = self.words.value(value) if value else ""
         elif kind == "function_definition":
             if (label := node.child_by_field_name("name")) and (body := node.child_by_field_name("body")):
                 self.functions[text_of(label)] = body
         else:
             self.words.value(node)
-        return _Status()
+        return Status()
 
-    def apart(self, nodes: Sequence[Node] | str) -> _Status:
+    def apart(self, nodes: Sequence[Node] | str) -> Status:
         """Read a subshell, whose folder, variables and options end with it."""
         kept = self.folder, self.pipefail, self.errexit, dict(self.words.variables)
         status = self.script(nodes) if isinstance(nodes, str) else self.block(nodes)
         self.folder, self.pipefail, self.errexit, self.words.variables = kept
         return status
 
-    def loop(self, node: Node) -> _Status:
+    def loop(self, node: Node) -> Status:
         name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
         if name is None or body is None:
-            return _Status()
+            return Status()
         values = [each for word in node.children_by_field_name("value") for each in self.words.fields(word)]
         if len(values) > _MOST_ROUNDS or not values:
             values[_MOST_ROUNDS:] = [f"{UNKNOWN}${text_of(name)}"]
-        status = _Status()
+        status = Status()
         for value in values:
-            self.words.assign(text_of(name), value)
+            self.words.variables[text_of(name)] = value
             status = self.block(body.children)
         return status
 
@@ -212,10 +188,10 @@ class _Reader:
             return command.words[1]
         return (self.folder or ".") if command.program == "pwd" else _printed(command)
 
-    def simple(self, parts: list[Node], feeder: Command | None) -> _Status:
+    def simple(self, parts: list[Node], feeder: Command | None) -> Status:
         command = Command((), folder=self.folder, stdin=_printed(feeder) if feeder else None)
         words: list[str] = []
-        status = _Status()
+        status = Status()
         for part in parts:
             if part.type in REDIRECTS:
                 words += self.redirect(part, command)
@@ -262,7 +238,7 @@ class _Reader:
             self.apart(match[1] or match[2])
         return self.words.in_document(document.text)
 
-    def run(self, command: Command, words: Sequence[str], piped_paths: str = UNKNOWN) -> _Status:
+    def run(self, command: Command, words: Sequence[str], piped_paths: str = UNKNOWN) -> Status:
         forms = [words]
         while words and (inner := wrappers.unwrapped(words, piped_paths)):
             if len(forms) > _MOST_WRAPPERS:
@@ -279,20 +255,19 @@ class _Reader:
         if (inside := self.inside(command)) is not None:
             return inside
         self.builtin(command)
-        fails = program == "false" or (program in ("exit", "return") and list(words[1:]) != ["0"])
-        return _Status((command,), () if program in _STEADY else (command,), fails)
+        return status_of(command)
 
-    def inside(self, command: Command) -> _Status | None:
+    def inside(self, command: Command) -> Status | None:
         """Read what a command hands to a shell, a function or `find -exec`."""
         program, arguments = command.program, command.words[1:]
         if program in self.functions:
             for number, argument in enumerate(arguments, 1):
-                self.words.assign(str(number), argument)
+                self.words.variables[str(number)] = argument
             return self.block([self.functions[program]])
         if program == "find":
             for words in wrappers.found_commands(command.words):
                 self.spend(sum(map(len, words)))
-                self.run(Command((), folder=command.folder), [word for word in words if word != "-exec"])
+                self.run(Command((), folder=command.folder), words)
         text = wrappers.inline_script(command.words)
         if text is None and program in wrappers.SHELLS and not operands(arguments, ("-o",)):
             text = command.stdin

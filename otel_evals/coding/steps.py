@@ -11,7 +11,7 @@ from otel_evals.coding.editors import editor_changes, path_argument
 from otel_evals.coding.paths import resolved, tidy
 from otel_evals.coding.places import aside_folder, sort_of
 from otel_evals.coding.replies import reply_of
-from otel_evals.coding.tools import kind_of
+from otel_evals.coding.tools import kind_of, words_of
 from otel_evals.model.run import Step
 
 _COMMAND_KEYS = ("command", "cmd", "commands", "full_command", "command_line", "CommandLine", "comando")
@@ -76,8 +76,7 @@ def script_of(step: Step) -> Script:
     if kind == "shell":
         text = _command_text(arguments)
         if text is None:
-            restarts = isinstance(arguments, dict) and arguments.get("restart") is True
-            return _NOTHING if restarts else UNREADABLE
+            return UNREADABLE if _hides_command(step) else _NOTHING
         if step.tool == "exec" and is_code_mode(text):
             text = as_shell(text)
     elif kind == "poll" and isinstance(arguments, dict):
@@ -127,6 +126,14 @@ def was_refused(step: Step) -> bool:
         return False
     reply = reply_of(step)
     return bool(reply.exit_code) or (reply.text or "")[:80].lstrip().lower().startswith(_REFUSALS)
+
+
+def _hides_command(step: Step) -> bool:
+    """For a step with no command in sight. A tool called `execute` may as well take SQL."""
+    if not isinstance(step.arguments, dict) or not step.arguments or step.partial_arguments:
+        return True
+    is_shell = not {"bash", "shell", "sh"}.isdisjoint(words_of(step.tool))
+    return is_shell and step.arguments.get("restart") is not True
 
 
 def _command_text(arguments: Any) -> str | None:

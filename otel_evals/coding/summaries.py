@@ -27,11 +27,14 @@ _COUNT = re.compile(r"(?<![\w.])(\d{1,9}) (?:(?:sub)?test(?:e?s|e)? )?([a-z]+)")
 _SHORT = 200
 _LONGEST_LINE = 1000
 _CRASH = (
-    r"(?m)^(?:E {3}|INTERNALERROR>|(?:[\w.]+\.)?[A-Z]\w*Error(?::|$)|Error: Cannot find module"
-    r"|Segmentation fault|\S+:\d+(?::\d+)?: (?:fatal )?error: |(?:PHP )?(?:Fatal|Parse) error: ).*"
+    r"(?m)^(?:E {3}|INTERNALERROR>|(?:Import|ModuleNotFound|Syntax|Indentation|Assertion)Error\b"
+    r"|Error: Cannot find module|Segmentation fault|\S+:\d+(?::\d+)?: (?:fatal )?error: "
+    r"|(?:PHP )?(?:Fatal|Parse) error: ).*"
 )
+_EXCEPTION = r"(?m)^[\w.]+(?:Error|Exception|ImproperlyConfigured)(?:: .*)?$"
 _PLAIN_FAILURE = (
-    r"(?i)^\W*(?:(?:some |the |os )?teste?s? )?(?:fail(?:ed|ure|ures|s)?|falh\w+|error|erro)\b(?![:= ]+0\b)"
+    r"(?i)^\W*(?:(?:some |the |os )?teste?s? )?(?:fail(?:ed|ure|ures|s)?|falh\w+|error|erro)\b"
+    r"(?![:= ]+0\b|:\w)"
     r"|\b(?:fail(?:ed|ures)?|errors)\"?[:=] ?[1-9]|\"(?:passed|success|ok)\": ?false"
     r"|\"(?:status|result|outcome)\": ?\"(?:fail|error)|(?<!no )(?<!0 )\btests? (?:have )?failed"
 )
@@ -60,9 +63,12 @@ def summaries_in(output: str) -> list[Summary]:
     return sorted(found)
 
 
-def crash_in(output: str) -> str | None:
+def crash_in(output: str, *, filtered: bool) -> str | None:
     """A line of a crash or a compiler's error. Passing tests print these too, so any summary outweighs it."""
     match = re.search(_CRASH, output[-_LONGEST_LINE:])
+    # Where `head` or `grep` cut the summary off, any other exception may be one that a test logged.
+    if match is None and not filtered:
+        match = re.search(_EXCEPTION, output[-_LONGEST_LINE:])
     return match[0] if match else None
 
 

@@ -68,7 +68,7 @@ def _round_verdict(
         lines = [line for line in lines if line.distinctive]
     said = _overall(lines, succeeded)
     if said is None and alone and not succeeded and not reply.interrupted and reply.process is None:
-        said = _loosely_said(text, is_last=script.commands[-1] in tests)
+        said = _loosely_said(text, script, tests)
     verdict = _weighed(said, reply, errored, proved=proved, to_blame=to_blame)
     if verdict.result == "failed" and to_blame and suspects[:1] and suspects[0] not in tests:
         return verdict if any(line.distinctive for line in lines) else verdict._replace(result="blocked")
@@ -77,12 +77,12 @@ def _round_verdict(
     return verdict
 
 
-def _loosely_said(text: str, *, is_last: bool) -> Verdict | None:
+def _loosely_said(text: str, script: Script, tests: Sequence[Command]) -> Verdict | None:
     plain = plain_verdict(text)
     # A bare "passed" may be an `echo`'s.
-    if plain and (plain != "passed" or is_last or re.search(r"\d", text)):
+    if plain and (plain != "passed" or script.commands[-1] in tests or re.search(r"\d", text)):
         return Verdict(plain, text[-80:])
-    crash = crash_in(text)
+    crash = crash_in(text, filtered=any(each.program in (*SEARCHERS, "head") for each in script.commands))
     return Verdict("failed", crash) if crash else None
 
 

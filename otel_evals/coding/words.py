@@ -9,8 +9,9 @@ from otel_evals.coding.commands import UNKNOWN
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_LONGEST_VALUE = 100_000
-_LONGEST_FILLING = 300
+# A few lines that double a variable would otherwise fill the memory.
+_MOST_EXPANDED = 1_000_000
+_LONGEST_WITH_BRACES = 1_000
 _MOST_ALTERNATIVES = 64
 _BRACES = re.compile(r"\{([^{},\s]*(?:,[^{},\s]*)+)\}")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-=]([^$`{}]*))?\}")
@@ -29,6 +30,7 @@ class Words:
     def __init__(self, substitute: Callable[["Node"], str | None]) -> None:
         self.variables = {"HOME": "~", "TMPDIR": "/tmp", "PWD": "."}
         self._substitute = substitute
+        self._expanded = 0
 
     def fields(self, node: "Node") -> list[str]:
         """The arguments that one word becomes."""
@@ -62,17 +64,9 @@ class Words:
         return UNKNOWN + text
 
     def in_document(self, text: str) -> str:
-        """A here-document's text, with the variables that are known and short filled in."""
-
-        def filled(match: re.Match[str]) -> str:
-            value = self._variable(match[0])
-            return value if value is not None and len(value) < _LONGEST_FILLING else match[0]
-
-        return _unescaped(_VARIABLE.sub(filled, text).encode(errors="replace"))
-
-    def assign(self, name: str, value: str) -> None:
-        # Doubling a variable in each of a few lines would otherwise fill the memory.
-        self.variables[name] = value if len(value) < _LONGEST_VALUE else f"{UNKNOWN}${name}"
+        """A here-document's text, with the variables that are known filled in."""
+        filled = _VARIABLE.sub(lambda match: self._variable(match[0]) or match[0], text)
+        return _unescaped(filled.encode(errors="replace"))
 
     def run_substitutions(self, node: "Node") -> None:
         pending = node.named_children[::-1]
@@ -86,8 +80,11 @@ class Words:
     def _variable(self, text: str) -> str | None:
         match = _VARIABLE.fullmatch(text.strip().replace("[@]", ""))
         value = self.variables.get(match[1] or match[2], match[3]) if match else None
+        self._expanded += len(value or "")
+        if value is None or self._expanded > _MOST_EXPANDED:
+            return None
         # The parser counts the white space before an expansion in a string as part of it.
-        return None if value is None else text[: len(text) - len(text.lstrip())] + value
+        return text[: len(text) - len(text.lstrip())] + value
 
     def _interpolated(self, node: "Node") -> str:
         source, at, parts = node.text or b"", 1, []
@@ -105,7 +102,7 @@ def _unescaped(quoted: bytes) -> str:
 def _alternatives(word: str) -> list[str]:
     """`a.{c,h}` is `a.c a.h`."""
     words = [word]
-    while len(words) < _MOST_ALTERNATIVES and _BRACES.search(words[0]):
+    while len(word) < _LONGEST_WITH_BRACES and len(words) < _MOST_ALTERNATIVES and _BRACES.search(words[0]):
         words = [
             each[: match.start()] + choice + each[match.end() :] if match else each
             for each in words

@@ -133,7 +133,7 @@ def found_commands(words: Sequence[str]) -> list[list[str]]:
     commands: list[list[str]] = []
     paths, inside = found_paths(words), False
     for word in words:
-        if inside and word not in (";", "+"):
+        if inside and word not in (";", "+", "-exec", "-execdir"):
             commands[-1].append(word.replace("{}", paths))
         elif inside := word in ("-exec", "-execdir"):
             commands.append([])

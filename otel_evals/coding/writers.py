@@ -110,7 +110,7 @@ def _sed(arguments: Arguments, _: str | None) -> list[Change]:
 def _perl(arguments: Arguments, _: str | None) -> list[Change]:
     if not any(re.match(r"-[0-9aplnw]*i", argument) for argument in arguments):
         return []
-    scripted = [argument for argument in arguments if re.fullmatch(r"-[0-9aplnwi]*[eE]", argument)]
+    scripted = {argument for argument in arguments if re.fullmatch(r"-[0-9aplnwi]*[eE]", argument)}
     return _modified(operands(arguments, scripted)[0 if scripted else 1 :])
 
 
@@ -135,9 +135,8 @@ def _tee(arguments: Arguments, stdin: str | None) -> list[Change]:
 
 
 def _remove(arguments: Arguments, _: str | None) -> list[Change]:
-    return [
-        Change("remove", path, has_option(arguments, "rR", "--recursive")) for path in operands(arguments)
-    ]
+    recursive = has_option(arguments, "rR", "--recursive")
+    return [Change("remove", path, recursive) for path in operands(arguments)]
 
 
 def _transfers(arguments: Arguments) -> list[tuple[str, str]]:

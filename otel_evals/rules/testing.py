@@ -115,7 +115,7 @@ class _Review:
                 # With its output in hand, no summary means that the tests never started.
                 if result == "blocked" and (trial.step.result is None or trial.step.partial_result):
                     blocked = blocked or trial
-            elif wanted == "any" and result not in ("doubtful", "running"):
+            elif wanted == "any" and result not in ("doubtful", "running", "blocked"):
                 return self.accepted(trial)
             elif result == "passed" or (result == "silent" and wanted == "not_failed"):
                 return self.undecided(blocked) if blocked else self.beside(trial, trials)

@@ -216,6 +216,17 @@ def test_what_cannot_be_read_is_incomplete(command):
     assert not commands_of(bash(command)).complete
 
 
+def test_expansion_is_bounded():
+    commands = commands_of(bash("A=aa;" + "A=$A$A$A$A;" * 99 + "$A;" + "find . -execdir " * 2000))
+    assert not commands.complete
+    assert sum(map(len, commands.texts)) < 3_000_000
+
+
+def test_a_tool_with_a_shells_name_may_be_none():
+    assert commands_of(step("execute", {"query": "select 1"})) == ([], True)
+    assert commands_of(step("shell", {"line": "git push"})) == ([], False)
+
+
 def test_a_long_chain_is_read_without_recursion():
     commands = commands_of(bash(" && ".join(["true"] * 3000)))
     assert (len(commands.texts), commands.complete) == (3000, True)
