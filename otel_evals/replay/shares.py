@@ -22,10 +22,10 @@ class Sizes(Struct, frozen=True, kw_only=True):
     """Read by this process in one go."""
     smallest_task: int = 8 * MIB
     largest_task: int = 64 * MIB
-    sweep: int = 2 * MIB
+    sweep: int = MIB // 4
     """Read between two looks for traces that have ended."""
-    quiet: int = MIB
-    """Read since a trace's last record before it is taken to have ended."""
+    quiet: int = MIB // 4
+    """Read since a trace's last record before it counts as ended. Little, so it is still in the cache."""
     window: int = 24 * MIB
     """Held for traces that have not ended."""
     bucket: int = 16 * MIB

@@ -4,6 +4,7 @@ It reports where each trace's records lie, so that a lost bet costs only reading
 """
 
 import gc
+from itertools import takewhile
 
 from msgspec import Struct, field
 
@@ -40,12 +41,6 @@ class Survey(Struct):
     notes: Notes = field(default_factory=Notes)
 
 
-class _Trail(Struct, gc=False):
-    stretches: list[Stretch]
-    last_heard: int = 0
-    looked_at: bool = False
-
-
 def survey(job: Job, task: Task) -> Survey:
     return _Window(job, patience=0).read(task)
 
@@ -70,9 +65,12 @@ class _Window:
         self.job = job
         self.survey = Survey()
         self.traces: dict[str, Batch] = {}
-        self.trails: dict[str, _Trail] = {}
+        self.stretches: dict[str, tuple[Stretch, ...]] = {}
+        # An open trace is in one of these two, each oldest first, with the bytes read when it was last heard.
+        self.active: dict[str, int] = {}
+        self.unfinished: dict[str, int] = {}
         self.places: dict[tuple[Stretch, ...], tuple[Place, list[str]]] = {}
-        self.bytes_read = self.items_read = 0
+        self.bytes_read = self.items_read = self.items_released = 0
         self.patience = patience
 
     def read(self, task: Task) -> Survey:
@@ -81,13 +79,13 @@ class _Window:
             self._add(number, record)
             if self.bytes_read > next_sweep:
                 self._settle_quiet(since=self.bytes_read - self.job.sizes.quiet)
-                self._evict(down_to=self.job.sizes.window)
+                self._evict(self.job.sizes.window)
                 gc.collect(0)  # The collector is paused, but the function may have made cycles.
                 next_sweep = self.bytes_read + self.job.sizes.sweep
         if self.bytes_read <= self.patience:
             self._settle_all()
         self._settle_quiet(since=self.bytes_read)
-        self._evict(down_to=-1)
+        self._evict(-1)
         for place, keys in self.places.values():
             place.weight //= len(keys)
         self.survey.places = list(self.places.values())
@@ -96,35 +94,45 @@ class _Window:
     def _add(self, number: int, record: Record) -> None:
         self.bytes_read += record.size
         self.items_read += _items(record.batch)
-        stretch = (number, record.start, record.stop)
+        here = ((number, record.start, record.stop),)
         for key in file_by_trace(record.batch, self.traces):
-            # Popped and put back, so that the trails stay in the order they were last heard.
-            trail = self.trails.pop(key, None) or _Trail([])
-            if trail.stretches and trail.stretches[-1][0] == number:
-                trail.stretches[-1] = (number, trail.stretches[-1][1], record.stop)
+            known = self.stretches.get(key, ())
+            if known and known[-1][0] == number:
+                self.stretches[key] = (*known[:-1], (number, known[-1][1], record.stop))
             else:
-                trail.stretches.append(stretch)
-            trail.last_heard, trail.looked_at = self.bytes_read, False
-            self.trails[key] = trail
+                self.stretches[key] = known + here
+            self._unlist(key)
+            self.active[key] = self.bytes_read
+
+    def _unlist(self, key: str) -> None:
+        if self.active.pop(key, None) is None:
+            self.unfinished.pop(key, None)
 
     def _settle_quiet(self, since: int) -> None:
-        for key, trail in list(self.trails.items()):
-            if trail.last_heard > since:
-                break
-            if not trail.looked_at and _looks_whole(self.traces[key]):
+        for key in list(takewhile(lambda key: self.active[key] <= since, self.active)):
+            if _looks_whole(self.traces[key]):
                 self.survey.outcome.settle_alone(self.job, key, self._release(key))
-            trail.looked_at = True
+            else:
+                self.unfinished[key] = self.active.pop(key)
 
-    def _evict(self, down_to: int) -> None:
-        held = self._weigh(sum(map(_items, self.traces.values())))
-        for key in list(self.trails) if held > down_to else ():
+    def _evict(self, limit: int) -> None:
+        """Past the limit a quarter of the room is cleared, so that this is seldom needed."""
+        if self._held() > limit:
+            # Logs of no trace were counted but never filed.
+            self.items_released = self.items_read - sum(map(_items, self.traces.values()))
+        if self._held() <= limit:
+            return
+        for key in [*self.unfinished, *self.active]:
             self.survey.unsettled.append(key)
-            held -= self._weigh(_items(self._release(key)))
-            if held <= down_to:
-                break
+            self._release(key)
+            if self._held() <= limit * 3 // 4:
+                return
+
+    def _held(self) -> int:
+        return self._weigh(self.items_read - self.items_released)
 
     def _settle_all(self) -> None:
-        batches = {key: self._release(key) for key in list(self.trails)}
+        batches = {key: self._release(key) for key in list(self.traces)}
         traces = {key: read_trace(key, batch, self.job.reading) for key, batch in batches.items()}
         self.survey.groups = joined_groups({key: t.links for key, t in traces.items() if t.links}, traces)
         joined = {key for group in self.survey.groups for key in group}
@@ -136,11 +144,14 @@ class _Window:
         return items * max(_LEAST_BYTES_AN_ITEM, self.bytes_read // (self.items_read or 1))
 
     def _release(self, key: str) -> Batch:
-        batch, stretches = self.traces.pop(key), tuple(self.trails.pop(key).stretches)
+        batch, stretches = self.traces.pop(key), self.stretches.pop(key)
+        self._unlist(key)
+        items = _items(batch)
+        self.items_released += items
         if stretches not in self.places:
             self.places[stretches] = (Place(stretches), [])
         place, keys = self.places[stretches]
-        place.weight += self._weigh(_items(batch))
+        place.weight += self._weigh(items)
         keys.append(key)
         return batch
 
