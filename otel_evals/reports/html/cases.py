@@ -1,0 +1,182 @@
+"""A case as the page shows it: its standing, its problems, and each run's findings."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from otel_evals.history.reading import TrendPoint
+from otel_evals.history.statistics import interval
+from otel_evals.model.comparison import CaseChange, Change
+from otel_evals.model.results import CheckResult, Outcome, RunCounts, RunResult, Severity
+from otel_evals.model.text import printable
+from otel_evals.reports import comparison, figures
+from otel_evals.reports.findings import Account, Kind, Problem, place
+from otel_evals.reports.html.paths import PathGraph
+from otel_evals.reports.html.texts import lines
+
+_MOST_WAYS = 3
+_MOST_POINTED = 200
+_LONGEST_MESSAGE = 1000
+_LONGEST_FAILURE = 4000
+
+
+class _Finding(Struct, frozen=True, omit_defaults=True, gc=False):
+    outcome: Outcome
+    message: str
+    steps: tuple[int, ...]
+    figure: float | None = None
+    judge: str | None = None
+
+
+class _Run(Struct, omit_defaults=True, gc=False):
+    id: str
+    verdict: Outcome
+    findings: list[int]
+    """For each rule, an index in `CaseView.findings`: most runs say what another has said."""
+    failure: str | None = None
+
+
+class _Rule(Struct):
+    name: str
+    text: str
+    severity: Severity
+    place: str
+
+
+class _Way(Struct):
+    message: str
+    runs: int
+    example: str
+
+
+class _Problem(Struct):
+    kind: Kind
+    rule: str
+    runs: int
+    ways: list[_Way]
+
+
+class _Baseline(Struct):
+    change: Change
+    heading: str
+    before: str | None
+    notes: list[str]
+
+
+class _Round(Struct):
+    id: int
+    recorded: str
+    label: str | None
+    commit: str | None
+    verdict: Outcome
+    counts: RunCounts
+    interval: tuple[float, float]
+    edited: bool
+    """The case changed since the round before, so the two measure different things."""
+
+
+class CaseView(Struct, kw_only=True):
+    name: str
+    place: str
+    verdict: Outcome
+    excused: bool
+    holdout: bool
+    policy: bool
+    counts: RunCounts
+    passed: str
+    rate: str
+    interval: tuple[float, float] | None
+    needs: float
+    notes: str
+    reason: str
+    baseline: _Baseline | None
+    problems: list[_Problem]
+    rules: list[_Rule]
+    findings: list[_Finding]
+    runs: list[_Run]
+    trend: list[_Round]
+    paths: PathGraph
+
+
+def case_view(
+    account: Account,
+    listed: Sequence[RunResult],
+    *,
+    change: CaseChange | None,
+    trend: Sequence[TrendPoint],
+    paths: PathGraph,
+    content: bool,
+) -> CaseView:
+    case, rate = account.case, figures.pass_rate(account.case)
+    findings: dict[_Finding, int] = {}
+    runs = [_run(run, findings, content) for run in listed]
+    return CaseView(
+        name=printable(case.case),
+        place=place(case.file, case.line),
+        verdict=case.verdict,
+        excused=account.excused,
+        holdout=case.holdout,
+        policy=case.policy,
+        counts=case.counts,
+        passed=figures.runs_passed(case),
+        rate=rate,
+        interval=interval(case.counts.passed, case.counts.total) if rate else None,
+        needs=case.min_pass_rate,
+        notes=figures.notes(account),
+        reason=figures.reason(account),
+        baseline=change and _baseline(change),
+        problems=[_problem(problem) for problem in account.problems],
+        rules=[
+            _Rule(
+                rule.rule, printable(rule.text, _LONGEST_MESSAGE), rule.severity, place(case.file, rule.line)
+            )
+            for rule in case.rules
+        ],
+        findings=list(findings),
+        runs=runs,
+        trend=[_round(point, trend[max(at - 1, 0)]) for at, point in enumerate(trend)],
+        paths=paths,
+    )
+
+
+def _run(run: RunResult, findings: dict[_Finding, int], content: bool) -> _Run:
+    found = [findings.setdefault(_finding(check, content), len(findings)) for check in run.checks]
+    # The lines after the first are the agent's standard error.
+    failure = run.failure if content else run.failure and run.failure.partition("\n")[0]
+    return _Run(printable(run.id), run.verdict, found, failure and lines(failure[:_LONGEST_FAILURE]))
+
+
+def _finding(check: CheckResult, content: bool) -> _Finding:
+    judge = None
+    if said := check.judgement:
+        reason = f": {said.reason}" if content and said.reason else ""
+        judge = printable(f"{said.model} scored it {said.score:g}{reason}", _LONGEST_MESSAGE)
+    message = check.message and printable(check.message, _LONGEST_MESSAGE)
+    figure = check.figure and round(check.figure, 2)
+    return _Finding(check.outcome, message, check.steps[:_MOST_POINTED], figure, judge)
+
+
+def _problem(problem: Problem) -> _Problem:
+    ways = [
+        _Way(printable(way.message, _LONGEST_MESSAGE), way.runs, printable(way.run.id))
+        for way in problem.ways[:_MOST_WAYS]
+    ]
+    return _Problem(problem.kind, problem.check.rule, problem.runs, ways)
+
+
+def _baseline(change: CaseChange) -> _Baseline:
+    before = change.before and comparison._rate(change.before)
+    return _Baseline(change.change, comparison._HEADINGS[change.change], before, comparison._notes(change))
+
+
+def _round(point: TrendPoint, previous: TrendPoint) -> _Round:
+    return _Round(
+        id=point.id,
+        recorded=printable(point.recorded_at),
+        label=point.label and printable(point.label, 60),
+        commit=point.commit and printable(point.commit, 60),
+        verdict=point.verdict,
+        counts=point.runs,
+        interval=point.interval,
+        edited=point.fingerprint != previous.fingerprint,
+    )

@@ -1,0 +1,136 @@
+"""What goes on the page, for a checked round and for runs with no cases."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+
+from otel_evals.history.reading import TrendPoint
+from otel_evals.model.results import Report
+from otel_evals.model.run import Run
+from otel_evals.model.text import counted, printable
+from otel_evals.reports import figures
+from otel_evals.reports.findings import Account, accounts, gone, gravest_first
+from otel_evals.reports.html import choosing
+from otel_evals.reports.html.cases import case_view
+from otel_evals.reports.html.document import Heading, LooseRun, Page, document
+from otel_evals.reports.html.drawing import Drawing, Room, draw
+from otel_evals.reports.html.paths import Path, path_graph, path_of
+
+_MOST_WARNINGS = 50
+
+
+def render_report(
+    report: Report,
+    runs: Callable[[Iterable[str]], Iterator[Run]],
+    *,
+    trends: Mapping[str, Sequence[TrendPoint]],
+    content: bool,
+) -> str:
+    """`runs` reads runs again by id. It is called once, for a bounded number of them."""
+    found = gravest_first(sorted(accounts(report), key=_worst_first))
+    drawn = choosing.to_draw(found, report.unmatched_runs)
+    samples = choosing.for_paths(found)
+    sampled = {run.id for sample in samples for run in sample}
+    pointed, room = _pointed_steps(report, drawn), Room.shared_by(len(drawn))
+
+    drawings: dict[str, Drawing] = {}
+    paths: dict[str, Path] = {}
+    for run in runs(drawn | sampled):
+        if run.id in drawn:
+            drawings[run.id] = draw(run, room, pointed.get(run.id, ()), content=content)
+        if run.id in sampled:
+            paths[run.id] = path_of(run)
+
+    changes = {change.case: change for change in report.comparison.cases} if report.comparison else {}
+    cases = [
+        case_view(
+            account,
+            listed,
+            change=changes.get(account.case.case),
+            trend=trends.get(account.case.case, ()),
+            paths=path_graph([(run, paths[run.id]) for run in sample if run.id in paths]),
+            content=content,
+        )
+        for account, listed, sample in zip(
+            found, choosing.to_list(found, drawn | sampled), samples, strict=True
+        )
+    ]
+    unmatched = [LooseRun(printable(run_id)) for run_id in report.unmatched_runs[: choosing.MOST_LISTED]]
+    page = Page(cases=cases, loose=unmatched, drawings=list(drawings.values()), content=content)
+    every = report.summary.runs.total + len(report.unmatched_runs)
+    heading = Heading(
+        verdict=report.verdict,
+        title=figures.HEADLINES[report.verdict],
+        totals=figures.totals(report),
+        facts=_facts(report),
+        warnings=_warnings(report),
+        left_out=[*_left_out(page, every, len(report.unmatched_runs)), *_without_agent(report)],
+    )
+    return document(heading, page)
+
+
+def render_runs(runs: Iterable[Run], *, content: bool) -> str:
+    remaining = iter(runs)
+    first = list(islice(remaining, choosing.MOST_DRAWN))
+    room = Room.shared_by(len(first))
+    drawings = [draw(run, room, (), content=content) for run in first]
+    listed = islice(chain(first, remaining), choosing.MOST_LISTED)
+    loose = [LooseRun(printable(run.id), _about(run)) for run in listed]
+    every = len(loose) + sum(1 for _ in remaining)
+    page = Page(cases=[], loose=loose, drawings=drawings, content=content)
+    totals = f"{counted(every, 'run')}, not checked against any case"
+    return document(Heading(title="Runs", totals=totals, left_out=list(_left_out(page, every, every))), page)
+
+
+def _worst_first(account: Account) -> tuple[bool, float, bool]:
+    """Within one verdict: what the baseline shows to be new, the lowest pass rate, then any warning."""
+    counts = account.case.counts
+    return account.change not in ("broke", "fell"), counts.passed / (counts.total or 1), not account.problems
+
+
+def _pointed_steps(report: Report, drawn: set[str]) -> dict[str, list[int]]:
+    """A run is drawn once, however many cases point at its steps."""
+    pointed: dict[str, list[Sequence[int]]] = defaultdict(list)
+    for run in (run for case in report.cases for run in case.runs if run.id in drawn):
+        pointed[run.id] += [check.steps for check in run.checks if check.outcome != "pass"]
+    return {run_id: choosing.in_turn(steps) for run_id, steps in pointed.items()}
+
+
+def _about(run: Run) -> str:
+    name = run.label or run.agent
+    said = [printable(name, 60) if name else "", counted(len(run.steps), "step")]
+    return " · ".join(filter(None, [*said, "" if run.complete else "incomplete"]))
+
+
+def _facts(report: Report) -> list[str]:
+    models = ", ".join(printable(model, 60) for model in report.summary.models[:5])
+    return [*figures.pass_hat_k(report), *([models] if models else [])]
+
+
+def _warnings(report: Report) -> list[str]:
+    said = [f"{name} is in the baseline but was not checked." for name in gone(report)]
+    said += report.warnings + (report.comparison.warnings if report.comparison else [])
+    shown = [printable(warning, 1000) for warning in said[:_MOST_WARNINGS]]
+    if rest := len(said) - len(shown):
+        shown.append(f"The JSON report has {rest:,} more.")
+    return shown
+
+
+def _left_out(page: Page, runs: int, loose: int) -> Iterator[str]:
+    if not page.content:
+        yield "Prompts, arguments, results, answers and error texts are withheld (--no-content)."
+    if len(page.drawings) < runs:
+        order = "each kind of failure first" if page.cases else "the first that were read"
+        yield f"Steps are drawn for {len(page.drawings):,} of {counted(runs, 'run')}: {order}."
+    unlisted = sum(case.counts.total - len(case.runs) for case in page.cases) + loose - len(page.loose)
+    if unlisted:
+        yield f"Not listed: {counted(unlisted, 'run')}. The JSON output has them all."
+    if long := sum(len(drawing.steps) < drawing.step_count for drawing in page.drawings):
+        yield f"Only some steps are drawn of {counted(long, 'long run')}."
+    if cut := sum(drawing.shortened for drawing in page.drawings):
+        yield f"Long texts are shortened in {counted(cut, 'run')}."
+
+
+def _without_agent(report: Report) -> Iterator[str]:
+    if traces := report.summary.traces_without_agent:
+        yield f"{counted(traces, 'trace')} with no agent, model or tool span."

@@ -1,0 +1,116 @@
+"""The paths that a case's runs took: which tool followed which, and the commonest whole routes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import groupby, pairwise, product
+from statistics import fmean
+
+from msgspec import Struct
+
+from otel_evals.model.results import Outcome, RunResult
+from otel_evals.model.run import Run, Step
+from otel_evals.model.text import printable
+from otel_evals.reports.html.choosing import in_turn
+
+_MOST_TOOLS = 14
+_MOST_LINKS = 60
+_MOST_ROUTES = 12
+_LONGEST_ROUTE = 30
+
+_Stage = tuple[str, ...]
+"""The tools of calls that overlap, in alphabetical order."""
+Path = tuple[tuple[_Stage, int], ...]
+"""Each stage, with how many times running it came."""
+
+
+class _Link(Struct):
+    """Its ends are 0 for the start, then each tool from 1, then the end."""
+
+    source: int
+    target: int
+    runs: Counter[Outcome]
+
+
+class _Route(Struct):
+    stages: Path
+    more: int
+    """How many further stages are left out."""
+    runs: Counter[Outcome]
+    example: str
+
+
+class PathGraph(Struct, rename="camel"):
+    runs: Counter[Outcome]
+    """Those that it is drawn from."""
+    tools: list[str]
+    links: list[_Link]
+    link_count: int
+    routes: list[_Route]
+    route_count: int
+
+
+def path_of(run: Run) -> Path:
+    stages: list[list[Step]] = []
+    closed = 0
+    for step in run.steps:
+        if stages and step.opened < closed and step.parent is stages[-1][0].parent:
+            stages[-1].append(step)
+            closed = min(closed, step.closed)
+        else:
+            stages.append([step])
+            closed = step.closed
+    names = (tuple(sorted({printable(step.tool, 60) for step in stage})) for stage in stages)
+    return tuple((stage, sum(1 for _ in repeats)) for stage, repeats in groupby(names))
+
+
+def path_graph(taken: Sequence[tuple[RunResult, Path]]) -> PathGraph:
+    by_path: dict[Path, list[RunResult]] = defaultdict(list)
+    for run, path in taken:
+        by_path[path].append(run)
+    tools, nodes = _nodes(by_path)
+    links: dict[tuple[int, int], Counter[Outcome]] = defaultdict(Counter)
+    for path, runs in by_path.items():
+        for link in _links(path, nodes, len(tools) + 1):
+            links[link] += _verdicts(runs)
+    busiest = sorted(links, key=lambda link: (-links[link].total(), link))[:_MOST_LINKS]
+    return PathGraph(
+        runs=_verdicts([run for run, _ in taken]),
+        tools=tools,
+        links=[_Link(*link, links[link]) for link in busiest],
+        link_count=len(links),
+        routes=_routes(by_path),
+        route_count=len(by_path),
+    )
+
+
+def _nodes(by_path: dict[Path, list[RunResult]]) -> tuple[list[str], dict[str, int]]:
+    """The commonest tools in the order that runs first call them, and every tool's node."""
+    firsts: dict[str, list[int]] = defaultdict(list)
+    for path, runs in by_path.items():
+        for at, tool in enumerate(dict.fromkeys(tool for stage, _ in path for tool in stage)):
+            firsts[tool] += [at] * len(runs)
+    commonest = sorted(firsts, key=lambda tool: -len(firsts[tool]))[:_MOST_TOOLS]
+    tools = sorted(commonest, key=lambda tool: fmean(firsts[tool]))
+    nodes = dict.fromkeys(firsts, len(tools) + 1) | {tool: at for at, tool in enumerate(tools, 1)}
+    rest = len(firsts) - len(tools)
+    return tools + ([f"({rest:,} more)"] if rest else []), nodes
+
+
+def _links(path: Path, nodes: dict[str, int], end: int) -> set[tuple[int, int]]:
+    stages = [frozenset(nodes[tool] for tool in stage) for stage, times in path for _ in range(min(times, 2))]
+    pairs = set(pairwise([frozenset([0]), *stages, frozenset([end])]))
+    return {link for before, after in pairs for link in product(before, after)}
+
+
+def _routes(by_path: dict[Path, list[RunResult]]) -> list[_Route]:
+    """The commonest first. Many passing routes do not crowd out the failing ones, nor the reverse."""
+    routes = [
+        _Route(path[:_LONGEST_ROUTE], len(path[_LONGEST_ROUTE:]), _verdicts(runs), printable(runs[0].id))
+        for path, runs in sorted(by_path.items(), key=lambda pair: -len(pair[1]))
+    ]
+    kinds = ([route for route in routes if ("fail" in route.runs) is fails] for fails in (True, False))
+    return sorted(in_turn(kinds)[:_MOST_ROUTES], key=lambda route: -route.runs.total())
+
+
+def _verdicts(runs: Sequence[RunResult]) -> Counter[Outcome]:
+    return Counter(run.verdict for run in runs)

@@ -1,0 +1,61 @@
+"""Recorded values as text that is safe to show and of bounded length."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct
+
+from otel_evals.model.text import WITHHELD, as_text, printable
+
+_MOST_FIELDS = 24
+
+
+class Text(Struct, omit_defaults=True, gc=False):
+    text: str
+    name: str | None = None
+    """Its key, where the value is a mapping."""
+    cut: int = 0
+    """How many characters the page leaves out."""
+
+
+class Texts:
+    """Prepares the content of one run. All of it passes through here, so here it is withheld."""
+
+    def __init__(self, longest: int, *, content: bool) -> None:
+        self._longest, self._content = longest, content
+        self.shortened = False
+
+    def of(self, value: Any) -> list[Text] | None:
+        """A mapping gives a text for each key, so that code inside it keeps its lines. None: not recorded."""
+        if value is None:
+            return None
+        if not self._content:
+            return [Text(WITHHELD)]
+        if not isinstance(value, dict) or not 0 < len(value) <= _MOST_FIELDS:
+            return [self._text(value, None, self._longest)]
+        room, texts = self._longest, []
+        for done, (key, one) in enumerate(value.items()):
+            # Half of an even share is kept back for each later key.
+            later = (len(value) - done - 1) * self._longest // (2 * len(value))
+            texts.append(self._text(one, printable(str(key), 80), max(room - later, 20)))
+            room -= len(texts[-1].text)
+        return texts
+
+    def _text(self, value: Any, name: str | None, longest: int) -> Text:
+        text = as_text(value)
+        if not isinstance(value, str) and 80 < len(text) < longest:
+            with suppress(RecursionError):
+                indented = json.dumps(value, ensure_ascii=False, indent=2, default=str)
+                text = indented if len(indented) <= longest else text
+        if len(text) <= longest:
+            return Text(lines(text), name)
+        self.shortened = True
+        # Test runners and tracebacks say what matters last.
+        head, tail = text[: longest // 2], text[-(longest // 2) :]
+        return Text(f"{lines(head)} […] {lines(tail)}", name, len(text) - len(head) - len(tail))
+
+
+def lines(text: str) -> str:
+    """Printable text that keeps its line breaks and indentation."""
+    return "\n".join(map(printable, text.replace("\r\n", "\n").replace("\t", "    ").split("\n")))

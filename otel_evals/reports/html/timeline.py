@@ -1,0 +1,96 @@
+"""Where each call stands on a run's timeline.
+
+A tool call often takes a millisecond between model calls of seconds, so the axis is order, not time:
+two calls share a column only if they overlap, and then they get rows of their own.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from otel_evals.model.run import Run, Step
+from otel_evals.model.text import printable
+
+_Kind = Literal["step", "model", "skip"]
+
+
+class Mark(Struct, gc=False):
+    kind: _Kind
+    of: int
+    """A step's number, a model call's place among those drawn, or how many steps are skipped."""
+    first: int = 0
+    last: int = 0
+    """Its columns."""
+    row: int = 0
+
+
+class Lane(Struct):
+    agent: str | None
+    marks: list[Mark]
+
+
+class _Call(NamedTuple):
+    mark: Mark
+    agent: str | None
+    start: int
+    end: int
+    tie: tuple[int, int]
+    """Its order among calls at the same instant."""
+
+
+def lanes(run: Run, steps: Sequence[Step], turns: Sequence[int]) -> list[Lane]:
+    """A lane for each agent, holding these of the run's steps and model calls."""
+    by_agent: dict[str | None, list[Mark]] = {}
+    for call in _in_columns(list(_calls(run, steps, turns))):
+        by_agent.setdefault(call.agent, []).append(call.mark)
+    return [Lane(agent and printable(agent, 60), _in_rows(marks)) for agent, marks in by_agent.items()]
+
+
+def _calls(run: Run, steps: Sequence[Step], turns: Sequence[int]) -> Iterator[_Call]:
+    for at, index in enumerate(turns):
+        turn = run.turns[index]
+        agent = run.invocations[turn.invocation].agent if run.invocations else run.agent
+        yield _Call(Mark("model", at), agent, turn.start, turn.end, (2 * index, 0))
+    for step in steps:
+        yield _Call(Mark("step", step.number), step.agent, step.start, step.end, _tie(step))
+    for before, after in pairwise(steps):
+        if skipped := after.number - before.number - 1:
+            first = run.steps[before.number]
+            yield _Call(Mark("skip", skipped), first.agent, first.start, first.start, _tie(first))
+
+
+def _tie(step: Step) -> tuple[int, int]:
+    """A step comes after the model call that asked for it, and before the next."""
+    return -1 if step.turn is None else 2 * step.turn + 1, step.opened
+
+
+def _in_columns(calls: Sequence[_Call]) -> list[_Call]:
+    """Gives each mark its columns, and returns the calls in start order."""
+    events = []
+    for at, call in enumerate(calls):
+        events.append((call.start, call.tie, False, at))
+        # A call that ends as another starts is before it.
+        events.append(
+            (call.end, (-2, 0), True, at) if call.end > call.start else (call.start, call.tie, True, at)
+        )
+    column, just_ended, started = 0, False, []
+    for _, _, ends, at in sorted(events):
+        if ends:
+            calls[at].mark.last = column
+        else:
+            column += just_ended
+            calls[at].mark.first = column
+            started.append(calls[at])
+        just_ended = ends
+    return started
+
+
+def _in_rows(marks: list[Mark]) -> list[Mark]:
+    """Each takes the first row that is free."""
+    taken_to: dict[int, int] = {}
+    for mark in marks:
+        mark.row = next((row for row, last in taken_to.items() if last < mark.first), len(taken_to))
+        taken_to[mark.row] = mark.last
+    return marks
