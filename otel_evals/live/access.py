@@ -13,7 +13,7 @@ from msgspec import Struct
 from otel_evals.errors import OtelEvalsError
 
 _TRIES_FOR_A_FREE_PORT = 10
-_BACKLOG = 1024
+BACKLOG = 1024
 
 
 class Tls(Struct, frozen=True):
@@ -83,7 +83,7 @@ def _listen(addresses: list[str], port: int) -> list[socket.socket]:
             family = socket.AF_INET6 if ":" in address else socket.AF_INET
             both = address == "::" and socket.has_dualstack_ipv6()
             sockets.append(
-                socket.create_server((address, port), family=family, backlog=_BACKLOG, dualstack_ipv6=both)
+                socket.create_server((address, port), family=family, backlog=BACKLOG, dualstack_ipv6=both)
             )
             port = sockets[0].getsockname()[1]
     except OSError:

@@ -5,17 +5,19 @@ import base64
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
 from google.protobuf import json_format
 from google.protobuf.message import Message
 from google.rpc.status_pb2 import Status
 
 from otel_evals.errors import OtelEvalsError
-from otel_evals.live.access import Access, is_loopback
+from otel_evals.live.access import BACKLOG, Access, is_loopback
 from otel_evals.live.export import Encoding, RefusedError, Signal
 from otel_evals.live.intake import Intake
 
@@ -48,7 +50,8 @@ async def receive_http(
     tls = access.tls.context() if access.tls else None
     sockets = access.listen(port, "OTLP/HTTP")
     routes = _Routes(intake, access)
-    application = web.Application()
+    newcomers = _Newcomers(intake.patience)
+    application = web.Application(middlewares=[newcomers.middleware])
     application.router.add_get("/health", routes.health)
     if page:
         application.router.add_get("/", _Page(page, access).get)
@@ -62,12 +65,40 @@ async def receive_http(
         shutdown_timeout=_SECONDS_TO_DRAIN,
     )
     await runner.setup()
+    assert runner.server
+    connect, loop = partial(newcomers.connect, runner.server), asyncio.get_running_loop()
+    servers = [await loop.create_server(connect, sock=one, ssl=tls, backlog=BACKLOG) for one in sockets]
     try:
-        for listener in sockets:
-            await web.SockSite(runner, listener, ssl_context=tls).start()
         yield sockets[0].getsockname()[1]
     finally:
+        for server in servers:
+            server.close()
         await runner.cleanup()
+
+
+class _Newcomers:
+    """Drops connections that never send a request. aiohttp 3.10 times only the wait after a first one."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._timers: dict[web.RequestHandler, asyncio.TimerHandle] = {}
+
+    def connect(self, server: web.Server) -> web.RequestHandler:
+        connection = server()
+        self._timers[connection] = asyncio.get_running_loop().call_later(
+            self._patience, self._drop, connection
+        )
+        return connection
+
+    def _drop(self, connection: web.RequestHandler) -> None:
+        del self._timers[connection]
+        connection.force_close()
+
+    @web.middleware
+    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if timer := self._timers.pop(request.protocol, None):
+            timer.cancel()
+        return await handler(request)
 
 
 def _is_rebound(request: web.Request, access: Access) -> bool:
