@@ -10,7 +10,7 @@ Action = Literal[
     "append",
     "touch",
     "remove",
-    "folder",  # made one
+    "make",  # a folder or a compiled program: no edit, but the agent's own to remove
     "format",
     "stash",
     "unstash",
@@ -25,5 +25,7 @@ class Change(Struct, frozen=True, gc=False):
     content: str | None = None
     source: str | None = None
     """The file that was copied or moved here."""
+    folder: str = ""
+    """For a change with no path, where its command ran."""
     sure: bool = True
     """False if it may have left the files alone."""

@@ -32,6 +32,8 @@ class Command(Struct, eq=False):
     appends: Sequence[str] = ()
     stdin: str | None = None
     background: bool = False
+    opaque: bool = False
+    """What it runs comes from outside the script, as in `$RUNNER` or `curl URL | sh`."""
     fallback_for: "Sequence[Command]" = ()
     """It runs only if one of these failed."""
     echoed_status: str | None = None
@@ -45,15 +47,20 @@ class Command(Struct, eq=False):
 class Script(Struct, frozen=True):
     commands: Sequence[Command] = ()
     """In the order they run."""
-    complete: bool = True
-    """False if it may run something that could not be read."""
+    parsed: bool = True
+    """False if it was not recorded whole, is too large, or has a syntax error."""
     proved: Collection[Command] = ()
     """The commands that succeeded if the script did."""
     blamed: Sequence[Command] = ()
     """The commands whose failure can be the script's, in order."""
 
+    @property
+    def complete(self) -> bool:
+        """Whether all that it runs is known."""
+        return self.parsed and not any(command.opaque for command in self.commands)
 
-UNREADABLE = Script(complete=False)
+
+UNREADABLE = Script(parsed=False)
 
 
 def program_of(words: Sequence[str]) -> str:

@@ -36,7 +36,7 @@ _AREA = re.compile(r"(?:/(?:home|Users|var|opt|mnt|srv)|\w:(?:/Users)?)?/[^/]*|~
 _SCRATCH = r"(?i)\.?(?:test_?)?(?:repro(?:duc(?:e|tion|er))?(?![a-z])|scratch(?![a-z])|te?mp[_-])"
 _SCRATCH_AT_TOP = (
     r"(?i)^(?:test[_-])?(?:debug|dbg|repro|te?mp|verify|check|try|probe|poc|inspect|investigate|explore"
-    r"|experiment|issue|bug|mre|demo|out|output|results?)(?![a-z])|[_-](?:repro|debug|te?mp|backup|old)\."
+    r"|experiment|issue|bug|mre|demo|out|output|results?|response)(?![a-z])|[_-](?:repro|debug|te?mp|backup|old)\."
     r"|\.(?:png|jpe?g|gif|pdf|db|sqlite3?|pkl|npy|zip|whl|tar\.gz)$"
 )
 _HELPER = (

@@ -43,8 +43,8 @@ def read_script(text: str, folder: str = "") -> Script:
     try:
         status = reader.script(text)
     except _TooLargeError:
-        return Script(reader.commands, complete=False)
-    return Script(reader.commands, reader.complete, frozenset(status.proved), status.blamed)
+        return Script(reader.commands, parsed=False)
+    return Script(reader.commands, reader.parsed, frozenset(status.proved), status.blamed)
 
 
 class _Reader:
@@ -52,7 +52,7 @@ class _Reader:
 
     def __init__(self, folder: str) -> None:
         self.commands: list[Command] = []
-        self.complete = True
+        self.parsed = True
         self.folder = self.previous_folder = folder
         self.words = Words(self.substitute)
         self.functions: dict[str, Node] = {}
@@ -65,7 +65,7 @@ class _Reader:
         self.spend(len(text))
         root, documents = parse(text, f"__document_{self.bytes}_")
         self.documents |= documents
-        self.complete &= not root.has_error
+        self.parsed &= not root.has_error
         return self.block(root.children)
 
     def spend(self, size: int) -> None:
@@ -211,7 +211,7 @@ class _Reader:
         """Note a redirection, and return the arguments that the grammar took for part of it."""
         if node.type == "heredoc_redirect":
             # One that could not be lifted out: it has no end, or a delimiter of a rare kind.
-            self.complete = False
+            self.parsed = False
             return []
         values = [self.words.value(part) for part in node.named_children if part.type != "file_descriptor"]
         operator = next((child.type for child in node.children if not child.is_named), "")
@@ -250,8 +250,7 @@ class _Reader:
         spellings = [" ".join(form) for form in (*forms, [program, *words[1:]])]
         command.words, command.spellings = words, [as_written(s) for s in dict.fromkeys(spellings) if s]
         self.commands.append(command)
-        if UNKNOWN in program or (program == "git" and UNKNOWN in "".join(words[1:2])):
-            self.complete = False
+        command.opaque = UNKNOWN in program or (program == "git" and UNKNOWN in "".join(words[1:2]))
         if (inside := self.inside(command)) is not None:
             return inside
         self.builtin(command)
@@ -271,7 +270,7 @@ class _Reader:
         text = wrappers.inline_script(command.words)
         if text is None and program in wrappers.SHELLS and not operands(arguments, ("-o",)):
             text = command.stdin
-            self.complete &= text is not None or "--version" in arguments
+            command.opaque = text is None and "--version" not in arguments
         if text is None:
             return None
         kept = self.folder, self.pipefail, self.errexit

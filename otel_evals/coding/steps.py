@@ -54,7 +54,7 @@ def edits_of(step: Step) -> Edits:
     restored = ("stash", "unstash") if actions.count("stash") == actions.count("unstash") else ()
     paths, complete = [], script.complete
     for change in changes:
-        if change.action == "folder" or change.action in restored:
+        if change.action == "make" or change.action in restored:
             continue
         path = change.path or UNKNOWN
         if change.recursive or UNKNOWN in path or "*" in path:
@@ -90,7 +90,7 @@ def script_of(step: Step) -> Script:
 
     script = read_script(text, _folder(arguments))
     cut = step.partial_arguments and not isinstance(arguments, dict)
-    return Script(script.commands, complete=False) if cut else script
+    return Script(script.commands, parsed=False) if cut else script
 
 
 def polled_process(step: Step) -> str | None:

@@ -19,6 +19,7 @@ from otel_evals.coding.verdicts import tool_verdict
 from otel_evals.model.run import Step
 
 _UNDECIDED = "may fit the case's pattern"
+_UNREAD = "has a command that could not be read"
 _UNKNOWN_EDIT = Change("modify")
 _OVERWRITTEN = ("has been updated", "Successfully overwrote")
 # Given several files, these change the rest even if one is missing.
@@ -105,6 +106,8 @@ class Timeline:
             for change in self._changes(command, call, script, tests) if edits is not False else ():
                 self._add_edit(step, change, edit_doubt)
                 in_round &= not _parts_rounds(change)
+            if command.opaque and edits is not False:
+                self._add_edit(step, _UNKNOWN_EDIT, _UNREAD)
             if command in tests:
                 if not in_round:
                     rounds.append([])
@@ -112,13 +115,14 @@ class Timeline:
                 rounds[-1].append(command)
                 in_round = True
         if not script.complete:
-            self._add_unread(step, script, tested=bool(tests) and not by_output, may_edit=edits is not False)
+            may_edit = edits is not False and not script.parsed
+            self._add_unread(step, script, tested=bool(tests) and not by_output, may_edit=may_edit)
         elif is_edit and edits is not False and len(self.edits) == first_edit and not tests:
             # The case calls it an edit, though nothing in it is known as one.
             self._add_edit(step, _UNKNOWN_EDIT, edit_doubt)
 
     def _add_unread(self, step: Step, script: Script, *, tested: bool, may_edit: bool) -> None:
-        doubt = "has a command that could not be read" if script.commands else NOT_RECORDED
+        doubt = _UNREAD if script.commands else NOT_RECORDED
         reply, is_test = reply_of(step), self._recognition.is_test
         if reply.exit_code == 2 and any(
             words in (reply.text or "") for words in ("syntax error", "unexpected EOF")
@@ -191,6 +195,6 @@ def _green(reply: Reply) -> bool:
 
 
 def _parts_rounds(change: Change) -> bool:
-    if change.action in ("folder", "format"):
+    if change.action in ("make", "format"):
         return False
     return change.path is None or (sort_of(change.path) == "other" and aside_folder(change.path) is None)

@@ -127,7 +127,9 @@ def _overall(summaries: Sequence[Summary], succeeded: bool) -> Verdict | None:
     )
     for said, distinctive in ranks:
         if alike := [each for each in summaries if each.said == said and each.distinctive == distinctive]:
-            chosen = max(alike, key=lambda each: (each.final, each.position))
+            chosen = max(
+                alike, key=lambda each: (each.final, any(map(str.isdigit, each.line)), each.position)
+            )
             # The tail of a long run often shows only packages without tests.
             partial = (
                 said == "empty" and distinctive and not chosen.final and "[no test files]" in chosen.line

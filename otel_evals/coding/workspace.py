@@ -38,7 +38,7 @@ def source_edits(
     counted = []
     for edit in timeline.edits:
         path = edit.change.path
-        if edit in workspace.undone or edit.change.action == "folder":
+        if edit in workspace.undone or edit.change.action == "make":
             continue
         if path and any(path_matches(glob, path) for glob in not_source):
             continue
@@ -137,7 +137,7 @@ class _Workspace:
     def is_own(self, file: _File) -> bool:
         """Whether the agent made it: it wrote the whole file without having looked at it."""
         first = file.first
-        if first.change.action not in ("write", "touch", "folder") or self.file_of.get(first) is not file:
+        if first.change.action not in ("write", "touch", "make") or self.file_of.get(first) is not file:
             return False
         number = first.step.number
         return all(self.first_views.get(path, number) >= number for path in (file.path, *_endings(file.path)))
@@ -156,7 +156,7 @@ class _Workspace:
         if edit.change.action == "format" or edit in self.cleared:
             return False
         if path is None:
-            return True
+            return not self.is_elsewhere(edit.change.folder)
         file = self.file_of[edit]
         if edit.change.action == "touch" and not (file.first is edit and self.is_own(file)):
             return False
@@ -194,6 +194,10 @@ class _Workspace:
             and file.first.change.action == "modify"
             and not places.is_system(file.path)
         ]
+
+    def is_elsewhere(self, folder: str) -> bool:
+        """Whether a command ran in a temporary folder that is not the project's."""
+        return places.aside_folder(folder) is not None and self.is_outside(folder)
 
     def is_outside(self, path: str) -> bool:
         if not is_absolute(path):

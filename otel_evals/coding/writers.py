@@ -42,6 +42,7 @@ _MANIFESTS = {
     "bundle add": "Gemfile",
     "go get": "go.mod",
 }
+_COMPILERS = ("go", "cc", "c++", "gcc", "g++", "clang", "clang++", "rustc", "swiftc")
 _DEVICES = ("/dev/", "/proc/")
 
 
@@ -64,6 +65,8 @@ def own_changes(command: Command) -> list[Change]:
         return []
     if program in _WRITERS:
         changes = _WRITERS[program](arguments, command.stdin)
+    elif program in _COMPILERS and "-o" in arguments:
+        changes = [Change("make", option_value(arguments, "-o") or "a.out")]
     else:
         changes = _formatted(program, arguments) or _manifest(program, arguments)
     if program in INTERPRETERS and not changes:
@@ -87,7 +90,7 @@ def _all_placed(changes: list[Change], folder: str) -> list[Change]:
 
 def _placed(change: Change, folder: str) -> Change:
     if change.path is None:
-        return change
+        return replace(change, folder=folder)
     path = resolved(folder, change.path)
     # Whatever an in-place editor is pointed at is source. `> $LOG` and `rm $FILE` could be anything.
     sure = change.sure and (UNKNOWN not in posixpath.basename(path) or change.action in ("modify", "format"))
@@ -238,7 +241,7 @@ _WRITERS: dict[str, Callable[[Arguments, str | None], list[Change]]] = {
     "sd": lambda arguments, _: [] if has_option(arguments, "p") else _modified(operands(arguments)[2:]),
     "truncate": lambda arguments, _: _modified(operands(arguments, ("-s", "-r"))),
     "touch": lambda arguments, _: [Change("touch", path) for path in operands(arguments, ("-d", "-t", "-r"))],
-    "mkdir": lambda arguments, _: [Change("folder", path) for path in operands(arguments, ("-m",))],
+    "mkdir": lambda arguments, _: [Change("make", path) for path in operands(arguments, ("-m",))],
     "dd": lambda arguments, stdin: _download(arguments, stdin, "of"),
     "curl": lambda arguments, stdin: _download(arguments, stdin, "-o", "--output"),
     "wget": lambda arguments, stdin: _download(arguments, stdin, "-O", "--output-document"),

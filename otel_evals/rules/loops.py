@@ -166,7 +166,7 @@ class _Search:
 
 
 def _is_progress(change: Change) -> bool:
-    return change.action != "folder" and sort_of(change.path or "") != "generated"
+    return change.action != "make" and sort_of(change.path or "") != "generated"
 
 
 def _stretches(

@@ -68,6 +68,8 @@ PASSING = {
     "own folder removed": [sh("mkdir demo2"), write("demo2/a.py"), GREEN, sh("rm -rf demo2")],
     "own test removed": [write("src/a.test.ts"), GREEN, sh("rm src/a.test.ts")],
     "scratch left behind": [GREEN, write("reproduce_issue.py"), write("test_it.py"), sh("python test_it.py")],
+    "own program removed": [GREEN, sh("go build -o bin/x . && rm bin/x")],
+    "git in a temporary clone": [GREEN, sh("git clone . /tmp/w && git -C /tmp/w checkout v1")],
     "touched to rebuild": [EDIT, GREEN, sh("touch src/app.py")],
     "baseline under a stash": [EDIT, GREEN, sh("git stash"), RED, sh("git stash pop")],
     "nothing to stash": [GREEN, sh("git stash", "No local changes to save")],
@@ -91,7 +93,7 @@ PASSING = {
         poll("Process exited with code 0"),
     ],
     "a log read later": [EDIT, sh("pytest > /tmp/t.log &"), sh("tail /tmp/t.log", "4 passed in 1s")],
-    "unreadable before the tests": [sh("$SETUP"), GREEN],
+    "unreadable before the tests": [sh("$SETUP"), sh("$PIP install . && pytest", "4 passed in 1s")],
     "code mode": [
         code('await tools.exec_command({cmd:"cargo test"})', '{"session_id":3,"output":""}'),
         code("text(await tools.write_stdin({session_id:3}))", '{"exit_code":0,"output":""}'),
