@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,9 @@ from otel_evals.model.results import Report
 
 if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
+
+Entry = Mapping[str, Any]
+_BESIDE_A_RULE = ("same", "among", "severity")
 
 
 class Trajectory(Capture):
@@ -33,12 +36,17 @@ class Trajectory(Capture):
 
         listen_to(provider)
 
-    def assert_rules(self, *entries: Mapping[str, Any], **rules: Any) -> Report:
+    def assert_rules(self, *entries: Entry | Sequence[Entry], **rules: Any) -> Report:
         """Fail unless the run passes these rules, given as entries of a case or as keywords."""
         __tracebackhide__ = True
-        listed = [*entries, *({name: value} for name, value in rules.items())]
-        (case,) = parse_cases({"case": self._test_name, "trajectory": listed}, self._folder)
-        return self.assert_case(case)
+        listed = [one for entry in entries for one in (entry if isinstance(entry, list | tuple) else [entry])]
+        written = {"case": self._test_name, "trajectory": [*listed, *_as_entries(rules)]}
+        try:
+            (case,) = parse_cases(written, self._folder)
+        except CaseError as error:
+            # pytest would print the source of every frame of the loader.
+            raise error.with_traceback(None) from None
+        return self._assert(check(case, self.run, case=case.name))
 
     def assert_case(self, case: Case | str | os.PathLike[str], name: str | None = None) -> Report:
         """Fail unless the run passes a case, or the case `name` of a file. Inconclusive is no pass."""
@@ -46,13 +54,27 @@ class Trajectory(Capture):
         cases = [case] if isinstance(case, Case) else load_cases(self._located(Path(case)))
         if name is None and len(cases) > 1:
             raise CaseError(f"{case} holds {len(cases)} cases: name one, such as {cases[0].name!r}")
-        report = check(cases, self.run, case=name or cases[0].name)
+        return self._assert(check(cases, self.run, case=name or cases[0].name))
+
+    def _assert(self, report: Report) -> Report:
+        __tracebackhide__ = True
         if report.verdict != "pass":
             raise AssertionError(f"\n{explain(report)}")
         checks = report.cases[0].runs[0].checks
         if any(one.outcome != "pass" and one.severity == "warn" for one in checks):
-            warnings.warn(f"\n{explain(report)}", stacklevel=2)
+            warnings.warn(f"\n{explain(report)}", stacklevel=3)
         return report
 
     def _located(self, path: Path) -> Path:
         return beside if (beside := self._folder / path).exists() else path
+
+
+def _as_entries(keywords: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """As in a case file, `same`, `among` and `severity` belong to the rule before them."""
+    entries: list[dict[str, Any]] = []
+    for name, value in keywords.items():
+        if name in _BESIDE_A_RULE and entries:
+            entries[-1][name] = value
+        else:
+            entries.append({name: value})
+    return entries

@@ -8,6 +8,7 @@ from pathlib import Path
 from otel_evals.cases import Case, load_cases
 from otel_evals.dialects.custom import load_convention
 from otel_evals.evaluate import Evaluator
+from otel_evals.live.capture import Capture
 from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.replay import Replay
@@ -32,7 +33,7 @@ def read_runs(
 
 def check(
     cases: Case | Iterable[Case] | Place,
-    runs: Run | Iterable[Run],
+    runs: Run | Iterable[Run] | Capture | Place,
     *,
     case: str | None = None,
     holdout: bool = False,
@@ -43,12 +44,20 @@ def check(
     cases = [cases] if isinstance(cases, Case) else list(cases)
     chosen = [one for one in cases if holdout or not one.holdout]
     evaluator = Evaluator(chosen, only=case, left_out=[one for one in cases if one.holdout and not holdout])
-    return evaluator.report(map(evaluator.judge, [runs] if isinstance(runs, Run) else runs))
+    return evaluator.report(map(evaluator.judge, _runs(runs)))
 
 
 def explain(report: Report) -> str:
     """The report as `otel-evals check` prints it, in plain text."""
     return "\n".join(terminal.render(report, Layout(), report.warnings))
+
+
+def _runs(given: Run | Iterable[Run] | Capture | Place) -> Iterable[Run]:
+    if isinstance(given, str | os.PathLike):
+        return read_runs(given)
+    if isinstance(given, Capture):
+        return [given.run]
+    return [given] if isinstance(given, Run) else given
 
 
 def _paths(places: Place | Iterable[Place]) -> list[str]:

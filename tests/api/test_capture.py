@@ -125,3 +125,14 @@ def test_several_invocations_and_an_answer_given_by_hand(provider):
 def test_a_provider_that_is_not_the_sdks_is_refused():
     with pytest.raises(otel_evals.OtelEvalsError, match="NoOpTracerProvider"):
         otel_evals.capture(trace.NoOpTracerProvider()).__enter__()
+
+
+def test_async_with_and_checking_the_capture_itself(provider, tmp_path):
+    async def main():
+        async with otel_evals.capture(provider) as captured:
+            act(provider, "a")
+        act(provider, "later")
+        return captured
+
+    (tmp_path / "c.yaml").write_text("case: c\ntrajectory: [exactly: [a]]\n")
+    assert otel_evals.check(tmp_path / "c.yaml", asyncio.run(main())).verdict == "pass"

@@ -36,6 +36,10 @@ def test_a_path_stands_for_its_cases_and_held_out_ones_wait_to_be_asked_for(tmp_
     ]
 
 
+def test_a_path_stands_for_its_runs():
+    assert api.check(CASE, str(STALE)) == api.check(CASE, api.read_runs(STALE))
+
+
 def test_no_run_is_never_a_pass():
     assert api.check(CASE, []).verdict == "inconclusive"
 

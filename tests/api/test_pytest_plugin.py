@@ -39,6 +39,12 @@ def test_async_on_a_private_provider(trajectory):
     with pytest.warns(UserWarning, match="max_steps"):
         trajectory.assert_rules({"max_steps": 0, "severity": "warn"}, exactly=["search"])
 
+@pytest.mark.anyio
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_under_an_async_runner(trajectory, anyio_backend):
+    await asyncio.to_thread(act, "search", "edit_file")
+    trajectory.assert_rules([{"calls": ["search"]}], max_steps=1, among="edit_*", max_errors=0)
+
 def test_stale(trajectory):
     act("run_tests", "edit_file")
     trajectory.assert_case("cases.yaml", "fix")
@@ -69,10 +75,12 @@ def test_failures_are_explained_as_on_the_command_line(tmp_path, options):
     (tmp_path / "tests/test_agent.py").write_text(TESTS)
     (tmp_path / "tests/cases.yaml").write_text(CASES)
     printed = run_pytest(tmp_path, *options)
-    assert "3 failed, 2 passed" in printed
+    assert "3 failed, 3 passed" in printed
     assert "after the last test run at step 1" in printed
     assert "▶ 2  edit_file" in printed
     assert "no telemetry arrived" in printed
+    assert "trajectory.watch(provider)" in printed
+    assert "loader.py" not in printed
     assert "Did you mean 'max_steps'?" in printed
 
 
