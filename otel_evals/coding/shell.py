@@ -19,7 +19,7 @@ from otel_evals.coding.commands import (
 from otel_evals.coding.heredocs import Document
 from otel_evals.coding.paths import resolved
 from otel_evals.coding.status import Status, status_of
-from otel_evals.coding.syntax import REDIRECTS, Link, lines_of, links_of, parse
+from otel_evals.coding.syntax import REDIRECTS, Link, TooLargeError, lines_of, links_of, parse
 from otel_evals.coding.words import Words, text_of
 
 # Past these limits a script counts as unreadable.
@@ -33,16 +33,12 @@ _BLOCKS = ("program", "compound_statement", "do_group")
 _BRANCHES = ("if_statement", "elif_clause", "else_clause", "while_statement", "c_style_for_statement")
 
 
-class _TooLargeError(Exception):
-    pass
-
-
 @lru_cache(maxsize=512)
 def read_script(text: str, folder: str = "") -> Script:
     reader = _Reader(folder)
     try:
         status = reader.script(text)
-    except _TooLargeError:
+    except TooLargeError:
         return Script(reader.commands, parsed=False)
     return Script(reader.commands, reader.parsed, frozenset(status.proved), status.blamed)
 
@@ -71,12 +67,12 @@ class _Reader:
     def spend(self, size: int) -> None:
         self.bytes += size
         if self.bytes > 3 * MOST_BYTES or size > MOST_BYTES or self.statements > MOST_STATEMENTS:
-            raise _TooLargeError
+            raise TooLargeError
 
     def block(self, nodes: Sequence[Node]) -> Status:
         self.depth += 1
         if self.depth > DEEPEST_NESTING:
-            raise _TooLargeError
+            raise TooLargeError
         checked, status, first = Status(), Status(), len(self.commands)
         for node in nodes:
             if node.type == "&":
@@ -242,7 +238,7 @@ class _Reader:
         forms = [words]
         while words and (inner := wrappers.unwrapped(words, piped_paths)):
             if len(forms) > _MOST_WRAPPERS:
-                raise _TooLargeError
+                raise TooLargeError
             if folder := wrappers.folder_option(words, inner):
                 command.folder = resolved(command.folder, folder)
             forms.append(words := inner)

@@ -9,9 +9,15 @@ from tree_sitter import Language, Node, Parser
 
 from otel_evals.coding.heredocs import Document, lifted
 
+# The parser takes quadratic time over long pipelines and stray brackets.
+MOST_OPERATORS = 10_000
 _MOST_ATTEMPTS = 5
 _OPERATORS = ("&&", "||", "|", "|&")
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+
+
+class TooLargeError(Exception):
+    """The script is past a limit, and counts as unreadable."""
 
 
 class Link(Struct):
@@ -36,6 +42,8 @@ def parse(text: str, prefix: str) -> tuple[Node, dict[str, Document]]:
         script, documents = lifted(text, prefix, quoted)
         # Two more things that the grammar misreads: a backslash that starts a line, and `2>&1 <<<`.
         script = re.sub(r"2>&1(?= <<<)", "", script.replace("\n\\", "\n \\"))
+        if sum(map(script.count, "|&;<>(){}[]`")) > MOST_OPERATORS:
+            raise TooLargeError
         source = script.encode(errors="replace") + b"\n"
         root = Parser(_bash()).parse(source).root_node
         # Only the parser knows whether a `<<` stood in quotes or a comment.

@@ -208,6 +208,7 @@ def test_a_mention_is_no_command():
         "( " * 500 + "a" + " )" * 500,
         "f() { f; f; }; f",
         "a;" * 6000,
+        ")" * 500_000,
         "a" * 1_000_001,
     ],
     ids=lambda command: command[:20],
