@@ -57,9 +57,8 @@ class CaseAudit(Struct, kw_only=True):
     unknown_tools: list[UnknownName]
 
 
+# This is the JSON output of `audit` as it is, so a released field is kept for good.
 class Audit(Struct, kw_only=True):
-    """This is the JSON output of `audit` as it is."""
-
     version: Literal[1] = 1
     verdict: Outcome
     cases: list[CaseAudit]
@@ -79,9 +78,11 @@ class Sighting(Struct, frozen=True, gc=False):
 class Auditor:
     """`sight` goes over every run, perhaps in other processes. `audit` then reads a few again."""
 
-    def __init__(self, cases: Sequence[Case], left_out: Sequence[Case] = ()) -> None:
+    def __init__(
+        self, cases: Sequence[Case], *, only: str | None = None, left_out: Sequence[Case] = ()
+    ) -> None:
         self._cases = cases
-        self._evaluator = Evaluator(list(map(_without_judge, cases)), left_out=left_out)
+        self._evaluator = Evaluator(list(map(_without_judge, cases)), only=only, left_out=left_out)
         self._tool_sets: dict[frozenset[str], frozenset[str]] = {}
 
     def sight(self, run: Run) -> Sighting:

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 import click
 
 from otel_evals.authoring.auditing import Audit, Auditor, CaseAudit
-from otel_evals.cases import load_cases
 from otel_evals.cli import console, options
 from otel_evals.model.results import EXIT_CODES
 from otel_evals.model.text import counted, printable
 from otel_evals.replay import Replay
-from otel_evals.reports.json_output import encoded
+from otel_evals.reports.json_output import of_document
 from otel_evals.reports.layout import SIGNS, Layout
 from otel_evals.trajectory.reading import Reading
 
@@ -22,6 +21,7 @@ _MOST_LISTED = 24
 @click.command("audit")
 @click.argument("cases")
 @click.argument("traces", nargs=-1, required=True)
+@options.case_option
 @options.selection_options
 @options.reading_options
 @options.format_option
@@ -29,6 +29,7 @@ _MOST_LISTED = 24
 def command(
     cases: str,
     traces: tuple[str, ...],
+    only: str | None,
     selection: options.Selection,
     reading: Reading,
     output_format: str,
@@ -45,14 +46,12 @@ def command(
     Example:
       otel-evals audit cases/ traces/
     """
-    loaded = load_cases(cases)
-    chosen = selection.apply(loaded)
-    names = {case.name for case in chosen}
-    auditor = Auditor(chosen, left_out=[case for case in loaded if case.name not in names])
+    chosen = options.load_evaluator(cases, selection, only=only)
+    auditor = Auditor(chosen.cases, only=only, left_out=chosen.left_out if only is None else ())
     with Replay(traces, reading, jobs) as replay:
         audit = auditor.audit(replay.map(auditor.sight), replay.runs)
         console.warn(replay.warnings)
-    console.write([encoded(audit), b"\n"] if output_format == "json" else _text(audit, console.layout()))
+    console.write(of_document(audit) if output_format == "json" else _text(audit, console.layout()))
     sys.exit(EXIT_CODES[audit.verdict])
 
 
@@ -76,7 +75,11 @@ def _text(audit: Audit, layout: Layout) -> Iterator[str]:
 
 def _summary(case: CaseAudit) -> str:
     if not case.damaged_runs:
-        return "no passing run to damage" if case.runs else "no runs"
+        return (
+            "no passing run to damage"
+            if case.runs
+            else "no run belongs to it (--case NAME gives it every run)"
+        )
     caught = sum(trial.caught > 0 and not trial.missed for trial in case.trials)
     failing = f", and fails {counted(case.failing_runs, 'recorded run')}" if case.failing_runs else ""
     if case.verdict == "fail":

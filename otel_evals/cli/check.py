@@ -12,7 +12,7 @@ from otel_evals.trajectory.reading import Reading
 @click.command("check")
 @click.argument("cases")
 @click.argument("traces", nargs=-1, required=True)
-@click.option("--case", "only", metavar="NAME", help="Check every run against this case, and no other.")
+@options.case_option
 @options.selection_options
 @options.reading_options
 @options.publishing_options
@@ -42,7 +42,5 @@ def command(
       otel-evals check cases/ incident.json --case refund
       otel-evals check cases/ traces/ --junit junit.xml --html report.html
     """
-    if only is not None and (selection.names or selection.tags):
-        raise click.UsageError("--case names the only case, so it cannot go with --select or --tag.")
     evaluator = options.load_evaluator(cases, selection, content=publishing.content, only=only)
     sys.exit(check_and_publish(evaluator, traces, reading, publishing, jobs=jobs, cluster=cluster))

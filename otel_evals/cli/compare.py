@@ -17,7 +17,8 @@ from otel_evals.history.summary import RoundSummary, summarize
 from otel_evals.model.results import EXIT_CODES
 from otel_evals.model.text import printable
 from otel_evals.reports.comparison import as_text
-from otel_evals.reports.json_output import encoded
+from otel_evals.reports.documents import Compared
+from otel_evals.reports.json_output import of_document
 from otel_evals.reports.layout import inert
 
 
@@ -25,8 +26,11 @@ from otel_evals.reports.layout import inert
 @click.argument("before", required=False)
 @click.argument("after", required=False)
 @history_option
+@options.drift_option
 @options.format_option
-def command(before: str | None, after: str | None, path: Path, output_format: str) -> None:
+def command(
+    before: str | None, after: str | None, path: Path, drift_tolerance: float, output_format: str
+) -> None:
     """Show what broke, what was fixed and which figures moved.
 
     BEFORE and AFTER are each a JSON report, or the id, label or git commit of a round. AFTER is the
@@ -41,18 +45,13 @@ def command(before: str | None, after: str | None, path: Path, output_format: st
       otel-evals compare old-prompt new-prompt
       otel-evals compare baseline.json report.json
     """
-    if before is None or after is None:
-        latest = [str(one.id) for one in reading.rounds(path, 2)]
-        if len(latest) < (2 if before is None else 1):
-            raise OtelEvalsError(f"{path}: too few rounds to compare. Run `otel-evals check` again")
-        (before_name, was) = _recorded(latest[0], path) if before is None else _side(before, path)
-        (after_name, now) = _recorded(latest[-1], path)
-    else:
-        (before_name, was), (after_name, now) = _side(before, path), _side(after, path)
-    comparison = compare(was, now)
+    before_name, was = _from_the_end(2, path) if before is None else _side(before, path)
+    after_name, now = _from_the_end(1, path) if after is None else _side(after, path)
+    if after is None and before_name == after_name:
+        raise OtelEvalsError(f"{before_name} is the latest round, so nothing came after it to compare")
+    comparison = compare(was, now, drift_tolerance)
     if output_format == "json":
-        heading = {"version": 1, "before": before_name, "after": after_name}
-        console.write([encoded(heading | asdict(comparison)), b"\n"])
+        console.write(of_document(Compared(before=before_name, after=after_name, **asdict(comparison))))
     else:
         console.write([inert(printable(f"From {before_name} to {after_name}")), as_text(comparison)])
     sys.exit(EXIT_CODES[comparison.verdict])
@@ -63,6 +62,13 @@ def _side(name: str, path: Path) -> tuple[str, RoundSummary]:
     if name.endswith(".json") or (os.path.exists(file) and not file.is_dir()):
         return name, summarize(load_report(file))
     return _recorded(name, path)
+
+
+def _from_the_end(place: int, path: Path) -> tuple[str, RoundSummary]:
+    latest = reading.rounds(path, place)
+    if len(latest) < place:
+        raise OtelEvalsError(f"{path}: too few rounds to compare. Run `otel-evals check` again")
+    return _recorded(str(latest[0].id), path)
 
 
 def _recorded(name: str, path: Path) -> tuple[str, RoundSummary]:

@@ -8,11 +8,10 @@ import click
 from otel_evals.cli import console, options
 from otel_evals.history import DEFAULT_PATH, reading
 from otel_evals.history.reading import Round, TrendPoint
-from otel_evals.history.statistics import interval
-from otel_evals.model.results import RunCounts
-from otel_evals.model.text import printable
-from otel_evals.reports.comparison import rate
-from otel_evals.reports.json_output import encoded
+from otel_evals.model.text import counted, printable
+from otel_evals.reports.documents import History, Trend
+from otel_evals.reports.figures import fraction
+from otel_evals.reports.json_output import of_document
 from otel_evals.reports.layout import SIGNS, cells, inert, padded
 
 _HEADER = ("Round", "Recorded (UTC)", "Label or commit", "Verdict")
@@ -45,17 +44,17 @@ def command(case: str | None, last: int, path: Path, output_format: str) -> None
       otel-evals history
       otel-evals history refund --last 50
     """
-    found: Sequence[Round | TrendPoint]
+    found: History | Trend
     if case is None:
-        found = rounds = reading.rounds(path, last) if path.exists() or path != DEFAULT_PATH else []
-        rows = _round_rows(rounds)
+        found = History(rounds=reading.rounds(path, last) if path.exists() or path != DEFAULT_PATH else [])
+        rows = _round_rows(found.rounds)
     else:
         reading.require_case(path, case)
-        found = points = reading.trend(path, case, last)
-        rows = _trend_rows(points)
+        found = Trend(case=case, rounds=reading.trend(path, case, last))
+        rows = _trend_rows(found.rounds)
     if output_format == "json":
-        console.write([encoded({"version": 1, "case": case, "rounds": found}), b"\n"])
-    elif found:
+        console.write(of_document(found))
+    elif found.rounds:
         console.write(_table(list(rows)))
     else:
         console.write(["No rounds yet. `check`, `run` and `serve` record them."])
@@ -64,12 +63,9 @@ def command(case: str | None, last: int, path: Path, output_format: str) -> None
 def _round_rows(rounds: Sequence[Round]) -> Iterator[Sequence[str]]:
     yield (*_HEADER, "Cases passed", "Runs passed", "Models")
     for one in rounds:
-        yield (
-            *_heading(one),
-            f"{one.cases.passed}/{one.cases.total}",
-            _rate(one.runs),
-            ", ".join(one.models),
-        )
+        passed = sum(case.verdict == "pass" for case in one.cases)
+        runs = fraction(one.runs.passed, one.runs.total)
+        yield (*_heading(one), f"{passed}/{len(one.cases)}", runs, ", ".join(one.models))
 
 
 def _trend_rows(points: Sequence[TrendPoint]) -> Iterator[Sequence[str]]:
@@ -77,23 +73,22 @@ def _trend_rows(points: Sequence[TrendPoint]) -> Iterator[Sequence[str]]:
     for earlier, point in zip([points[0], *points], points, strict=False):
         notes = ["case edited"] if point.fingerprint != earlier.fingerprint else []
         notes += [
-            f"fails {rule.rule}" for rule in point.rules if rule.severity == "block" and rule.counts.failed
+            f"{counted(rule.counts.failed, 'run')} failed {rule.rule}"
+            for rule in point.rules
+            if rule.severity == "block" and rule.counts.failed
         ]
         figures = [
-            f"{rule.rule} {rule.figure.mean:.4g}" + "".join(f" by {judge}" for judge in rule.judges)
+            f"{rule.rule}: {rule.figure.mean:.4g}" + "".join(f" by {judge}" for judge in rule.judges)
             for rule in point.rules
             if rule.figure and rule.severity != "block"
         ]
-        yield (*_heading(point), _rate(point.runs), ", ".join(notes + figures[:_MOST_FIGURES]))
+        runs = fraction(point.runs.passed, point.runs.total)
+        yield (*_heading(point), runs, ", ".join(notes + figures[:_MOST_FIGURES]))
 
 
 def _heading(one: Round | TrendPoint) -> tuple[str, ...]:
     name = one.label or (one.commit or "")[:8]
     return str(one.id), one.recorded_at[:16].replace("T", " "), name, f"{SIGNS[one.verdict]} {one.verdict}"
-
-
-def _rate(runs: RunCounts) -> str:
-    return rate(runs.passed, runs.total, interval(runs.passed, runs.total))
 
 
 def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from otel_evals.cli.report_files import ReportPath
 from otel_evals.errors import OtelEvalsError
+from otel_evals.model.comparison import DRIFT_TOLERANCE
 from otel_evals.model.results import Report
 from otel_evals.trajectory.reading import Reading
 
@@ -58,6 +59,17 @@ jobs_option: Decorator = click.option(
     type=click.IntRange(min=1),
     metavar="N",
     help="Worker processes. By default it depends on the cores and the size of the traces.",
+)
+
+case_option: Decorator = click.option(
+    "--case", "only", metavar="NAME", help="Give every run to this case, and use no other."
+)
+drift_option: Decorator = click.option(
+    "--drift-tolerance",
+    type=click.FloatRange(min=0),
+    default=DRIFT_TOLERANCE,
+    metavar="SHARE",
+    help=f"The share by which a proxy's or a score's mean may move unremarked. {DRIFT_TOLERANCE} by default.",
 )
 
 
@@ -149,6 +161,8 @@ def load_evaluator(
     from otel_evals.cases import load_cases
     from otel_evals.evaluate import Evaluator
 
+    if only is not None and (selection.names or selection.tags):
+        raise click.UsageError("--case names the only case, so it cannot go with --select or --tag.")
     cases = load_cases(Path(path))
     chosen = selection.apply(cases) if only is None else []
     names = {case.name for case in chosen}
@@ -170,6 +184,7 @@ class Publishing(Struct, frozen=True, kw_only=True):
     label: str | None = None
     baseline: Report | None = None
     only_regressions: bool = False
+    drift_tolerance: float = DRIFT_TOLERANCE
 
 
 def _publishing(
@@ -184,6 +199,7 @@ def _publishing(
     label: str | None,
     baseline: Path | None,
     only_regressions: bool,
+    drift_tolerance: float,
 ) -> Publishing:
     """Whatever can be refused is refused here, before a long replay or a costly run."""
     if only_regressions and not baseline:
@@ -208,13 +224,14 @@ def _publishing(
         label=label,
         baseline=_load_baseline(baseline) if baseline else None,
         only_regressions=only_regressions,
+        drift_tolerance=drift_tolerance,
     )
 
 
 def _default_history() -> Path:
     from otel_evals.history import DEFAULT_PATH
 
-    return Path(DEFAULT_PATH)
+    return DEFAULT_PATH
 
 
 def _load_baseline(path: Path) -> Report:
@@ -253,4 +270,5 @@ publishing_options = _bundle(
     click.option(
         "--only-regressions", is_flag=True, help="With --baseline, let the failures that it already had pass."
     ),
+    drift_option,
 )

@@ -52,7 +52,11 @@ def _against_baseline(report: Report, evaluator: Evaluator, publishing: Publishi
 
     left_out = {case.name for case in evaluator.left_out} - {case.name for case in evaluator.cases}
     return apply_baseline(
-        report, publishing.baseline, only_regressions=publishing.only_regressions, left_out=left_out
+        report,
+        publishing.baseline,
+        only_regressions=publishing.only_regressions,
+        left_out=left_out,
+        drift_tolerance=publishing.drift_tolerance,
     )
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
 
 import click
@@ -14,8 +15,9 @@ from otel_evals.history.reading import require_case
 from otel_evals.history.reviewing import Agreement, Item
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
-from otel_evals.reports.comparison import rate
-from otel_evals.reports.json_output import encoded
+from otel_evals.reports.documents import Review
+from otel_evals.reports.figures import fraction
+from otel_evals.reports.json_output import of_document
 from otel_evals.reports.layout import inert
 from otel_evals.trajectory.reading import Reading
 
@@ -50,8 +52,7 @@ def command(
         require_case(path, case)
     items = reviewing.items(path, case=case, decided_too=redo)
     if output_format == "json":
-        document = {"version": 1, "agreement": reviewing.agreement(path, case=case), "items": items}
-        console.write([encoded(document), b"\n"])
+        console.write(of_document(Review(agreement=reviewing.agreement(path, case=case), items=items)))
         return
     _walk(path, items, _runs(traces, reading, {item.run for item in items}) if traces and items else {})
     left = counted(len(reviewing.items(path, case=case)), "item")
@@ -59,8 +60,6 @@ def command(
 
 
 def _runs(traces: Sequence[str], reading: Reading, wanted: set[str]) -> dict[str, Run]:
-    from operator import attrgetter
-
     from otel_evals.replay import Replay
 
     with Replay(traces, reading) as replay:
@@ -123,7 +122,7 @@ def _answer() -> str:
 
 
 def _agreement(one: Agreement) -> str:
-    agreed = rate(one.agreed, one.decided, one.interval)
+    agreed = fraction(one.agreed, one.decided)
     if one.judge is None:
         return f"You upheld {agreed} of the warnings"
     return inert(

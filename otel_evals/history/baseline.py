@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from otel_evals.errors import OtelEvalsError
 from otel_evals.history.comparing import compare
 from otel_evals.history.summary import summarize
-from otel_evals.model.comparison import Comparison
+from otel_evals.model.comparison import DRIFT_TOLERANCE, Comparison
 from otel_evals.model.results import Report, worst
 from otel_evals.model.text import printable
 
@@ -45,7 +45,12 @@ def load_report(path: str | Path) -> Report:
 
 
 def apply_baseline(
-    report: Report, baseline: Report, *, only_regressions: bool, left_out: Collection[str] = ()
+    report: Report,
+    baseline: Report,
+    *,
+    only_regressions: bool,
+    left_out: Collection[str] = (),
+    drift_tolerance: float = DRIFT_TOLERANCE,
 ) -> Report:
     """The report with its comparison, and with the verdicts that follow from it.
 
@@ -53,7 +58,8 @@ def apply_baseline(
     holds is gone, which is inconclusive. A known failure keeps its verdict: see `Comparison.excused`.
     """
     baseline = replace(baseline, cases=[case for case in baseline.cases if case.case not in left_out])
-    comparison = replace(compare(summarize(baseline), summarize(report)), only_regressions=only_regressions)
+    comparison = compare(summarize(baseline), summarize(report), drift_tolerance)
+    comparison = replace(comparison, only_regressions=only_regressions)
     regressions = {case.case: case.verdict for case in comparison.cases}
     cases = [replace(case, verdict=worst((case.verdict, regressions[case.case]))) for case in report.cases]
     return replace(
@@ -71,6 +77,8 @@ def _warnings(comparison: Comparison) -> Iterator[str]:
             yield printable(
                 f"{case.case} is in the baseline but was not checked. If it is retired, save a new one"
             )
+        if case.change == "changed":
+            yield printable(f"{case.case} was edited, so the baseline no longer guards it. Save a new one")
         if case.change == "known_failure" and case.newly_failing:
             yield printable(f"{case.case} was already failing, and now fails {'; '.join(case.newly_failing)}")
         for drift in case.drifts:

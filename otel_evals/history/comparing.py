@@ -6,12 +6,10 @@ from typing import get_args
 
 from otel_evals.history.statistics import FallTest, fall_test, significant
 from otel_evals.history.summary import CaseSummary, Figure, RoundSummary, RuleSummary, judge_change
-from otel_evals.model.comparison import CaseChange, Change, Comparison, Drift
+from otel_evals.model.comparison import DRIFT_TOLERANCE, CaseChange, Change, Comparison, Drift
 from otel_evals.model.results import Outcome, pass_hat_k, worst
 from otel_evals.model.text import printable
 
-DRIFT_TOLERANCE = 0.2
-"""The share of its old value by which a figure's mean may move without remark."""
 _SMALLEST_DRIFT = 0.05
 _STANDARD_ERRORS = 3
 
@@ -19,16 +17,19 @@ _Pair = tuple[CaseSummary, CaseSummary]
 _VERDICTS: dict[Change, Outcome] = {"broke": "fail", "fell": "fail", "undecided": "inconclusive"}
 
 
-def compare(before: RoundSummary, after: RoundSummary) -> Comparison:
+def compare(
+    before: RoundSummary, after: RoundSummary, drift_tolerance: float = DRIFT_TOLERANCE
+) -> Comparison:
     old, names = {case.case: case for case in before.cases}, {case.case for case in after.cases}
     kept = [(old[case.case], case) for case in after.cases if case.case in old]
     same = [(was, now) for was, now in kept if was.fingerprint == now.fingerprint]
     asked_for_holdout = any(case.holdout for case in after.cases)
+    expected = [was for was in before.cases if asked_for_holdout or not was.holdout]
     changes = [
-        *_same_cases(same),
+        *_same_cases(same, drift_tolerance),
         *(_apart("changed", was, now) for was, now in kept if was.fingerprint != now.fingerprint),
         *(_apart("new", None, now) for now in after.cases if now.case not in old),
-        *(_gone(was) for was in before.cases if was.case not in names and asked_for_holdout >= was.holdout),
+        *(_gone(was) for was in expected if was.case not in names),
     ]
     changes.sort(key=lambda case: get_args(Change).index(case.change))
     return Comparison(
@@ -62,7 +63,7 @@ def _gone(was: CaseSummary) -> CaseChange:
     )
 
 
-def _same_cases(pairs: Sequence[_Pair]) -> Iterator[CaseChange]:
+def _same_cases(pairs: Sequence[_Pair], drift_tolerance: float) -> Iterator[CaseChange]:
     # Inconclusive runs count as passes to show a fall, and as failures to rule one out.
     at_best = [_test(was, now, now.counts.passed + now.counts.inconclusive) for was, now in pairs]
     at_worst = [
@@ -72,7 +73,7 @@ def _same_cases(pairs: Sequence[_Pair]) -> Iterator[CaseChange]:
     fell, may_have_fallen = significant(at_best), significant(at_worst)
     for index, (was, now) in enumerate(pairs):
         doubted = index in may_have_fallen and now.counts.inconclusive > 0
-        change = _change(was.verdict, now.verdict, fell=index in fell, doubted=doubted)
+        change = _change(was, now, fell=index in fell, doubted=doubted)
         rules = _paired_rules(was, now)
         yield CaseChange(
             case=now.case,
@@ -84,9 +85,9 @@ def _same_cases(pairs: Sequence[_Pair]) -> Iterator[CaseChange]:
             newly_failing=tuple(
                 new.text
                 for old, new in rules
-                if new.severity == "block" and new.counts.failed > 0 == old.counts.failed
+                if new.severity == "block" and new.counts.failed and not old.counts.failed
             ),
-            drifts=tuple(drift for old, new in rules if (drift := _drift(old, new))),
+            drifts=tuple(drift for old, new in rules if (drift := _drift(old, new, drift_tolerance))),
             holdout=now.holdout,
         )
 
@@ -95,16 +96,26 @@ def _test(was: CaseSummary, now: CaseSummary, passes: int) -> FallTest:
     return fall_test(was.counts.passed, was.counts.total, passes, now.counts.total)
 
 
-def _change(was: Outcome, now: Outcome, *, fell: bool, doubted: bool) -> Change:
-    if now == "fail" and was != "fail":
+def _change(was: CaseSummary, now: CaseSummary, *, fell: bool, doubted: bool) -> Change:
+    if now.verdict == "fail" and (was.verdict != "fail" or _another_rule_broke(was, now)):
         return "broke"
     if fell:
         return "fell"
-    if now == "inconclusive" or doubted:
+    if now.verdict == "inconclusive" or doubted:
         return "undecided"
-    if now == "fail":
+    if now.verdict == "fail":
         return "known_failure"
-    return "fixed" if was == "fail" else "steady"
+    return "fixed" if was.verdict == "fail" else "steady"
+
+
+def _another_rule_broke(was: CaseSummary, now: CaseSummary) -> bool:
+    """A case that fails every run has no rate left to fall, and would excuse any new fault."""
+    return any(
+        new.severity == "block"
+        and old.counts.passed == old.counts.total
+        and new.counts.failed == new.counts.total
+        for old, new in _paired_rules(was, now)
+    )
 
 
 def _paired_rules(was: CaseSummary, now: CaseSummary) -> list[tuple[RuleSummary, RuleSummary]]:
@@ -117,11 +128,11 @@ def _paired_rules(was: CaseSummary, now: CaseSummary) -> list[tuple[RuleSummary,
     return [(old, new) for old, new in pairs if old.rule == new.rule]
 
 
-def _drift(old: RuleSummary, new: RuleSummary) -> Drift | None:
+def _drift(old: RuleSummary, new: RuleSummary, tolerance: float) -> Drift | None:
     if old.figure is None or new.figure is None or old.judges != new.judges:
         return None
     noise = _STANDARD_ERRORS * hypot(_standard_error(old.figure), _standard_error(new.figure))
-    allowed = max(DRIFT_TOLERANCE * abs(old.figure.mean), _SMALLEST_DRIFT, noise)
+    allowed = max(tolerance * abs(old.figure.mean), _SMALLEST_DRIFT, noise)
     if abs(new.figure.mean - old.figure.mean) <= allowed:
         return None
     before, after = round(old.figure.mean, 4), round(new.figure.mean, 4)

@@ -1,5 +1,6 @@
 """The history's SQLite file: its schema, and opening it safely beside other processes."""
 
+import errno
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -91,6 +92,8 @@ def opened(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
 
 
 def _make_folder(folder: Path) -> None:
+    if folder.is_file():
+        raise NotADirectoryError(errno.ENOTDIR, f"{folder} is a file, not a folder")
     folder.mkdir(parents=True, exist_ok=True)
     ignore = folder / ".gitignore"
     if folder.name == DEFAULT_PATH.parent.name and not ignore.exists():

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from otel_evals.history.database import HistoryError, opened
 from otel_evals.history.summary import CaseSummary, RoundSummary, RuleSummary
@@ -16,8 +17,22 @@ from otel_evals.model.text import printable
 _T = TypeVar("_T")
 
 
+class CaseRecord(Struct, frozen=True, kw_only=True):
+    """One case in one round."""
+
+    case: str
+    verdict: Outcome
+    runs: RunCounts
+    interval: tuple[float, float]
+    """The 95% interval of the pass rate."""
+    fingerprint: str
+    """Records with different fingerprints measure different things."""
+    holdout: bool
+    rules: tuple[RuleSummary, ...]
+
+
 class Round(Struct, frozen=True, kw_only=True):
-    """One `check`, `run` or `serve`. This is the JSON output of `history` as it is."""
+    """One `check`, `run` or `serve`."""
 
     id: int
     recorded_at: str
@@ -25,26 +40,19 @@ class Round(Struct, frozen=True, kw_only=True):
     commit: str | None
     label: str | None
     verdict: Outcome
-    cases: RunCounts
     runs: RunCounts
     models: list[str]
+    cases: list[CaseRecord]
 
 
-class TrendPoint(Struct, frozen=True, kw_only=True):
-    """One case in one round. This is the JSON output of `history CASE` as it is."""
+class TrendPoint(CaseRecord, frozen=True, kw_only=True):
+    """One case in one round, with the round's heading."""
 
     id: int
     """The round's."""
     recorded_at: str
     commit: str | None
     label: str | None
-    verdict: Outcome
-    runs: RunCounts
-    interval: tuple[float, float]
-    """The 95% interval of the pass rate."""
-    fingerprint: str
-    """Points with different fingerprints measure different things."""
-    rules: tuple[RuleSummary, ...]
 
 
 def rounds(path: Path, last: int) -> list[Round]:
@@ -95,8 +103,7 @@ def find_round(path: Path, name: str) -> tuple[Round, RoundSummary]:
                 "`otel-evals history` lists them"
             )
         found = _round(connection, row)
-        cases = connection.execute("SELECT * FROM cases WHERE round = ? ORDER BY rowid", (found.id,))
-        return found, RoundSummary([_case(case) for case in cases], found.models)
+        return found, RoundSummary([_case(case) for case in _cases_of(connection, row)], found.models)
 
 
 def last_judged(connection: sqlite3.Connection, case: str) -> CaseSummary | None:
@@ -111,30 +118,34 @@ def _trend(connection: sqlite3.Connection, name: str, last: int) -> list[TrendPo
         WHERE name = ? ORDER BY round DESC LIMIT ?""",
         (name, last),
     ).fetchall()
-    return [_point(row) for row in reversed(rows)]
+    return [TrendPoint(**asdict(_record(row)), **_heading(row)) for row in reversed(rows)]
 
 
-def _point(row: sqlite3.Row) -> TrendPoint:
+def _record(row: sqlite3.Row) -> CaseRecord:
     case = _case(row)
-    return TrendPoint(
-        **_heading(row),
+    return CaseRecord(
+        case=case.case,
+        verdict=row["verdict"],
         runs=case.counts,
         interval=case.standing.interval,
         fingerprint=case.fingerprint,
+        holdout=case.holdout,
         rules=case.rules,
     )
 
 
 def _round(connection: sqlite3.Connection, row: sqlite3.Row) -> Round:
-    verdicts = [
-        one for (one,) in connection.execute("SELECT verdict FROM cases WHERE round = ?", (row["id"],))
-    ]
     return Round(
         **_heading(row),
-        cases=RunCounts(verdicts.count("pass"), verdicts.count("fail"), verdicts.count("inconclusive")),
+        verdict=row["verdict"],
         runs=_counts(row),
         models=_decode(row["models"], list[str]),
+        cases=[_record(case) for case in _cases_of(connection, row)],
     )
+
+
+def _cases_of(connection: sqlite3.Connection, round_row: sqlite3.Row) -> sqlite3.Cursor:
+    return connection.execute("SELECT * FROM cases WHERE round = ? ORDER BY rowid", (round_row["id"],))
 
 
 def _case(row: sqlite3.Row) -> CaseSummary:
@@ -150,8 +161,11 @@ def _case(row: sqlite3.Row) -> CaseSummary:
 
 
 def _heading(row: sqlite3.Row) -> dict[str, Any]:
-    return {key: row[key] for key in ("id", "recorded_at", "label", "verdict")} | {
-        "commit": row["git_commit"]
+    return {
+        "id": row["id"],
+        "recorded_at": row["recorded_at"],
+        "commit": row["git_commit"],
+        "label": row["label"],
     }
 
 

@@ -20,8 +20,9 @@ class Figure(Struct, frozen=True):
 
 
 class RuleSummary(Struct, frozen=True, omit_defaults=True):
-    """Stored as JSON in the history, so a field is kept for good and a new one needs a default."""
+    """One rule over a case's runs."""
 
+    # Stored as JSON in the history, so a field is kept for good and a new one needs a default.
     rule: str
     severity: Severity
     text: str

@@ -9,6 +9,9 @@ _Verdict = Literal["pass", "fail", "inconclusive"]
 
 Change = Literal["broke", "fell", "undecided", "gone", "new", "changed", "known_failure", "fixed", "steady"]
 
+DRIFT_TOLERANCE = 0.2
+"""The share of its old value by which a figure's mean may move without remark, unless another is given."""
+
 
 class Standing(Struct, frozen=True, kw_only=True):
     """How one case did in one round."""

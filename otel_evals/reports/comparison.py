@@ -6,6 +6,7 @@ from itertools import groupby
 from otel_evals.model.comparison import CaseChange, Change, Comparison, Standing
 from otel_evals.model.text import printable
 from otel_evals.reports.code_spans import cell, fenced
+from otel_evals.reports.figures import fraction
 from otel_evals.reports.layout import SIGNS, cells, inert, padded
 
 _HEADINGS: dict[Change, str] = {
@@ -53,20 +54,18 @@ def as_markdown(comparison: Comparison) -> str:
     return "\n".join(lines)
 
 
-def rate(passed: int, runs: int, interval: tuple[float, float]) -> str:
-    """Passes over runs, with the interval. One run says too little for an interval to be worth reading."""
-    if runs < 2:
-        return f"{passed}/{runs}" if runs else "no runs"
-    return f"{passed:,}/{runs:,} ({interval[0] * 100:.0f}–{interval[1]:.0%})"
-
-
 def _rate(standing: Standing) -> str:
-    text = rate(standing.passed, standing.runs, standing.interval)
+    text = fraction(standing.passed, standing.runs)
     return f"{text}, {standing.inconclusive:,} inconclusive" if standing.inconclusive else text
 
 
 def _noteworthy(comparison: Comparison) -> list[CaseChange]:
-    return [case for case in comparison.cases if case.change != "steady" or case.drifts]
+    return [case for case in comparison.cases if case.change != "steady" or case.drifts or _moved(case)]
+
+
+def _moved(case: CaseChange) -> bool:
+    was, now = case.before, case.after
+    return was is not None and now is not None and was.passed * now.runs != now.passed * was.runs
 
 
 def _tally(comparison: Comparison) -> str:

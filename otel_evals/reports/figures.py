@@ -22,6 +22,20 @@ def percent(share: float) -> str:
     return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
+def _between(passed: int, runs: int) -> str:
+    from otel_evals.history.statistics import interval
+
+    low, high = interval(passed, runs)
+    return f"({percent(low).removesuffix('%')}–{percent(high)})"
+
+
+def fraction(passed: int, runs: int) -> str:
+    """Passes over runs, with the 95% interval. One run says too little for that to be worth reading."""
+    if runs < 2:
+        return f"{passed}/{runs}" if runs else "no runs"
+    return f"{passed:,}/{runs:,} {_between(passed, runs)}"
+
+
 def tally(counts: RunCounts) -> str:
     """Such as "2 failed, 7 passed"."""
     named = (("failed", counts.failed), ("inconclusive", counts.inconclusive), ("passed", counts.passed))
@@ -59,10 +73,7 @@ def pass_rate(case: CaseResult) -> str:
     counts = case.counts
     if counts.total < 2 or counts.inconclusive == counts.total:
         return ""
-    from otel_evals.history.statistics import interval
-
-    low, high = interval(counts.passed, counts.total)
-    return f"{percent(counts.passed / counts.total)} ({percent(low).removesuffix('%')}–{percent(high)})"
+    return f"{percent(counts.passed / counts.total)} {_between(counts.passed, counts.total)}"
 
 
 def notes(account: Account) -> str:

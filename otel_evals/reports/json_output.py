@@ -48,6 +48,11 @@ def _mended(value: Any, depth: int) -> Any:
     return value
 
 
+def of_document(document: msgspec.Struct) -> list[bytes]:
+    """For an output that is small enough to encode at once."""
+    return [encoded(document), b"\n"]
+
+
 def with_list(head: msgspec.Struct, key: str, items: Iterable[Iterable[bytes]]) -> Iterator[bytes]:
     """The object `head`, whose last key is a list of `items`. Each item comes as pieces of JSON."""
     fields = msgspec.to_builtins(head)

@@ -10,15 +10,23 @@ from typing import Any
 
 import msgspec
 
+from otel_evals.authoring import auditing
 from otel_evals.cases.schema import case_file_schema
+from otel_evals.history import reading, reviewing, summary
 from otel_evals.model import comparison, results, run
-from otel_evals.reports import diagnosis, shown
+from otel_evals.reports import diagnosis, documents, shown
 from otel_evals.yaml_source.schema import field_docstrings
 
 _OUTPUTS: dict[str, tuple[type, str]] = {
-    "check": (results.Report, "What otel-evals check, run and serve print with --format json"),
-    "show": (shown.Shown, "What otel-evals show prints with --format json"),
+    "check": (results.Report, "check, run and serve"),
+    "show": (shown.Shown, "show"),
+    "history": (documents.History, "history"),
+    "trend": (documents.Trend, "history CASE"),
+    "compare": (documents.Compared, "compare"),
+    "review": (documents.Review, "review"),
+    "audit": (auditing.Audit, "audit"),
 }
+_DEFINED_IN = (comparison, results, run, reading, reviewing, summary, auditing, diagnosis, documents, shown)
 NAMES = ("case", *_OUTPUTS)
 
 
@@ -31,10 +39,11 @@ def text(name: str) -> str:
     return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
 
 
-def _of_output(kind: type, title: str) -> dict[str, Any]:
+def _of_output(kind: type, commands: str) -> dict[str, Any]:
+    title = f"The output of otel-evals {commands} with --format json"
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": title}
     schema = msgspec.json.schema(kind)
-    for module in (comparison, results, run, diagnosis, shown):
+    for module in _DEFINED_IN:
         for name in schema["$defs"].keys() & vars(module).keys():
             for field, note in field_docstrings(getattr(module, name)).items():
                 schema["$defs"][name]["properties"][field]["description"] = " ".join(note.split())

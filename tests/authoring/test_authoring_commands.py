@@ -33,3 +33,13 @@ def test_audit_exits_1_for_a_case_that_catches_nothing(tmp_path):
     assert "no tool seen or offered matches refnud (c.yaml:3). Did you mean refund?" in done.stdout
     assert otel_evals_json("audit", "c.yaml", good, "--jobs", 2, cwd=tmp_path)["verdict"] == "fail"
     assert not (tmp_path / ".otel-evals").exists()
+
+
+def test_audit_can_give_every_run_to_one_case(tmp_path):
+    good = trace(tmp_path, "good.json", ["verify"])
+    (tmp_path / "c.yaml").write_text("case: c\ninput: Refund me\ntrajectory: [calls: [verify]]\n")
+    codes = [
+        otel_evals("audit", "c.yaml", good, *flags, cwd=tmp_path).returncode
+        for flags in ((), ("--case", "c"))
+    ]
+    assert codes == [3, 0]

@@ -49,6 +49,24 @@ def test_a_known_failure_is_excused_only_on_request_and_keeps_its_verdict():
     assert (lenient.verdict, lenient.comparison.excused, lenient.cases[0].verdict) == ("pass", {"a"}, "fail")
 
 
+@pytest.mark.parametrize(
+    ("words", "change"), [([500], "broke"), ([500] * 3, "broke"), ([1, 1, 500], "known_failure")]
+)
+def test_a_known_failure_does_not_excuse_another_rule_that_now_fails_every_run(words, change):
+    def failing(figures):
+        one = case("a", 0, len(figures), words=figures)
+        return replace(one, rules=tuple(replace(rule, severity="block") for rule in one.rules))
+
+    result = gate([failing([1] * len(words))], [failing(words)])
+    assert result.comparison.cases[0].change == change
+    assert "now fails words" in as_text(result.comparison)
+
+
+def test_a_rate_that_moved_is_shown_even_when_the_case_still_passes():
+    result = gate([case("a", 15, 25, bar=0.1)], [case("a", 36, 4, bar=0.1)])
+    assert "✓ a  15/40 (24–53%) → 36/40 (77–96%)" in as_text(result.comparison)
+
+
 def test_a_fall_fails_a_case_that_meets_its_bar_even_in_a_noisy_suite():
     others = [case(f"other-{place}", 30, 10, bar=0.3) for place in range(29)]
     result = gate([*others, case("a", 36, 4, bar=0.3)], [*others, case("a", 15, 25, bar=0.3)], False)
@@ -67,6 +85,7 @@ def test_new_and_edited_cases_are_held_to_their_own_bar(counts, verdict):
     edited = gate([case("a", 0, 1)], [case("a", *counts, fingerprint="other")])
     new = gate([], [case("a", *counts)])
     assert (edited.comparison.cases[0].change, edited.verdict) == ("changed", verdict)
+    assert "the baseline no longer guards it" in edited.warnings[0]
     assert (new.comparison.cases[0].change, new.verdict) == ("new", verdict)
 
 

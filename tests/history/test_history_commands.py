@@ -5,6 +5,7 @@ from otel_evals.history import DEFAULT_PATH, record_round
 
 from support.process import otel_evals, otel_evals_json
 from support.rounds import case, report
+from support.traces import request, spans, write_traces
 
 
 @pytest.fixture
@@ -26,10 +27,12 @@ def test_history_lists_rounds_and_a_trend(tmp_path, record):
         (1, "pass", ["model"]),
         (2, "fail", ["model"]),
     ]
+    assert [(one["case"], one["fingerprint"]) for one in rounds[1]["cases"]] == [("refund", "new")]
+    assert rounds[0]["cases"][0]["rules"][1]["figure"]["mean"] == 15
     assert "\x1b" not in otel_evals("history", cwd=tmp_path).stdout
     _, first, second = otel_evals("history", "refund", cwd=tmp_path).stdout.splitlines()
-    assert first.endswith("words 15")
-    assert second.endswith("case edited, fails calls")
+    assert first.endswith("words: 15")
+    assert second.endswith("case edited, 1 run failed calls")
     mistyped = otel_evals("history", "refnud", cwd=tmp_path)
     assert (mistyped.returncode, "The nearest is refund" in mistyped.stderr) == (2, True)
 
@@ -46,6 +49,27 @@ def test_compare_takes_the_last_two_rounds_labels_ids_and_reports(tmp_path, reco
     assert [(one["case"], one["change"]) for one in named["cases"]] == [("a", "broke"), ("b", "fixed")]
     assert otel_evals("compare", "saved.json", cwd=tmp_path).returncode == 0
     assert "no round has" in otel_evals("compare", "nope", cwd=tmp_path).stderr
+
+
+def test_the_latest_round_is_not_compared_with_itself_by_accident(tmp_path, record):
+    record(case("a", 1), label="main")
+    record(case("a", 0, 1), label="main")
+    done = otel_evals("compare", "main", cwd=tmp_path)
+    assert (done.returncode, "round 2 (main) is the latest" in done.stderr) == (2, True)
+
+
+def test_the_drift_tolerance_can_be_set(tmp_path):
+    (tmp_path / "c.yaml").write_text("case: c\nproxy: [words: [0, 99]]\n")
+    for words in (10, 11):
+        write_traces(tmp_path / f"{words}.jsonl", request(spans([], output="word " * words)))
+    (tmp_path / "a.json").write_text(
+        otel_evals("check", "c.yaml", "10.jsonl", "--format", "json", cwd=tmp_path).stdout
+    )
+    tight = ("--drift-tolerance", "0.05")
+    done = otel_evals("check", "c.yaml", "11.jsonl", "--baseline", "a.json", *tight, cwd=tmp_path)
+    assert (done.returncode, "drifted from 10 to 11" in done.stderr) == (0, True)
+    moved = ["moved" in otel_evals("compare", *flags, cwd=tmp_path).stdout for flags in ((), tight)]
+    assert moved == [False, True]
 
 
 def test_review_stores_decisions_and_scores_each_judge_by_them(tmp_path, record):

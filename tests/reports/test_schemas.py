@@ -23,7 +23,7 @@ def test_the_published_schema_is_current(name):
 
 def test_real_output_fits_its_schema(tmp_path):
     (tmp_path / "c.yaml").write_text(
-        "case: c\ntrajectory:\n  - never_calls: [b]\nproxy:\n  - words: [1, 9]\n"
+        "case: c\ntrajectory:\n  - never_calls: [b]\nproxy:\n  - words: [5, 9]\n"
     )
     runs = spans(["a"]), spans(["a", {"tool": "b", "error": True}]), spans(["a"], root=False, content=False)
     write_traces(tmp_path / "t.jsonl", *map(request, runs))
@@ -33,7 +33,13 @@ def test_real_output_fits_its_schema(tmp_path):
     outputs = {
         "check": otel_evals_json("check", "c.yaml", "t.jsonl", "--baseline", "base.json", cwd=tmp_path),
         "show": otel_evals_json("show", "t.jsonl", cwd=tmp_path),
+        "history": otel_evals_json("history", cwd=tmp_path),
+        "trend": otel_evals_json("history", "c", cwd=tmp_path),
+        "compare": otel_evals_json("compare", cwd=tmp_path),
+        "review": otel_evals_json("review", cwd=tmp_path),
+        "audit": otel_evals_json("audit", "c.yaml", "t.jsonl", cwd=tmp_path),
     }
+    assert {"case", *outputs} == set(schemas.NAMES)
     for name, output in outputs.items():
         validator = Draft202012Validator(published(name))
         validator.validate(output)

@@ -1,0 +1,37 @@
+"""What `history`, `compare` and `review` print with `--format json`. A released field is kept for good."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from otel_evals.history.reading import Round, TrendPoint
+from otel_evals.history.reviewing import Agreement, Item
+from otel_evals.model.comparison import Comparison
+
+
+class History(Struct, kw_only=True):
+    version: Literal[1] = 1
+    rounds: list[Round]
+    """Oldest first."""
+
+
+class Trend(Struct, kw_only=True):
+    version: Literal[1] = 1
+    case: str
+    rounds: list[TrendPoint]
+    """Those that hold the case, oldest first."""
+
+
+class Compared(Comparison, frozen=True, kw_only=True):
+    version: Literal[1] = 1
+    before: str
+    """The report's path, or the round's id and label."""
+    after: str
+
+
+class Review(Struct, kw_only=True):
+    version: Literal[1] = 1
+    agreement: list[Agreement]
+    """For each judge model, and then for the warnings."""
+    items: list[Item]
+    """In the order in which they would be asked."""
