@@ -4,7 +4,7 @@ import json
 import re
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct, field
 
@@ -12,7 +12,7 @@ from otel_evals.cases.case import Case
 from otel_evals.dialects import attempt as marks
 from otel_evals.errors import OtelEvalsError
 from otel_evals.live import wire
-from otel_evals.live.export import Export, Signal
+from otel_evals.live.export import Export
 from otel_evals.live.process import Ending
 
 _PLACEHOLDER = re.compile(r"\{(input|traceparent|endpoint)\}")
@@ -43,21 +43,14 @@ class Attempt(Struct, eq=False):
     def marked(self, export: Export) -> Export:
         return wire.with_resource_attribute(export, marks.ATTEMPT_ID, self.id)
 
-    def closing_records(self) -> Iterator[Export]:
+    def closing_record(self) -> Export:
         ending = self.ending or Ending()
-        if self.lost:
-            # A span with no id is unreadable, which gives the run a gap where the refused spans would be.
-            # The log record ties that trace to the attempt.
-            notice = {"traceId": self.id, "body": {"stringValue": f"A request was refused: {self.lost}"}}
-            yield self._json("logs", {"resourceLogs": [{"scopeLogs": [{"logRecords": [notice]}]}]})
-            yield self._json(
-                "traces", {"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": self.id}]}]}]}
-            )
         values = {
             marks.CASE: self.case.name,
             marks.INPUT: self.case.input,
             marks.STDOUT: ending.stdout,
             marks.FAILURE: ending.failure,
+            marks.REFUSED: self.lost,
             marks.STDERR: ending.stderr if ending.failure else None,
         }
         record = {
@@ -69,10 +62,8 @@ class Attempt(Struct, eq=False):
                 if text is not None
             ],
         }
-        yield self._json("logs", {"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]})
-
-    def _json(self, signal: Signal, request: object) -> Export:
-        return self.marked(Export(signal, "json", json.dumps(request).encode()))
+        request = {"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]}
+        return self.marked(Export("logs", "json", json.dumps(request).encode()))
 
 
 def uses(command: Sequence[str], placeholder: str) -> bool:

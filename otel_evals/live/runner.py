@@ -112,8 +112,7 @@ class Round:
                 ended(attempt)
 
     def _record_end(self, attempt: Attempt) -> None:
-        for record in attempt.closing_records():
-            self._store.append(record)
+        self._store.append(attempt.closing_record())
 
     @asynccontextmanager
     async def _receive(self, intake: Intake, access: Access, port: int) -> AsyncIterator[str]:

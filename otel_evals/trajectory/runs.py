@@ -122,6 +122,8 @@ def _attempt(attempt_id: str, traces: Sequence[Trace]) -> Run:
     run.label = _said(closing, attempt.CASE)
     run.input = _said(closing, attempt.INPUT) or run.input
     run.start = run.start or closing.time
+    if refused := _said(closing, attempt.REFUSED):
+        run.gaps = [Gap("malformed", f"a request that it sent was refused: {refused}"), *run.gaps]
     if failure:
         run.failure = "\n".join(filter(None, (failure, _said(closing, attempt.STDERR))))
     elif run.output is None:

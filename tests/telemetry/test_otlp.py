@@ -163,7 +163,6 @@ SPELLINGS = {
     "snake case in values alone": renamed(stringValue="string_value", intValue="int_value"),
     "snake case in the parent alone": renamed(parentSpanId="parent_span_id"),
     "before 0.15": renamed(scopeSpans="instrumentationLibrarySpans", scope="instrumentationLibrary"),
-    "tempo": renamed(resourceSpans="batches"),
     "unknown keys": revalued(status=lambda status: status | {"future": [1]}),
     "nulls": revalued(links=lambda links: [link | {"attributes": None} for link in links]),
 }

@@ -13,7 +13,7 @@ from otel_evals.telemetry.files.problems import CutOffError, DamageError, Unreco
 from otel_evals.telemetry.files.sources import Source, unreadable
 from otel_evals.telemetry.files.text import read_text
 from otel_evals.telemetry.limits import MAX_IDLE_PIECES
-from otel_evals.telemetry.records import Batch
+from otel_evals.telemetry.records import Batch, Defect
 
 END = 1 << 62
 """An offset past the end of any content."""
@@ -111,7 +111,9 @@ class _Reader:
         if batch.defects:
             for message in dict.fromkeys(defect.message for defect in batch.defects):
                 self.notes.add(Note(self.source, offset, message))
-            batch.defects = [defect for defect in batch.defects if defect.trace_id]
+            # What names no trace stands as a run of its own, which can never pass.
+            unknown = f"{self.source.name}@{offset}"
+            batch.defects = [Defect(defect.trace_id or unknown, defect.message) for defect in batch.defects]
         return batch
 
     def stop_at(self, damage: DamageError) -> None:

@@ -11,8 +11,7 @@ from otel_evals.telemetry.formats.otlp_values import read_attributes, read_value
 from otel_evals.telemetry.ids import canonical_id
 from otel_evals.telemetry.records import Attributes, Batch, Defect, Event, Link, LogRecord, Span
 
-_SPAN_GROUPS = ("resourceSpans", "batches")  # Tempo says "batches".
-_GROUPS = (*_SPAN_GROUPS, "resourceLogs", "resourceMetrics", "resourceProfiles")
+_GROUPS = ("resourceSpans", "resourceLogs", "resourceMetrics", "resourceProfiles")
 
 _KINDS = {"UNSPECIFIED": 0, "INTERNAL": 1, "SERVER": 2, "CLIENT": 3, "PRODUCER": 4, "CONSUMER": 5}
 _STATUSES = {"UNSET": 0, "OK": 1, "ERROR": 2}
@@ -99,7 +98,7 @@ def read(document: Any) -> Batch:
         raise TraceError("not an OTLP request: it has neither resourceSpans nor resourceLogs")
     request, batch = _Message(document), Batch()
     try:
-        span_groups, log_groups = request.members(*_SPAN_GROUPS), request.members("resourceLogs")
+        span_groups, log_groups = request.members("resourceSpans"), request.members("resourceLogs")
     except ValueError as error:
         raise TraceError(f"not an OTLP request: {error}") from None
     for wire, resource, scope in _records(span_groups, "Spans", "spans", batch):

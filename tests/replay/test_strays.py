@@ -1,0 +1,18 @@
+"""What belongs to no trace."""
+
+from support.process import otel_evals_json
+from support.traces import request, spans, write_traces
+
+
+def test_a_span_with_no_trace_at_all_keeps_the_round_from_passing(tmp_path):
+    (tmp_path / "case.yaml").write_text("case: c\ntrajectory: [never_calls: drop]\n")
+    write_traces(tmp_path / "t.jsonl", request(spans(["read"])), request([{"name": "execute_tool drop"}]))
+    report = otel_evals_json("check", "case.yaml", "t.jsonl", cwd=tmp_path)
+    assert report["summary"]["runs"] == {"pass": 1, "fail": 0, "inconclusive": 1}
+    assert report["cases"][0]["runs"][0]["id"].startswith("t.jsonl@")
+
+
+def test_other_json_with_a_key_of_tempos_is_no_trace(tmp_path):
+    write_traces(tmp_path / "t.jsonl", request(spans(["read"])))
+    (tmp_path / "settings.json").write_text('{"batches": 32}')
+    assert len(otel_evals_json("show", ".", cwd=tmp_path)["runs"]) == 1
