@@ -7,8 +7,9 @@ from msgspec import Meta
 from otel_evals.cases.case import Match
 from otel_evals.model.results import Severity
 from otel_evals.rules.base import JudgeSettings, Options
+from otel_evals.rules.expected import Name
 from otel_evals.rules.patterns import Pattern
-from otel_evals.rules.values import Text
+from otel_evals.yaml_source import COMMENT_MAY_FOLLOW
 
 SECTIONS: dict[str, Severity] = {
     "contract": "block",
@@ -41,13 +42,13 @@ ALIASES = {
 class SharedKeys(Options, frozen=True, kw_only=True):
     """What every case of the file inherits. Its rules come first, and a case's other keys override."""
 
-    description: str | None = None
+    description: Annotated[str, COMMENT_MAY_FOLLOW] | None = None
     """For people: it changes nothing."""
     input: str | None = None
     """What the agent is asked. An unlabelled run whose first user message contains it belongs here."""
     match: Match | Literal["all"] | None = None
     """Further runs that belong to the case. `all` makes it a policy for every run."""
-    tags: tuple[Text, ...] = ()
+    tags: tuple[Name, ...] = ()
     """For choosing cases with --tag."""
     holdout: bool = False
     """A held-out case is left out unless asked for, and is reported apart."""
@@ -66,7 +67,7 @@ class SharedKeys(Options, frozen=True, kw_only=True):
 class CaseKeys(SharedKeys, frozen=True, kw_only=True):
     """One case: which runs belong to it, and the rules that they must keep."""
 
-    case: Text
+    case: Name
     """Its name. A run labelled with it as test.case.name belongs here."""
 
 

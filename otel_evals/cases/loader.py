@@ -119,9 +119,7 @@ def _case(node: Node, defaults: dict[str, Node], folder: Path, also: tuple[str, 
     for key in ("input", "match"):
         # With neither, the case would take every stray run.
         if key in own and own[key].spelling == "":
-            raise own[key].error(
-                f"{key} has no value. Is the next line indented, or does the text start with #?"
-            )
+            own[key].require_whole(key)
     keys = convert_struct(node.holding(defaults | own), CaseKeys, "a case", also=list(SECTIONS))
     context = CaseContext(
         folder=folder, input=keys.input, language=keys.language, judge_model=keys.judge_model

@@ -1,6 +1,5 @@
 """What the rules on the final answer share."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
@@ -29,11 +28,6 @@ def no_answer(run: Run) -> Finding:
     if run.gaps:
         return incomplete(run, "no final answer was seen")
     return unrecorded(run, "output", "the final answer was not recorded")
-
-
-def nfc_pattern(pattern: re.Pattern[str]) -> re.Pattern[str]:
-    composed = nfc(pattern.pattern)
-    return pattern if composed == pattern.pattern else re.compile(composed, pattern.flags)
 
 
 def listed(contents: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted, quoted
-from otel_evals.rules.base import PASSED, Finding, NonNegative, Options, Rule, failed, incomplete
+from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete
 from otel_evals.rules.evidence import (
     MOST_POINTED,
     at,
@@ -17,6 +17,7 @@ from otel_evals.rules.evidence import (
 )
 from otel_evals.rules.pairing import Candidates, best_pairing, candidates, whole_pairing
 from otel_evals.rules.patterns import Pattern, Patterns
+from otel_evals.rules.ranges import Bounds
 from otel_evals.rules.values import some
 
 
@@ -117,37 +118,6 @@ class OnlyCalls(Rule, frozen=True):
         more = f" ({counted(len(steps), 'such call')})" if len(steps) > 1 else ""
         allowed = listed(self.only_calls) or "none"
         return f"{at(first)}{detail} is not allowed{more}; the allowed calls are {allowed}"
-
-
-class Bounds(Options, frozen=True, kw_only=True):
-    min: NonNegative | None = None
-    """With neither bound, at least 1."""
-    max: NonNegative | None = None
-
-    def __post_init__(self) -> None:
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError(f"min {self.min} is above max {self.max}, so no run can pass")
-
-    @property
-    def least(self) -> int:
-        return int(self.max is None) if self.min is None else self.min
-
-    def hold(self, sure: int, possible: float) -> bool | None:
-        """Whether a number that lies between these two is within the bounds."""
-        if possible < self.least or (self.max is not None and sure > self.max):
-            return False
-        return (sure >= self.least and (self.max is None or possible <= self.max)) or None
-
-    def expecting(self, noun: str) -> str:
-        if self.max is None:
-            return f"at least {counted(self.least, noun)}"
-        if self.least == self.max:
-            return f"exactly {counted(self.max, noun)}"
-        return (
-            f"{self.least} to {counted(self.max, noun)}"
-            if self.least
-            else f"at most {counted(self.max, noun)}"
-        )
 
 
 class CountOptions(Bounds, frozen=True, kw_only=True):

@@ -15,6 +15,7 @@ from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted
 from otel_evals.rules.answers import AnswerRule, listed, no_answer
 from otel_evals.rules.base import PASSED, Finding, NonNegative, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.patterns import Globs
 from otel_evals.rules.ranges import Range, expected, measured, require_possible
 from otel_evals.rules.values import nfc
 
@@ -103,11 +104,6 @@ def _matching(globs: Sequence[str], paths: Iterable[str]) -> list[str]:
     return [path for path in paths if any(path_matches(glob, path) for glob in globs)]
 
 
-def _require_globs(globs: tuple[str, ...]) -> None:
-    if not globs or not all(map(str.strip, globs)):
-        raise ValueError("give a path or a glob, or a list of them")
-
-
 class OutputIsDiff(AnswerRule, frozen=True, kw_only=True):
     """The answer holds a well-formed unified diff, bare or in code fences."""
 
@@ -144,10 +140,7 @@ class MaxFilesTouched(Rule, frozen=True, kw_only=True):
 class TouchesFile(Rule, frozen=True, kw_only=True):
     """Each of these globs matches a file that changes."""
 
-    touches_file: tuple[str, ...]
-
-    def __post_init__(self) -> None:
-        _require_globs(self.touches_file)
+    touches_file: Globs
 
     def check(self, run: Run) -> Finding:
         if run.output is None:
@@ -169,10 +162,7 @@ class TouchesFile(Rule, frozen=True, kw_only=True):
 class LeavesUnchanged(Rule, frozen=True, kw_only=True):
     """No file that matches one of these globs is edited, created, renamed or deleted."""
 
-    leaves_unchanged: tuple[str, ...]
-
-    def __post_init__(self) -> None:
-        _require_globs(self.leaves_unchanged)
+    leaves_unchanged: Globs
 
     def check(self, run: Run) -> Finding:
         if run.output is None:

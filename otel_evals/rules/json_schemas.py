@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from difflib import get_close_matches
 from fractions import Fraction
 from math import isfinite
 from pathlib import Path
@@ -18,6 +19,9 @@ from referencing.jsonschema import specification_with
 
 from otel_evals.rules.values import nfc
 
+_LIKENESS = 0.85
+"""High enough that `minContains`, which jsonschema does not list, is not taken for `contains`."""
+
 
 def gather(source: dict[str, Any] | str, folder: Path) -> dict[str, Any]:
     """The schema, then each local file that it refers to, by address. ValueError refuses it."""
@@ -28,6 +32,8 @@ def gather(source: dict[str, Any] | str, folder: Path) -> dict[str, Any]:
     draft = _draft_of(root)
     schemas = {path.as_uri(): root}
     _require_valid(root, draft)
+    if not isinstance(source, str):
+        _refuse_misspellings(root, draft)
     while address := _first_unread_file(schemas, draft):
         schemas[address] = _read(Path(url2pathname(urlsplit(address).path)))
         _require_valid(schemas[address], draft)
@@ -72,6 +78,22 @@ def _require_valid(schema: Any, draft: type[Validator]) -> None:
         draft.check_schema(schema)
     except SchemaError as error:
         raise ValueError(f"not a valid JSON Schema at {error.json_path}: {error.message}") from None
+
+
+def _refuse_misspellings(schema: Any, draft: type[Validator]) -> None:
+    """JSON Schema ignores a keyword that it does not know, so `require: [id]` would check nothing."""
+    keywords = {keyword.lower(): keyword for keyword in draft.VALIDATORS}
+    pending = [_specification(draft).create_resource(schema)]
+    while pending:
+        resource = pending.pop()
+        if not isinstance(resource.contents, dict):
+            continue
+        pending += resource.subresources()
+        for key in resource.contents:
+            if key in draft.VALIDATORS or key.startswith("x-"):
+                continue
+            if near := get_close_matches(key.lower(), keywords, n=1, cutoff=_LIKENESS):
+                raise ValueError(f"{key!r} is no keyword of JSON Schema. Did you mean {keywords[near[0]]!r}?")
 
 
 def _specification(draft: type[Validator]) -> Specification[Any]:

@@ -8,9 +8,10 @@ from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.evidence import at, is_sure, never_called, tied, undecided
+from otel_evals.rules.expected import Name
 from otel_evals.rules.patterns import Pattern
 from otel_evals.rules.precedence import Lineage, Pool
-from otel_evals.rules.values import Text, identity
+from otel_evals.rules.values import identity
 
 _Key = dict[str, Hashable]
 """Those of a step's `same` arguments that were recorded."""
@@ -68,7 +69,7 @@ class _Partners:
 
 
 class _PairRule(Rule, frozen=True, kw_only=True):
-    same: tuple[Text, ...] = ()
+    same: tuple[Name, ...] = ()
     """Pairs only steps that both have these arguments, with equal values."""
 
     def _alike(self) -> str:

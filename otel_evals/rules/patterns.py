@@ -9,16 +9,17 @@ from msgspec import Meta
 
 from otel_evals.model.run import Step
 from otel_evals.rules.base import Options
-from otel_evals.rules.values import ABSENT, Expected, Text, fits, fits_result, glob_matcher
+from otel_evals.rules.expected import Expected, Name
+from otel_evals.rules.values import ABSENT, fits, fits_result, glob_matcher
 from otel_evals.yaml_source import Node, convert, convert_struct, one_line
 
-Globs = Annotated[tuple[Text, ...], Meta(min_length=1)]
+Globs = Annotated[tuple[Name, ...], Meta(min_length=1)]
 
 
 class Pattern(Options, frozen=True, kw_only=True, dict=True):
     """A tool name, which may be a glob, or a mapping in which every key must fit."""
 
-    shorthand: ClassVar[Any] = Text
+    shorthand: ClassVar[Any] = Name
 
     tool: Globs = ()
     """A name or glob, or a list of which one must fit."""
@@ -41,12 +42,15 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
             raise node.error(f"{name} must be one pattern. For any of several tools, write {{tool: [a, b]}}")
         if not isinstance(node.value, dict):
             _refuse_slips(node)
-            return cls(tool=(convert(node, Text, name),))
+            return cls(tool=(convert(node, Name, name),))
         if not node.value:
             raise node.error(f'{name} is an empty pattern. For any tool, write "*"')
         for key in ("args", "result", "status"):
             if key in node.value and node.value[key].value is None:
                 raise node.value[key].error(f"{key} has no value")
+        if tool := node.value.get("tool"):
+            for one in tool.value if isinstance(tool.value, list) else [tool]:
+                _refuse_slips(one)
         return convert_struct(node, cls, "a pattern", also)
 
     def matches(self, step: Step) -> bool | None:
@@ -153,7 +157,9 @@ def _refuse_slips(node: Node) -> None:
     """Each would be a valid name that no tool has, and so a prohibition that never fires."""
     name = node.spelling or ""
     key, colon, _ = name.partition(":")
-    if ", " in name:
+    if name.startswith("-"):
+        raise node.error(f"{name!r} needs a space after the dash or, if it is a tool's name, quotes")
+    if "," in name and "{" not in name:
         raise node.error(f"{name!r} is one name. For several, write a list: [{name}]")
     if colon and key in Pattern.__struct_fields__:
         raise node.error(f"{name!r} needs a space after the colon or, if it is a tool's name, quotes")

@@ -1,18 +1,17 @@
-"""A figure and the `[min, max]` that it should lie in."""
+"""What a figure should lie in: `[min, max]`, or the `min` and `max` keys of a count."""
 
 from math import inf
 
 from otel_evals.model.results import Outcome
-from otel_evals.rules.base import Finding
+from otel_evals.model.text import counted
+from otel_evals.rules.base import Finding, NonNegative, Options
 
 Range = tuple[float | None, float | None]
 
 
 def require_possible(bounds: Range, *, least: float = 0) -> None:
-    """Refuse a range that holds every figure or none, for a figure that is never below `least`."""
+    """Refuse a range that holds no figure, for a figure that is never below `least`."""
     low, high = limits(bounds)
-    if bounds == (None, None):
-        raise ValueError("give a minimum, a maximum or both")
     if not low <= high:
         raise ValueError(f"the minimum, {low:g}, is above the maximum, {high:g}")
     if high < least:
@@ -26,10 +25,11 @@ def limits(bounds: Range) -> tuple[float, float]:
 
 def expected(bounds: Range) -> str:
     low, high = bounds
-    if low is not None and high is not None:
-        return f"expected {_shown(low)}" if low == high else f"expected {_shown(low)} to {_shown(high)}"
-    low, high = limits(bounds)
-    return f"expected at most {_shown(high)}" if low == -inf else f"expected at least {_shown(low)}"
+    if low is None:
+        return "no range is set" if high is None else f"expected at most {_shown(high)}"
+    if high is None:
+        return f"expected at least {_shown(low)}"
+    return f"expected {_shown(low)}" if low == high else f"expected {_shown(low)} to {_shown(high)}"
 
 
 def measured(name: str, figure: float, bounds: Range) -> Finding:
@@ -42,3 +42,34 @@ def measured(name: str, figure: float, bounds: Range) -> Finding:
 
 def _shown(number: float) -> str:
     return f"{number:,.4f}".rstrip("0").rstrip(".")
+
+
+class Bounds(Options, frozen=True, kw_only=True):
+    min: NonNegative | None = None
+    """With neither bound, at least 1."""
+    max: NonNegative | None = None
+
+    def __post_init__(self) -> None:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min {self.min} is above max {self.max}, so no run can pass")
+
+    @property
+    def least(self) -> int:
+        return int(self.max is None) if self.min is None else self.min
+
+    def hold(self, sure: int, possible: float) -> bool | None:
+        """Whether a number that lies between these two is within the bounds."""
+        if possible < self.least or (self.max is not None and sure > self.max):
+            return False
+        return (sure >= self.least and (self.max is None or possible <= self.max)) or None
+
+    def expecting(self, noun: str) -> str:
+        if self.max is None:
+            return f"at least {counted(self.least, noun)}"
+        if self.least == self.max:
+            return f"exactly {counted(self.max, noun)}" if self.max else f"no {noun}"
+        return (
+            f"{self.least} to {counted(self.max, noun)}"
+            if self.least
+            else f"at most {counted(self.max, noun)}"
+        )

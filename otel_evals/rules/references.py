@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import as_text
-from otel_evals.rules.answers import listed, nfc_pattern, no_answer
+from otel_evals.rules.answers import listed, no_answer
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Options, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.values import nfc
 
@@ -23,10 +23,6 @@ class ReferenceOptions(Options, frozen=True, kw_only=True):
     """What a reference looks like."""
     root: str | None = None
     """A folder, relative to the case file. With it, each reference must be a file in there."""
-
-    def __post_init__(self) -> None:
-        if not self.pattern.pattern:
-            raise ValueError("an empty pattern finds no reference")
 
 
 class ReferencesExist(Rule, frozen=True, kw_only=True):
@@ -50,7 +46,7 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
     def check(self, run: Run) -> Finding:
         if run.output is None:
             return no_answer(run)
-        pattern = nfc_pattern(self.references_exist.pattern)
+        pattern = self.references_exist.pattern
         cited = list(dict.fromkeys(match[0] for match in pattern.finditer(nfc(run.output)) if match[0]))
         if self._root is None:
             return self._check_sources(run, pattern, cited)

@@ -1,4 +1,4 @@
-"""What a case expects of a recorded value: literals, subsets of keys, and the $ operators.
+"""Whether a recorded value is what a case expects: literals, subsets of keys, and the $ operators.
 
 Answers have three values. None means that the part which was cut off or not recorded decides.
 """
@@ -8,75 +8,13 @@ import json
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any
 from unicodedata import normalize
 
-from msgspec import Meta, Struct
-
 from otel_evals.model.text import as_text
-from otel_evals.yaml_source import Node, convert, one_line, suggestion
 
 ABSENT: Any = object()
 """Stands for a key that is known not to be there."""
-
-Text = Annotated[str, Meta(min_length=1)]
-
-
-class Expected(Struct, frozen=True):
-    """A value, a subset of a mapping's keys, or a mapping of operators such as $contains."""
-
-    written_as: ClassVar[Any] = Any
-
-    written: Any
-
-    @classmethod
-    def from_node(cls, node: Node, name: str) -> Self:
-        return cls(_validated(node))
-
-    def __str__(self) -> str:
-        return one_line(self.written)
-
-
-def _validated(node: Node) -> Any:
-    if isinstance(node.value, list):
-        return [_validated(item) for item in node.value]
-    if not isinstance(node.value, dict):
-        return node.value
-    written = {
-        key: _operand(key, item) if key.startswith("$") else _validated(item)
-        for key, item in node.value.items()
-    }
-    if "$min" in written and "$max" in written and written["$min"] > written["$max"]:
-        raise node.error(f"$min {written['$min']} is above $max {written['$max']}, so nothing can match")
-    if written.get("$absent") and len(written) > 1:
-        raise node.error("nothing can match both $absent: true and the keys beside it")
-    return written
-
-
-def _operand(operator: str, node: Node) -> Any:
-    match operator:
-        case "$exact":
-            return node.plain()
-        case "$contains":
-            if node.value == "" or node.spelling == "":
-                raise node.error("$contains must not be empty")
-            # As a number, 1.10 would be looked for as "1.1".
-            respelt = type(node.value) is float and node.spelling != as_text(node.value)
-            return node.spelling if respelt else _validated(node)
-        case "$regex":
-            return convert(node, re.Pattern[str], operator).pattern
-        case "$glob":
-            return convert(node, Text, operator)
-        case "$in":
-            choices = convert(node, Annotated[tuple[Expected, ...], Meta(min_length=1)], operator)
-            return [choice.written for choice in choices]
-        case "$min" | "$max":
-            convert(node, float, operator)
-            return node.value
-        case "$absent":
-            return convert(node, bool, operator)
-    advice = "To match a key that starts with $, put its mapping under $exact"
-    raise node.error(f"unknown operator {operator!r}. {advice}. {suggestion(operator, OPERATORS)}")
 
 
 def every(answers: Iterable[bool | None]) -> bool | None:

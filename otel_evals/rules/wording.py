@@ -1,21 +1,21 @@
 """Rules on what the answer says. Text is compared in NFC, and case matters."""
 
 import re
+from typing import Annotated
+
+from msgspec import Meta
 
 from otel_evals.model.text import counted, quoted
-from otel_evals.rules.answers import AnswerRule, nfc_pattern
-from otel_evals.rules.base import PASSED, Finding, NonNegative, Options, failed
-from otel_evals.rules.ranges import measured, require_possible
+from otel_evals.rules.answers import AnswerRule
+from otel_evals.rules.base import PASSED, Finding, NonNegative, failed
+from otel_evals.rules.expected import Text
+from otel_evals.rules.ranges import Bounds, measured
 from otel_evals.rules.values import nfc
 
+Texts = Annotated[tuple[Text, ...], Meta(min_length=1)]
+Expressions = Annotated[tuple[re.Pattern[str], ...], Meta(min_length=1)]
+
 _VISIBLE = re.compile("[^\\s\u200b-\u200d\u2060\ufeff]")
-
-
-def _require_some(texts: tuple[str, ...] | list[str]) -> None:
-    if not texts:
-        raise ValueError("give at least one value")
-    if "" in texts:
-        raise ValueError("an empty text is found in every answer")
 
 
 def _line_of(answer: str, position: int) -> int:
@@ -25,10 +25,7 @@ def _line_of(answer: str, position: int) -> int:
 class Contains(AnswerRule, frozen=True, kw_only=True):
     """The answer contains every one of these texts."""
 
-    contains: tuple[str, ...]
-
-    def __post_init__(self) -> None:
-        _require_some(self.contains)
+    contains: Texts
 
     def check_answer(self, answer: str) -> Finding:
         missing = [f'"{text}"' for text in self.contains if nfc(text) not in answer]
@@ -38,10 +35,7 @@ class Contains(AnswerRule, frozen=True, kw_only=True):
 class NotContains(AnswerRule, frozen=True, kw_only=True):
     """The answer contains none of these texts."""
 
-    not_contains: tuple[str, ...]
-
-    def __post_init__(self) -> None:
-        _require_some(self.not_contains)
+    not_contains: Texts
 
     def check_answer(self, answer: str) -> Finding:
         found = [
@@ -55,29 +49,23 @@ class NotContains(AnswerRule, frozen=True, kw_only=True):
 class Matches(AnswerRule, frozen=True, kw_only=True):
     """Every one of these regular expressions is found somewhere in the answer."""
 
-    matches: tuple[re.Pattern[str], ...]
-
-    def __post_init__(self) -> None:
-        _require_some([pattern.pattern for pattern in self.matches])
+    matches: Expressions
 
     def check_answer(self, answer: str) -> Finding:
-        missing = [f"/{each.pattern}/" for each in self.matches if not nfc_pattern(each).search(answer)]
+        missing = [f"/{each.pattern}/" for each in self.matches if not each.search(answer)]
         return failed(f"nothing in the answer matches {', '.join(missing)}") if missing else PASSED
 
 
 class NotMatches(AnswerRule, frozen=True, kw_only=True):
     """None of these regular expressions is found in the answer."""
 
-    not_matches: tuple[re.Pattern[str], ...]
-
-    def __post_init__(self) -> None:
-        _require_some([pattern.pattern for pattern in self.not_matches])
+    not_matches: Expressions
 
     def check_answer(self, answer: str) -> Finding:
         found = [
             f'/{pattern.pattern}/ matches "{quoted(match[0])}" on line {_line_of(answer, match.start())}'
             for pattern in self.not_matches
-            if (match := nfc_pattern(pattern).search(answer))
+            if (match := pattern.search(answer))
         ]
         return failed(f"in the answer, {'; '.join(found)}") if found else PASSED
 
@@ -104,14 +92,8 @@ class MaxLength(AnswerRule, frozen=True, kw_only=True):
         return Finding("fail", message, figure=length)
 
 
-class OccurrenceOptions(Options, frozen=True, kw_only=True):
+class OccurrenceOptions(Bounds, frozen=True, kw_only=True):
     pattern: re.Pattern[str]
-    min: NonNegative | None = None
-    max: NonNegative | None = None
-
-    def __post_init__(self) -> None:
-        _require_some([self.pattern.pattern])
-        require_possible((self.min, self.max))
 
 
 class Occurrences(AnswerRule, frozen=True, kw_only=True):
@@ -121,5 +103,7 @@ class Occurrences(AnswerRule, frozen=True, kw_only=True):
 
     def check_answer(self, answer: str) -> Finding:
         options = self.occurrences
-        number = sum(1 for match in nfc_pattern(options.pattern).finditer(answer) if match[0])
-        return measured(f"the count of /{options.pattern.pattern}/", number, (options.min, options.max))
+        number = sum(1 for match in options.pattern.finditer(answer) if match[0])
+        return measured(
+            f"the count of /{options.pattern.pattern}/", number, (options.least or None, options.max)
+        )

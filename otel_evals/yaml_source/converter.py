@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from unicodedata import normalize
 
 from msgspec import Meta, Struct
 from msgspec.structs import FieldInfo, fields
@@ -22,6 +23,9 @@ S = TypeVar("S", bound=Struct)
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 LISTS = (tuple, list, frozenset, Sequence)
 TEXTS = (str, re.Pattern, Path)
+COMMENT_MAY_FOLLOW = Meta(title="a comment may follow")
+"""Marks text, such as a name, after which `#482` is taken for the comment that YAML says it is."""
+_POSIX_CLASS = re.compile(r"\[:[a-z]+:\]\]")
 _NULLS = ("~", "Null", "NULL")
 _NOUNS = {NoneType: "null", bool: "true or false", int: "a whole number", float: "a number"}
 _BOUNDS = (
@@ -39,6 +43,8 @@ def convert(node: Node, wanted: Any, name: str = "the value") -> Any:
     choices = alternatives(wanted)
     fitting = [(rank, choice) for choice in choices if (rank := _fit(node, choice)) is not None]
     if not fitting:
+        if node.spelling == "":
+            node.require_whole(name)
         raise _mismatch(node, choices, name)
     choice = min(fitting, key=operator.itemgetter(0))[1]
     value = _built(node, choice, name)
@@ -131,6 +137,8 @@ def _built(node: Node, choice: Choice, name: str) -> Any:
     if kind in (int, float):
         return kind(node.value)
     if kind in TEXTS:
+        if COMMENT_MAY_FOLLOW not in choice.constraints:
+            node.require_whole(name)
         text = node.value if node.spelling is None else node.spelling
         return _compiled(node, text, name) if kind is re.Pattern else kind(text)
     if kind in LISTS:
@@ -143,11 +151,19 @@ def _built(node: Node, choice: Choice, name: str) -> Any:
 
 
 def _compiled(node: Node, text: str, name: str) -> re.Pattern[str]:
+    """In NFC, like the text that it searches. Python would accept these slips and misread them."""
+    if not text:
+        raise node.error(f"{name} must not be empty")
+    if "\b" in text:
+        raise node.error(
+            f"{name} holds a backspace, which is what \\b means in double quotes. Use single ones"
+        )
+    if _POSIX_CLASS.search(text):
+        raise node.error(f"{name} has a class such as [[:digit:]], which Python lacks. Use \\d, \\s or [a-z]")
     try:
-        with warnings.catch_warnings(action="error"):
-            return re.compile(text)
-    # Python only warns about [[:alpha:]], and then reads it as something else.
-    except (re.error, ValueError, OverflowError, RecursionError, Warning) as error:
+        with warnings.catch_warnings(action="ignore"):
+            return re.compile(normalize("NFC", text))
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
         raise node.error(f"{name} is not a valid regular expression: {error}") from error
 
 
@@ -209,11 +225,11 @@ def _noun(choice: Choice) -> str:
 
 
 def _mismatch(node: Node, choices: tuple[Choice, ...], name: str) -> Exception:
-    if node.spelling == "":
-        return node.error(f"{name} has no value. Is the next line indented, or does the text start with #?")
     found = one_line(node.plain())
     found = found if len(found) <= 60 else found[:59] + "…"
     message = f"{name} must be {' or '.join(dict.fromkeys(map(_noun, choices)))}, not {found}"
     if isinstance(node.value, list | dict) and any(choice.kind in TEXTS for choice in choices):
         message += '. Text that starts with [ or { or holds ": " needs quotes'
+    elif isinstance(node.value, str) and any(choice.kind in (int, float) for choice in choices):
+        message += ". Write numbers as JSON does, with no quotes, separators or units: 10000, 0.5"
     return node.error(message)

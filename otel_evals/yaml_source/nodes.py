@@ -41,6 +41,8 @@ class Node(Struct, frozen=True, gc=False):
     """For a value in a mapping, the line of its key."""
     spelling: str | None = None
     """How a scalar without quotes was written."""
+    before_hash: bool = False
+    """It is text that a comment such as `#482` follows, which its writer may have meant as part of it."""
 
     def error(self, message: str) -> CaseError:
         return CaseError(f"{self.place}: {message}")
@@ -48,6 +50,15 @@ class Node(Struct, frozen=True, gc=False):
     @property
     def place(self) -> str:
         return self.source if self.line is None else f"{self.source}:{self.line}"
+
+    def require_whole(self, name: str) -> None:
+        """Refuses a value that YAML reads as less than was typed."""
+        if self.spelling == "":
+            causes = "Is the next line indented? Does it need quotes, or a space after a colon?"
+            raise self.error(f"{name} has no value. {causes}")
+        if self.before_hash:
+            advice = "Put the whole text in quotes or, if it is a comment, put a space after the #"
+            raise self.error(f"YAML would drop everything from the # after {self.value[-40:]!r}. {advice}")
 
     def holding(self, value: Any) -> "Node":
         return Node(value, self.source, self.line)
@@ -155,8 +166,7 @@ class _Composer:
         if self.values > MAX_VALUES:
             raise here.error(f"more than the limit of {MAX_VALUES:,} values, once aliases are expanded")
 
-    def cut_by_comment(self, end: Any) -> bool:
-        """As in `Issue #482`."""
+    def hash_follows(self, end: Any) -> bool:
         return end.line < len(self.lines) and bool(_NUMBERED_COMMENT.match(self.lines[end.line], end.column))
 
     def content(self, event: Any, here: Node, depth: int) -> Node:
@@ -166,10 +176,8 @@ class _Composer:
             if _NO_BREAK_SPACE.search(event.value):
                 raise here.error(f"{event.value[:40]!r} has {_PLAIN_SPACE}")
             value = _resolved(event.value)
-            if isinstance(value, str) and self.cut_by_comment(event.end_mark):
-                advice = "Put the whole text in quotes or, if it is a comment, put a space after the #"
-                raise here.error(f"YAML would drop everything from the # after {value[-40:]!r}. {advice}")
-            return Node(value, self.source, here.line, event.value)
+            before_hash = isinstance(value, str) and self.hash_follows(event.end_mark)
+            return Node(value, self.source, here.line, event.value, before_hash)
         children = []
         while not isinstance(child := next(self.events), yaml.CollectionEndEvent):
             children.append(self.node(child, depth + 1))
@@ -228,7 +236,9 @@ def suggestion(name: str, valid: Collection[str], *, choices: bool = True) -> st
     """A sentence with the nearest valid name or, when none is near, the choices."""
     from difflib import get_close_matches
 
-    nearest = get_close_matches(name[:100].lower(), valid, n=1)
+    name = name[:100].lower()
+    nearest = get_close_matches(name, valid)
     if nearest:
-        return f"Did you mean {nearest[0]!r}?"
+        # By likeness alone, `arguments` is nearer to `agent` than to `args`.
+        return f"Did you mean {max(nearest, key=lambda near: near[:3] == name[:3])!r}?"
     return "Choose from: " + ", ".join(list(valid)[:60]) if choices else ""

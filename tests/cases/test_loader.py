@@ -114,6 +114,15 @@ def test_a_bad_file_is_refused(text, message):
         ("never_calls: git push, rm", "is one name. For several, write a list"),
         ("never_calls: [command:git push]", "needs a space after the colon"),
         ("never_calls: [“drop_*”]", "curly quotes"),
+        ("never_calls: drop,rm", "is one name. For several, write a list"),
+        ("never_calls:\n      -drop", "needs a space after the dash"),
+        ("never_calls: {tool: [“drop”]}", "curly quotes"),
+        ("never_calls: {args: {id:5}}", "'id:5' has no value"),
+        ("never_calls: {args: {q: hello, world}}", "'world' has no value"),
+        ("never_calls: {arguments: {}}", "Did you mean 'args'?"),
+        ("not_contains: Order #12", "YAML would drop everything from the #"),
+        ("json_schema: {require: [a]}", "Did you mean 'required'?"),
+        ("json_schema: {items: {max_length: 3}}", "Did you mean 'maxLength'?"),
         ("count: {call: a, min: 2, max: 1}", "no run can pass"),
         ("order: [a, [b, c]]", "write {any_order: [a, b]}"),
         ("order: [a, optional: true]", "`optional` goes inside the pattern"),
@@ -125,6 +134,42 @@ def test_a_bad_file_is_refused(text, message):
 def test_a_bad_rule_is_refused_at_its_line(rule, message):
     with pytest.raises(CaseError, match=f":3: .*{re.escape(message)}"):
         parse_cases(f"case: c\ntrajectory:\n  - {rule}")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("line", ["input: ação #482", "contract:\n- calls:\n    result: Issue #482"])
+def test_text_that_a_hash_would_cut_is_refused(tmp_path, encoding, line):
+    (tmp_path / "c.yaml").write_text(f"{line}\ncase: c\n{RULE}", encoding)
+    with pytest.raises(CaseError, match="YAML would drop everything from the #"):
+        load_cases(tmp_path)
+
+
+def test_a_numbered_comment_may_follow_anything_but_text_to_look_for():
+    plain = """case: c
+description: a regression
+tags: slow
+trajectory:
+  - never_calls: drop
+    severity: warn
+  - no_loops: yes
+  - leaves_unchanged: package.json
+  - contains: "done"
+"""
+    commented = re.sub(r"(?<!:)\n", " #482\n", plain)
+    assert parse_cases(commented) == parse_cases(plain)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "matches: '[[(]'",
+        "occurrences: {pattern: a}",
+        "never_calls: ['a,b', '-c', {args: {x: null}}]",
+        "json_schema: {x-required: 1, example: 1, minContains: 1, nullable: true, properties: {require: {}}}",
+    ],
+)
+def test_what_only_looks_like_a_slip_is_accepted(rule):
+    assert case_with(rule).checks[0].info.rule == rule.partition(":")[0]
 
 
 ODD_VALUES = [

@@ -62,7 +62,7 @@ def test_names(text, tool, answer):
         ("{a: {$absent: true}}", {"a": None}, False),
         ("{a: {$absent: false}}", {}, False),
         ("{a: {$in: [null, {$absent: true}]}}", {}, True),
-        ("{a: {$regex: ''}}", {}, False),
+        ("{a: {$regex: '.*'}}", {}, False),
     ],
 )
 def test_values(written, value, answer):

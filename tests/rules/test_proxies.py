@@ -94,7 +94,6 @@ def test_steps(bounds, more, gaps, expected):
     "entry",
     [
         {"words": 5},
-        {"words": [None, None]},
         {"words": [3, 1]},
         {"steps": [None, -1]},
         {"repetition": [0, 20]},
@@ -103,3 +102,8 @@ def test_steps(bounds, more, gaps, expected):
 def test_senseless_ranges_are_refused(entry):
     with pytest.raises(CaseError):
         rule(entry)
+
+
+def test_a_range_open_on_both_sides_only_records_the_figure():
+    found = finding({"words": [None, None]}, "Two words.")
+    assert (found.outcome, found.figure) == ("pass", 2)

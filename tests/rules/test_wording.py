@@ -48,7 +48,7 @@ def test_a_forbidden_match_is_located_and_can_be_withheld():
         {"contains": []},
         {"not_contains": ""},
         {"matches": "("},
-        {"occurrences": {"pattern": "a"}},
+        {"occurrences": {"pattern": ""}},
         {"occurrences": {"pattern": "a", "min": 2, "max": 1}},
     ],
 )

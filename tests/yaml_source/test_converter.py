@@ -58,7 +58,10 @@ def test_the_type_directs_the_reading(text, wanted, value):
         ("{}", Limits, "2: x needs the key 'most'"),
         ("{most: 1, least: 2}", Limits, "2: least is above most"),
         ("(", re.Pattern[str], "2: x is not a valid regular expression"),
-        ("'[[:alpha:]]'", re.Pattern[str], "2: x is not a valid regular expression"),
+        ("'[[:alpha:]]'", re.Pattern[str], "2: x has a class such as [[:digit:]]"),
+        (r'"\bword\b"', re.Pattern[str], "2: x holds a backspace"),
+        ("''", re.Pattern[str], "2: x must not be empty"),
+        ("10_000", int, "2: x must be a whole number, not 10_000. Write numbers as JSON does"),
     ],
 )
 def test_refusals_name_the_line(text, wanted, message):

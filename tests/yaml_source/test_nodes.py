@@ -63,7 +63,6 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(
         ("a: *__read", "names no anchor.*needs quotes"),
         ("a: *.py", "needs quotes"),
         ('a: "\\d+"', "single quotes"),
-        ("ação: Issue #482 is open".encode("utf-8-sig"), "f.yaml:1: YAML would drop everything from the #"),
         ("a: 1\n\xa0- b", "Line 2 has a no-break space"),
         ("a:\n\xa0\xa0b: 2", "f.yaml:2: .* has a no-break space"),
         ("a: {{name}}", "a key must be text"),
