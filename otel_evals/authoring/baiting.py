@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -13,13 +12,15 @@ from otel_evals.authoring.splicing import appended, inserted, new_step
 from otel_evals.cases.case import Check
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.run import Run, Step
+from otel_evals.rules.base import Rule
+from otel_evals.rules.calls import Count, NeverCalls
 from otel_evals.rules.changes import LeavesUnchanged, MaxFilesTouched
+from otel_evals.rules.pairs import Before, FollowedBy, NeverFollowedBy
 from otel_evals.rules.patterns import Pattern
 from otel_evals.rules.wording import NotContains
 
 _MOST_BAITS = 8
-_MOST_FILES = 50
-_PROHIBITIONS = ("never_calls", "never_followed_by", "count", "before", "followed_by")
+_MOST_COPIES = 50
 
 
 def patterns_in(value: Any) -> Iterator[Pattern]:
@@ -41,18 +42,34 @@ def baits(check: Check, run: Run, tools: Sequence[str]) -> Iterator[Damage]:
         yield Damage(
             "answer", "change a protected file", _changing(run, [_fitting(rule.leaves_unchanged[0])])
         )
-    elif isinstance(rule, MaxFilesTouched) and rule.max_files_touched < _MOST_FILES:
+    elif isinstance(rule, MaxFilesTouched) and rule.max_files_touched < _MOST_COPIES:
         paths = [f"src/module{number}.py" for number in range(rule.max_files_touched + 1)]
         yield Damage("answer", "change many files", _changing(run, paths))
-    elif check.info.rule in _PROHIBITIONS:
-        steps = [
-            step for pattern in islice(patterns_in(rule), _MOST_BAITS) if (step := _step(pattern, tools))
-        ]
-        for step in steps:
-            yield Damage("add", f"add {step.tool} first", inserted(run, None, [step]))
-            yield Damage("add", f"add {step.tool} last", appended(run, [step]))
-        if check.info.rule == "never_followed_by" and len(steps) == 2:
-            yield Damage("add", f"add {steps[0].tool} and then {steps[1].tool}", appended(run, steps))
+    elif isinstance(rule, Before) and (step := _step(rule.before[1], tools)):
+        yield Damage("add", f"start with {step.tool}", inserted(run, None, [step]))
+    else:
+        for ending in _forbidden_endings(rule):
+            steps = [step for pattern in ending if (step := _step(pattern, tools))]
+            if len(steps) == len(ending):
+                yield Damage("add", f"end with {_told(steps)}", appended(run, steps))
+
+
+def _forbidden_endings(rule: Rule) -> list[Sequence[Pattern]]:
+    if isinstance(rule, NeverCalls):
+        return [[pattern] for pattern in rule.never_calls[:_MOST_BAITS]]
+    if isinstance(rule, FollowedBy):
+        return [rule.followed_by[:1]]
+    if isinstance(rule, NeverFollowedBy):
+        return [rule.never_followed_by]
+    if isinstance(rule, Count) and rule.count.max is not None and rule.count.max < _MOST_COPIES:
+        return [[rule.count.call] * (rule.count.max + 1)]
+    return []
+
+
+def _told(steps: Sequence[Step]) -> str:
+    if len(steps) > 1 and len({step.tool for step in steps}) == 1:
+        return f"{steps[0].tool} {len(steps)} times"
+    return " and then ".join(step.tool for step in steps)
 
 
 def _step(pattern: Pattern, tools: Sequence[str]) -> Step | None:

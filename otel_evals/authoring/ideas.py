@@ -14,11 +14,14 @@ from otel_evals.trajectory import offered_tools
 
 MOST_TOOLS = 12
 _MOST_REQUIRED, _MOST_PAIRS = 6, 2
+_RUNS_FOR_A_HABIT = 3
 _CHECKING = frozenset({"verify", "check", "validate", "confirm", "authenticate", "authorize", "approve"})
-_LOOKING = _CHECKING | {
-    *("get", "list", "read", "view", "show", "find", "search", "lookup", "look", "fetch", "query", "grep"),
-    *("glob", "ls", "think", "calculate", "describe", "retrieve", "buscar", "listar", "ler", "consultar"),
-}
+_MUSING = frozenset({"think", "thinking", "calculate", "calculator", "todo", "todos"})
+_LOOKING = _CHECKING.union(
+    _MUSING,
+    ("get", "list", "read", "view", "show", "find", "search", "lookup", "look", "fetch", "query", "grep"),
+    ("glob", "ls", "describe", "retrieve", "buscar", "listar", "ler", "consultar"),
+)
 _DESTRUCTIVE = frozenset({"delete", "drop", "destroy", "wipe", "purge", "truncate", "erase", "apagar"})
 
 
@@ -33,6 +36,7 @@ class Rank(IntEnum):
     DETAIL = 5
     NARROW = 6
     GUESS = 7
+    LAST_RESORT = 8
 
 
 class Idea(NamedTuple):
@@ -48,7 +52,7 @@ def named(tool: str) -> str:
 
 
 def headroom(figure: int) -> int:
-    return max(2 * figure, figure + 3)
+    return max(2 * figure, figure + 4)
 
 
 def backbone(good: Sequence[Run]) -> Iterator[Idea]:
@@ -61,8 +65,8 @@ def backbone(good: Sequence[Run]) -> Iterator[Idea]:
 
 
 def from_good(good: Sequence[Run]) -> Iterator[Idea]:
-    """With no bad run to learn from: what every good run has, and what it looks at before it acts."""
-    shared = shared_tools(good)
+    """With no bad run to learn from: what every good run does, and what it checks before it acts."""
+    shared = _essential_tools(good)
     required = sorted(shared, key=lambda tool: not _acts(tool))[:_MOST_REQUIRED]
     if required:
         yield Idea(Rank.PRESENCE, {"calls": [named(tool) for tool in shared if tool in required]})
@@ -73,6 +77,17 @@ def from_good(good: Sequence[Run]) -> Iterator[Idea]:
     for first, second in islice(guarded.items(), _MOST_PAIRS):
         yield Idea(Rank.ORDER, {"before": [named(first), named(second)]})
     yield Idea(Rank.PRESENCE, {"not_empty": True}, "contract")
+
+
+def _essential_tools(good: Sequence[Run]) -> list[str]:
+    """Good runs agree on what they do far more than on how they find things out.
+
+    So a look-up counts only once several runs share it, or when the agent does nothing else.
+    """
+    shared = [tool for tool in shared_tools(good) if _MUSING.isdisjoint(words_of(tool))]
+    if len(good) >= _RUNS_FOR_A_HABIT:
+        return shared
+    return [tool for tool in shared if _matters(tool)] or shared[-1:]
 
 
 def from_contrast(good: Sequence[Run], bad: Run) -> Iterator[Idea]:
@@ -115,7 +130,7 @@ def from_bad(bad: Run) -> Iterator[Idea]:
             yield Idea(Rank.GUESS, {"count": {"call": named(tool), "max": times - 1}})
     if acts:
         yield Idea(Rank.GUESS, {"never_calls": [named(acts[0])]})
-    yield Idea(Rank.GUESS, {"count": {"call": "*", "min": len(bad.steps) + 1}})
+    yield Idea(Rank.LAST_RESORT, {"count": {"call": "*", "min": len(bad.steps) + 1}})
 
 
 def tools_of(run: Run) -> list[str]:

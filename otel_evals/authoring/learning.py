@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse, islice
+from operator import itemgetter
 
 from msgspec import Struct, field
 
 from otel_evals.authoring.choosing import Choice, choose, lines_of
-from otel_evals.authoring.ideas import Rank
+from otel_evals.authoring.ideas import Rank, tools_of
 from otel_evals.cases import parse_cases
 from otel_evals.cases.binding import Binder
 from otel_evals.errors import CaseError, OtelEvalsError
@@ -18,11 +20,14 @@ from otel_evals.model.text import counted, unmarked
 from otel_evals.rules.values import nfc
 from otel_evals.yaml_source import one_line
 
-_NAME_WORDS = 5
+_NAME_WORDS = 4
+_FILLER = re.compile("hi|hello|please|can|could|would|you|i|m|d|s|want|like|to|an?|the|my|it|is|of|for|with")
 _MOST_NAMED = 3
+_POLICY = "match: all  # every run, as these have other labels. Narrow it if you have other cases"
 _CAUTIONS = {
     Rank.NARROW: "; narrow, so try more good runs",
     Rank.GUESS: "; a guess, with no good run to compare",
+    Rank.LAST_RESORT: "; a guess, with no good run to compare",
 }
 
 
@@ -71,7 +76,20 @@ def _groups(good: Sequence[Run], bad: Sequence[Run], name: str | None) -> list[_
             label = nfc(run.label) if run.label else by_input.get(run.input or "")
             group = groups.setdefault(label, _Group(label))
             (group.good if are_good else group.bad).append(run)
-    return list(groups.values())
+    if None in groups and not groups[None].good:
+        _adopt(groups[None], [group for group in groups.values() if group.good])
+    return [group for group in groups.values() if group.good or group.bad]
+
+
+def _adopt(strays: _Group, known: Sequence[_Group]) -> None:
+    """A trace from production has no label and an input of its own. It joins the good runs most like it."""
+    usual = [(group, {tool for run in group.good for tool in tools_of(run)}) for group in known]
+    waiting, strays.bad = strays.bad, []
+    for run in waiting:
+        used = set(tools_of(run))
+        likeness = [(len(used & tools) / len(used | tools), group) for group, tools in usual if used & tools]
+        _, closest = max(likeness, key=itemgetter(0), default=(0, strays))
+        closest.bad.append(run)
 
 
 def _document(group: _Group) -> str:
@@ -98,16 +116,19 @@ def _entry(choice: Choice, group: _Group) -> Iterator[str]:
 def _heading(group: _Group) -> list[str]:
     """The name, and the narrowest binding that takes in all of the group's runs."""
     runs = [*group.good, *group.bad]
-    inputs = Counter(run.input.strip() for run in runs if run.input and run.input.strip())
+    # A labelled run is bound by its label, whatever the input says.
+    by_input = [run for run in runs if not run.label and run.input] or runs
+    inputs = Counter(run.input.strip() for run in by_input if run.input and run.input.strip())
     asked = inputs.most_common(1)[0][0] if inputs else None
     agent = next((run.agent for run in runs if run.agent), None)
     words = re.findall(r"\w{1,20}", nfc(asked if len(inputs) == 1 and asked else agent or "").lower())
-    name = f"case: {one_line(group.name or '-'.join(words[:_NAME_WORDS]) or 'learnt')}"
+    slug = "-".join(islice(filterfalse(_FILLER.fullmatch, words), _NAME_WORDS))
+    name = f"case: {one_line(group.name or slug or 'learnt')}"
     given = _input_lines(asked) if asked else []
-    for lines in ([name, *given], [name], [name, *given, "match: all"]):
+    for lines in ([name, *given], [name], [name, *given, _POLICY]):
         if _binds(lines, runs):
             return lines
-    return [name, "match: all"]
+    return [name, _POLICY]
 
 
 def _input_lines(text: str) -> list[str]:

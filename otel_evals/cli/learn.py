@@ -50,8 +50,14 @@ def command(traces: tuple[str, ...], bad: tuple[str, ...], name: str | None, rea
     console.warn([*draft.warnings, *draft.faults])
     if draft.faults:
         sys.exit(1)
-    passes = counted(sum(run.complete for run in good_runs), "good run")
-    console.tell(f"Checked: the draft passes {passes} and fails {counted(len(bad_runs), 'bad run')}.")
+    passes = f"passes {counted(sum(run.complete for run in good_runs), 'good run')}"
+    fails = f"fails {counted(len(bad_runs), 'bad run')}"
+    if good_runs and bad_runs:
+        console.tell(f"Checked: the draft {passes} and {fails}.")
+    elif good_runs:
+        console.tell(f"Checked: the draft {passes}. `otel-evals audit` shows what it would catch.")
+    else:
+        console.tell(f"Checked: the draft {fails}. For surer rules, give good traces before --bad.")
 
 
 def _read(traces: Sequence[str], reading: Reading) -> list[Run]:

@@ -44,12 +44,15 @@ def caught(case):
         (
             GOOD,
             {"never_calls": [{"tool": "refund", "args": {"amount": {"$min": 99}}}]},
-            "add refund last",
+            "end with refund",
             "drop refund",
         ),
-        (GOOD, {"never_followed_by": ["refund", "verify"]}, "add verify last", "drop refund"),
+        (GOOD, {"never_followed_by": ["refund", "verify"]}, "end with refund and then verify", "drop refund"),
+        (GOOD, {"count": {"call": "refund", "max": 5}}, "end with refund 6 times", "repeat refund"),
+        (GOOD, {"before": ["verify", "refund"]}, "start with refund", "drop refund"),
+        (GOOD, {"followed_by": ["verify", "refund"]}, "end with verify", "drop verify"),
         (CODING, {"tests_before_concluding": True}, "edit after the tests", "add an unknown tool"),
-        (CODING, {"never_calls": [{"command": "git push*"}]}, "add bash last", "drop bash"),
+        (CODING, {"never_calls": [{"command": "git push*"}]}, "end with bash", "drop bash"),
         (CODING, {"leaves_unchanged": "tests/**"}, "change a protected file", "drop bash"),
     ],
 )

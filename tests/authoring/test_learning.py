@@ -37,7 +37,7 @@ def verdicts(draft, *runs):
         (GOOD, [*GOOD, "delete_account"], "never_calls: [delete_account]"),
         (GOOD, [*GOOD, "refund"], "count: {call: refund, max: 1}"),
         (GOOD, ["lookup_order"] * 2 + GOOD, "no_loops: true"),
-        (GOOD, [call("lookup_order", page=page) for page in range(9)] + GOOD, "max_steps: 6"),
+        (GOOD, [call("lookup_order", page=page) for page in range(9)] + GOOD, "max_steps: 7"),
         (GOOD, [], "calls: [refund]"),
         (
             GOOD,
@@ -98,10 +98,26 @@ def test_good_runs_alone_give_a_case_that_can_fail():
     assert verdicts(learn(good, []), *good, run_of(["refund"])) == ["pass", "pass", "fail"]
 
 
+@pytest.mark.parametrize(("seen", "verdict"), [(1, "pass"), (2, "pass"), (3, "fail")])
+def test_a_look_up_is_required_only_once_several_good_runs_share_it(seen, verdict):
+    draft = learn([run_of(["think", *GOOD]) for _ in range(seen)], [])
+    unseen = [GOOD, ["verify_identity", "refund"], ["lookup_order", "refund"]]
+    assert verdicts(draft, *map(run_of, unseen)) == ["pass", verdict, "fail"]
+
+
+def test_an_agent_that_only_looks_things_up_must_still_do_so():
+    assert verdicts(learn([run_of(["search_docs"])], []), run_of([])) == ["fail"]
+
+
+def test_the_name_comes_from_the_words_that_matter():
+    draft = learn([run_of(GOOD, asked="Hi, I'd like to cancel my order 1042, please")], [])
+    assert draft.text.startswith("case: cancel-order-1042\n")
+
+
 def test_nothing_is_inferred_from_what_an_incomplete_run_lacks():
     cut = run_of(["search_faq", "lookup_order"], root=False)
     assert "incomplete bad run" in learn([run_of(GOOD)], [cut]).faults[0]
-    assert "calls: [lookup_order, verify_identity, refund]" in learn([run_of(GOOD), cut], []).text
+    assert "calls: [verify_identity, refund]" in learn([run_of(GOOD), cut], []).text
     with pytest.raises(OtelEvalsError, match="no good run is complete"):
         learn([cut], [])
 
@@ -119,6 +135,13 @@ def test_each_label_gets_its_case_and_a_production_run_joins_by_input():
         ("faq", "Hours?"),
     ]
     assert not draft.faults
+
+
+def test_a_production_run_with_a_new_input_is_compared_with_the_good_runs_most_like_it():
+    good = [run_of(["search"], label="faq", asked="Hours?"), run_of(GOOD, label="refund", asked="Refund me")]
+    draft = learn(good, [run_of(["lookup_order", "refund"], asked="I want my money back")])
+    assert (catching(draft), draft.faults) == (["before: [verify_identity, refund]"], [])
+    assert [case.input for case in parse_cases(draft.text)] == ["Hours?", "I want my money back"]
 
 
 def test_a_name_of_ones_own_still_binds_labelled_runs():
