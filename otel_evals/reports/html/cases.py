@@ -10,7 +10,7 @@ from otel_evals.model.comparison import CaseChange, Change
 from otel_evals.model.results import CheckResult, Outcome, RunCounts, RunResult, Severity
 from otel_evals.model.text import printable
 from otel_evals.reports import comparison, figures
-from otel_evals.reports.findings import Account, Kind, Problem, place
+from otel_evals.reports.findings import _SETTING, Account, Kind, Problem, place
 from otel_evals.reports.html.paths import PathGraph
 from otel_evals.reports.html.texts import lines
 
@@ -24,6 +24,8 @@ class _Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     outcome: Outcome
     message: str
     steps: tuple[int, ...]
+    setting: str = ""
+    """How to record what was missing."""
     figure: float | None = None
     judge: str | None = None
 
@@ -87,7 +89,6 @@ class CaseView(Struct, kw_only=True):
     rate: str
     interval: tuple[float, float] | None
     needs: float
-    notes: str
     reason: str
     baseline: _Baseline | None
     problems: list[_Problem]
@@ -122,9 +123,8 @@ def case_view(
         rate=rate,
         interval=interval(case.counts.passed, case.counts.total) if rate else None,
         needs=case.min_pass_rate,
-        notes=figures.notes(account),
         reason=figures.reason(account),
-        baseline=change and _baseline(change),
+        baseline=_baseline(change) if change else None,
         problems=[_problem(problem) for problem in account.problems],
         rules=[
             _Rule(
@@ -151,9 +151,9 @@ def _finding(check: CheckResult, content: bool) -> _Finding:
     if said := check.judgement:
         reason = f": {said.reason}" if content and said.reason else ""
         judge = printable(f"{said.model} scored it {said.score:g}{reason}", _LONGEST_MESSAGE)
-    message = check.message and printable(check.message, _LONGEST_MESSAGE)
+    message, _, setting = (printable(part, _LONGEST_MESSAGE) for part in check.message.partition(_SETTING))
     figure = check.figure and round(check.figure, 2)
-    return _Finding(check.outcome, message, check.steps[:_MOST_POINTED], figure, judge)
+    return _Finding(check.outcome, message, check.steps[:_MOST_POINTED], setting, figure, judge)
 
 
 def _problem(problem: Problem) -> _Problem:
@@ -165,7 +165,7 @@ def _problem(problem: Problem) -> _Problem:
 
 
 def _baseline(change: CaseChange) -> _Baseline:
-    before = change.before and comparison._rate(change.before)
+    before = comparison._rate(change.before) if change.before else None
     return _Baseline(change.change, comparison._HEADINGS[change.change], before, comparison._notes(change))
 
 

@@ -133,4 +133,4 @@ def _left_out(page: Page, runs: int, loose: int) -> Iterator[str]:
 
 def _without_agent(report: Report) -> Iterator[str]:
     if traces := report.summary.traces_without_agent:
-        yield f"{counted(traces, 'trace')} with no agent, model or tool span."
+        yield f"{counted(traces, 'trace')} had no agent, model or tool span."

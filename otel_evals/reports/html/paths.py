@@ -1,9 +1,8 @@
 """The paths that a case's runs took: which tool followed which, and the commonest whole routes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise, product
-from statistics import fmean
 
 from msgspec import Struct
 
@@ -59,7 +58,7 @@ def path_of(run: Run) -> Path:
         else:
             stages.append([step])
             closed = step.closed
-    names = (tuple(sorted({printable(step.tool, 60) for step in stage})) for stage in stages)
+    names = (tuple(sorted(printable(step.tool, 60) for step in stage)) for stage in stages)
     return tuple((stage, sum(1 for _ in repeats)) for stage, repeats in groupby(names))
 
 
@@ -70,8 +69,9 @@ def path_graph(taken: Sequence[tuple[RunResult, Path]]) -> PathGraph:
     tools, nodes = _nodes(by_path)
     links: dict[tuple[int, int], Counter[Outcome]] = defaultdict(Counter)
     for path, runs in by_path.items():
+        verdicts = _verdicts(runs)
         for link in _links(path, nodes, len(tools) + 1):
-            links[link] += _verdicts(runs)
+            links[link].update(verdicts)
     busiest = sorted(links, key=lambda link: (-links[link].total(), link))[:_MOST_LINKS]
     return PathGraph(
         runs=_verdicts([run for run, _ in taken]),
@@ -84,16 +84,27 @@ def path_graph(taken: Sequence[tuple[RunResult, Path]]) -> PathGraph:
 
 
 def _nodes(by_path: dict[Path, list[RunResult]]) -> tuple[list[str], dict[str, int]]:
-    """The commonest tools in the order that runs first call them, and every tool's node."""
-    firsts: dict[str, list[int]] = defaultdict(list)
-    for path, runs in by_path.items():
-        for at, tool in enumerate(dict.fromkeys(tool for stage, _ in path for tool in stage)):
-            firsts[tool] += [at] * len(runs)
-    commonest = sorted(firsts, key=lambda tool: -len(firsts[tool]))[:_MOST_TOOLS]
-    tools = sorted(commonest, key=lambda tool: fmean(firsts[tool]))
-    nodes = dict.fromkeys(firsts, len(tools) + 1) | {tool: at for at, tool in enumerate(tools, 1)}
-    rest = len(firsts) - len(tools)
-    return tools + ([f"({rest:,} more)"] if rest else []), nodes
+    """The names to draw, and every tool's node. The rarest tools share one."""
+    commonest_first = sorted(by_path, key=lambda path: -len(by_path[path]))
+    tools_of = {path: dict.fromkeys(tool for stage, _ in path for tool in stage) for path in commonest_first}
+    runs = Counter(tool for path, tools in tools_of.items() for tool in [*tools] * len(by_path[path]))
+    kept = dict(runs.most_common(_MOST_TOOLS))
+    names = _merged([tool for tool in tools if tool in kept] for tools in tools_of.values())
+    nodes = dict.fromkeys(runs, len(names) + 1) | {tool: at for at, tool in enumerate(names, 1)}
+    rest = len(runs) - len(names)
+    return names + ([f"({rest:,} more)"] if rest else []), nodes
+
+
+def _merged(orders: Iterable[list[str]]) -> list[str]:
+    """The first order, with each new tool of the others just before the tool that follows it there."""
+    merged: list[str] = []
+    for order in orders:
+        at = len(merged)
+        for tool in reversed(order):
+            if tool not in merged:
+                merged.insert(at, tool)
+            at = merged.index(tool)
+    return merged
 
 
 def _links(path: Path, nodes: dict[str, int], end: int) -> set[tuple[int, int]]:

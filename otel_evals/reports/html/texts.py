@@ -15,6 +15,8 @@ class Text(Struct, omit_defaults=True, gc=False):
     text: str
     name: str | None = None
     """Its key, where the value is a mapping."""
+    quoted: bool = False
+    """It is a string under a key. Rules tell "1" from 1, so the reader must be able to."""
     cut: int = 0
     """How many characters the page leaves out."""
 
@@ -43,17 +45,17 @@ class Texts:
         return texts
 
     def _text(self, value: Any, name: str | None, longest: int) -> Text:
-        text = as_text(value)
+        text, quoted = as_text(value), name is not None and isinstance(value, str)
         if not isinstance(value, str) and 80 < len(text) < longest:
             with suppress(RecursionError):
                 indented = json.dumps(value, ensure_ascii=False, indent=2, default=str)
                 text = indented if len(indented) <= longest else text
         if len(text) <= longest:
-            return Text(lines(text), name)
+            return Text(lines(text), name, quoted)
         self.shortened = True
         # Test runners and tracebacks say what matters last.
         head, tail = text[: longest // 2], text[-(longest // 2) :]
-        return Text(f"{lines(head)} […] {lines(tail)}", name, len(text) - len(head) - len(tail))
+        return Text(f"{lines(head)} […] {lines(tail)}", name, quoted, len(text) - len(head) - len(tail))
 
 
 def lines(text: str) -> str:

@@ -49,10 +49,13 @@ def lanes(run: Run, steps: Sequence[Step], turns: Sequence[int]) -> list[Lane]:
 
 
 def _calls(run: Run, steps: Sequence[Step], turns: Sequence[int]) -> Iterator[_Call]:
+    first_asked = {step.turn: step.start for step in reversed(steps)}
     for at, index in enumerate(turns):
         turn = run.turns[index]
         agent = run.invocations[turn.invocation].agent if run.invocations else run.agent
-        yield _Call(Mark("model", at), agent, turn.start, turn.end, (2 * index, 0))
+        # In Codex and the Vercel AI SDK, a model call's span stays open while the tools it asked for run.
+        end = min(turn.end, first_asked.get(index, turn.end))
+        yield _Call(Mark("model", at), agent, turn.start, end, (2 * index, 0))
     for step in steps:
         yield _Call(Mark("step", step.number), step.agent, step.start, step.end, _tie(step))
     for before, after in pairwise(steps):

@@ -4,7 +4,9 @@ function caseView(testCase, run, view) {
   const count = total(testCase.counts);
   const tabs = present([
     run && { name: "run", title: "Run", draw: runView },
-    run && count > 1 && testCase.counts.pass && { name: "compare", title: "Against a passing run", draw: compareView },
+    run &&
+      count > 1 &&
+      testCase.counts.pass && { name: "compare", title: "Against a passing run", draw: compareView },
     count > 1 && { name: "runs", title: `All ${number(count)} runs`, draw: runsView },
     count > 1 && { name: "paths", title: "Paths", draw: pathsView },
     testCase.trend.length > 1 && { name: "history", title: "History", draw: historyView },
@@ -17,7 +19,12 @@ function caseView(testCase, run, view) {
   return [
     caseHeading(testCase),
     !count && noRun(),
-    count > 1 && testCase.problems.length && el("ul.card.problems", testCase.problems.map((one) => problem(one, testCase))),
+    count > 1 &&
+      testCase.problems.length &&
+      el(
+        "ul.card.problems",
+        testCase.problems.map((one) => problem(one, testCase)),
+      ),
     tabs.length > 1 ? el("nav.tabs", { "aria-label": "Views of this case" }, links) : el("hr"),
     current?.draw(testCase, run),
   ];
@@ -38,24 +45,40 @@ function caseHeading(testCase) {
       "div.title",
       el("div.named", el("h2", name), tags),
       note(dotted(testCase.place, testCase.passed, needs < 1 && `needs ${+(needs * 100).toFixed(4)}%`)),
-      baseline &&
-        el("p.baseline", el("strong", "Baseline: "), dotted(baseline.heading, baseline.before && `was ${baseline.before}`, baseline.notes)),
     ),
     testCase.interval &&
-      el("div.figure", el("p", el("strong", share), el("span.faint", ` pass, 95% interval ${range.slice(1, -1)}`)), rateBar(testCase)),
+      el(
+        "div.figure",
+        el("p", el("strong", share), el("span.faint", ` passed, 95% interval ${range.slice(1, -1)}`)),
+        rateBar(testCase),
+      ),
     trend.length > 1 && el("div.figure", sparkline(trend), note(`last ${number(trend.length)} rounds`)),
+    baseline && againstBaseline(baseline),
+  );
+}
+
+function againstBaseline({ heading, before, notes }) {
+  return el(
+    "p.baseline",
+    el("strong", "Against the baseline: "),
+    dotted(heading, before && `was ${before}`, notes),
   );
 }
 
 function noRun() {
-  const why = "A run belongs to the case that its test.case.name attribute names, or whose input its first user message contains.";
+  const why =
+    "A run belongs to the case that its test.case.name attribute names, or whose input its first user message contains.";
   return el("div.callout.inconclusive", el("strong", "No run belongs to this case"), el("p", why));
 }
 
 function problem({ kind, rule, runs, ways }, testCase) {
   const others = runs - ways.reduce((sum, way) => sum + way.runs, 0);
   const line = (way) =>
-    el("p", el("span", way.message), el("a", { href: link({ case: testCase.name, run: way.example }) }, counted(way.runs, "run")));
+    el(
+      "p",
+      el("span", way.message),
+      el("a", { href: link({ case: testCase.name, run: way.example }) }, counted(way.runs, "run")),
+    );
   const more = others && note(`and ${counted(others, "run")} with other messages`);
   return el("li", sign(kind), el("code", rule), el("div", ways.map(line), more));
 }
@@ -71,15 +94,22 @@ function runsView(testCase) {
   ];
   const list = el("div", { on: { keydown: arrowKeys("a", UP_AND_DOWN) } });
   const status = el("p.note", { role: "status" });
-  const search = finder("search-runs", "Search run ids and messages", testCase.runs, filters, (words, test) => {
-    const holds = (run) => !words.length || holdsAll(`${run.id}\n${findingsOf(testCase, run).join("\n")}`, words);
-    const runs = testCase.runs.filter((run) => test(run) && holds(run));
-    const body = el("tbody");
-    const more = paged(body, runs, (run) => runRow(testCase, run));
-    list.replaceChildren(el("div.card", table("runs", ["Run", "Steps", "Found"], body)), more);
-    const unlisted = rest(total(testCase.counts) - testCase.runs.length, "more run");
-    status.textContent = `${counted(runs.length, "run")}, worst first. ${unlisted || ""}`;
-  });
+  const search = finder(
+    "search-runs",
+    "Search run ids and messages",
+    testCase.runs,
+    filters,
+    (words, test) => {
+      const holds = (run) =>
+        !words.length || holdsAll(`${run.id}\n${findingsOf(testCase, run).join("\n")}`, words);
+      const runs = testCase.runs.filter((run) => test(run) && holds(run));
+      const body = el("tbody");
+      const more = paged(body, runs, (run) => runRow(testCase, run));
+      list.replaceChildren(el("div.card", table("runs", ["Run", "Steps", "Found"], body)), more);
+      const unlisted = rest(total(testCase.counts) - testCase.runs.length, "more run");
+      status.textContent = `${counted(runs.length, "run")}, worst first. ${unlisted || ""}`;
+    },
+  );
   return [search, status, list];
 }
 
@@ -92,8 +122,16 @@ function runRow(testCase, run) {
   const drawing = drawings.get(run.id);
   return el(
     "tr",
-    el("td", sign(run.verdict), " ", el("a", { href: link({ case: testCase.name, run: run.id }) }, el("code", shortId(run.id)))),
+    el(
+      "td",
+      sign(run.verdict),
+      " ",
+      el("a", { href: link({ case: testCase.name, run: run.id }) }, el("code", shortId(run.id))),
+    ),
     el("td.faint", drawing ? number(drawing.stepCount) : "not drawn"),
-    el("td.wide", findingsOf(testCase, run).map((text) => el("p", clipped(text, 220)))),
+    el(
+      "td.wide",
+      findingsOf(testCase, run).map((text) => el("p", clipped(text, 220))),
+    ),
   );
 }

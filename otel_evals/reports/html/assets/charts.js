@@ -15,19 +15,25 @@ const roundName = (round) => round.label ?? round.commit?.slice(0, 8) ?? `#${rou
 const passesOf = ({ counts }) => `${number(counts.pass)}/${number(total(counts))} passed`;
 
 function historyView({ trend, needs }) {
-  const rows = trend.toReversed().map((round) =>
-    el(
-      "tr",
-      el("td", sign(round.verdict), ` #${round.id} `, round.edited && tag("case edited")),
-      el("td", passesOf(round)),
-      el("td.wide", total(round.counts) > 1 && rateBar({ ...round, needs })),
-      el("td", dotted(round.label, round.commit?.slice(0, 8))),
-      el("td.faint", round.recorded.slice(0, 16).replace("T", " ")),
-    ),
-  );
+  const rows = trend
+    .toReversed()
+    .map((round) =>
+      el(
+        "tr",
+        el("td", sign(round.verdict), ` #${round.id} `, round.edited && tag("case edited")),
+        el("td", passesOf(round)),
+        el("td.wide", total(round.counts) > 1 && rateBar({ ...round, needs })),
+        el("td", dotted(round.label, round.commit?.slice(0, 8))),
+        el("td.faint", round.recorded.slice(0, 16).replace("T", " ")),
+      ),
+    );
   const headings = ["Round", "Runs", "Rate and 95% interval", "Label and commit", "Recorded (UTC)"];
   return [
-    el("div.section", el("h3", "Pass rate by round"), note("Bars are 95% intervals. The line breaks where the case was edited")),
+    el(
+      "div.section",
+      el("h3", "Pass rate by round"),
+      note("Bars are 95% intervals. The line breaks where the case was edited"),
+    ),
     el("div.card.scrolls", { tabindex: "0" }, trendChart(trend)),
     el("div.card.scrolls", { tabindex: "0" }, table("rounds", headings, el("tbody", rows))),
   ];
@@ -47,17 +53,22 @@ function trendChart(trend) {
       (trend.length - 1 - at) % every === 0 &&
       svg("text", { x: x(at), y: height - 12, "text-anchor": "middle" }, clipped(roundName(round), 12)),
   );
-  const bars = trend.map(({ verdict, interval: [low, high], counts }, at) =>
-    total(counts) > 1 && svg(`line.range.${verdict}`, { x1: x(at), x2: x(at), y1: y(low), y2: y(high) }),
+  const bars = trend.map(
+    ({ verdict, interval: [low, high], counts }, at) =>
+      total(counts) > 1 && svg(`line.range.${verdict}`, { x1: x(at), x2: x(at), y1: y(low), y2: y(high) }),
   );
-  const attributes = { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Pass rate by round, as in the table below" };
+  const attributes = {
+    viewBox: `0 0 ${width} ${height}`,
+    role: "img",
+    "aria-label": "Pass rate by round, as in the table below",
+  };
   return svg("svg.trend", attributes, guides, names, bars, trendLine(trend, x, y, 4.5));
 }
 
 function sparkline(trend) {
-  const x = (at) => 4 + (at * 112) / (trend.length - 1);
+  const x = (at) => 8 + (at * 104) / (trend.length - 1);
   const label = `Pass rate over the last ${counted(trend.length, "round")}`;
-  const line = trendLine(trend, x, (share) => 30 - share * 26, 2.5);
+  const line = trendLine(trend, x, (share) => 28 - share * 22, 2.5);
   return svg("svg.sparkline", { viewBox: "0 0 120 34", role: "img", "aria-label": label }, line);
 }
 
@@ -67,7 +78,11 @@ function trendLine(trend, x, y, radius) {
   );
   const d = points.map(({ round, cx, cy }, at) => `${at && !round.edited ? "L" : "M"}${cx} ${cy}`).join("");
   const dots = points.map(({ round, cx, cy }) =>
-    svg(`circle.${round.verdict}`, { cx, cy, r: radius }, svg("title", `${roundName(round)}: ${passesOf(round)}`)),
+    svg(
+      `circle.${round.verdict}`,
+      { cx, cy, r: radius },
+      svg("title", `${roundName(round)}: ${passesOf(round)}`),
+    ),
   );
   return [svg("path.line", { d }), dots];
 }

@@ -21,7 +21,8 @@ function compareView(testCase, run) {
   const result = el("div");
   const options = candidates.map(({ id }, at) => el("option", shortId(id) + (at ? "" : " (the most alike)")));
   const choice = el("select", options);
-  const update = () => result.replaceChildren(...alignment(run, candidates[choice.selectedIndex], testCase, troubles));
+  const update = () =>
+    result.replaceChildren(...alignment(run, candidates[choice.selectedIndex], testCase, troubles));
   choice.addEventListener("change", update);
   update();
   const picker = el("label.picker", "Against passing run ", choice);
@@ -32,14 +33,21 @@ function compareView(testCase, run) {
 function comparable(drawing) {
   const marks = drawing.lanes.flatMap((lane) => lane.marks).filter((mark) => mark.kind === "step");
   const columns = new Map(marks.map((mark) => [mark.of, mark.first]));
-  const keyed = (step) => ({ ...step, column: columns.get(step.number), call: step.tool + sorted(step.arguments) });
+  const keyed = (step) => ({
+    ...step,
+    column: columns.get(step.number),
+    call: step.tool + sorted(step.arguments),
+  });
   const depth = (step) => step.inside ?? 0;
   return drawing.steps
     .map(keyed)
-    .sort((one, other) => one.column - other.column || depth(one) - depth(other) || one.call.localeCompare(other.call));
+    .sort(
+      (one, other) =>
+        one.column - other.column || depth(one) - depth(other) || one.call.localeCompare(other.call),
+    );
 }
 
-const sorted = (texts) => JSON.stringify(texts?.map(({ name, text }) => [name, text]).sort());
+const sorted = (texts) => JSON.stringify(texts?.map(({ name, text, quoted }) => [name, text, quoted]).sort());
 
 /** Pairs of steps, either of which may be missing: a longest common subsequence that prefers equal arguments. */
 function aligned(left, right) {
@@ -51,7 +59,7 @@ function aligned(left, right) {
     }
   }
   const rows = [];
-  for (let i = 0, j = 0; i < left.length || j < right.length; ) {
+  for (let i = 0, j = 0; i < left.length || j < right.length;) {
     const both = i < left.length && j < right.length;
     if (both && best[i][j] === best[i + 1][j + 1] + worth(i, j)) rows.push([left[i++], right[j++]]);
     else if (i < left.length && best[i][j] === best[i + 1][j]) rows.push([left[i++], null]);
@@ -61,7 +69,8 @@ function aligned(left, right) {
 }
 
 const isUnpaired = ([one, other]) => !one || !other;
-const distance = (rows) => rows.reduce((sum, row) => sum + (isUnpaired(row) ? 3 : difference(row) ? 1 : 0), 0);
+const distance = (rows) =>
+  rows.reduce((sum, row) => sum + (isUnpaired(row) ? 3 : difference(row) ? 1 : 0), 0);
 
 function difference([one, other]) {
   if (!other) return "only in this run";
@@ -86,7 +95,8 @@ function alignment(run, { id, rows }, testCase, troubles) {
   const both = [run.id, id].map((one) => drawings.get(one));
   return present([
     el("p", { role: "status" }, parting(rows)),
-    both.some((one) => one.steps.length < one.stepCount) && note("Only the steps that are drawn are compared."),
+    both.some((one) => one.steps.length < one.stepCount) &&
+      note("Only the steps that are drawn are compared."),
     !data.content && note("Arguments and results are withheld, so only tools and their status are compared."),
     el("div.card", table("aligned", headings, el("tbody", body))),
   ]);
@@ -95,7 +105,8 @@ function alignment(run, { id, rows }, testCase, troubles) {
 function parting(rows) {
   const [one, other] = rows.find(isUnpaired) ?? [];
   if (one) return `The paths first differ at step ${one.number}, where only this run called ${one.tool}.`;
-  if (other) return `The paths first differ where only the passing run called ${other.tool}, its step ${other.number}.`;
+  if (other)
+    return `The paths first differ where only the passing run called ${other.tool}, its step ${other.number}.`;
   return "Both runs called the same tools in the same order.";
 }
 
@@ -105,7 +116,12 @@ function alignedStep(step, checks) {
   const summary = el(
     "summary",
     el("span.number", checks && "▶ ", `${step.number}`),
-    el("span.what", el("code.tool", step.tool), state && tag(...state), el("code.brief", oneLine(step.arguments))),
+    el(
+      "span.what",
+      el("code.tool", step.tool),
+      state && tag(...state),
+      el("code.brief", oneLine(step.arguments)),
+    ),
   );
   const item = el(`details.step.${checks ? `pointed.${checks[0].tone}` : ""}`, summary);
   item.addEventListener("toggle", () => item.append(stepBody(step, checks)), { once: true });

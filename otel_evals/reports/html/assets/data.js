@@ -37,7 +37,9 @@ function checksOf(testCase, run) {
 /** The checks that did not pass, the gravest first. */
 function troublesOf(testCase, run) {
   const checks = testCase ? checksOf(testCase, run) : [];
-  return ["fail", "inconclusive", "warn", "review"].flatMap((tone) => checks.filter((one) => one.tone === tone));
+  return ["fail", "inconclusive", "warn", "review"].flatMap((tone) =>
+    checks.filter((one) => one.tone === tone),
+  );
 }
 
 /** For each step's number, the checks that point at it. */

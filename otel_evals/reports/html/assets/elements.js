@@ -60,7 +60,10 @@ const tag = (text, tone = "plain") => el(`span.tag.${tone}`, text);
 const note = (...children) => el("p.note", children);
 
 function table(name, headings, body) {
-  const head = el("tr", headings.map((heading) => el("th", { scope: "col" }, heading)));
+  const head = el(
+    "tr",
+    headings.map((heading) => el("th", { scope: "col" }, heading)),
+  );
   return el(`table.${name}`, el("thead", head), body);
 }
 

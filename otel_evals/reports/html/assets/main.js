@@ -11,7 +11,12 @@ function show() {
 }
 
 function viewOf(place) {
-  if (!place) return el("div.callout", el("strong", "This page does not list that case or run. "), el("a", { href: "#" }, "Go to the first"));
+  if (!place)
+    return el(
+      "div.callout",
+      el("strong", "This page does not list that case or run. "),
+      el("a", { href: "#" }, "Go to the first"),
+    );
   if (place.testCase) return caseView(place.testCase, place.run, place.view);
   return place.run ? runView(null, place.run) : note("There is no run yet.");
 }
@@ -37,7 +42,8 @@ function offerTheme() {
 }
 
 function shortcut(event) {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("[type=search], select")) return;
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("[type=search], select"))
+    return;
   event.preventDefault();
   document.getElementById("search").focus();
 }

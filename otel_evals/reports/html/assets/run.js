@@ -17,12 +17,16 @@ function runHeading(testCase, run, drawing, view) {
   const at = runs.indexOf(run);
   const move = (id, text, other) =>
     el("a.button", { id, href: other && link({ case: testCase?.name, run: other.id, view }) }, text);
-  const self = el("a", { href: link({ case: testCase?.name, run: run.id }), title: "Link to this run" }, run.id);
+  const self = el(
+    "a",
+    { href: link({ case: testCase?.name, run: run.id }), title: "Link to this run" },
+    run.id,
+  );
   return el(
     "div.run-heading",
     el(
       "div",
-      el(testCase ? "h3" : "h2", run.verdict && sign(run.verdict), " Run ", el("code", self)),
+      el(testCase ? "h3" : "h2", run.verdict && [sign(run.verdict), " "], "Run ", el("code", self)),
       drawing && note(runFacts(drawing)),
     ),
     runs.length > 1 &&
@@ -48,8 +52,15 @@ function runFacts(drawing) {
 
 function checkList(checks, drawing) {
   const drawn = new Set(drawing?.steps.map((step) => step.number));
-  const stepButton = (step) => el("button.jump", { type: "button", on: { click: () => openStep(step) } }, `step ${step}`);
-  const items = checks.map(({ rule, tone, outcome, message, steps, figure, judge }) =>
+  const stepButton = (step, at) => {
+    const attributes = {
+      type: "button",
+      "aria-label": `Open step ${step}`,
+      on: { click: () => openStep(step) },
+    };
+    return el("button.jump", attributes, at ? `${step}` : `step ${step}`);
+  };
+  const items = checks.map(({ rule, tone, outcome, message, steps, setting, figure, judge }, at) =>
     el(
       `li.check.${tone}`,
       sign(tone),
@@ -59,10 +70,22 @@ function checkList(checks, drawing) {
           "p.rule",
           el("code", rule.text),
           tone !== outcome && tag(dotted(WORDS[tone], outcome === "inconclusive" && outcome), tone),
-          !message && figure !== undefined && el("span.faint", `measured ${number(figure)}`),
+          !message && figure != null && el("span.faint", `measured ${number(figure)}`),
           el("span.place", rule.place),
         ),
-        message && el("p", message, " ", steps.filter((step) => drawn.has(step)).slice(0, 8).map(stepButton)),
+        message &&
+          el(
+            "p",
+            message,
+            " ",
+            steps
+              .filter((step) => drawn.has(step))
+              .slice(0, 8)
+              .map(stepButton),
+          ),
+        setting &&
+          checks.findIndex((one) => one.setting === setting) === at &&
+          note(`To record it: ${setting}`),
         judge && note(judge),
       ),
     ),
@@ -76,11 +99,18 @@ function passedChecks(checks) {
 }
 
 function trajectory(drawing, pointed) {
-  const gaps = el("ul", drawing.gaps.map((gap) => el("li", gap)));
+  const gaps = el(
+    "ul",
+    drawing.gaps.map((gap) => el("li", gap)),
+  );
   const partial = `${number(drawing.steps.length)} of ${counted(drawing.stepCount, "step")} are drawn`;
   return [
     drawing.gaps.length &&
-      el("div.callout.inconclusive", el("strong", "The trace is incomplete, so any step may be missing"), gaps),
+      el(
+        "div.callout.inconclusive",
+        el("strong", "The trace is incomplete, so any step may be missing"),
+        gaps,
+      ),
     drawing.lanes.length && [
       el("div.section", el("h3", "Timeline"), legend(drawing, pointed)),
       timeline(drawing, pointed, openStep),
@@ -111,24 +141,40 @@ function legend(drawing, pointed) {
 
 function said(title, texts) {
   const brief = data.content && texts ? el("span.brief", oneLine(texts)) : null;
-  if (!brief) return el("p.said", el("span.caption", title), el("span.faint", texts ? "withheld" : "not recorded"));
-  return el("details.step", el("summary.said", el("span.caption", title), brief), el("div.body", recorded(title, texts)));
+  if (!brief)
+    return el("p.said", el("span.caption", title), el("span.faint", texts ? "withheld" : "not recorded"));
+  return el(
+    "details.step",
+    el("summary.said", el("span.caption", title), brief),
+    el("div.body", recorded(title, texts)),
+  );
 }
 
 function lacking(lacks) {
   const settings = [...new Set(present(lacks.map((lack) => lack.setting)))];
-  const item = (lack) => el("li", el("strong", lack.message), el("span.faint", ` can leave undecided: ${lack.affects}`));
+  const item = (lack) => el("li", el("strong", lack.message), el("span.faint", `: ${lack.affects}`));
   return [
-    el("div.section", el("h3", "Not recorded")),
-    el("div.callout", el("ul", lacks.map(item)), settings.map((setting) => el("p", `To record it: ${setting}`))),
+    el("div.section", el("h3", "Not recorded, and what that can leave undecided")),
+    el(
+      "div.callout",
+      el("ul", lacks.map(item)),
+      settings.map((setting) => el("p", `To record it: ${setting}`)),
+    ),
   ];
 }
 
 function notDrawn(run) {
-  return el("div.callout", el("strong", "This run's steps were left out to keep the page small"), el("p", showCommand(run)));
+  return el(
+    "div.callout",
+    el("strong", "This run's steps were left out to keep the page small"),
+    el("p", showCommand(run)),
+  );
 }
 
 // People paste this into a shell, so an id goes in only if it has no effect there.
 function showCommand({ id }) {
-  return ["For all of it: ", el("code", `otel-evals show TRACES --run ${/^\w[\w.:/-]*$/.test(id) ? id : "ID"}`)];
+  return [
+    "For all of it: ",
+    el("code", `otel-evals show TRACES --run ${/^\w[\w.:/-]*$/.test(id) ? id : "ID"}`),
+  ];
 }

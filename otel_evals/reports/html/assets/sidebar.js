@@ -28,8 +28,16 @@ function sidebar() {
     const entry = (one) => caseEntry(one, words);
     lists.replaceChildren(
       ...present([
-        group("Cases", cases.filter((one) => !one.holdout), entry),
-        group("Held-out cases", cases.filter((one) => one.holdout), entry),
+        group(
+          "Cases",
+          cases.filter((one) => !one.holdout),
+          entry,
+        ),
+        group(
+          "Held-out cases",
+          cases.filter((one) => one.holdout),
+          entry,
+        ),
         group(data.cases.length ? "Runs with no case" : "Runs", loose, looseEntry),
       ]),
     );
@@ -54,7 +62,9 @@ function caseHolds(one, words) {
 
 // A few hexadecimal digits would be found in some run's id by chance.
 const runNamed = (one, words) =>
-  words.length === 1 && words[0].length >= 6 && one.runs.find((run) => run.id.toLowerCase().startsWith(words[0]));
+  words.length === 1 &&
+  words[0].length >= 6 &&
+  one.runs.find((run) => run.id.toLowerCase().startsWith(words[0]));
 
 function runHolds(run, words) {
   const tools = drawings.get(run.id)?.steps.map((step) => step.tool) ?? [];
@@ -72,8 +82,8 @@ function caseEntry(one, words) {
       { href, "data-key": link({ case: one.name }) },
       sign(one.verdict),
       el("span.name", one.name, " ", change && tag(...change), aside && tag(WORDS[aside.kind], aside.kind)),
-      el("span.about", dotted(one.passed, one.rate)),
-      one.interval && rateBar(one),
+      el("span.about", one.passed),
+      one.interval && el("span.about.rated", rateBar(one), one.rate),
     ),
   );
 }

@@ -9,7 +9,10 @@ function stateOf(step) {
 
 function oneLine(texts) {
   if (!data.content || !texts) return "";
-  const line = texts.map(({ name, text }) => (name ? `${name}=` : "") + text.slice(0, 300)).join("  ");
+  const literal = (text, quoted) => (quoted ? `"${text}"` : text).slice(0, 300);
+  const line = texts
+    .map(({ name, text, quoted }) => (name ? `${name}=` : "") + literal(text, quoted))
+    .join(" ");
   return line === "{}" ? "" : line.replace(/\s*\n\s*/g, " ").slice(0, 300);
 }
 
@@ -31,7 +34,11 @@ function stepItem(step, drawing, checks, agents) {
   const looped = drawing.loops.find((loop) => loop.steps.includes(step.number));
   const summary = el(
     "summary",
-    el("span.number", checks && el("span", { role: "img", "aria-label": "pointed at" }, "▶ "), `${step.number}`),
+    el(
+      "span.number",
+      checks && el("span", { role: "img", "aria-label": "pointed at" }, "▶ "),
+      `${step.number}`,
+    ),
     el(
       "span.what",
       el("code.tool", step.tool),
@@ -80,7 +87,9 @@ function stepBody(step, checks) {
 function recorded(title, texts) {
   const shown = texts?.map(({ name, text, cut }) => [
     name && el("code.key", name),
-    text ? el("pre", { tabindex: (text.length > 400 || text.split("\n").length > 12) && "0" }, text) : note("empty"),
+    text
+      ? el("pre", { tabindex: (text.length > 400 || text.split("\n").length > 12) && "0" }, text)
+      : note("empty"),
     cut && note(`${counted(cut, "character")} left out at […]`),
   ]);
   return el("div.value", el("p.caption", title), shown ?? note("not recorded"));

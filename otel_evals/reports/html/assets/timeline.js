@@ -16,6 +16,7 @@ function timeline(drawing, pointed, open) {
       el("div.agent", { style: { gridRow }, title: name }, el("span", name)),
       el("div.padding", { style: { gridRow: top } }),
       el("div.padding", { style: { gridRow: top + height + 1 } }),
+      rail(lane, top + 1),
       loops.map((loop) => loopBand(loop, top, height)),
     );
     marks.push(...lane.marks.map((mark) => ({ ...mark, row: top + 1 + mark.row, agent: name })));
@@ -30,6 +31,12 @@ function timeline(drawing, pointed, open) {
   const columns = Math.max(...marks.map((mark) => mark.last)) + 1;
   const style = { gridTemplateColumns: `max-content repeat(${columns}, max-content) minmax(8px, 1fr)` };
   return scroller(el("div.grid", { style }, cells, drawn));
+}
+
+/** A line through the lane's first row, which shows that its marks are a sequence. */
+function rail({ marks }, gridRow) {
+  const last = Math.max(...marks.map((mark) => mark.last));
+  return el("div.rail", { style: { gridRow, gridColumn: `${marks[0].first + 2} / ${last + 3}` } });
 }
 
 /** The timeline is one tab stop, which starts at the first step that a check points at. */
@@ -73,15 +80,18 @@ function chip(step, agent, checks, open) {
   return el(
     `button.chip.${step.status}.${checks ? `pointed.${checks[0].tone}` : ""}`,
     { type: "button", tabindex: "-1", title, "aria-label": title, on: { click: () => open(step.number) } },
-    el("span.label", el("span.number", checks && "▶ ", `${step.number}`), " ", clipped(step.tool, 26)),
-    el("span.took", state ? el(`span.state.${state[1]}`, state[0]) : duration(step.took)),
+    el("span.label", clipped(step.tool, 26)),
+    el("span.number", checks && "▶ ", `${step.number}`),
+    state ? el(`span.took.state.${state[1]}`, state[0]) : el("span.took", duration(step.took)),
   );
 }
 
 function loopsIn(lane, drawing) {
   return drawing.loops.flatMap((loop) => {
     const marks = lane.marks.filter((mark) => mark.kind === "step" && loop.steps.includes(mark.of));
-    return marks.length ? [{ ...loop, first: marks[0].first, last: Math.max(...marks.map((m) => m.last)) }] : [];
+    return marks.length
+      ? [{ ...loop, first: marks[0].first, last: Math.max(...marks.map((m) => m.last)) }]
+      : [];
   });
 }
 
