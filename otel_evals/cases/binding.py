@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from otel_evals.cases.case import Case, Match
 from otel_evals.model.run import Run
+from otel_evals.rules.time_limit import TooSlowError
 from otel_evals.rules.values import ABSENT, every, fits, glob_matcher, identity, is_glob, nfc, some
 
 T = TypeVar("T")
@@ -82,7 +83,7 @@ class Binder:
         clues = [*words, ("agent", nfc(run.agent or "")), *shown]
         said = _phrase(words)
         candidates = self._matching if unsure else self._matches.candidates(clues)
-        answers = [(case, every(_answers(match, run, said, values))) for case, match in candidates]
+        answers = [(case, _all_hold(_answers(match, run, said, values))) for case, match in candidates]
         return sorted(
             ((case, bool(a)) for case, a in answers if a is not False), key=lambda pair: pair[0].name
         )
@@ -101,6 +102,13 @@ def _needed(match: Match) -> Iterator[Hashable]:
 def _values(run: Run, key: str) -> dict[Hashable, Any]:
     found = (span.get(key) for span in run.spans)
     return {identity(value): value for value in found if value is not None}
+
+
+def _all_hold(answers: Iterator[bool | None]) -> bool | None:
+    try:
+        return every(answers)
+    except TooSlowError:
+        return None
 
 
 def _answers(

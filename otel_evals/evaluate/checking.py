@@ -13,6 +13,7 @@ from otel_evals.model.text import WITHHELD, printable, unmarked
 from otel_evals.rules.base import PASSED, Finding, Question
 from otel_evals.rules.evidence import unknown_part
 from otel_evals.rules.patterns import Pattern
+from otel_evals.rules.time_limit import TooSlowError
 
 _MOST_SHARED = 4096
 _UNASKED = Finding("inconclusive", "the judge was not asked")
@@ -46,10 +47,15 @@ class Checker:
         idle: tuple[int, ...] = ()
         clean = True
         for place, check in enumerate(self.case.checks):
-            seen = run if check.among is None else _narrowed(run, check.among)
-            if seen is not run and not seen.steps:
-                idle += (place,)
-            finding = check.rule.check(seen)
+            try:
+                if check.among is None:
+                    finding = check.rule.check(run)
+                else:
+                    seen = _narrowed(run, check.among)
+                    idle += () if seen.steps else (place,)
+                    finding = _scoped(check.rule.check(seen), check.among)
+            except TooSlowError as error:
+                finding = Finding("inconclusive", str(error))
             if finding is PASSED:
                 results.append(self._passes[place])
                 continue
@@ -129,6 +135,13 @@ def _narrowed(run: Run, among: Pattern) -> Run:
         elif answer is not False:
             steps.append(step)
     return replace(run, steps=steps)
+
+
+def _scoped(finding: Finding | Question, among: Pattern) -> Finding | Question:
+    """Without it, "there were no calls" would be said of a run that made many."""
+    if isinstance(finding, Question) or finding.outcome != "fail":
+        return finding
+    return replace(finding, message=f"among {among}: {finding.message}")
 
 
 def _failure(failure: str, content: bool) -> str:

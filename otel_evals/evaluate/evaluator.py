@@ -182,7 +182,7 @@ def _named(name: str, cases: list[Case]) -> Case:
 
 def _perhaps_bound(checked: Checked) -> Checked:
     """A run that may not belong to the case cannot fail it, and must not vanish from it either."""
-    doubt = "what `match` asks about was not recorded, so the run may not belong to this case. If it does: "
+    doubt = "the record does not settle `match`, so the run may not belong to this case. If it does: "
     checks = tuple(
         replace(check, outcome="inconclusive", message=doubt + check.message)
         if check.outcome == "fail"

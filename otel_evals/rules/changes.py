@@ -17,7 +17,7 @@ from otel_evals.rules.answers import AnswerRule, listed, no_answer
 from otel_evals.rules.base import PASSED, Finding, NonNegative, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.patterns import Globs
 from otel_evals.rules.ranges import Range, expected, measured, require_possible
-from otel_evals.rules.values import nfc
+from otel_evals.rules.values import nfc, with_braces_opened
 
 
 class _Changes(Struct):
@@ -101,7 +101,7 @@ def _distinct(paths: Iterable[str]) -> list[str]:
 
 
 def _matching(globs: Sequence[str], paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if any(path_matches(glob, path) for glob in globs)]
+    return [path for path in paths if any(path_matches(glob, path) for glob in with_braces_opened(*globs))]
 
 
 class OutputIsDiff(AnswerRule, frozen=True, kw_only=True):

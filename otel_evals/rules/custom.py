@@ -10,6 +10,7 @@ from functools import cache, reduce
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
+from inspect import iscoroutinefunction
 from types import ModuleType
 from typing import Self
 
@@ -44,6 +45,8 @@ class Python(Rule, frozen=True):
             raise ValueError(f"cannot load {self.python}: {type(error).__name__}: {error}{hint}") from error
         if not callable(function):
             raise ValueError(f"{self.python} is not a function")
+        if iscoroutinefunction(function):
+            raise ValueError(f"{self.python} is async. Call it from a plain function, with asyncio.run")
         return rule
 
     def check(self, run: Run) -> Finding:
@@ -62,12 +65,11 @@ class Python(Rule, frozen=True):
         if verdict is False:
             return failed(message or f"{self.python} returned False")
         if verdict is None:
-            return Finding(
-                "inconclusive", message or f"{self.python} returned None. To pass, it must return True"
-            )
-        return Finding(
-            "inconclusive", f"{self.python} returned a {type(verdict).__name__}, not True, False or None"
-        )
+            advice = "which means that it cannot tell. If it only asserts, end it with `return True`"
+            return Finding("inconclusive", message or f"{self.python} returned None, {advice}")
+        kind = f"{type(verdict).__module__}.{type(verdict).__name__}".removeprefix("builtins.")
+        advice = "To go by its truth, wrap it in bool()"
+        return Finding("inconclusive", f"{self.python} returned a {kind}, not True, False or None. {advice}")
 
 
 def _where(error: BaseException) -> str:

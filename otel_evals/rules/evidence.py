@@ -55,7 +55,8 @@ def never_called(run: Run, pattern: Pattern) -> tuple[str, list[Step]]:
     """Says that nothing matched, with the near misses or else the tools that were called."""
     near = [step for step in run.steps if pattern.names(step)][:3] if pattern.tool else []
     if not near:
-        return f"{pattern} was never called; {tools_called(run.steps)}", near
+        absence = f"{pattern} was never called" if pattern.tool else f"no call matches {pattern}"
+        return f"{absence}; {tools_called(run.steps)}", near
     return f"no call matches {pattern}; " + "; ".join(f"{at(s)} {difference(s, pattern)}" for s in near), near
 
 

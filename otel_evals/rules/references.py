@@ -13,6 +13,7 @@ from otel_evals.model.run import Run, Step
 from otel_evals.model.text import as_text
 from otel_evals.rules.answers import listed, no_answer
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Options, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.time_limit import time_limited
 from otel_evals.rules.values import nfc
 
 _CUT = re.compile(r"\Z|\.\.\.|…|\s{0,2}[\[<(][^\n]{0,40}truncat", re.IGNORECASE)
@@ -43,6 +44,7 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
             raise ValueError(f"root is not a folder: {root}")
         return replace(self, _root=str(root))
 
+    @time_limited()
     def check(self, run: Run) -> Finding:
         if run.output is None:
             return no_answer(run)

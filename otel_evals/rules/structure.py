@@ -10,11 +10,14 @@ from otel_evals.model.text import quoted
 from otel_evals.rules.answers import AnswerRule
 from otel_evals.rules.base import PASSED, CaseContext, Finding, failed
 from otel_evals.rules.fences import fences
+from otel_evals.rules.time_limit import time_limited
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
 
-_TOO_DEEP = Finding("inconclusive", "the answer's JSON, or its schema, nests too deeply to be checked")
+
+class _NotJsonError(Exception):
+    pass
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -22,18 +25,18 @@ def _refuse_constant(name: str) -> NoReturn:
 
 
 def _parse(text: str) -> Any:
-    return json.loads(text, parse_constant=_refuse_constant)
+    try:
+        return json.loads(text, parse_constant=_refuse_constant)
+    except ValueError as error:
+        raise _NotJsonError(error) from None
 
 
 def _documents(answer: str) -> list[Any]:
-    """The whole answer; else every fence marked as JSON; else the other fences that hold JSON.
-
-    ValueError says why there is none.
-    """
+    """The whole answer; else every fence marked as JSON; else the other fences that hold JSON."""
     answer = answer.removeprefix("\ufeff")
     try:
         return [_parse(answer)]
-    except ValueError as error:
+    except _NotJsonError as error:
         problem = error
     blocks = list(fences(answer))
     if marked := [block for block in blocks if block.language == "json"]:
@@ -42,7 +45,7 @@ def _documents(answer: str) -> list[Any]:
     for block in blocks:
         try:
             document = _parse(block.body.strip())
-        except ValueError as error:
+        except _NotJsonError as error:
             problem = error
             continue
         # `42` in a fence marked as Python is Python.
@@ -53,22 +56,26 @@ def _documents(answer: str) -> list[Any]:
     return documents
 
 
-class OutputIsJson(AnswerRule, frozen=True, kw_only=True):
+class _JsonRule(AnswerRule, frozen=True, kw_only=True):
+    def check_answer(self, answer: str) -> Finding:
+        try:
+            return self._check_documents(_documents(answer))
+        except _NotJsonError as error:
+            return failed(f"the answer is not JSON: {error}")
+        except RecursionError:
+            return Finding("inconclusive", "the answer's JSON, or its schema, nests too deeply to be checked")
+
+    def _check_documents(self, documents: list[Any]) -> Finding:
+        return PASSED
+
+
+class OutputIsJson(_JsonRule, frozen=True, kw_only=True):
     """The answer is JSON, bare or in a code fence."""
 
     output_is_json: bool
 
-    def check_answer(self, answer: str) -> Finding:
-        try:
-            _documents(answer)
-        except ValueError as error:
-            return failed(f"the answer is not JSON: {error}")
-        except RecursionError:
-            return _TOO_DEEP
-        return PASSED
 
-
-class JsonSchema(AnswerRule, frozen=True, kw_only=True):
+class JsonSchema(_JsonRule, frozen=True, kw_only=True):
     """The answer is JSON that fits a schema, given inline or as the path of a JSON file."""
 
     json_schema: dict[str, Any] | str
@@ -87,17 +94,12 @@ class JsonSchema(AnswerRule, frozen=True, kw_only=True):
         assert self._schemas is not None, "in_case reads the schema"
         return validator_of(self._schemas)
 
-    def check_answer(self, answer: str) -> Finding:
+    def _check_documents(self, documents: list[Any]) -> Finding:
         from jsonschema.exceptions import best_match
 
-        try:
-            try:
-                documents = _documents(answer)
-            except ValueError as error:
-                return failed(f"the answer is not JSON: {error}")
-            misfits = [misfit for each in documents for misfit in self._validator.iter_errors(each)]
-        except RecursionError:
-            return _TOO_DEEP
+        validator = self._validator
+        with time_limited():
+            misfits = [misfit for document in documents for misfit in validator.iter_errors(document)]
         if not misfits:
             return PASSED
         misfit = best_match(misfits)

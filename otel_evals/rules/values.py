@@ -8,13 +8,19 @@ import json
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
+from itertools import product
 from typing import Any
 from unicodedata import normalize
 
 from otel_evals.model.text import as_text
+from otel_evals.rules.time_limit import time_limited
 
 ABSENT: Any = object()
 """Stands for a key that is known not to be there."""
+
+
+_BRACES = re.compile(r"\{([\w./*-]*(?:,[\w./*-]*)+)\}")
+_MOST_BRACES = 3
 
 
 def every(answers: Iterable[bool | None]) -> bool | None:
@@ -42,13 +48,25 @@ def nfc(text: str) -> str:
 
 
 def is_glob(text: str) -> bool:
-    return "*" in text or "?" in text or "[" in text
+    return "*" in text or "?" in text or "[" in text or "{" in text
+
+
+@cache
+def with_braces_opened(*globs: str) -> tuple[str, ...]:
+    """The globs, and for `*.{json,lock}` also `*.json` and `*.lock`."""
+    forms = list(globs)
+    for glob in globs:
+        parts = _BRACES.split(glob, _MOST_BRACES)
+        if len(parts) > 1:
+            choices = (part.split(",") if place % 2 else [part] for place, part in enumerate(parts))
+            forms += map("".join, product(*choices))
+    return tuple(forms)
 
 
 @cache
 def glob_matcher(*globs: str) -> Callable[[str], bool]:
     """Whether a text is one of the globs, or matches one as a whole. `*` crosses slashes and lines."""
-    names = frozenset(map(nfc, globs))
+    names = frozenset(map(nfc, with_braces_opened(*globs)))
     wild = [fnmatch.translate(name) for name in names if is_glob(name)]
     if not wild and all(name.isascii() for name in names):
         return names.__contains__
@@ -92,17 +110,31 @@ def fits(written: Any, value: Any, partial: bool = False) -> bool | None:
 
 
 def fits_result(written: Any, result: Any, partial: bool) -> bool | None:
-    """Frameworks record the same result as JSON text or as its value, so either may fit."""
+    """Frameworks record the same result as text or as the value that it spells, so either may fit."""
     if partial:
         return fits(written, as_text(result), True)
     if fits(written, result):
         return True
-    if not isinstance(result, str):
-        return fits(written, as_text(result))
+    if isinstance(result, str):
+        return fits(written, _spelt_value(result))
+    if isinstance(written, str):
+        return _exact(_spelt_value(written), result, False)
+    return isinstance(written, dict) and any(fits(written, text) for text in _json_spellings(result))
+
+
+def _spelt_value(text: str) -> Any:
+    """The value that a text spells, or else the text. `True` is how Python's str() writes one."""
     try:
-        return fits(written, json.loads(result))
+        return json.loads(text.lower() if text in ("True", "False") else text)
     except (ValueError, RecursionError):
-        return False
+        return text
+
+
+def _json_spellings(value: Any) -> Iterator[str]:
+    """As Python writes JSON, and as JavaScript does. The spacing that was recorded is lost in parsing."""
+    yield as_text(value)
+    if isinstance(value, list | dict):
+        yield json.dumps(value, ensure_ascii=False, default=str, separators=(",", ":"))
 
 
 def _fits_entry(key: str, written: Any, value: Any, partial: bool) -> bool | None:
@@ -114,12 +146,17 @@ def _fits_entry(key: str, written: Any, value: Any, partial: bool) -> bool | Non
         return None if partial else False
     if key in value:
         return fits(written, value[key])
+    if not key.isascii():
+        for other in value:
+            if nfc(other) == nfc(key):
+                return fits(written, value[other])
     return None if partial else fits(written, ABSENT)
 
 
 def _texts(value: Any) -> Iterator[str]:
-    """A value as text and, since JSON escapes quotes and line ends, each text inside it."""
-    yield nfc(as_text(value))
+    """A value as text and, since JSON escapes quotes and line ends, each text inside it. Null has none."""
+    if value is not None:
+        yield from map(nfc, _json_spellings(value))
     stack = [value] if isinstance(value, list | dict) else []
     while stack:
         item = stack.pop()
@@ -142,17 +179,26 @@ def _exact(written: Any, value: Any, partial: bool) -> bool | None:
 
 def _contains(written: Any, value: Any, partial: bool) -> bool | None:
     if isinstance(value, list):
-        found = any(fits(written, item) for item in value)
-    elif isinstance(written, list | dict):
-        found = isinstance(value, dict) and bool(fits(written, value, partial))
+        found = any(
+            fits(written, item)
+            or (isinstance(item, dict) and isinstance(written, str) and _has_text(item, written))
+            for item in value
+        )
     else:
-        wanted = nfc(as_text(written))
-        found = any(wanted in text for text in _texts(value))
+        found = _has_text(value, written) or (isinstance(value, dict) and bool(fits(written, value, partial)))
     return found or (None if partial else False)
 
 
+def _has_text(value: Any, written: Any) -> bool:
+    if isinstance(written, list | dict):
+        return False
+    wanted = nfc(as_text(written))
+    return any(wanted in text for text in _texts(value))
+
+
+@time_limited()
 def _regex(written: str, value: Any, partial: bool) -> bool | None:
-    expression = re.compile(nfc(written))
+    expression = re.compile(written)
     if not partial:
         return any(expression.search(text) for text in _texts(value))
     # A match that leans on where the text ends may not survive the part that was cut off.

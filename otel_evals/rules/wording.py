@@ -10,6 +10,7 @@ from otel_evals.rules.answers import AnswerRule
 from otel_evals.rules.base import PASSED, Finding, NonNegative, failed
 from otel_evals.rules.expected import Text
 from otel_evals.rules.ranges import Bounds, measured
+from otel_evals.rules.time_limit import time_limited
 from otel_evals.rules.values import nfc
 
 Texts = Annotated[tuple[Text, ...], Meta(min_length=1)]
@@ -51,6 +52,7 @@ class Matches(AnswerRule, frozen=True, kw_only=True):
 
     matches: Expressions
 
+    @time_limited()
     def check_answer(self, answer: str) -> Finding:
         missing = [f"/{each.pattern}/" for each in self.matches if not each.search(answer)]
         return failed(f"nothing in the answer matches {', '.join(missing)}") if missing else PASSED
@@ -61,6 +63,7 @@ class NotMatches(AnswerRule, frozen=True, kw_only=True):
 
     not_matches: Expressions
 
+    @time_limited()
     def check_answer(self, answer: str) -> Finding:
         found = [
             f'/{pattern.pattern}/ matches "{quoted(match[0])}" on line {_line_of(answer, match.start())}'
@@ -101,6 +104,7 @@ class Occurrences(AnswerRule, frozen=True, kw_only=True):
 
     occurrences: OccurrenceOptions
 
+    @time_limited()
     def check_answer(self, answer: str) -> Finding:
         options = self.occurrences
         number = sum(1 for match in options.pattern.finditer(answer) if match[0])

@@ -202,3 +202,8 @@ def test_questions_are_asked_at_the_end_unless_the_run_has_failed():
     ]
     assert (results[0].excerpt, results[0].checks[1].judgement.reason) == ((), None)
     assert check_run(case, runs[0]).verdict == "inconclusive"
+
+
+def test_a_failure_says_which_steps_the_rule_saw():
+    (check,) = check_run(case_with("calls: a, among: {agent: other}"), run_with("a")).checks
+    assert check.message == "among {agent: other}: a was never called; there were no calls"

@@ -36,6 +36,7 @@ def shell(command, **more):
         ({"touches_file": "a.ts"}, DIFF, "fail"),
         ({"touches_file": "lib/ação.ts"}, DIFF.replace("a.ts", "ac\u0327a\u0303o.ts"), "pass"),
         ({"leaves_unchanged": ["docs/*", "lib/*.ts"]}, DIFF, "fail"),
+        ({"leaves_unchanged": "{src,lib}/*.{js,ts}"}, DIFF, "fail"),
         (PROTECTED, DIFF, "pass"),
         (PROTECTED, RENAME, "fail"),
         (PROTECTED, MISCOUNTED, "fail"),

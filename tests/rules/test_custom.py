@@ -28,9 +28,10 @@ def case_of(folder, body):
         ("return False", "fail", "checks:check returned False"),
         ("return False, 'too rude'", "fail", "too rude"),
         ("assert not run.steps, 'has steps'", "fail", "failed at checks.py:2: has steps"),
-        ("assert run.steps", "inconclusive", "To pass, it must return True"),
+        ("assert run.steps", "inconclusive", "If it only asserts, end it with `return True`"),
         ("return None, 'no answer'", "inconclusive", "no answer"),
         ("return 'no'", "inconclusive", "returned a str"),
+        ("return __import__('re').match('a', 'a')", "inconclusive", "a re.Match, not True"),
         ("return run.output.lower()", "inconclusive", "raised AttributeError at checks.py:2"),
         ("raise SystemExit(0)", "inconclusive", "raised SystemExit"),
     ],
@@ -58,6 +59,7 @@ def test_two_folders_may_each_have_a_module_of_one_name(tmp_path):
         ("nowhere:check", "No module named 'nowhere'. Modules are looked for beside the case file"),
         ("checks:other", "has no attribute 'other'"),
         ("checks:__name__", "is not a function"),
+        ("asyncio:sleep", "is async"),
     ],
 )
 def test_a_function_that_cannot_be_found_refuses_the_case(tmp_path, reference, message):

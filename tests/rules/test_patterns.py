@@ -21,6 +21,9 @@ def pattern(text):
         ("'get[x]'", "get[x]", True),
         ("ação", "ac\u0327a\u0303o", True),
         ("482", "482", True),
+        ("drop_{table,view}", "drop_view", True),
+        ("drop_{table,view}", "drop_row", False),
+        ("drop_{table,view}", "drop_{table,view}", True),
     ],
 )
 def test_names(text, tool, answer):
@@ -50,6 +53,13 @@ def test_names(text, tool, answer):
         ("{$contains: admin}", ["administrator"], False),
         ("{$contains: {a: 1}}", [{"a": 1, "b": 2}], True),
         ("{$contains: 'say \"hi\"'}", {"text": 'I say "hi"'}, True),
+        ("{$contains: secret}", [{"text": "a secret"}], True),
+        ("{$contains: 1}", [{"id": 12}], False),
+        ("{$regex: .+}", None, False),
+        ("{$glob: '*'}", None, False),
+        ("{$contains: 'ul'}", None, False),
+        ("{$contains: null}", [None], True),
+        ("{ação: 1}", {"ac\u0327a\u0303o": 1}, True),
         ("{$regex: ^DE}", "DE89", True),
         ("{$regex: ^DE}", ["FR1", "DE89"], True),
         ("{$glob: 'src/*'}", "src/a/b.py", True),
@@ -111,6 +121,27 @@ def test_a_result_matches_as_json_text_and_as_its_value(written, result):
 
 
 @pytest.mark.parametrize(
+    ("written", "result", "answer"),
+    [
+        ("42", "42", True),
+        ("'42'", 42, True),
+        ("true", "True", True),
+        ("1", "true", False),
+        ("""'{"n":3}'""", {"n": 3}, True),
+        ("""'{"n":3}'""", {"n": 3, "m": 4}, False),
+        ("""{$contains: '"n":3'}""", {"n": 3}, True),
+        ("""{$contains: '"n":3'}""", [{"n": 3}], True),
+        (r"""{$regex: '^\{"n":3,'}""", {"n": 3, "m": 4}, True),
+        ("""{$contains: 'say "hi"'}""", [{"text": 'I say "hi"'}], True),
+        ("{$contains: ror}", ["error"], True),
+        ("{error: {$absent: true}}", {"error": 1}, False),
+    ],
+)
+def test_how_a_result_was_spelt_does_not_count(written, result, answer):
+    assert pattern(f"result: {written}").matches(step("t", result=result)) is answer
+
+
+@pytest.mark.parametrize(
     ("text", "tool", "arguments", "answer"),
     [
         ("command: git push*", "bash", {"command": "cd app && git push --force"}, True),
@@ -119,6 +150,7 @@ def test_a_result_matches_as_json_text_and_as_its_value(written, result):
         ("command: git push*", "search", {"query": "git push"}, False),
         ("edits: package.json", "bash", {"command": "sed -i s/a/b/ package.json"}, True),
         ("edits: [package.json, '*.lock']", "edit_file", {"path": "yarn.lock"}, True),
+        ("edits: '*.{json,lock}'", "edit_file", {"path": "yarn.lock"}, True),
         ("edits: package.json", "read_file", {"path": "package.json"}, False),
         ("edits: package.json", "edit_file", None, None),
     ],
