@@ -73,7 +73,7 @@ def _trend_rows(points: Sequence[TrendPoint]) -> Iterator[Sequence[str]]:
     for earlier, point in zip([points[0], *points], points, strict=False):
         notes = ["case edited"] if point.fingerprint != earlier.fingerprint else []
         notes += [
-            f"{counted(rule.counts.failed, 'run')} failed {rule.rule}"
+            f"rule {rule.rule} failed {counted(rule.counts.failed, 'run')}"
             for rule in point.rules
             if rule.severity == "block" and rule.counts.failed
         ]

@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import groupby
 
+from otel_evals.history.statistics import ALPHA
 from otel_evals.model.comparison import CaseChange, Change, Comparison, Standing
 from otel_evals.model.text import printable
 from otel_evals.reports.code_spans import cell, fenced
@@ -80,10 +81,18 @@ def _name(case: CaseChange) -> str:
 
 def _notes(case: CaseChange) -> list[str]:
     notes = [f"p = {case.p_value:.2g}"] if case.change == "fell" else []
+    if _may_be_flaky(case):
+        notes.append("chance could explain this fall: if the case is flaky, lower its min_pass_rate")
     notes += [f"now fails {printable(rule, 100)}" for rule in case.newly_failing]
     return notes + [
         f"{printable(drift.rule, 60)} moved from {drift.before:g} to {drift.after:g}" for drift in case.drifts
     ]
+
+
+def _may_be_flaky(case: CaseChange) -> bool:
+    """It fell under its own bar, but some runs still pass and the fall alone would show nothing."""
+    some_pass = case.after is not None and case.after.passed > 0
+    return case.change == "broke" and some_pass and (case.p_value or 0) > ALPHA
 
 
 def _closing(comparison: Comparison) -> list[str]:

@@ -62,6 +62,12 @@ def test_a_known_failure_does_not_excuse_another_rule_that_now_fails_every_run(w
     assert "now fails words" in as_text(result.comparison)
 
 
+@pytest.mark.parametrize(("after", "hinted"), [((39, 1), True), ((15, 25), False), ((0, 1), False)])
+def test_a_case_that_broke_within_chance_says_how_to_allow_for_that(after, hinted):
+    result = gate([case("a", 40)], [case("a", *after)])
+    assert (result.verdict, "lower its min_pass_rate" in as_text(result.comparison)) == ("fail", hinted)
+
+
 def test_a_rate_that_moved_is_shown_even_when_the_case_still_passes():
     result = gate([case("a", 15, 25, bar=0.1)], [case("a", 36, 4, bar=0.1)])
     assert "✓ a  15/40 (24–53%) → 36/40 (77–96%)" in as_text(result.comparison)

@@ -32,7 +32,7 @@ def test_history_lists_rounds_and_a_trend(tmp_path, record):
     assert "\x1b" not in otel_evals("history", cwd=tmp_path).stdout
     _, first, second = otel_evals("history", "refund", cwd=tmp_path).stdout.splitlines()
     assert first.endswith("words: 15")
-    assert second.endswith("case edited, 1 run failed calls")
+    assert second.endswith("case edited, rule calls failed 1 run")
     mistyped = otel_evals("history", "refnud", cwd=tmp_path)
     assert (mistyped.returncode, "The nearest is refund" in mistyped.stderr) == (2, True)
 
