@@ -1,47 +1,24 @@
-"""Binding each run to its cases, and summing the results up."""
+"""Binding each run to its cases, checking it, and asking the questions that the rules leave open."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_evals.cases.binding import Binder
 from otel_evals.cases.case import Case
 from otel_evals.errors import CaseError
 from otel_evals.evaluate.checking import Checked, Checker, as_result, verdict_of
+from otel_evals.evaluate.summing import JudgedRun, summed_up
 from otel_evals.model.results import (
-    CaseResult,
-    Outcome,
     Report,
-    RunCounts,
-    RunResult,
-    Summary,
-    pass_hat_k,
-    worst,
 )
 from otel_evals.model.run import Run
-from otel_evals.model.text import counted, printable
+from otel_evals.model.text import printable
 from otel_evals.rules.values import nfc
 from otel_evals.yaml_source import suggestion
 
 _QUESTIONS_AT_ONCE = 4
-_MOST_LABELS_WARNED = 10
-
-
-class JudgedRun(Struct, frozen=True, gc=False):
-    """All that is kept of a run once it has been checked."""
-
-    id: str
-    start: int | None
-    models: tuple[str, ...]
-    results: tuple[Checked, ...]
-    unmatched: bool = False
-    stray_label: str | None = None
-    """Its label, if that names no case."""
-    nameless: bool = False
-    """It has neither a label nor a recorded input to be bound by."""
 
 
 class Evaluator:
@@ -102,27 +79,7 @@ class Evaluator:
     ) -> Report:
         """Asks the questions that the rules left open, then sums up."""
         runs = self._answered(sorted(judged, key=lambda run: (run.start or 0, run.id)))
-        by_case: dict[str, list[Checked]] = {case.name: [] for case in self.cases}
-        for run in runs:
-            for checked in run.results:
-                by_case[checked.case].append(checked)
-        cases = [
-            _case_result(case, [checked.result for checked in by_case[case.name]]) for case in self.cases
-        ]
-        summary = Summary(
-            runs=_counts(worst([one.result.verdict for one in run.results]) for run in runs if run.results),
-            pass_hat_k=pass_hat_k([c.counts for c in cases if c.runs and not c.policy and not c.holdout]),
-            models=sorted({model for run in runs if run.results for model in run.models}),
-            traces_without_agent=traces_without_agent,
-        )
-        idle = (warning for case in self.cases for warning in _idle_warnings(case, by_case[case.name]))
-        return Report(
-            verdict=worst(case.verdict for case in cases),
-            summary=summary,
-            cases=cases,
-            unmatched_runs=[run.id for run in runs if run.unmatched],
-            warnings=[*warnings, *self._binding_warnings(runs), *idle],
-        )
+        return summed_up(self.cases, runs, warnings, traces_without_agent)
 
     def _answered(self, runs: list[JudgedRun]) -> list[JudgedRun]:
         waiting = [place for place, run in enumerate(runs) if any(one.questions for one in run.results)]
@@ -149,25 +106,6 @@ class Evaluator:
             results.append(checked)
         return replace(run, results=tuple(results))
 
-    def _binding_warnings(self, runs: list[JudgedRun]) -> Iterator[str]:
-        strays = Counter(run.stray_label for run in runs if run.stray_label is not None)
-        names = [case.name for case in self.cases]
-        for label, times in strays.most_common(_MOST_LABELS_WARNED):
-            hint = suggestion(label, names, choices=False)
-            yield printable(
-                f"No case is named {label[:80]!r}, the label of {counted(times, 'run')}. {hint}"
-            ).strip()
-        if len(strays) > _MOST_LABELS_WARNED:
-            yield f"No case is named by {counted(len(strays) - _MOST_LABELS_WARNED, 'more label')}."
-        unmatched = [run for run in runs if run.unmatched and run.stray_label is None]
-        if unmatched:
-            nameless = sum(run.nameless for run in unmatched)
-            why = (
-                f" The input of {nameless:,} was not recorded, so no `input` could match." if nameless else ""
-            )
-            advice = "Label runs with test.case.name, or name a case with --case."
-            yield f"{counted(len(unmatched), 'run')} matched no case.{why} {advice}"
-
 
 def _restored(cases: list[Case], only: str | None, content: bool, left_out: Sequence[Case]) -> Evaluator:
     return Evaluator(cases, only=only, content=content, left_out=left_out)
@@ -192,33 +130,3 @@ def _perhaps_bound(checked: Checked) -> Checked:
     return replace(
         checked, result=replace(checked.result, verdict="inconclusive", checks=checks), questions=()
     )
-
-
-def _counts(verdicts: Iterable[Outcome]) -> RunCounts:
-    tally = Counter(verdicts)
-    return RunCounts(tally["pass"], tally["fail"], tally["inconclusive"])
-
-
-def _case_result(case: Case, runs: list[RunResult]) -> CaseResult:
-    counts = _counts(run.verdict for run in runs)
-    return CaseResult(
-        case=case.name,
-        verdict=counts.verdict(case.min_pass_rate),
-        counts=counts,
-        min_pass_rate=case.min_pass_rate,
-        file=case.file,
-        line=case.line,
-        fingerprint=case.fingerprint,
-        policy=case.policy,
-        holdout=case.holdout,
-        rules=tuple(check.info for check in case.checks),
-        runs=runs,
-    )
-
-
-def _idle_warnings(case: Case, results: list[Checked]) -> Iterator[str]:
-    for place in results[0].idle if results else ():
-        if all(place in checked.idle for checked in results):
-            check = case.checks[place]
-            where = f"{case.file}:{check.info.line}: " if case.file else ""
-            yield printable(f"{where}`among: {check.among}` selected no step in any run of {case.name}.")

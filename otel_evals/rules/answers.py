@@ -9,7 +9,7 @@ from otel_evals.model.text import quoted
 from otel_evals.rules.base import Finding, Rule, incomplete, unrecorded
 from otel_evals.rules.values import nfc
 
-_LISTED = 5
+_MOST_QUOTED = 5
 
 
 class AnswerRule(Rule, frozen=True, kw_only=True):
@@ -26,11 +26,11 @@ class AnswerRule(Rule, frozen=True, kw_only=True):
 
 def no_answer(run: Run) -> Finding:
     if run.gaps:
-        return incomplete(run, "no final answer was seen")
+        return incomplete(run, "the rule needs the final answer")
     return unrecorded(run, "output", "the final answer was not recorded")
 
 
-def listed(contents: Sequence[str]) -> str:
+def quoted_list(contents: Sequence[str]) -> str:
     """The first few of some trace contents, each one quoted."""
-    shown = ", ".join(map(quoted, contents[:_LISTED]))
-    return shown if len(contents) <= _LISTED else f"{shown} and {len(contents) - _LISTED:,} more"
+    shown = ", ".join(map(quoted, contents[:_MOST_QUOTED]))
+    return shown if len(contents) <= _MOST_QUOTED else f"{shown} and {len(contents) - _MOST_QUOTED:,} more"

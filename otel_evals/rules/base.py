@@ -46,6 +46,11 @@ def incomplete(run: Run, message: str, *steps: Step) -> Finding:
     return unrecorded(run, evidence, f"{message}, but the run is incomplete: {gap.message}", *steps)
 
 
+def unmet(run: Run, message: str, *steps: Step) -> Finding:
+    """A failure, unless the run may have lost the steps that meet the rule."""
+    return incomplete(run, message, *steps) if run.gaps else failed(message, *steps)
+
+
 class Question(Struct, frozen=True):
     """A check too slow or costly to make during a replay. It is asked afterwards, several at a time.
 

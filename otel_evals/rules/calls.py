@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted, quoted
-from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete
+from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet
 from otel_evals.rules.evidence import (
     MOST_POINTED,
     at,
@@ -35,8 +35,7 @@ class Calls(Rule, frozen=True):
         chosen = whole_pairing(possible)
         if chosen is not None:
             return undecided(run, "every expected call was made", *first_unsure(chosen, self.calls))
-        message, steps = missing_call(run, self.calls, possible)
-        return incomplete(run, message, *steps) if run.gaps else failed(message, *steps)
+        return missing_call(run, self.calls, possible)
 
     def _first_fit(self, steps: Sequence[Step]) -> bool:
         """It settles the usual run at a fraction of the cost."""
@@ -49,12 +48,12 @@ class Calls(Rule, frozen=True):
         return True
 
 
-def missing_call(run: Run, patterns: Sequence[Pattern], possible: Candidates) -> tuple[str, Sequence[Step]]:
+def missing_call(run: Run, patterns: Sequence[Pattern], possible: Candidates) -> Finding:
     """Says which pattern goes without a step, when one must."""
     absent = list({str(p): p for p, steps in zip(patterns, possible, strict=True) if not steps}.values())
     if absent:
         message, near = never_called(run, absent[0])
-        return (f"{message}. Also missing: {listed(absent[1:])}" if absent[1:] else message), near
+        return unmet(run, f"{message}. Also missing: {listed(absent[1:])}" if absent[1:] else message, *near)
     paired = best_pairing(possible)
     place = next(place for place in range(len(patterns)) if place not in paired)
     found, wanted = possible[place], sum(steps is possible[place] for steps in possible)
@@ -62,7 +61,7 @@ def missing_call(run: Run, patterns: Sequence[Pattern], possible: Candidates) ->
         message = f"expected {counted(wanted, 'call')} to {patterns[place]}, found {len(found)}"
     else:
         message = f"{patterns[place]} has no call of its own: other patterns need each one that matches it"
-    return message, found[:MOST_POINTED]
+    return unmet(run, message, *found[:MOST_POINTED])
 
 
 class NeverCalls(Rule, frozen=True):

@@ -1,6 +1,7 @@
 """Rules on the files that a run changes: those of its answer's diff or, without one, of its edits."""
 
 import posixpath
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
@@ -13,11 +14,14 @@ from otel_evals.coding.steps import edits_of, script_of, was_refused
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted
-from otel_evals.rules.answers import AnswerRule, listed, no_answer
+from otel_evals.rules.answers import AnswerRule, no_answer, quoted_list
 from otel_evals.rules.base import PASSED, Finding, NonNegative, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.evidence import MOST_POINTED
 from otel_evals.rules.patterns import Globs
 from otel_evals.rules.ranges import Range, expected, measured, require_possible
 from otel_evals.rules.values import nfc, with_braces_opened
+
+_LONGEST_PATH = 4096
 
 
 class _Changes(Struct):
@@ -34,7 +38,7 @@ class _Changes(Struct):
         return self.lost_steps or self.unnamed is not None
 
     def steps_of(self, paths: Iterable[str]) -> list[Step]:
-        return list(dict.fromkeys(filter(None, map(self.paths.get, paths))))[:5]
+        return list(dict.fromkeys(filter(None, map(self.paths.get, paths))))[:MOST_POINTED]
 
     def undecided(self, run: Run, seen: str, doubtful: Iterable[str]) -> Finding:
         if self.lost_steps:
@@ -48,7 +52,7 @@ class _Changes(Struct):
         step = self.doubtful[path]
         reason = step.doubt or "failed in one of its commands"
         return Finding(
-            "inconclusive", f"{seen}, but the edit of {listed([path])} by {step.tool} {reason}", (step,)
+            "inconclusive", f"{seen}, but the edit of {quoted_list([path])} by {step.tool} {reason}", (step,)
         )
 
 
@@ -95,7 +99,8 @@ def _distinct(paths: Iterable[str]) -> list[str]:
     absolute = {name for name in names if is_absolute(name)}
     relative = set(names) - absolute
     for name in sorted(absolute, key=lambda name: (len(name), name)):
-        endings = (name[at + 1 :] for at, character in enumerate(name) if character == "/")
+        tail = name[-_LONGEST_PATH:]
+        endings = (tail[at + 1 :] for at, character in enumerate(tail) if character == "/")
         relative.discard(next((ending for ending in endings if ending in relative), ""))
     return [name for name in names if name in absolute or name in relative]
 
@@ -116,36 +121,41 @@ class OutputIsDiff(AnswerRule, frozen=True, kw_only=True):
         return failed(f"the answer's diff is malformed: {diff.problem}") if diff.problem else PASSED
 
 
-class MaxFilesTouched(Rule, frozen=True, kw_only=True):
+class _FilesRule(Rule, frozen=True, kw_only=True):
+    """Edits alone decide nothing, since an answer that was not recorded may have held a diff."""
+
+    def check(self, run: Run) -> Finding:
+        return no_answer(run) if run.output is None else self._check_changes(run, _changes(run, run.output))
+
+    @abstractmethod
+    def _check_changes(self, run: Run, changes: _Changes) -> Finding: ...
+
+
+class MaxFilesTouched(_FilesRule, frozen=True, kw_only=True):
     """At most this many files change. A rename touches two."""
 
     max_files_touched: NonNegative
 
-    def check(self, run: Run) -> Finding:
-        if run.output is None:
-            return no_answer(run)
-        changes = _changes(run, run.output)
+    def _check_changes(self, run: Run, changes: _Changes) -> Finding:
         paths = _distinct(_worth_counting(changes.paths))
         doubtful = [path for path in _worth_counting(changes.doubtful) if path not in changes.paths]
-        seen = f"{counted(len(paths), 'file')} changed; expected at most {self.max_files_touched:,}"
+        seen = f"{counted(len(paths), 'file')} changed"
         figure = None if changes.unbounded or doubtful else len(paths)
         if len(paths) > self.max_files_touched:
             steps = changes.steps_of(paths[self.max_files_touched :])
-            return Finding("fail", f"{seen}: {listed(paths)}", steps, figure=figure)
+            message = f"{seen}, over the limit of {self.max_files_touched:,}: {quoted_list(paths)}"
+            return Finding("fail", message, steps, figure=figure)
         if changes.unbounded or len(_distinct([*paths, *doubtful])) > self.max_files_touched:
-            return changes.undecided(run, seen, doubtful)
+            return changes.undecided(run, f"{seen}, within the limit", doubtful)
         return Finding("pass", figure=figure)
 
 
-class TouchesFile(Rule, frozen=True, kw_only=True):
+class TouchesFile(_FilesRule, frozen=True, kw_only=True):
     """Each of these globs matches a file that changes."""
 
     touches_file: Globs
 
-    def check(self, run: Run) -> Finding:
-        if run.output is None:
-            return no_answer(run)
-        changes = _changes(run, run.output)
+    def _check_changes(self, run: Run, changes: _Changes) -> Finding:
         missing = [glob for glob in self.touches_file if not _matching([glob], changes.paths)]
         if not missing:
             return PASSED
@@ -154,22 +164,21 @@ class TouchesFile(Rule, frozen=True, kw_only=True):
             seen = f"no change to {', '.join(missing)} was seen"
             return changes.undecided(run, seen, _matching(missing, changes.doubtful))
         instead = (
-            f"changed: {listed(list(changes.paths))}" if changes.paths else "no diff or edit changes a file"
+            f"changed: {quoted_list(list(changes.paths))}"
+            if changes.paths
+            else "no diff or edit changes a file"
         )
         return failed(f"{', '.join(ruled_out)} did not change; {instead}")
 
 
-class LeavesUnchanged(Rule, frozen=True, kw_only=True):
+class LeavesUnchanged(_FilesRule, frozen=True, kw_only=True):
     """No file that matches one of these globs is edited, created, renamed or deleted."""
 
     leaves_unchanged: Globs
 
-    def check(self, run: Run) -> Finding:
-        if run.output is None:
-            return no_answer(run)
-        changes = _changes(run, run.output)
+    def _check_changes(self, run: Run, changes: _Changes) -> Finding:
         if changed := _matching(self.leaves_unchanged, changes.paths):
-            return failed(f"{listed(changed)} changed", *changes.steps_of(changed))
+            return failed(f"{quoted_list(changed)} changed", *changes.steps_of(changed))
         doubtful = _matching(self.leaves_unchanged, changes.doubtful)
         if changes.unbounded or doubtful:
             return changes.undecided(

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted, quoted
-from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet, unrecorded
 from otel_evals.rules.evidence import at, is_sure, never_called, tied, undecided
 from otel_evals.rules.expected import Name
 from otel_evals.rules.patterns import Pattern
@@ -105,7 +105,7 @@ class _Obligation(_PairRule, frozen=True, kw_only=True):
                 alone = [step for step in sure if find(hopeful, step) is None]
                 if alone:
                     message, steps = self._lacking(run, alone, partner, possible_partners)
-                    return incomplete(run, message, *steps) if run.gaps else failed(message, *steps)
+                    return unmet(run, message, *steps)
                 other = find(hopeful, wanting[0])
                 return self._undecided(
                     run, question, (wanting[0], subject), *([(other, partner)] if other else [])
@@ -136,10 +136,8 @@ class _Obligation(_PairRule, frozen=True, kw_only=True):
             others, key=lambda other: (_key(other, self.same) != key, abs(other.number - step.number))
         )
         if _key(nearest, self.same) != key:
-            return f"{message}; it had {self._values(step)}, and {at(nearest)} had {self._values(nearest)}", [
-                step,
-                nearest,
-            ]
+            message += f"; it had {self._values(step)}, and {at(nearest)} had {self._values(nearest)}"
+            return message, [step, nearest]
         earlier, later = nearest.closed <= step.opened, step.closed <= nearest.opened
         relation = "came earlier" if earlier else "came later" if later else "overlapped it"
         return f"{message}; {at(nearest)} {relation}", [step, nearest]

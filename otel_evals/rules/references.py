@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import as_text
-from otel_evals.rules.answers import listed, no_answer
+from otel_evals.rules.answers import no_answer, quoted_list
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Options, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.time_limit import time_limited
 from otel_evals.rules.values import nfc
@@ -54,7 +54,9 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
             return self._check_sources(run, pattern, cited)
         absent = [name for name in cited if not _is_file_in(Path(self._root), name)]
         if absent:
-            return failed(f"the answer cites {listed(absent)}: no such file in {self.references_exist.root}")
+            return failed(
+                f"the answer cites {quoted_list(absent)}: no such file in {self.references_exist.root}"
+            )
         return PASSED
 
     def _check_sources(self, run: Run, pattern: re.Pattern[str], cited: list[str]) -> Finding:
@@ -66,7 +68,7 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
                 unfound.difference_update(_matches(pattern, step.error))
         if not unfound:
             return PASSED
-        names = listed([name for name in cited if name in unfound])
+        names = quoted_list([name for name in cited if name in unfound])
         if run.gaps:
             return incomplete(run, f"no source was seen for {names}")
         for step in run.steps:

@@ -1,6 +1,5 @@
 """The order of steps. Parallel steps prove no order, and `exactly` lets them stand either way."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, compress, pairwise, product
 from math import inf
@@ -10,7 +9,7 @@ from msgspec import Meta
 
 from otel_evals.model.run import Run, Step
 from otel_evals.rules.arrangement import Arrangement
-from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet, unrecorded
 from otel_evals.rules.calls import missing_call
 from otel_evals.rules.chains import Choice, longest_chain
 from otel_evals.rules.evidence import (
@@ -37,11 +36,6 @@ _GAVE_UP = Finding(
 )
 _MOST_DOUBTS_TRIED = 8
 _MOST_DOUBTS_PLACED = 200
-
-
-def _unmet(run: Run, message: str, steps: Sequence[Step]) -> Finding:
-    """Steps that were lost could still meet the rule."""
-    return incomplete(run, message, *steps) if run.gaps else failed(message, *steps)
 
 
 class Order(Rule, frozen=True):
@@ -82,12 +76,12 @@ class Order(Rule, frozen=True):
             if len(longest_chain([sure[part] for part in self._slices], lineage, False)) == len(self._groups):
                 return PASSED
             if whole_pairing(possible) is None:
-                return _unmet(run, *missing_call(run, self._patterns, possible))
+                return missing_call(run, self._patterns, possible)
             chain = longest_chain([possible[part] for part in self._slices], lineage, True)
         except TooManyStatesError:
             return _GAVE_UP
         if len(chain) < len(self._groups):
-            return _unmet(run, *self._break(chain, possible[self._slices[len(chain)]], lineage))
+            return self._break(run, chain, possible[self._slices[len(chain)]], lineage)
         question = "the calls came in this order"
         steps = [step for choice in chain for step in choice]
         if not all(map(is_sure, steps, self._patterns)):
@@ -95,18 +89,18 @@ class Order(Rule, frozen=True):
         links = (pair for one, following in pairwise(chain) for pair in product(one, following))
         return tied(question, *next(pair for pair in links if not lineage.before(*pair, False)))
 
-    def _break(self, chain: list[Choice], options: Candidates, lineage: Lineage) -> tuple[str, list[Step]]:
+    def _break(self, run: Run, chain: list[Choice], options: Candidates, lineage: Lineage) -> Finding:
         last = max(chain[-1], key=lambda step: step.closed)
-        for pattern, steps in zip(self._groups[len(chain)], options, strict=True):
+        group = self._groups[len(chain)]
+        for pattern, steps in zip(group, options, strict=True):
             if not any(lineage.before(last, step, True) for step in steps):
                 other = next((step for step in reversed(steps) if step is not last), None)
                 if other is None:
-                    return f"expected {pattern} after {at(last)}, but there is no other", [last]
+                    return unmet(run, f"expected {pattern} after {at(last)}, but there is no other", last)
                 relation = "came before it" if lineage.before(other, last, True) else "overlapped it"
-                return f"expected {pattern} after {at(last)}, but {at(other)} {relation}", [last, other]
-        return f"expected all of {listed(self._groups[len(chain)])} after {at(last)}, but too few followed", [
-            last
-        ]
+                message = f"expected {pattern} after {at(last)}, but {at(other)} {relation}"
+                return unmet(run, message, last, other)
+        return unmet(run, f"expected all of {listed(group)} after {at(last)}, but too few followed", last)
 
 
 class Exactly(Rule, frozen=True):
@@ -184,7 +178,7 @@ class InParallel(Rule, frozen=True):
         sure, possible = candidates(patterns, run.steps)
         apart = whole_pairing(possible)
         if apart is None:
-            return _unmet(run, *missing_call(run, patterns, possible))
+            return missing_call(run, patterns, possible)
         lineage = Lineage(run.steps)
         try:
             if asked_together(sure) or overlapping(sure, lineage, False):
@@ -201,4 +195,4 @@ class InParallel(Rule, frozen=True):
             message = f"cannot tell whether {question}: their model turns were not recorded"
             return unrecorded(run, "model_calls", message, *hoped[:MOST_POINTED])
         message = f"{listed([at(step) for step in apart])} neither came from one model turn nor overlapped"
-        return _unmet(run, message, apart[:MOST_POINTED])
+        return unmet(run, message, *apart[:MOST_POINTED])

@@ -18,7 +18,6 @@ from otel_evals.rules.time_limit import time_limited
 ABSENT: Any = object()
 """Stands for a key that is known not to be there."""
 
-
 _BRACES = re.compile(r"\{([\w./*-]*(?:,[\w./*-]*)+)\}")
 _MOST_BRACES = 3
 
@@ -56,7 +55,7 @@ def with_braces_opened(*globs: str) -> tuple[str, ...]:
     """The globs, and for `*.{json,lock}` also `*.json` and `*.lock`."""
     forms = list(globs)
     for glob in globs:
-        parts = _BRACES.split(glob, _MOST_BRACES)
+        parts = _BRACES.split(glob, maxsplit=_MOST_BRACES)
         if len(parts) > 1:
             choices = (part.split(",") if place % 2 else [part] for place, part in enumerate(parts))
             forms += map("".join, product(*choices))
@@ -119,7 +118,8 @@ def fits_result(written: Any, result: Any, partial: bool) -> bool | None:
         return fits(written, _spelt_value(result))
     if isinstance(written, str):
         return _exact(_spelt_value(written), result, False)
-    return isinstance(written, dict) and any(fits(written, text) for text in _json_spellings(result))
+    # The operators on text have already read a mapping as text.
+    return not isinstance(result, dict) and any(fits(written, text) for text in _json_spellings(result))
 
 
 def _spelt_value(text: str) -> Any:

@@ -1,0 +1,109 @@
+"""Checked runs to a report: each case's verdict, the summary, and warnings about the suite."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+
+from otel_evals.cases.case import Case
+from otel_evals.evaluate.checking import Checked
+from otel_evals.model.results import (
+    CaseResult,
+    Outcome,
+    Report,
+    RunCounts,
+    RunResult,
+    Summary,
+    pass_hat_k,
+    worst,
+)
+from otel_evals.model.text import counted, printable
+from otel_evals.yaml_source import suggestion
+
+_MOST_LABELS_WARNED = 10
+
+
+class JudgedRun(Struct, frozen=True, gc=False):
+    """All that is kept of a run once it has been checked."""
+
+    id: str
+    start: int | None
+    models: tuple[str, ...]
+    results: tuple[Checked, ...]
+    unmatched: bool = False
+    stray_label: str | None = None
+    """Its label, if that names no case."""
+    nameless: bool = False
+    """It has neither a label nor a recorded input to be bound by."""
+
+
+def summed_up(
+    cases: Sequence[Case], runs: list[JudgedRun], warnings: Iterable[str], traces_without_agent: int
+) -> Report:
+    by_case: dict[str, list[Checked]] = {case.name: [] for case in cases}
+    for run in runs:
+        for checked in run.results:
+            by_case[checked.case].append(checked)
+    results = [_case_result(case, [checked.result for checked in by_case[case.name]]) for case in cases]
+    summary = Summary(
+        runs=_counts(worst([one.result.verdict for one in run.results]) for run in runs if run.results),
+        pass_hat_k=pass_hat_k([c.counts for c in results if c.runs and not c.policy and not c.holdout]),
+        models=sorted({model for run in runs if run.results for model in run.models}),
+        traces_without_agent=traces_without_agent,
+    )
+    idle = (warning for case in cases for warning in _idle_warnings(case, by_case[case.name]))
+    return Report(
+        verdict=worst(result.verdict for result in results),
+        summary=summary,
+        cases=results,
+        unmatched_runs=[run.id for run in runs if run.unmatched],
+        warnings=[*warnings, *_binding_warnings(cases, runs), *idle],
+    )
+
+
+def _counts(verdicts: Iterable[Outcome]) -> RunCounts:
+    tally = Counter(verdicts)
+    return RunCounts(tally["pass"], tally["fail"], tally["inconclusive"])
+
+
+def _case_result(case: Case, runs: list[RunResult]) -> CaseResult:
+    counts = _counts(run.verdict for run in runs)
+    return CaseResult(
+        case=case.name,
+        verdict=counts.verdict(case.min_pass_rate),
+        counts=counts,
+        min_pass_rate=case.min_pass_rate,
+        file=case.file,
+        line=case.line,
+        fingerprint=case.fingerprint,
+        policy=case.policy,
+        holdout=case.holdout,
+        rules=tuple(check.info for check in case.checks),
+        runs=runs,
+    )
+
+
+def _idle_warnings(case: Case, results: list[Checked]) -> Iterator[str]:
+    for place in results[0].idle if results else ():
+        if all(place in checked.idle for checked in results):
+            check = case.checks[place]
+            where = f"{case.file}:{check.info.line}: " if case.file else ""
+            yield printable(f"{where}`among: {check.among}` selected no step in any run of {case.name}.")
+
+
+def _binding_warnings(cases: Sequence[Case], runs: list[JudgedRun]) -> Iterator[str]:
+    strays = Counter(run.stray_label for run in runs if run.stray_label is not None)
+    names = [case.name for case in cases]
+    for label, times in strays.most_common(_MOST_LABELS_WARNED):
+        hint = suggestion(label, names, choices=False)
+        yield printable(
+            f"No case is named {label[:80]!r}, the label of {counted(times, 'run')}. {hint}"
+        ).strip()
+    if len(strays) > _MOST_LABELS_WARNED:
+        yield f"No case is named by {counted(len(strays) - _MOST_LABELS_WARNED, 'more label')}."
+    unmatched = [run for run in runs if run.unmatched and run.stray_label is None]
+    if unmatched:
+        nameless = sum(run.nameless for run in unmatched)
+        why = f" The input of {nameless:,} was not recorded, so no `input` could match." if nameless else ""
+        advice = "Label runs with test.case.name, or name a case with --case."
+        yield f"{counted(len(unmatched), 'run')} matched no case.{why} {advice}"
