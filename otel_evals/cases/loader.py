@@ -116,10 +116,6 @@ def _defaults(node: Node | None) -> dict[str, Node]:
 def _case(node: Node, defaults: dict[str, Node], folder: Path, also: tuple[str, ...] = ()) -> Case:
     own = _keys(node, "a case", "`case: NAME` and its rules")
     _refuse_strangers(own, [*file_fields(CaseKeys), *SECTIONS, *also], "a case")
-    for key in ("input", "match"):
-        # With neither, the case would take every stray run.
-        if key in own and own[key].spelling == "":
-            own[key].require_whole(key)
     keys = convert_struct(node.holding(defaults | own), CaseKeys, "a case", also=list(SECTIONS))
     context = CaseContext(
         folder=folder, input=keys.input, language=keys.language, judge_model=keys.judge_model

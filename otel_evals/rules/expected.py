@@ -33,7 +33,9 @@ def _validated(node: Node, name: str) -> Any:
         return [_validated(item, f"an item of {name}") for item in node.value]
     if not isinstance(node.value, dict):
         # `{id:5}` and `{q: hello, world}` each have a key whose value is null, and would match nothing.
-        node.require_whole(repr(name))
+        if node.spelling == "":
+            raise node.blank(repr(name))
+        node.require_whole()
         return node.value
     written = {
         key: _operand(key, item) if key.startswith("$") else _validated(item, key)
@@ -49,8 +51,7 @@ def _validated(node: Node, name: str) -> Any:
 def _operand(operator: str, node: Node) -> Any:
     match operator:
         case "$exact":
-            node.require_whole(operator)
-            return node.plain()
+            return node.plain() if isinstance(node.value, list | dict) else _validated(node, operator)
         case "$contains":
             if node.value == "":
                 raise node.error("$contains must not be empty")

@@ -40,11 +40,11 @@ def convert(node: Node, wanted: Any, name: str = "the value") -> Any:
     """The node as a value of type `wanted`, or a CaseError at its line that calls it `name`."""
     if wanted is Any:
         return node.plain()
+    if node.spelling == "":
+        raise node.blank(name)
     choices = alternatives(wanted)
     fitting = [(rank, choice) for choice in choices if (rank := _fit(node, choice)) is not None]
     if not fitting:
-        if node.spelling == "":
-            node.require_whole(name)
         raise _mismatch(node, choices, name)
     choice = min(fitting, key=operator.itemgetter(0))[1]
     value = _built(node, choice, name)
@@ -105,8 +105,6 @@ def _fit(node: Node, choice: Choice) -> int | None:
         return 0 if value is None or node.spelling in _NULLS else None
     if kind is Any:
         return 1
-    if node.spelling == "":
-        return None
     if kind is Literal:
         return 0 if _literal(node, choice.arguments) else None
     if kind is bool:
@@ -138,7 +136,7 @@ def _built(node: Node, choice: Choice, name: str) -> Any:
         return kind(node.value)
     if kind in TEXTS:
         if COMMENT_MAY_FOLLOW not in choice.constraints:
-            node.require_whole(name)
+            node.require_whole()
         text = node.value if node.spelling is None else node.spelling
         return _compiled(node, text, name) if kind is re.Pattern else kind(text)
     if kind in LISTS:

@@ -51,11 +51,12 @@ class Node(Struct, frozen=True, gc=False):
     def place(self) -> str:
         return self.source if self.line is None else f"{self.source}:{self.line}"
 
-    def require_whole(self, name: str) -> None:
-        """Refuses a value that YAML reads as less than was typed."""
-        if self.spelling == "":
-            causes = "Is the next line indented? Does it need quotes, or a space after a colon?"
-            raise self.error(f"{name} has no value. {causes}")
+    def blank(self, name: str) -> CaseError:
+        """YAML reads nothing as null, but it is nearly always a slip."""
+        causes = "Is the next line indented? Does it need quotes, or a space after a colon?"
+        return self.error(f"{name} has no value. {causes}")
+
+    def require_whole(self) -> None:
         if self.before_hash:
             advice = "Put the whole text in quotes or, if it is a comment, put a space after the #"
             raise self.error(f"YAML would drop everything from the # after {self.value[-40:]!r}. {advice}")

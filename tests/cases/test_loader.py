@@ -123,6 +123,8 @@ def test_a_bad_file_is_refused(text, message):
         ("not_contains: Order #12", "YAML would drop everything from the #"),
         ("json_schema: {require: [a]}", "Did you mean 'required'?"),
         ("json_schema: {items: {max_length: 3}}", "Did you mean 'maxLength'?"),
+        ("count: {call: a, max: }", "max has no value"),
+        ("{max_steps: 1, among: }", "among has no value"),
         ("count: {call: a, min: 2, max: 1}", "no run can pass"),
         ("order: [a, [b, c]]", "write {any_order: [a, b]}"),
         ("order: [a, optional: true]", "`optional` goes inside the pattern"),
