@@ -1,6 +1,7 @@
 """Rules on an answer that a program will parse as JSON."""
 
 import json
+import re
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
@@ -98,8 +99,11 @@ class JsonSchema(_JsonRule, frozen=True, kw_only=True):
         from jsonschema.exceptions import best_match
 
         validator = self._validator
-        with time_limited():
-            misfits = [misfit for document in documents for misfit in validator.iter_errors(document)]
+        try:
+            with time_limited():
+                misfits = [misfit for document in documents for misfit in validator.iter_errors(document)]
+        except re.error as error:  # Draft 4 lets a bad key of patternProperties load.
+            return Finding("inconclusive", f"the schema has an invalid regular expression: {error}")
         if not misfits:
             return PASSED
         misfit = best_match(misfits)

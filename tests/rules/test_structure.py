@@ -132,3 +132,8 @@ def test_an_unusable_schema_refuses_the_case(tmp_path, schema, cause):
     (tmp_path / "broken.json").write_text("{")
     with pytest.raises(CaseError, match=cause):
         rule({"json_schema": schema}, tmp_path)
+
+
+def test_a_bad_expression_that_an_old_draft_lets_through_is_inconclusive():
+    schema = {"$schema": "http://json-schema.org/draft-04/schema#", "patternProperties": {"(": {}}}
+    assert outcome({"json_schema": schema}, '{"a": 1}') == "inconclusive"
