@@ -63,6 +63,8 @@ class Marker(Struct, frozen=True):
     """A regular expression whose group takes a name from the span's, when no attribute has one."""
     called: str | None = None
     """The name when nothing else gives one."""
+    vague_finish: bool = False
+    """The model's finish reason may be "stop" even when it asks for a tool."""
 
 
 class Source(Struct, frozen=True):

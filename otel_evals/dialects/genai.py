@@ -5,7 +5,7 @@ from typing import Any
 from otel_evals.dialects.dialect import Dialect, Marker, Source, content_setting
 from otel_evals.dialects.events import PROMPT_EVENTS, REPLY_EVENTS, event_messages
 from otel_evals.dialects.messages import read_messages, text_message
-from otel_evals.dialects.values import handoff_tool
+from otel_evals.dialects.values import at, handoff_tool
 
 OPERATION = "gen_ai.operation.name"
 NAME = "OpenTelemetry GenAI"
@@ -17,7 +17,11 @@ _TOOL_NAMING = r"(?:execute_tool |tool\.)?(\S+)"
 
 
 def prompt_or_text(value: Any) -> Any:
-    return value if read_messages(value, "user") else text_message(value, "user")
+    if read_messages(value, "user"):
+        return value
+    # A whole request to OpenAI's Responses API.
+    asked = at(value, "input")
+    return asked if read_messages(asked, "user") else text_message(asked or value, "user")
 
 
 def reply_or_text(value: Any) -> Any:
@@ -49,7 +53,8 @@ DIALECT = Dialect(
     markers=(
         Marker("tool", {OPERATION: "execute_tool"}, naming=_TOOL_NAMING),
         Marker("tool", {"gen_ai.handoff.to_agent": "*"}),
-        Marker("model", {OPERATION: ("chat", "generate_content", "text_completion", "call_llm")}),
+        Marker("model", {OPERATION: "generate_content"}, vague_finish=True),
+        Marker("model", {OPERATION: ("chat", "text_completion", "call_llm")}),
         Marker("agent", {OPERATION: "invoke_agent"}, naming=r"invoke_agent (.+)"),
         Marker("workflow", {OPERATION: "invoke_workflow"}, naming=r"invoke_workflow (.+)"),
         Marker("other", {OPERATION: ("create_agent", "embeddings", "retrieval", "fetch_response")}),
@@ -65,7 +70,13 @@ DIALECT = Dialect(
         "response_id": ("gen_ai.response.id",),
         "prompt": _PROMPT,
         "reply": _REPLY,
-        "finish": ("gen_ai.response.finish_reasons", "gen_ai.choice:finish_reason"),
+        "finish": (
+            "gen_ai.response.finish_reasons",
+            "gen_ai.choice:finish_reason",
+            # Semantic Kernel's key, and that of Anthropic's own SDK.
+            "gen_ai.response.finish_reason",
+            "anthropic.message.stop_reason",
+        ),
         "input_tokens": _INPUT_TOKENS,
         "output_tokens": _OUTPUT_TOKENS,
         "offered": ("gen_ai.tool.definitions",),

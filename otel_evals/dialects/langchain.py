@@ -48,5 +48,12 @@ DIALECT = Dialect(
         "result": _from_tool_message("content"),
         "failed": _from_tool_message("status", "error"),
     },
+    agent={
+        "answer": (
+            Source("output.value", ("structured_response",)),
+            Source("traceloop.entity.output", ("outputs", "structured_response")),
+            Source("mlflow.spanOutputs", ("structured_response",)),
+        ),
+    },
     common={"owner": _metadata("lc_agent_name"), "graph_node": _metadata("langgraph_node")},
 )

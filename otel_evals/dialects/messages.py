@@ -68,7 +68,7 @@ class Message(Struct, gc=False):
 
 class _UsualRequests(Struct, gc=False):
     role: Literal["assistant"]
-    parts: list[Request]
+    parts: Annotated[list[Request], Meta(min_length=1)]
     finish_reason: str | None = None
 
 
@@ -177,7 +177,7 @@ def _message(value: dict[str, Any], default_role: str) -> Message:
             Result(_first_name(value, _ID_KEYS), as_name(value.get("name")), result, failed)
         )
         message.text = None
-    elif "parts" not in value:
+    elif "parts" not in value or "tool_calls" in value:
         _add_listed_calls(value, message)
     return message
 

@@ -54,6 +54,9 @@ DIALECT = Dialect(
         Marker("tool", {_KIND: "TOOL"}, naming=r"(.+)"),
         # LlamaIndex gives the kind LLM to building a request too.
         Marker("other", {_KIND: "LLM"}, span="*._prepare_*"),
+        # OpenAI's Responses API, and Gemini's.
+        Marker("model", {_KIND: "LLM"}, span="*Response", vague_finish=True),
+        Marker("model", {_KIND: "LLM"}, span="*GenerateContent*", vague_finish=True),
         Marker("model", {_KIND: "LLM"}),
         Marker("workflow", {_KIND: "AGENT"}, span="Agent workflow"),
         Marker("agent", {_KIND: "AGENT"}, naming=r"(.+?)(?:\.run)?"),

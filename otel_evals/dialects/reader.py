@@ -38,6 +38,7 @@ class Plan(Struct, eq=False):
     rootless: bool
     naming: re.Pattern[str] | None
     called: str | None
+    vague_finish: bool = False
     name: Getter | None = None
     call_id: Getter | None = None
     arguments: Getter | None = None
@@ -105,6 +106,7 @@ class _Shape:
         rootless = any(dialect.rootless for dialect in self.dialects)
         naming = re.compile(marker.naming) if marker.naming else None
         plan = Plan(marker.role, convention, rank, self.dialects, rootless, naming, marker.called)
+        plan.vague_finish = marker.vague_finish
         for field, present in sources.items():
             setattr(plan, field, _getter(field, present))
         return plan

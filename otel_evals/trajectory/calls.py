@@ -18,7 +18,7 @@ from otel_evals.dialects.values import (
     recorded,
 )
 from otel_evals.model.run import Status
-from otel_evals.telemetry.records import STATUS_ERROR
+from otel_evals.telemetry.records import KIND_SERVER, STATUS_ERROR
 from otel_evals.trajectory.nodes import Node
 
 
@@ -90,8 +90,13 @@ def merged_calls(nodes: list[Node]) -> list[Call]:
             node.call = len(calls)
             calls.append(call)
             first_kind = first_kind or plan.convention
-            mixed = mixed or node.is_log or plan.convention != first_kind
+            mixed = mixed or node.is_log or plan.convention != first_kind or (not up and _is_served(node))
     return _without_copies(calls, nodes) if mixed else calls
+
+
+def _is_served(node: Node) -> bool:
+    """An MCP server's span starts a trace of its own when the client passes no context on."""
+    return node.span.kind == KIND_SERVER and not node.span.parent_id
 
 
 def _wraps(
@@ -143,11 +148,13 @@ def _without_copies(calls: list[Call], nodes: list[Node]) -> list[Call]:
     by_authority = sorted(
         merged_into, key=lambda i: (calls[i].nodes[0].is_log, calls[i].nodes[0].plan.rank, calls[i].start)
     )
+    any_served = any(_is_served(call.nodes[0]) for call in calls)
+    by_authority.sort(key=lambda i: _is_served(calls[i].nodes[0]))
     for index in by_authority:
         call, node = calls[index], calls[index].nodes[0]
-        kind = (node.is_log, node.plan.convention)
+        kind = (node.is_log, node.plan.convention, _is_served(node))
         keys = []
-        for identity in filter(None, (call.id, (node.span.trace_id, call.name))):
+        for identity in filter(None, (call.id, ("" if any_served else node.span.trace_id, call.name))):
             counts[kind, identity] = counts.get((kind, identity), 0) + 1
             keys.append((identity, counts[kind, identity]))
         twins = (firsts[key] for key in keys if key in firsts)

@@ -3,14 +3,17 @@
 import re
 
 from otel_evals.model.run import Gap
-from otel_evals.telemetry.records import KIND_CLIENT
+from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
 from otel_evals.trajectory.agents import Scope
 from otel_evals.trajectory.calls import Call
+from otel_evals.trajectory.links import since_the_user_spoke
 from otel_evals.trajectory.nodes import Node, has_remote_parent
 from otel_evals.trajectory.turns import Turn
 from otel_evals.trajectory.unspanned import gives_the_answer
 
 _ENCLOSING = ("agent", "workflow")
+_BARE_CALL = "it is one model call with no content and no span around it, so it may be part of a longer run"
+_NOT_NAMED = "the model asked for a tool that the telemetry does not name"
 _NO_REPLY = "its end was never seen (there is no root span, and no last model reply that asks for no tool)"
 
 
@@ -38,6 +41,8 @@ def missing_end(
     if not (loose or stranded or scattered):
         return None
     replied = _ends_with_a_reply(turns, calls)
+    if replied and not (process_ended or calls) and len(turns) == 1 and _is_a_bare_call(turns[0]):
+        return Gap("no_end", _BARE_CALL)
     # One agent span whose parent lives in another process is a whole run, unless it left work to do.
     is_enough = process_ended or (len(stranded) == 1 and not loose)
     if (
@@ -47,6 +52,14 @@ def missing_end(
     ):
         return None
     return Gap("no_end", _NO_REPLY)
+
+
+def _is_a_bare_call(turn: Turn) -> bool:
+    """With no content, the last call of a loop that has no span around it looks like a whole run."""
+    node = turn.nodes[0]
+    if node.up or turn.reply_recorded or node.plan.rootless or node.read(node.plan.conversation):
+        return False
+    return not turn.prompt()
 
 
 def _hands_over(call: Call) -> bool:
@@ -91,6 +104,8 @@ def hidden_tools(turns: list[Turn], calls: list[Call], scopes: list[Scope]) -> G
     """Tools that surely ran, or were asked for, where the telemetry does not even name them."""
     if not turns and not calls:
         return _remote_agent(scopes)
+    if (not calls or not calls[0].nodes) and (gap := _missing_from_messages(turns, calls, scopes)):
+        return gap
     silent = [index for index, turn in enumerate(turns) if not turn.requests and turn.text is None]
     if not silent:
         return None
@@ -105,9 +120,32 @@ def hidden_tools(turns: list[Turn], calls: list[Call], scopes: list[Scope]) -> G
             and turn.finished_to_ask()
             and not _remembered(turn, calls)
         ):
-            span_id = turn.nodes[0].span.span_id or None
-            return Gap("hidden_tools", "the model asked for a tool that the telemetry does not name", span_id)
+            return _hidden(_NOT_NAMED, turn)
     return None
+
+
+def _missing_from_messages(turns: list[Turn], calls: list[Call], scopes: list[Scope]) -> Gap | None:
+    """With no tool spans, messages are the only evidence, and these signs show that they lack a call."""
+    for turn in turns:
+        has_only_text = turn.text is not None and not turn.requests
+        if has_only_text and turn.finished_to_ask() and not _remembered(turn, calls):
+            return _hidden(_NOT_NAMED, turn)
+    # An instrumentation that records agents would have recorded their tools.
+    if any(scope.node for scope in scopes) or turns[0].nodes[0].plan.rootless or turns[0].nodes[0].is_log:
+        return None
+    known = {call.id for call in calls}
+    for message in since_the_user_spoke(turns[0].prompt()):
+        if any(result.id not in known for result in message.results):
+            return _hidden("the model was given the result of a call that the telemetry lacks", turns[0])
+    for turn in () if calls else turns[:-1]:
+        failed = turn.nodes[0].span.status == STATUS_ERROR
+        if not (turn.reply_recorded or failed) and turn.finished_to_ask() is None:
+            return _hidden("nothing shows whether the model asked for a tool", turn)
+    return None
+
+
+def _hidden(message: str, turn: Turn) -> Gap:
+    return Gap("hidden_tools", message, turn.nodes[0].span.span_id or None)
 
 
 def _remembered(turn: Turn, calls: list[Call]) -> bool:

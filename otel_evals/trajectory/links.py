@@ -9,6 +9,7 @@ from otel_evals.trajectory.filing import CONVERSATION
 from otel_evals.trajectory.nodes import Node
 
 _SHORTEST_RANDOM_ID = 16
+_TOGETHER = 100_000_000
 
 
 def links_of(nodes: list[Node]) -> set[str]:
@@ -23,7 +24,7 @@ def links_of(nodes: list[Node]) -> set[str]:
         if conversation := as_name(node.read(node.plan.conversation)):
             links.add(CONVERSATION + conversation)
         elif node.role == "model":
-            links |= _call_links(node)
+            links |= _call_links(node) | _response_links(node)
         elif call_id := as_name(node.read(node.plan.call_id)):
             links |= _links_for([call_id], None)
     return links
@@ -45,6 +46,18 @@ def _call_links(model: Node) -> set[str]:
     asked = next((message.text for message in prompt if message.role == "user" and message.text), None)
     instance = model.span.resource.get("service.instance.id")
     return _links_for(ids, asked and f"{instance} {asked}")
+
+
+def _response_links(model: Node) -> set[str]:
+    """Anthropic's SDK traces a call itself, and beside an instrumentor's span that is a second trace.
+
+    Mocks repeat an id, so the spans must also start together.
+    """
+    response_id = as_name(model.read(model.plan.response_id)) or ""
+    if not response_id.startswith("msg_") or len(response_id) < _SHORTEST_RANDOM_ID:
+        return set()
+    moment = model.span.start // _TOGETHER
+    return {f"response:{response_id}:{near}" for near in (moment, moment + 1)}
 
 
 def _links_for(call_ids: Sequence[str | None], context: str | None) -> set[str]:

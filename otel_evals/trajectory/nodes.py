@@ -76,9 +76,11 @@ def arranged(nodes: dict[str, Node]) -> tuple[list[Node], list[str]]:
 def _descend(order: list[Node], children: dict[str, list[Node]]) -> list[Node]:
     """Extend `order` with everything below it. What is left in `children` was not reached."""
     for node in order:
-        if node.plan.owner:
-            _note_owner(node)
         below = children.pop(node.span.span_id, None)
+        if node.plan.owner:
+            if node.role == "agent" and _is_a_graph_node(node, below or ()):
+                node.role = "other"
+            _note_owner(node)
         if below:
             up = node.up if node.role == "other" else node
             top, owner = node.top, node.owner
@@ -86,6 +88,12 @@ def _descend(order: list[Node], children: dict[str, list[Node]]) -> list[Node]:
                 child.up, child.top, child.owner = up, top, owner
             order += below
     return order
+
+
+def _is_a_graph_node(node: Node, below: Sequence[Node]) -> bool:
+    """OpenInference takes a node such as call_agent for an agent. A real one has nodes of its own."""
+    name = node.span.name
+    return all(one.read(one.plan.graph_node) == name for one in (node, *below))
 
 
 def _note_owner(node: Node) -> None:

@@ -18,6 +18,7 @@ from otel_evals.trajectory.unspanned import (
     add_remembered_calls,
     calls_in,
     fill_results,
+    is_the_answer,
 )
 
 
@@ -41,11 +42,15 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
     enclosing = [node for node in active if node.role in ("agent", "workflow") and node.call < 0]
     _read_messages(active, scopes, turns, calls, is_enclosed=bool(enclosing))
 
+    outer = _outer_spans(nodes, enclosing, scopes)
+    answer = final_answer(outer, turns)
+    if calls and is_the_answer(calls[-1], answer):
+        calls.pop()
+
     no_end = missing_end(active, turns, calls, process_ended=process_ended)
     found = (no_end, lost_parent(calls), hidden_tools(turns, calls, scopes))
     invocations, invocation_of = final_invocations(scopes, turns, calls)
     input_tokens, output_tokens, partial_tokens = token_totals(scopes, turns)
-    outer = _outer_spans(nodes, enclosing, scopes)
     first = min((node.span for node in outer or active), key=lambda span: (not span.trace_id, span.start))
     start, end, concluded = _extent(active, enclosing)
     dialects, settings = producer_of(frozenset([node.plan for node in active]))
@@ -53,7 +58,7 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
         id=first.trace_id,
         agent=_main_agent(scopes, enclosing),
         input=first_user_message([log for log in logs if log.role == "prompt"], outer, turns),
-        output=None if no_end else final_answer(outer, turns),
+        output=None if no_end else answer,
         steps=numbered_steps(calls, [scope.name for scope in scopes], invocation_of),
         invocations=invocations,
         turns=[_model_call(turn, invocation_of) for turn in turns],

@@ -48,12 +48,16 @@ class Turn(Struct, gc=False):
         return ()
 
     def finished_to_ask(self) -> bool | None:
-        """Whether the finish reason says that tools were asked for. None if there is none."""
+        """Whether the finish reason says that tools were asked for. None if it does not tell."""
         for node in self.nodes:
             reasons = parsed(node.read(node.plan.finish)) or [message.finish for message in node.reply()]
-            words = {str(r).lower() for r in (reasons if isinstance(reasons, list) else [reasons]) if r}
+            # Semantic Kernel writes FinishReason.TOOL_CALLS.
+            listed = reasons if isinstance(reasons, list) else [reasons]
+            words = {str(reason).lower().removeprefix("finishreason.") for reason in listed if reason}
+            if not words.isdisjoint(_ASKING):
+                return True
             if words:
-                return not words.isdisjoint(_ASKING)
+                return None if node.plan.vague_finish else False
         return None
 
 

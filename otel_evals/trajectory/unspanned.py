@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from otel_evals.dialects.messages import Message, Request, Result
-from otel_evals.dialects.values import as_arguments, handoff_tool
+from otel_evals.dialects.values import as_arguments, handoff_tool, parsed
 from otel_evals.trajectory.agents import Scope, same_name
 from otel_evals.trajectory.calls import Call
 from otel_evals.trajectory.links import since_the_user_spoke
@@ -15,6 +15,11 @@ from otel_evals.trajectory.turns import Turn
 def gives_the_answer(tool: str) -> bool:
     """smolagents and Pydantic AI have the model give its answer as a tool call."""
     return tool == "final_answer" or tool.startswith("final_result")
+
+
+def is_the_answer(call: Call, answer: str | None) -> bool:
+    """LangChain gets structured output by offering its schema as a tool, which nothing runs."""
+    return call.status == "requested" and answer is not None and parsed(answer) == call.arguments
 
 
 class Dialogue:
@@ -58,7 +63,9 @@ class Dialogue:
         if len(latest) == len(self.turns[turn].requests) > position:
             # Gemini's requests and results have no ids, or not the same ones.
             result = latest[position]
-            if result.name == name or (result.name is None and not (call_id and result.id)):
+            # OpenLLMetry gives a request the id of its Responses API item, which no result names.
+            are_different = call_id and result.id and not call_id.startswith("fc_")
+            if result.name == name or (result.name is None and not are_different):
                 return result
         return None if self._reused_ids else self._anywhere.get(call_id)
 

@@ -1,0 +1,93 @@
+"""Telemetry with only model spans, which must show each tool call or admit that it may lack one."""
+
+import pytest
+
+from otel_evals.telemetry.records import KIND_SERVER
+
+from support.spans import agent, answer, ask, chat, message, run, runs, span, text, tool, tools
+
+APP = span("app", None, 0, 100)
+FINISH = "gen_ai.response.finish_reasons"
+ASKED = [message("user", text("hi"))]
+
+
+def gaps(found):
+    return [gap.kind for gap in found.gaps]
+
+
+def test_text_beside_a_request_that_was_not_recorded_is_a_gap():
+    asking = chat("m1", "app", 1, 2, [text("Let me see.")], extra={FINISH: ["tool_call"]})
+    assert gaps(run(APP, asking, chat("m2", "app", 5, 6, [text("bye")]))) == ["hidden_tools"]
+
+
+@pytest.mark.parametrize(
+    ("values", "complete"),
+    [
+        ({FINISH: ["stop"]}, True),
+        ({}, False),
+        ({FINISH: ["stop"], "gen_ai.operation.name": "generate_content"}, False),
+        ({"anthropic.message.stop_reason": "end_turn"}, True),
+        ({"anthropic.message.stop_reason": "tool_use"}, False),
+        ({"gen_ai.response.finish_reason": "FinishReason.TOOL_CALLS"}, False),
+    ],
+)
+def test_without_content_only_a_telling_finish_reason_rules_tools_out(values, complete):
+    last = chat("m2", "app", 5, 6, extra={FINISH: ["stop"]})
+    assert run(APP, chat("m1", "app", 1, 2, extra=values), last).complete is complete
+
+
+def test_openinference_says_stop_for_every_call_to_the_responses_api():
+    values = {"openinference.span.kind": "LLM", "llm.finish_reason": "stop"}
+    calls = [span(f"m{n}", "app", n, n + 1, values, name="Response") for n in (1, 5)]
+    assert gaps(run(APP, *calls)) == ["hidden_tools"]
+
+
+def test_a_result_whose_request_is_nowhere_is_a_gap():
+    assert gaps(run(chat("m", None, 1, 2, [text("bye")], [answer("c1", "found")]))) == ["hidden_tools"]
+
+
+def test_a_lone_model_call_is_a_whole_run_only_with_its_content():
+    assert gaps(run(chat("m", None, 1, 2, extra={FINISH: ["stop"]}))) == ["no_end"]
+    assert run(chat("m", None, 1, 2, [text("bye")], ASKED)).complete
+
+
+def test_a_request_under_its_item_id_gets_the_result_that_follows():
+    found = run(
+        APP,
+        chat("m1", "app", 1, 2, [ask("look", "fc_1")], ASKED),
+        chat("m2", "app", 5, 6, [text("bye")], [answer("call_1", "found")]),
+    )
+    assert [(step.result, step.status) for step in found.steps] == [("found", "ok")]
+
+
+def test_calls_listed_beside_the_parts_are_requests():
+    call = {"id": "c1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+    reply = {"gen_ai.output.messages": [{"role": "assistant", "parts": [], "tool_calls": [call]}]}
+    assert tools(run(APP, chat("m", "app", 1, 2, extra=reply))) == ["look"]
+
+
+def test_a_whole_responses_request_gives_the_input():
+    values = {"langfuse.observation.type": "generation", "langfuse.observation.output": "bye"}
+    for asked in ("hi", [{"role": "user", "content": "hi"}]):
+        found = run(span("m", None, 1, 2, values | {"langfuse.observation.input": {"input": asked}}))
+        assert found.input == "hi"
+
+
+def test_a_repeated_response_id_joins_only_calls_that_start_together():
+    same = {"gen_ai.response.id": "msg_0123456789abcdef"}
+    calls = [chat(f"m{n}", None, n, n + 50, [text("bye")], ASKED, same, trace=f"t{n}") for n in (0, 2, 900)]
+    assert [found.model_calls for found in runs(*calls)] == [1, 1]
+
+
+def test_an_mcp_servers_own_trace_repeats_no_step():
+    session = {"resource": {"session": "s"}}
+    served = {"mcp.method.name": "tools/call", "gen_ai.tool.call.result": "found"}
+    found = run(
+        agent("a", None, 0, 9, **session),
+        tool("t", "a", 1, 4, "look", "c1", **session),
+        tool("s", None, 2, 3, "look", extra=served, trace="t2", kind=KIND_SERVER, **session),
+        chat("m", "a", 5, 6, [text("bye")], **session),
+        group_by="session",
+    )
+    assert [(step.span_id, step.result) for step in found.steps] == [("t", "found")]
+    assert found.complete
