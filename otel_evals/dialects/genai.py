@@ -13,7 +13,7 @@ _CAPTURE = (
     "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY "
     "(true for instrumentations of GenAI 1.36 or older, which also need a log exporter)"
 )
-_TOOL_NAMING = r"(?:execute_tool |tool\.)?(\S+)"
+_TOOL_NAMING = r"(?:execute_tool |tool\.)?(\S+).*"
 
 
 def prompt_or_text(value: Any) -> Any:
@@ -57,7 +57,7 @@ DIALECT = Dialect(
         Marker("model", {OPERATION: ("chat", "text_completion", "call_llm")}),
         Marker("agent", {OPERATION: "invoke_agent"}, naming=r"invoke_agent (.+)"),
         Marker("workflow", {OPERATION: "invoke_workflow"}, naming=r"invoke_workflow (.+)"),
-        Marker("other", {OPERATION: ("create_agent", "embeddings", "retrieval", "fetch_response")}),
+        Marker("other", {OPERATION: ("create_agent", "embeddings", "retrieval", "fetch_response", "plan")}),
     ),
     tool={
         "name": ("gen_ai.tool.name", Source("gen_ai.handoff.to_agent", read=handoff_tool)),
@@ -105,6 +105,11 @@ UNMARKED = Dialect(
         *(
             Marker("model", {key: "*"}, lacks=(OPERATION,))
             for key in ("gen_ai.request.model", *_OUTPUT_TOKENS)
+        ),
+        # Operations are an open set, and gateways use their own words, such as acompletion.
+        *(
+            Marker("model", {"gen_ai.request.model": "*", key: "*"})
+            for key in ("gen_ai.output.messages", *_OUTPUT_TOKENS)
         ),
     ),
     tool={"failed": ("error.type",), "exit_code": ("process.exit.code",)},

@@ -213,9 +213,25 @@ def _add_part(part: dict[str, Any], message: Message) -> bool:
         _add_text(part.get("content", part.get("text")), message)
     elif kind in _RESULT_TYPES:
         _add_result(part, message)
+    elif kind.endswith("_call"):
+        _add_built_in_call(part, kind, message)
+    elif kind.endswith("_call_output"):
+        _add_result(part, message)
     else:
         return False
     return True
+
+
+def _add_built_in_call(item: dict[str, Any], kind: str, message: Message) -> None:
+    """The Responses API's own tools, such as web_search_call. With no call_id, the provider ran it."""
+    call_id, name = _first_name(item, _ID_KEYS), as_name(item.get("name")) or kind.removesuffix("_call")
+    message.requests.append(
+        Request(call_id, name, _first(item, ("arguments", "action", "operation", "code")))
+    )
+    if "call_id" not in item:
+        failed = item.get("status") == "failed" or bool(item.get("error"))
+        message.results.append(Result(call_id, name, _first(item, ("output", "outputs", "results")), failed))
+    message.text = None
 
 
 def _add_keyed_part(part: dict[str, Any], message: Message) -> bool:

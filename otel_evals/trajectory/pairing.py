@@ -10,6 +10,7 @@ from otel_evals.trajectory.turns import Turn
 
 Asked = tuple[int, int, Request]
 """A request, with the index of its turn and its place there."""
+_MOST_COMPARED = 256
 
 
 def pair_requests(turns: list[Turn], calls: list[Call]) -> list[Asked]:
@@ -94,7 +95,7 @@ def _choose(call: Call, latest_first: list[Asked], turns: list[Turn]) -> int | N
         -1,
     )
     if len(of_turn) > 1 and call.arguments is not None:
-        for place in of_turn:
+        for place in of_turn[:_MOST_COMPARED]:
             arguments = as_arguments(latest_first[place][2].arguments)
             if arguments == call.arguments or (
                 type(arguments) is dict and [*arguments.values()] == [call.arguments]

@@ -16,8 +16,8 @@ from otel_evals.trajectory.unspanned import (
     Dialogue,
     add_asked_calls,
     add_remembered_calls,
-    calls_in,
     fill_results,
+    hosted_calls,
     is_the_answer,
 )
 
@@ -111,10 +111,7 @@ def _read_messages(
         return
     add_remembered_calls(turns, calls, whole_history=not is_enclosed)
     if not turns and (agent := scopes[0].node):
-        # A hosted agent's span may be all there is, with its calls among its messages.
-        calls += calls_in(
-            agent.reply(), set(), agent.span.start, Turn([agent], agent.span.end, agent.span.end, 0)
-        )
+        calls += hosted_calls(agent)
 
 
 def _outer_spans(nodes: list[Node], enclosing: list[Node], scopes: list[Scope]) -> list[Node]:

@@ -1,6 +1,7 @@
 """Model calls, each counted once however many spans and logs record it."""
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Sequence
 from itertools import pairwise
 from operator import attrgetter
@@ -12,6 +13,7 @@ from otel_evals.dialects.values import as_integer, as_name, parsed
 from otel_evals.trajectory.nodes import Node
 
 _ASKING = frozenset({"tool_call", "tool_calls", "tool-calls", "tool_use", "function_call", "toolcalls"})
+_MOST_RUNNING = 256
 _by_start = attrgetter("start")
 
 
@@ -141,31 +143,46 @@ def _joined_text(reply: Sequence[Message]) -> str | None:
 def _without_copies(turns: list[Turn]) -> list[Turn]:
     """Merge the sibling spans that two instrumentations made of one call."""
     kept: list[Turn] = []
-    running: list[Turn] = []
+    by_id: dict[str, deque[Turn]] = {}
+    by_kind: dict[tuple[str, bool], deque[Turn]] = {}
     for turn in turns:
-        running = [other for other in running if other.end >= turn.start][-256:]
+        ids, convention = _response_ids(turn), turn.nodes[0].plan.convention
+        groups = [by_id[one] for one in sorted(ids) if one in by_id] + [
+            group
+            for (other, has_ids), group in by_kind.items()
+            if other != convention and not (ids and has_ids)
+        ]
+        running = (other for group in groups for other in group if other.end > turn.start)
         twin = next((other for other in running if _is_copy(turn, other)), None)
         if twin is None:
             kept.append(turn)
-            running.append(turn)
-            continue
-        if turn.nodes[0].plan.rank < twin.nodes[0].plan.rank:
-            twin.nodes, twin.scope = turn.nodes + twin.nodes, turn.scope
+            by_kind.setdefault((convention, bool(ids)), deque(maxlen=_MOST_RUNNING)).append(turn)
         else:
-            twin.nodes += turn.nodes
-        for node in turn.nodes:
-            _fill(twin, node)
+            _merge(turn, twin)
+        for one in ids:
+            by_id.setdefault(one, deque(maxlen=_MOST_RUNNING)).append(twin or turn)
     return kept
 
 
+def _merge(turn: Turn, twin: Turn) -> None:
+    if turn.nodes[0].plan.rank < twin.nodes[0].plan.rank:
+        twin.nodes, twin.scope = turn.nodes + twin.nodes, turn.scope
+    else:
+        twin.nodes += turn.nodes
+    for node in turn.nodes:
+        _fill(twin, node)
+
+
+def _response_ids(turn: Turn) -> set[str]:
+    return {found for node in turn.nodes if (found := as_name(node.read(node.plan.response_id)))}
+
+
 def _is_copy(turn: Turn, other: Turn) -> bool:
-    ids = [
-        {as_name(node.read(node.plan.response_id)) for node in one.nodes} - {None} for one in (turn, other)
-    ]
+    ids, other_ids = _response_ids(turn), _response_ids(other)
     overlap = min(turn.end, other.end) - turn.start
-    if ids[0] and ids[1]:
+    if ids and other_ids:
         # Mocks give every reply the same id, so the id alone proves nothing.
-        return overlap > 0 and not ids[0].isdisjoint(ids[1]) and _asks_the_same(turn, other)
+        return overlap > 0 and not ids.isdisjoint(other_ids) and _asks_the_same(turn, other)
     conventions = {node.plan.convention for node in other.nodes}
     return (
         turn.nodes[0].plan.convention not in conventions

@@ -1,5 +1,6 @@
 """Calls and results that only the messages show, as in a hand-written tool loop."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from otel_evals.dialects.values import as_arguments, handoff_tool, parsed
 from otel_evals.trajectory.agents import Scope, same_name
 from otel_evals.trajectory.calls import Call
 from otel_evals.trajectory.links import since_the_user_spoke
+from otel_evals.trajectory.nodes import Node
 from otel_evals.trajectory.pairing import Asked
 from otel_evals.trajectory.turns import Turn
 
@@ -122,10 +124,14 @@ class _Delegates:
 
     def __init__(self, scopes: list[Scope], calls: list[Call]) -> None:
         self._calls = calls
-        self._by_tool: dict[str, list[tuple[int, Scope]]] = {}
+        self._by_tool: dict[str, list[tuple[int, int, Scope]]] = {}
         for index, scope in enumerate(scopes):
             if scope.name and scope.node and not (scope.node.up and scope.node.up.role == "tool"):
-                self._by_tool.setdefault(handoff_tool(scope.name), []).append((index, scope))
+                self._by_tool.setdefault(handoff_tool(scope.name), []).append(
+                    (scope.node.span.start, index, scope)
+                )
+        for candidates in self._by_tool.values():
+            candidates.sort()
         self._members: dict[int, list[Call]] = {}
         for call in calls if self._by_tool else ():
             self._members.setdefault(call.scope, []).append(call)
@@ -133,22 +139,21 @@ class _Delegates:
     def claim(self, number: int, turn: Turn, following: Turn | None) -> bool:
         call = self._calls[number]
         candidates = self._by_tool.get(call.name) or self._by_tool.get(handoff_tool(call.name)) or []
-        for place, (index, scope) in enumerate(candidates):
-            assert scope.node is not None
-            span = scope.node.span
-            if span.start < turn.start or (following and span.start > following.start):
-                continue
-            del candidates[place]
-            if scope.name and same_name(call.name, scope.name):
-                call.start, call.end, call.nodes = span.start, span.end, [scope.node]
-                call.offer_result(scope.node.read(scope.node.plan.answer))
-                for member in self._members.get(index, ()):
-                    if member.inside == call.inside:
-                        member.inside = number
-            else:
-                call.end = max(call.start, min(call.end, span.start))
-            return True
-        return False
+        place = bisect_left(candidates, (turn.start,))
+        if place == len(candidates) or (following and candidates[place][0] > following.start):
+            return False
+        _, index, scope = candidates.pop(place)
+        assert scope.node is not None
+        span = scope.node.span
+        if scope.name and same_name(call.name, scope.name):
+            call.start, call.end, call.nodes = span.start, span.end, [scope.node]
+            call.offer_result(scope.node.read(scope.node.plan.answer))
+            for member in self._members.get(index, ()):
+                if member.inside == call.inside:
+                    member.inside = number
+        else:
+            call.end = max(call.start, min(call.end, span.start))
+        return True
 
 
 def add_remembered_calls(turns: list[Turn], calls: list[Call], *, whole_history: bool) -> None:
@@ -163,11 +168,11 @@ def add_remembered_calls(turns: list[Turn], calls: list[Call], *, whole_history:
         history = since_the_user_spoke(turn.prompt())
         if earlier is None and not whole_history:
             known |= {request.id for message in history for request in message.requests}
-        calls += calls_in(history, known, earlier.end if earlier else turn.start, turn)
+        calls += _calls_in(history, known, earlier.end if earlier else turn.start, turn)
         previous[turn.scope] = turn
 
 
-def calls_in(history: Sequence[Message], known: set[str | None], since: int, turn: Turn) -> list[Call]:
+def _calls_in(history: Sequence[Message], known: set[str | None], since: int, turn: Turn) -> list[Call]:
     """The answered requests in `history` that are not `known`, spread in order from `since` to the turn."""
     results = {result.id: result for message in history for result in message.results}
     rounds = [
@@ -184,4 +189,16 @@ def calls_in(history: Sequence[Message], known: set[str | None], since: int, tur
                 _unspanned(request, turn.start + place * width, turn.start + (place + 1) * width, turn)
             )
             _take(calls[-1], results[request.id])
+    return calls
+
+
+def hosted_calls(agent: Node) -> list[Call]:
+    """A hosted agent's span may be all there is, with its calls among its messages."""
+    reply, end = agent.reply(), agent.span.end
+    turn, known = Turn([agent], end, end, 0), set[str | None]()
+    calls = _calls_in(reply, known, agent.span.start, turn)
+    for request in (request for message in reply for request in message.requests):
+        if request.id not in known and not gives_the_answer(request.name):
+            calls.append(_unspanned(request, agent.span.start, end, turn))
+            calls[-1].status = "requested"
     return calls

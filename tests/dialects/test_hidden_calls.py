@@ -91,3 +91,33 @@ def test_an_mcp_servers_own_trace_repeats_no_step():
     )
     assert [(step.span_id, step.result) for step in found.steps] == [("t", "found")]
     assert found.complete
+
+
+def test_a_model_call_under_a_gateways_own_operation_name_counts():
+    values = {"gen_ai.operation.name": "acompletion", "gen_ai.request.model": "m"}
+    assert tools(run(APP, chat("m", "app", 1, 2, [ask("deploy", "c1")], extra=values))) == ["deploy"]
+
+
+def test_the_responses_apis_own_tools_are_steps():
+    items = [
+        {"type": "web_search_call", "id": "ws_1", "status": "completed", "action": {"query": "x"}},
+        {"type": "mcp_call", "id": "mcp_1", "name": "delete", "arguments": "{}", "error": "refused"},
+        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "bye"}]},
+    ]
+    reply = {"gen_ai.output.messages": {"object": "response", "output": items}}
+    found = run(APP, chat("m", "app", 1, 2, extra=reply))
+    assert [(step.tool, step.arguments, step.status) for step in found.steps] == [
+        ("web_search", {"query": "x"}, "ok"),
+        ("delete", {}, "error"),
+    ]
+    assert found.output == "bye"
+
+
+def test_a_hosted_agents_unanswered_request_may_have_run():
+    reply = {"gen_ai.output.messages": [message("assistant", ask("deploy", "c1"))]}
+    (step,) = run(agent("a", None, 0, 9, extra=reply)).steps
+    assert (step.tool, step.status) == ("deploy", "requested")
+
+
+def test_a_word_after_the_tools_name_in_the_span_name_is_left_out():
+    assert tools(run(APP, span("t", "app", 1, 2, name="execute_tool load_skill pdf"))) == ["load_skill"]
