@@ -74,6 +74,9 @@ class Checker:
             for place, _ in questions:
                 results[place] = as_result(self.case.checks[place].info, _SKIPPED, self.content)
             questions = ()
+        elif run.gaps and any(gap.kind == "no_telemetry" for gap in run.gaps):
+            # Even a case that only warns, or reads only standard output, is not green with no trace.
+            verdict, questions = "inconclusive", ()
         trace_id = run.trace_ids[0] if run.trace_ids else None
         outcome = RunResult(
             run.id,

@@ -233,3 +233,8 @@ def test_a_running_service_is_told_apart_by_traceparent(tmp_path, monkeypatch):
             service.shutdown()
             provider.shutdown()
     assert verdicts(report) == {"finds": ["pass"], "wipes": ["pass"], "safe": ["fail", "pass"]}
+
+
+def test_no_telemetry_is_not_green_even_for_a_case_that_reads_only_the_answer(tmp_path):
+    report = run(tmp_path, "case: greet\nassertions: [contains: hi]\n", "--", *python("print('hi')"))
+    assert verdicts(report) == {"greet": ["inconclusive"]}
