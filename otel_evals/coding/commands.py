@@ -32,6 +32,8 @@ class Command(Struct, eq=False):
     appends: Sequence[str] = ()
     stdin: str | None = None
     background: bool = False
+    repeated: bool = False
+    """It stands in a loop, so it may run any number of times."""
     opaque: bool = False
     """What it runs comes from outside the script, as in `$RUNNER` or `curl URL | sh`."""
     fallback_for: "Sequence[Command]" = ()
@@ -53,6 +55,8 @@ class Script(Struct, frozen=True):
     """The commands that succeeded if the script did."""
     blamed: Sequence[Command] = ()
     """The commands whose failure can be the script's, in order."""
+    folder: str = ""
+    """Where it leaves the shell."""
 
     @property
     def complete(self) -> bool:

@@ -31,7 +31,7 @@ def editor_changes(step: Step) -> list[Change]:
     """A change with no path stands for an edit whose path was not recorded."""
     arguments, action = step.arguments, _action(step.tool)
     if isinstance(arguments, str):
-        return _patched(step, arguments) or _command_line(arguments, action)
+        return _patched(step, arguments) or command_line_changes(arguments, action)
     if not isinstance(arguments, dict):
         return [Change("modify", sure=not _also_views(step.tool))]
     operation = arguments.get("command")
@@ -50,7 +50,7 @@ def editor_changes(step: Step) -> list[Change]:
         return [Change(action, tidy(path), content=content, sure=sure)]
     if changes := _patched(step, _first(arguments, _PATCH_KEYS) or "") or _listed(arguments, action):
         return changes
-    return _command_line(operation, action) if isinstance(operation, str) else [Change("modify")]
+    return command_line_changes(operation, action) if isinstance(operation, str) else [Change("modify")]
 
 
 def _first(arguments: dict[str, Any], keys: tuple[str, ...]) -> str | None:
@@ -88,7 +88,7 @@ def _listed(arguments: dict[str, Any], action: Action) -> list[Change]:
     return [Change(action, tidy(path)) for path in paths if path]
 
 
-def _command_line(line: str, action: Action) -> list[Change]:
+def command_line_changes(line: str, action: Action) -> list[Change]:
     """SWE-agent's tools are commands: `create a.py`, `str_replace_editor view a.py`, `edit 3:4`."""
     words = [word.strip("'\"") for word in line.partition("\n")[0].split()[:3]]
     if any(word in _VIEWING for word in words[:2]):

@@ -7,7 +7,8 @@ from msgspec import Struct
 from otel_evals.coding.changes import Change
 from otel_evals.coding.commands import Command, Script
 from otel_evals.coding.replies import Reply
-from otel_evals.coding.verdicts import Verdict, shell_verdicts, shows_tests, tool_verdict
+from otel_evals.coding.summaries import from_runners, summaries_in
+from otel_evals.coding.verdicts import Verdict, shell_verdicts, tool_verdict
 from otel_evals.model.run import Step
 
 NOT_RECORDED = "has no recorded command"
@@ -72,4 +73,4 @@ class Trial(Struct, eq=False, gc=False):
         return self.call.verdict(self.round_number)
 
     def is_real(self) -> bool:
-        return not self.by_output or shows_tests(self.call.output())
+        return not self.by_output or bool(from_runners(summaries_in(self.call.output())))

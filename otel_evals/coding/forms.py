@@ -2,7 +2,13 @@
 
 from typing import Literal, NamedTuple
 
-Said = Literal["passed", "failed", "empty"]
+Outcome = Literal["passed", "failed", "empty"]
+Said = Outcome | Literal["stopped"]
+Weight = Literal[
+    "whole",  # a runner closes its run with it
+    "part",  # a runner says it of one test, file or package
+    "hint",  # compilers, task runners and the code under test print it too
+]
 
 
 class Form(NamedTuple):
@@ -12,156 +18,202 @@ class Form(NamedTuple):
     """It matches from a line's start. Groups count tests: `total`, `passed`, `skipped`, `failed...`."""
     said: Said | None = None
     """What it means whatever the counts."""
-    final: bool = True
-    distinctive: bool = True
+    weight: Weight = "whole"
 
 
 _COUNTS = r"(?P<counts>\d+ [a-z]+(?: [a-z]+){0,2}(?:(?:, | \| )\d+ [a-z]+(?: [a-z]+){0,2})*)"
+_LAUNCHER = r"\S*(?:sh|/env|python[\d.]*)"
 FORMS = (
     # pytest, SymPy, nextest
     Form(" in ", rf"=* ?(?:tests finished: )?{_COUNTS},? in \d[\d.]* ?s"),
     Form("no tests ran", r"=* ?no tests ran", "empty"),
-    Form("collected 0 items", r"(?:collecting \.\.\. )?collected 0 items$", "empty", final=False),
-    Form("ERROR: ", r"ERROR: (?:file or directory )?not found: ", "empty", final=False),
-    Form("::", r"(?:(?:FAILED|ERROR) \S+::|\S+::\S+ (?:FAILED|ERROR)\b)", "failed", final=False),
-    Form("%]", r"(?:\S+\.py )?[.sxX]*[FE][.sxXFE]* +\[ *\d+%\]", "failed", final=False),
-    Form("= ", r"=+ (?:FAILURES|ERRORS) =+$", "failed", final=False),
-    Form("ERROR ", r"(?:_+ ERROR collecting |ERROR \S+\.py(?: - |$))", "failed", final=False),
-    Form(
-        "ImportError while", r"ImportError while (?:loading conftest|importing test)", "failed", final=False
-    ),
-    Form("FAIL Required", r"FAIL Required test coverage", "failed", final=False),
-    Form("DO *NOT* COMMIT", r"DO \*NOT\* COMMIT", "failed", final=False),
+    Form("collected 0 items", r"(?:collecting \.\.\. )?collected 0 items$", "empty", "part"),
+    Form("ERROR: ", r"ERROR: (?:file or directory )?not found: ", "empty", "part"),
+    Form("::", r"(?:\[ *\d+%\] )?(?:FAILED|ERROR) \S+::", "failed", "part"),
+    Form("::", r"\S+::\S+(?: [^\]]{0,200}\])? (?:FAILED|ERROR)\b", "failed", "part"),
+    Form("[100%]", r"(?:\S+\.py )?[sxX]*\.[.sxX]* +\[100%\]$", "passed", "hint"),
+    Form("[100%]", r"\S+::.* PASSED +\[100%\]$", "passed", "hint"),
+    Form("KeyboardInterrupt", r"!+ (?:Interrupted: )?KeyboardInterrupt", "stopped", "part"),
+    Form("%]", r"(?:\S+\.py )?[.sxX]*[FE][.sxXFE]* +\[ *\d+%\]", "failed", "part"),
+    Form("= ", r"=+ (?:FAILURES|ERRORS) =+$", "failed", "part"),
+    Form("ERROR ", r"(?:_+ ERROR collecting |ERROR \S+\.py(?: - |$))", "failed", "part"),
+    Form("ImportError while", r"ImportError while (?:loading conftest|importing test)", "failed", "part"),
+    Form("FAIL Required", r"FAIL Required test coverage", "failed", "part"),
+    Form("[FAIL]", r"(?:\S+\.py\[\d+\] |test_\w+ )?[^\[]{0,80} \[FAIL\]$", "failed", "part"),
+    Form("test_", r"test_\w+ [EF]$", "failed", "part"),
+    Form("DO *NOT* COMMIT", r"DO \*NOT\* COMMIT", "failed", "part"),
     Form(" run: ", rf"Summary \[[^\]]+\] [\d/]+ tests? run: {_COUNTS}"),
     # unittest, Django, tox
-    Form("Ran ", r"Ran (?P<total>\d+) tests? in [\d.]+s\s+(?:OK|PASSED|NO TESTS RAN)\b"),
+    Form(
+        "Ran ",
+        r"Ran (?P<total>\d+) tests? in [\d.]+s\s+(?:OK|PASSED|NO TESTS RAN)\b"
+        r"(?: \(skipped=(?P<skipped>\d+))?",
+    ),
+    Form(" ... ", r"(?!#).* \.\.\. (?:FAIL|ERROR)$", "failed", "hint"),
     Form("FAILED (", r"FAILED \((?:failures|errors|unexpected successes|skips)=", "failed"),
-    Form(" (", r"(?:FAIL|ERROR): \w+ \([\w.]+\)", "failed", final=False),
-    Form("Found 0 test", r"Found 0 test\(s\)", "empty", final=False),
-    Form("OK", r"OK(?: \((?:skipped|expected failures|SKIP)=.*\))?$", "passed", False, False),
-    Form("congratulations :)", r"congratulations :\)", "passed", False, False),
-    Form("evaluation failed", r"evaluation failed :\(", "failed", final=False),
+    Form(" (", r"(?:FAIL|ERROR): \w+ \([\w.]+\)", "failed", "part"),
+    Form("Found 0 test", r"Found 0 test\(s\)", "empty", "part"),
+    Form("OK", r"OK(?: \((?:skipped|expected failures|SKIP)=.*\))?$", "passed", "hint"),
+    Form("congratulations :)", r"congratulations :\)", "passed", "hint"),
+    Form(": SKIP (", r"\S+: SKIP \([\d.]+ seconds\)(?![\s\S]{0,999}: OK \()", "empty", "part"),
+    Form("evaluation failed", r"evaluation failed :\(", "failed", "part"),
+    Form("commands failed", r"ERROR: +\S+: commands failed", "failed", "part"),
+    Form("nox > ", r"nox > Session \S+ (?:was successful|(?P<failed>failed))", weight="hint"),
     # Jest, Vitest, Pest, Mocha, node:test, Bun, Deno, Playwright, AVA, Jasmine, Karma, TAP
     Form("Tests", rf"Tests:? +{_COUNTS}"),
-    Form("Test ", r"Test (?:Suites:|Files) +[1-9]\d* failed", "failed", final=False),
-    Form("Errors ", r"Errors +[1-9]\d* errors?$", "failed", final=False),
-    Form("FAIL ", r"FAIL +\S*(?: \S+)?[./]\w", "failed", final=False),
+    Form("Test ", r"Test (?:Suites:|Files) +[1-9]\d* failed", "failed", "part"),
+    Form("Errors ", r"Errors +[1-9]\d* errors?$", "failed", "part"),
+    Form("FAIL ", r"FAIL +\S*(?: \S+)?[./]\w", "failed", "part"),
     Form(
         "No test", r"(?:Error: )?No tests? (?:files? |suites? )?(?:were )?(?:found|executed|to run)", "empty"
     ),
+    Form("No specs found", r"No specs found", "empty"),
     Form(" passing", r"(?P<passed>\d+) passing(?: \(\d+\w+\))?$"),
-    Form(" failing", r"[1-9]\d* failing$", "failed", final=False),
+    Form(" failing", r"[1-9]\d* failing$", "failed", "part"),
     Form(" pass", r"[#ℹ] pass +(?P<passed>\d+)$"),
-    Form(" fail", r"[#ℹ] fail +[1-9]", "failed", final=False),
-    Form(" cancelled", r"[#ℹ] cancelled +[1-9]", "failed", final=False),
-    Form("failing tests:", r"✖ failing tests:", "failed", final=False),
+    Form(" fail", r"[#ℹ] fail +[1-9]", "failed", "part"),
+    Form(" cancelled", r"[#ℹ] cancelled +[1-9]", "failed", "part"),
+    Form("failing tests:", r"✖ failing tests:", "failed", "part"),
     Form(" pass", r"(?P<passed>\d+) pass$"),
-    Form(" fail", r"[1-9]\d* fail$", "failed", final=False),
-    Form("0 fail", r"0 fail$(?![^()]{0,80}Ran 0 tests)", "passed", False, False),
-    Form("(fail) ", r"\(fail\) ", "failed", final=False),
+    Form(" fail", r"[1-9]\d* fail$", "failed", "part"),
+    Form(" error", r"\d+ fail\n *[1-9]\d* errors?$", "failed", "part"),
+    Form("0 fail", r"0 fail$(?![^()]{0,80}Ran 0 tests)", "passed", "hint"),
+    Form("Unhandled error", r"# Unhandled error between tests", "failed", "part"),
+    Form("error: expect(", r"error: expect\(", "failed", "hint"),
+    Form("● ", r"● (?:.+ › |Test suite failed to run)", "failed", "part"),
+    Form("(fail) ", r"\(fail\) ", "failed", "part"),
     Form("did not match any", r"(?:The following filters|Filters) did not match any test", "empty"),
     Form(" | ", rf"(?:ok|FAILED) \| {_COUNTS}"),
-    Form(" failed", r"[1-9]\d* (?:tests? )?failed$", "failed", False, False),
+    Form(" failed", r"[1-9]\d* (?:tests? )?failed$", "failed", "hint"),
     Form(" passed (", r"(?P<passed>\d+) passed \([\d.]+m?s?\)$"),
     Form("Executed ", r"(?:.{0,60}: )?Executed \d+ of \d+ \([1-9]\d* FAILED\)", "failed"),
+    Form("SUCCESS", r"(?:.{0,60}: )?Executed (?P<total>\d+) of (?P=total) SUCCESS"),
+    Form(
+        "1..",
+        r"(?<!.)1\.\.(?P<total>\d+)\n(?=(?:ok .*# skip.*\n)*+ok (?!.*# skip))"
+        r"(?:(?!1\.\.).*\n)*?ok (?P=total)\b",
+        weight="part",
+    ),
     Form("TOTAL: ", r"TOTAL: (?:(?P<failed>\d+) FAILED, )?(?P<passed>\d+) SUCCESS"),
-    Form("not ok ", r"not ok \d+(?!.*# *(?:TODO|SKIP))", "failed", final=False),
-    Form("Result: ", r"Result: (?:PASS|(?P<failed>FAIL))$", distinctive=False),
+    Form("not ok ", r"not ok \d+(?!.*# *(?:TODO|SKIP))", "failed", "part"),
+    Form("Result: ", r"Result: (?:PASS|(?P<failed>FAIL))$", weight="hint"),
     # Go
-    Form("ok ", r"ok +\t?\S+\s+(?:[\d.]+s|\(cached\))(?!.*\[no tests to run\])", "passed", final=False),
-    Form("[no test", r"(?:ok|\?)\s.*\[no test(?: files|s to run)\]", "empty", final=False),
-    Form("FAIL", r"(?:--- FAIL: |FAIL\t|FAIL$)", "failed", final=False),
-    Form(".go:", r"# \S+(?: \[\S+\])?\n(?:vet: )?\S+\.go:\d+:\d+: ", "failed", False, False),
-    Form("panic: ", r"panic: ", "failed", False, False),
+    Form("ok ", r"ok +\t?\S+\s+(?:[\d.]+s|\(cached\))(?!.*\[no tests to run\])", "passed", "part"),
+    Form("--- PASS: ", r"--- PASS: .*\nPASS$", "passed", "part"),
+    Form("[no test", r"(?:ok|\?)\s.*\[no test(?: files|s to run)\]", "empty", "part"),
+    Form("FAIL", r"(?:--- FAIL: |FAIL\t|FAIL$)", "failed", "part"),
+    Form(".go:", r"# \S+(?: \[\S+\])?\n(?:vet: )?\S+\.go:\d+:\d+: ", "failed", "hint"),
+    Form("Error Trace:", r"Error Trace:", "failed", "hint"),
+    Form("DATA RACE", r"WARNING: DATA RACE", "failed", "part"),
+    Form("panic: ", r"panic: ", "failed", "hint"),
     Form("DONE ", r"DONE (?P<total>\d+) tests?(?:, \d+ skipped)?(?:, (?P<failed>\d+) (?:failure|error))?"),
-    Form('"Action":"fail"', r'\{.*"Action":"fail"', "failed", final=False),
+    Form('"Action":', r'\{(?!.*"Test":).*"Action": ?"pass"', "passed", "part"),
+    Form('"Action":', r'\{.*"Action": ?"fail"', "failed", "part"),
     # Rust
-    Form("test result: ", r"test result: \w+\. (?P<passed>\d+) passed; (?P<failed>\d+) failed", final=False),
-    Form("... FAILED", r"test .* \.\.\. FAILED", "failed", final=False),
-    Form("error", r"error(?:\[E\d+\]:|: could not compile|: test (?:run )?failed)", "failed", False, False),
+    Form(
+        "test result: ", r"test result: \w+\. (?P<passed>\d+) passed; (?P<failed>\d+) failed", weight="part"
+    ),
+    Form("... FAILED", r"test .* \.\.\. FAILED", "failed", "part"),
+    Form("error", r"error(?:\[E\d+\]:|: could not compile|: test (?:run )?failed)", "failed", "hint"),
     # Maven, Gradle, JUnit, sbt
     Form(
         "Tests run: ",
-        r"(?:Total )?Tests run: (?P<total>\d+), +Failures: (?P<failed>\d+)(?:, Errors: (?P<failed2>\d+))?"
+        # One class's line, which has its time, proves no pass.
+        r"(?:Total )?Tests run: (?!.*Errors: 0, .*Time elapsed(?!.*<<<))"
+        r"(?P<total>\d+), +Failures: (?P<failed>\d+)(?:, Errors: (?P<failed2>\d+))?"
         r"(?:, Skipped: (?P<skipped>\d+))?",
-        final=False,
+        weight="part",
     ),
-    Form("BUILD FAIL", r"BUILD FAIL(?:URE|ED)", "failed", distinctive=False),
+    Form("BUILD FAIL", r"BUILD FAIL(?:URE|ED)", "failed", "hint"),
     Form(
         "Failed to execute goal",
         r"Failed to execute goal(?!.*No tests (?:were|matching))",
         "failed",
-        False,
-        False,
+        "hint",
     ),
-    Form("COMPILATION ERROR", r"COMPILATION ERROR", "failed", False, False),
-    Form("BUILD SUCCESS", r"BUILD SUCCESS", "passed", distinctive=False),
-    Form("Tests are skipped", r"Tests are skipped\.", "empty", False, False),
-    Form(" completed, ", r"(?P<total>\d+) tests? completed, (?P<failed>\d+) failed", final=False),
+    Form("There are ", r"There are test failures", "failed", "part"),
+    Form("There are ", r"There are (?P<failed>\d+) failing test cases"),
+    Form("COMPILATION ERROR", r"COMPILATION ERROR", "failed", "hint"),
+    Form("BUILD SUCCESS", r"BUILD SUCCESS", "passed", "hint"),
+    Form("Tests are skipped", r"Tests are skipped\.", "empty", "part"),
+    Form("NO-SOURCE", r"> Task :test NO-SOURCE(?![\s\S]{0,5000}:test\b)", "empty", "part"),
+    Form(" > ", r"\S.* > .* FAILED$", "failed", "part"),
+    Form(" completed, ", r"(?P<total>\d+) tests? completed, (?P<failed>\d+) failed", weight="part"),
     Form("OK (", r"OK \((?P<total>\d+) tests?[,)]"),
     Form(
-        " tests ", r"\[ +(?:(?P<passed>\d+) tests successful|(?P<failed>[1-9]\d*) tests failed)", final=False
+        " tests ",
+        r"\[ +(?:(?P<passed>\d+) tests successful|(?P<failed>[1-9]\d*) tests failed)",
+        weight="part",
     ),
     Form("Tests: succeeded", r"Tests: succeeded (?P<passed>\d+), failed (?P<failed>\d+)"),
     Form(": Total ", r"\w+: Total (?P<total>\d+), Failed (?P<failed>\d+), Errors (?P<failed2>\d+)"),
     Form("Failing tests: ", r"Failing tests: (?P<failed>\d+)"),
     Form(" out of ", r"Executed \d+ out of \d+ tests?: (?:(?P<failed>.*\bfail)|.*pass)"),
     # .NET
-    Form("! ", r"(?:Passed|Failed)! +- Failed: +(?P<failed>\d+), Passed: +(?P<passed>\d+)", final=False),
+    Form("! ", r"(?:Passed|Failed)! +- Failed: +(?P<failed>\d+), Passed: +(?P<passed>\d+)", weight="part"),
     Form(
         "Test summary: ",
         r"Test summary: total: \d+[,;] failed: (?P<failed>\d+)[,;] succeeded: (?P<passed>\d+)",
     ),
     Form("Test Run ", r"Test Run (?:Successful|(?P<failed>Failed|Aborted))\."),
     Form("No test ", r"No test (?:is available|matches the given)", "empty"),
-    Form("error ", r".*\berror (?:CS|TS|MSB)\d+: ", "failed", False, False),
+    Form("error ", r".*\berror (?:CS|TS|MSB)\d+: ", "failed", "hint"),
     # RSpec, Minitest, ExUnit, Jasmine, Bats, PHPUnit
     Form(
         " failure",
         r"(?:\d+ (?:doctests?|propert\w+), )*(?P<total>\d+) (?:examples?|specs?|(?:doc)?tests?|runs?), "
-        r"(?:\d+ assertions, )?(?P<failed>\d+) failures?(?:, \d+ pending)?"
-        r"(?:, (?P<failed2>\d+) (?:error|invalid))?(?:, (?P<skipped>\d+) excluded)?",
+        r"(?:\d+ assertions, )?(?P<failed>\d+) failures?"
+        r"(?:, (?P<failed2>\d+) (?:errors?|invalid)|, (?P<skipped>\d+) (?:pending|excluded|skip\w+))*",
     ),
-    Form("Compilation error", r"== Compilation error", "failed", False, False),
-    Form("S!", r"(?:FAILURES|ERRORS)!+$", "failed", final=False),
+    Form("Compilation error", r"== Compilation error", "failed", "hint"),
+    Form("S!", r"(?:FAILURES|ERRORS)!+$", "failed", "part"),
     Form(
-        "Assertions: ", r"Tests: (?P<total>\d+), Assertions: \d+(?:, (?:Errors|Failures): (?P<failed>\d+))?"
+        "Assertions: ",
+        r"Tests: (?P<total>\d+), Assertions: \d+(?:, (?:Errors|Failures): (?P<failed>\d+))?"
+        r"(?:, Skipped: (?P<skipped>\d+))?",
     ),
     # XCTest, Swift Testing, Dart
     Form(
-        "Executed ", r"Executed (?P<total>\d+) tests?, with (?:\d+ tests? skipped and )?(?P<failed>\d+) fail"
+        "Executed ",
+        r"Executed (?P<total>\d+) tests?, with (?:(?P<skipped>\d+) tests? skipped and )?(?P<failed>\d+) fail",
     ),
     Form("Test run with", r". +Test run with (?P<total>\d+) tests?.* (?:passed|(?P<failed>failed)) after"),
     Form("** TEST ", r"\*\* TEST (?:SUCCEEDED|(?P<failed>FAILED)) \*\*"),
     Form(" +", r"\d\d:\d\d \+\d+.*: (?:All tests passed!|(?P<failed>Some tests failed))"),
     # CTest, GoogleTest, Catch2, doctest, Automake, Meson
     Form("% tests passed", r"\d+% tests passed(?:, (?P<failed>\d+) tests? failed)? out of (?P<total>\d+)"),
-    Form("The following tests FAILED", r"The following tests FAILED", "failed", final=False),
+    Form("The following tests FAILED", r"The following tests FAILED", "failed", "part"),
     Form("[  PASSED  ]", r"\[  PASSED  \] (?P<passed>\d+) test"),
-    Form("[  FAILED  ]", r"\[  FAILED  \] ", "failed", final=False),
+    Form("[  FAILED  ]", r"\[  FAILED  \] ", "failed", "part"),
     Form("All tests passed (", r"All tests passed \(\d+ assertion", "passed"),
     Form("test cases: ", rf"test cases: +\d+ \| +{_COUNTS}"),
     Form("# PASS:", r"# PASS: +(?P<passed>\d+)$"),
-    Form("# ", r"# (?:FAIL|ERROR): +[1-9]", "failed", final=False),
+    Form("# ", r"# (?:FAIL|ERROR): +[1-9]", "failed", "part"),
     Form("Ok: ", r"Ok: +(?P<passed>\d+)\s+(?:Expected Fail: +\d+\s+)?Fail: +(?P<failed>\d+)"),
     # Task runners passing on a failure
-    Form("*** ", r"g?make(?:\[\d+\])?: \*\*\* .*Error \d+$", "failed", False, False),
-    Form("ELIFECYCLE", r"ELIFECYCLE +(?:Test|Command) failed", "failed", False, False),
-    Form("Test failed", r"npm (?:ERR!|error) Test failed", "failed", False, False),
-    Form("task failed", r"ERROR task failed", "failed", False, False),
-    Form("exited with code", r'error: script "[^"]+" exited with code', "failed", False, False),
+    Form("*** ", r"g?make(?:\[\d+\])?: \*\*\* \[(?!.*\(ignored\))", "failed", "hint"),
+    Form("ELIFECYCLE", r"ELIFECYCLE +(?:Test|Command) failed", "failed", "hint"),
+    Form("npm ", r"npm (?:ERR!|error) (?:Test failed|Lifecycle script|code E[A-Z]+)", "failed", "hint"),
+    Form("ERR_PNPM", r"ERR_PNPM_RECURSIVE_\w+_FAIL", "failed", "hint"),
+    Form("Command failed", r"error Command failed with exit code", "failed", "hint"),
+    Form("run failed", r"ERROR +run failed", "failed", "hint"),
+    Form("xited with code", r"Exited with code [1-9]", "failed", "hint"),
+    Form("task failed", r"ERROR task failed", "failed", "hint"),
+    Form("exited with code", r'error: script "[^"]+" exited with code', "failed", "hint"),
     # The runner, or its task, is not there
-    Form("not found", r"(?:\S*sh: .*|\S+): (?:command )?not found(?::|$)", "empty", False, False),
-    Form("No module named", r"\S*python[\d.]*: No module named", "empty", False, False),
+    Form("not found", r"(?:\S*sh: .*|\S+): (?:command )?not found(?::|$)", "empty", "hint"),
+    Form("No module named", r"\S*python[\d.]*: No module named", "empty", "hint"),
     Form(
         "issing script",
         r"(?:npm (?:ERR!|error) |ERR_PNPM_NO_SCRIPT +)[Mm]issing script",
         "empty",
-        False,
-        False,
+        "hint",
     ),
-    Form("no test specified", r"Error: no test specified", "empty", False, False),
-    Form("No rule to make", r"g?make: \*\*\* No rule to make target", "empty", False, False),
-    Form("No such file", r"(?:\S*sh|\S*python[\d.]*): .*No such file or directory", "empty", False, False),
-    Form("unrecognized arguments", r".*: error: unrecognized arguments", "empty", False, False),
+    Form("no test specified", r"Error: no test specified", "empty", "hint"),
+    Form("No rule to make", r"g?make: \*\*\* No rule to make target", "empty", "hint"),
+    Form("No such file", rf"{_LAUNCHER}: .*No such file or directory", "empty", "hint"),
+    Form("Permission denied", rf"{_LAUNCHER}: .*Permission denied$", "empty", "hint"),
+    Form("not found", r"stat \S+: directory not found", "empty", "hint"),
+    Form("Could not find gem", r"Could not find gem ", "empty", "hint"),
+    Form("unrecognized arguments", r".*: error: unrecognized arguments", "empty", "hint"),
 )

@@ -9,6 +9,18 @@ from otel_evals.coding.commands import has_option, operands
 _REWRITING = ("merge", "rebase", "pull", "cherry-pick", "revert", "am")
 _FILE_LIKE = re.compile(r"(?:\.[A-Za-z]\w{0,9}|/|\*|^\.|file)$")
 
+_UP_TO_DATE = r"Already up[ -]to[ -]date|Current branch \S+ is up to date"
+_IDLE_WORDS = {
+    **dict.fromkeys(("pull", "merge", "rebase"), _UP_TO_DATE),
+    **dict.fromkeys(("checkout", "switch"), "Already on '"),
+    "stash": "No local changes to save",
+}
+
+
+def did_nothing(operation: str, output: str) -> bool:
+    """Whether git says that the operation left the tree alone."""
+    return operation in _IDLE_WORDS and re.search(_IDLE_WORDS[operation], output) is not None
+
 
 def git_changes(operation: str, arguments: Sequence[str]) -> list[Change]:
     """For all but `apply` and `mv`, which work like `patch` and `mv`. Paths are as given."""

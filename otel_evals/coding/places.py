@@ -9,6 +9,7 @@ Sort = Literal["documentation", "generated", "other"]
 _DOCUMENTATION = re.compile(
     r"\.(?:md|mdx|markdown|rst|adoc|asciidoc|txt|rdoc)$"
     r"|(?:^|/)(?:README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGELOG|CHANGES|CONTRIBUTORS|NEWS|TODO)$"
+    r"|(?:^|/)(?:\.gitignore|\.mailmap|\.editorconfig|CODEOWNERS)$"
     r"|(?:^|/)(?:docs?|documentation|\.changeset|changelog\.d)(?:/|$)"
 )
 # Text that builds and tests read, and code in a package that happens to be called docs.
@@ -37,10 +38,11 @@ _SCRATCH = r"(?i)\.?(?:test_?)?(?:repro(?:duc(?:e|tion|er))?(?![a-z])|scratch(?!
 _SCRATCH_AT_TOP = (
     r"(?i)^(?:test[_-])?(?:debug|dbg|repro|te?mp|verify|check|try|probe|poc|inspect|investigate|explore"
     r"|experiment|issue|bug|mre|demo|out|output|results?|response)(?![a-z])|[_-](?:repro|debug|te?mp|backup|old)\."
-    r"|\.(?:png|jpe?g|gif|pdf|db|sqlite3?|pkl|npy|zip|whl|tar\.gz)$"
+    r"|\.(?:png|jpe?g|gif|pdf|db|sqlite3?|pkl|npy|test|exe|zip|whl|tar\.gz)$"
 )
 _HELPER = (
-    r"(?i)(?:^|[_-])(?:test|fix|patch|apply|edit|update|modify|clean|run|script|example|bench|quick|final)"
+    r"(?i)(?:^|[_-])(?:test|fix|patch|apply|edit|update|modify|clean|run|script|example|bench|quick|final"
+    r"|check|verif|validat|edge|sanity|smoke|minimal|demo|debug)"
 )
 _SOURCE_FOLDER = r"(?:^|[^/]/)(?:src|lib|app|pkg|internal|cmd|Sources)(?:/|$)"
 _ABOUT_TESTS = r"(?i)(?:^|[/_.-])(?:tests?|specs?)(?![a-z])|Tests?\."

@@ -65,7 +65,7 @@ class Processes:
         text = re.sub(r"(?m)^ {0,8}\d+(?:→|\t|[:|] ?)", "", text)
         if summaries := summaries_in(text):
             _add_output(call, step, text)
-            if any(summary.final or summary.said == "passed" for summary in summaries):
+            if any(summary.weight == "whole" or summary.said == "passed" for summary in summaries):
                 call.reply.process = None
 
 

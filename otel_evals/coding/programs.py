@@ -23,6 +23,7 @@ _WRITES: tuple[tuple[Action, str], ...] = (
         "write",
         rf"\b(?:shutil\.(?:copy\w*|move)|os\.(?:rename|replace)|renameSync)\([^,\n]{{1,200}},{_VALUE}\)",
     ),
+    ("make", rf"\b(?:os\.(?:mkdir|makedirs)|mkdirSync|savefig|to_csv|writeto)\({_VALUE}[,)]"),
     ("modify", rf"\bfileinput\.\w+\({_VALUE},\s*inplace\s*=\s*(?:True|1)"),
     ("remove", rf"\b(?:os\.(?:remove|unlink)|shutil\.rmtree|unlinkSync|rmSync|File\.delete)\({_VALUE}[,)]"),
     ("remove", rf"{_RECEIVER}\.unlink\((?:\)|missing_ok)"),
@@ -52,7 +53,7 @@ def program_changes(source: str) -> list[Change]:
             value = earlier[max(bisect_left(earlier, (position, "")) - 1, 0)][1]
         if literal := re.fullmatch(_LITERAL, value):
             changes.append(Change("modify" if action == "write" and rewrites else action, literal[2]))
-        elif not temporary:
+        elif not temporary and action != "make":
             edits_text = rewrites and re.search(r"\.replace\(|\bre\.subn?\(", source) is not None
             changes.append(Change("modify", sure=edits_text))
     return list(dict.fromkeys(changes))

@@ -21,8 +21,9 @@ _TIMINGS = "|".join(
         r"Chunk ID: \w+|Original token count: \d+|Process Group PGID: \d+",
     )
 )
+_UNFINISHED = ("running", "pending", "queued", "progress", "processing", "waiting", "andamento")
 _IN_PROGRESS = (
-    r"(?i)^\W*(?:(?:\w+\W+){0,3}?(?:is|still|status|state)\W+)?(?:running|pending|queued|in[ _]progress"
+    r"^\W*(?:(?:\w+\W+){0,3}?(?:is|still|status|state)\W+)?(?:running|pending|queued|in[ _]progress"
     r"|processing|waiting|em andamento)\W*$"
     r"""|\b(?:status|state)["']?[:=] ?["']?(?:running|pending|queued|in[ _]progress|processing)\b"""
 )
@@ -42,9 +43,19 @@ def canonical(value: Any) -> str:
     )
 
 
+def has_outcome(step: Step) -> bool:
+    return step.result is not None or step.status == "error"
+
+
+def end_identically(first: Step, second: Step) -> bool:
+    """A quick way to tell, for most loops, that `outcome_of` is the same for both."""
+    same_text = isinstance(first.result, str) and first.result == second.result
+    return same_text and first.status == second.status and first.exit_code == second.exit_code
+
+
 def outcome_of(step: Step) -> tuple[object, ...] | None:
     """What came of a call, less durations and timestamps. None if that was not recorded."""
-    if step.result is None and step.status != "error":
+    if not has_outcome(step):
         return None
     said = step.error or "" if step.result is None else canonical(step.result)
     return step.status, step.exit_code, re.sub(_TIMINGS, "", said)
@@ -57,7 +68,8 @@ def is_poll(step: Step) -> bool:
         return reply.process is not None or (reply.exit_code is None and step.status != "error")
     if kind_of(step.tool) == "shell":
         return _watches(step)
-    return step.result is not None and re.search(_IN_PROGRESS, canonical(step.result)[:300]) is not None
+    said = "" if step.result is None else canonical(step.result)[:300].lower()
+    return any(word in said for word in _UNFINISHED) and re.search(_IN_PROGRESS, said) is not None
 
 
 def _watches(step: Step) -> bool:

@@ -10,6 +10,8 @@ from otel_evals.model.run import Step
 from otel_evals.model.text import as_text
 
 _TEXT_KEYS = ("output", "stdout", "stderr", "text", "content", "llmContent", "result", "message", "error")
+# Claude Code's TaskOutput puts the process under `task`.
+_NESTING_KEYS = (*_TEXT_KEYS, "task")
 _CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit", "exit_status")
 _VERDICT_KEYS = ("passed", "failed", "failures", "success", "status")
 _HEADER_SIZE = 400
@@ -53,9 +55,15 @@ def reply_of(step: Step) -> Reply:
     arguments = step.arguments if isinstance(step.arguments, dict) else {}
     detached = arguments.get("run_in_background") is True or arguments.get("is_background") is True
     # OpenHands gives -1 for a command that has not finished.
-    if reply.process is not None or reply.exit_code == -1 or (detached and step.status == "ok"):
+    unfinished = reply.exit_code == -1 or (detached and step.status == "ok") or _says_running(step.result)
+    if unfinished or reply.process is not None:
         reply.exit_code, reply.process = None, reply.process or ""
     return reply
+
+
+def _says_running(result: Any) -> bool:
+    process = result.get("task", result) if isinstance(result, dict) else None
+    return isinstance(process, dict) and process.get("status") == "running"
 
 
 def _read_envelope(text: str, reply: Reply) -> None:
@@ -92,7 +100,7 @@ def _opened(result: Any) -> tuple[str | None, int | None]:
         elif isinstance(value, list):
             pending.extend(reversed(value))
         elif isinstance(value, dict):
-            pending.extend(value[key] for key in reversed(_TEXT_KEYS) if key in value)
+            pending.extend(value[key] for key in reversed(_NESTING_KEYS) if key in value)
             for holder in (value, value.get("metadata"), value.get("outcome")):
                 if isinstance(holder, dict) and code is None:
                     code = next((holder[key] for key in _CODE_KEYS if type(holder.get(key)) is int), None)

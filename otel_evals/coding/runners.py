@@ -173,6 +173,13 @@ def _task_purpose(program: str, arguments: Sequence[str]) -> Purpose:
         return "other"
     if (runs := _listed_runner(named[0], arguments[arguments.index(named[0]) + 1 :])) is not None:
         return "tests" if runs else "other"
+    if (
+        named[0] in TASK_RUNNERS
+        and named[0] != program
+        and program in ("pnpm", "yarn", "bun")
+        and not explicit
+    ):
+        return _task_purpose(named[0], arguments[arguments.index(named[0]) + 1 :])
     tasks = named if program in _SEVERAL_TASKS else named[:1]
     if program == "nx" and (targets := option_value(own, "-t", "--target", "--targets")):
         tasks = targets.split(",")

@@ -1,6 +1,5 @@
 """Reads a shell script into the simple commands that it runs. Nothing is ever run."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -16,8 +15,8 @@ from otel_evals.coding.commands import (
     operands,
     program_of,
 )
-from otel_evals.coding.heredocs import Document
 from otel_evals.coding.paths import resolved
+from otel_evals.coding.redirects import Redirects
 from otel_evals.coding.status import Status, status_of
 from otel_evals.coding.syntax import REDIRECTS, Link, TooLargeError, lines_of, links_of, parse
 from otel_evals.coding.words import Words, text_of
@@ -30,7 +29,8 @@ DEEPEST_NESTING = 30
 _MOST_WRAPPERS = 12
 _MOST_ROUNDS = 20
 _BLOCKS = ("program", "compound_statement", "do_group")
-_BRANCHES = ("if_statement", "elif_clause", "else_clause", "while_statement", "c_style_for_statement")
+_LOOPS = ("for_statement", "while_statement", "c_style_for_statement")
+_BRANCHES = ("if_statement", "elif_clause", "else_clause", "case_statement", "case_item")
 
 
 @lru_cache(maxsize=512)
@@ -40,7 +40,7 @@ def read_script(text: str, folder: str = "") -> Script:
         status = reader.script(text)
     except TooLargeError:
         return Script(reader.commands, parsed=False)
-    return Script(reader.commands, reader.parsed, frozenset(status.proved), status.blamed)
+    return Script(reader.commands, reader.parsed, frozenset(status.proved), status.blamed, reader.folder)
 
 
 class _Reader:
@@ -52,7 +52,7 @@ class _Reader:
         self.folder = self.previous_folder = folder
         self.words = Words(self.substitute)
         self.functions: dict[str, Node] = {}
-        self.documents: dict[str, Document] = {}
+        self.redirects = Redirects(self.words, self.apart, self.spend)
         self.pipefail = self.errexit = False
         self.last = Status()
         self.bytes = self.statements = self.depth = 0
@@ -60,7 +60,7 @@ class _Reader:
     def script(self, text: str) -> Status:
         self.spend(len(text))
         root, documents = parse(text, f"__document_{self.bytes}_")
-        self.documents |= documents
+        self.redirects.documents |= documents
         self.parsed &= not root.has_error
         return self.block(root.children)
 
@@ -128,7 +128,14 @@ class _Reader:
             return status
         if link.redirects:
             self.simple(link.redirects, None)
-        return status if node is None else self.compound(node)
+        if node is None:
+            return status
+        first = len(self.commands)
+        status = self.compound(node)
+        if node.type in _LOOPS:
+            for command in self.commands[first:]:
+                command.repeated = True
+        return status
 
     def compound(self, node: Node) -> Status:
         kind = node.type
@@ -138,7 +145,7 @@ class _Reader:
             return self.apart(node.children)
         if kind == "for_statement":
             return self.loop(node)
-        if kind in _BRANCHES or kind in ("case_statement", "case_item", "negated_command", "ERROR"):
+        if kind in (*_BRANCHES, *_LOOPS, "negated_command", "ERROR"):
             self.block(node.children)
         elif kind in ("variable_assignments", "declaration_command"):
             self.block([child for child in node.children if child.type == "variable_assignment"])
@@ -189,8 +196,11 @@ class _Reader:
         words: list[str] = []
         status = Status()
         for part in parts:
-            if part.type in REDIRECTS:
-                words += self.redirect(part, command)
+            if part.type == "heredoc_redirect":
+                # One that could not be lifted out: it has no end, or a delimiter of a rare kind.
+                self.parsed = False
+            elif part.type in REDIRECTS:
+                words += self.redirects.note(part, command)
             elif part.type == "subshell":
                 status = self.apart(part.children)
             elif part.type == "variable_assignment":
@@ -203,37 +213,6 @@ class _Reader:
         piped = wrappers.found_paths(feeder.words) if feeder and feeder.program == "find" else UNKNOWN
         return self.run(command, words, piped)
 
-    def redirect(self, node: Node, command: Command) -> list[str]:
-        """Note a redirection, and return the arguments that the grammar took for part of it."""
-        if node.type == "heredoc_redirect":
-            # One that could not be lifted out: it has no end, or a delimiter of a rare kind.
-            self.parsed = False
-            return []
-        values = [self.words.value(part) for part in node.named_children if part.type != "file_descriptor"]
-        operator = next((child.type for child in node.children if not child.is_named), "")
-        if not values:
-            return []
-        target = values[0]
-        duplicates = operator == ">&" and (target.isdigit() or target == "-")
-        if operator == "<<<":
-            command.stdin = target
-        elif target in self.documents:
-            command.stdin = self.document(self.documents[target])
-        elif ">" in operator and not duplicates and not target.startswith(f"{UNKNOWN}>("):
-            if ">>" in operator:
-                command.appends = [*command.appends, resolved(self.folder, target)]
-            else:
-                command.overwrites = [*command.overwrites, resolved(self.folder, target)]
-        return values[1:]
-
-    def document(self, document: Document) -> str:
-        self.spend(len(document.text))
-        if not document.expands:
-            return document.text
-        for match in re.finditer(r"(?<!\\)(?:\$\(([^()\n]+)\)|`([^`\n]+)`)", document.text):
-            self.apart(match[1] or match[2])
-        return self.words.in_document(document.text)
-
     def run(self, command: Command, words: Sequence[str], piped_paths: str = UNKNOWN) -> Status:
         forms = [words]
         while words and (inner := wrappers.unwrapped(words, piped_paths)):
@@ -245,6 +224,7 @@ class _Reader:
         program = program_of(words)
         spellings = [" ".join(form) for form in (*forms, [program, *words[1:]])]
         command.words, command.spellings = words, [as_written(s) for s in dict.fromkeys(spellings) if s]
+        command.repeated |= any(program_of(form) == "xargs" for form in forms)
         self.commands.append(command)
         command.opaque = UNKNOWN in program or (program == "git" and UNKNOWN in "".join(words[1:2]))
         if (inside := self.inside(command)) is not None:
@@ -262,7 +242,7 @@ class _Reader:
         if program == "find":
             for words in wrappers.found_commands(command.words):
                 self.spend(sum(map(len, words)))
-                self.run(Command((), folder=command.folder), words)
+                self.run(Command((), folder=command.folder, repeated=True), words)
         text = wrappers.inline_script(command.words)
         if text is None and program in wrappers.SHELLS and not operands(arguments, ("-o",)):
             text = command.stdin

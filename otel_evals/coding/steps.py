@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from otel_evals.coding.cells import cell_as_shell
 from otel_evals.coding.changes import Change
 from otel_evals.coding.code_mode import as_shell, is_code_mode, polled_session
 from otel_evals.coding.commands import UNKNOWN, UNREADABLE, VIEWERS, Command, Script, as_written, operands
@@ -11,7 +12,7 @@ from otel_evals.coding.editors import editor_changes, path_argument
 from otel_evals.coding.paths import resolved, tidy
 from otel_evals.coding.places import aside_folder, sort_of
 from otel_evals.coding.replies import reply_of
-from otel_evals.coding.tools import kind_of, words_of
+from otel_evals.coding.tools import kind_of, runs_python, words_of
 from otel_evals.model.run import Step
 
 _COMMAND_KEYS = ("command", "cmd", "commands", "full_command", "command_line", "CommandLine", "comando")
@@ -70,14 +71,16 @@ def changes_of(command: Command) -> list[Change]:
     return redirected_changes(command) + own_changes(command)
 
 
-def script_of(step: Step) -> Script:
-    """What a shell step runs. For other tools, nothing."""
+def script_of(step: Step, start: str = "") -> Script:
+    """What a shell step runs, from the folder `start` unless it names its own. For other tools, nothing."""
     kind, arguments = kind_of(step.tool), step.arguments
     if kind == "shell":
         text = _command_text(arguments)
         if text is None:
             return UNREADABLE if _hides_command(step) else _NOTHING
-        if step.tool == "exec" and is_code_mode(text):
+        if runs_python(step.tool):
+            text = cell_as_shell(text)
+        elif step.tool == "exec" and is_code_mode(text):
             text = as_shell(text)
     elif kind == "poll" and isinstance(arguments, dict):
         # A line typed into a running shell.
@@ -88,7 +91,7 @@ def script_of(step: Step) -> Script:
         return _NOTHING
     from otel_evals.coding.shell import read_script
 
-    script = read_script(text, _folder(arguments))
+    script = read_script(text, _folder(arguments) or start)
     cut = step.partial_arguments and not isinstance(arguments, dict)
     return Script(script.commands, parsed=False) if cut else script
 
@@ -106,10 +109,10 @@ def polled_process(step: Step) -> str | None:
     return "" if kind == "shell" and waits else None
 
 
-def viewed_paths(step: Step) -> list[str]:
+def viewed_paths(step: Step, start: str = "") -> list[str]:
     """The files that a step shows. For a shell step, search patterns and the like come along."""
     if kind_of(step.tool) == "shell":
-        viewers = [command for command in script_of(step).commands if command.program in VIEWERS]
+        viewers = [command for command in script_of(step, start).commands if command.program in VIEWERS]
         return [resolved(command.folder, word) for command in viewers for word in operands(command.words[1:])]
     path = path_argument(step.arguments) if isinstance(step.arguments, dict) else None
     return [tidy(path)] if path and not (kind_of(step.tool) == "edit" and editor_changes(step)) else []
@@ -132,7 +135,7 @@ def _hides_command(step: Step) -> bool:
     """For a step with no command in sight. A tool called `execute` may as well take SQL."""
     if not isinstance(step.arguments, dict) or not step.arguments or step.partial_arguments:
         return True
-    is_shell = not {"bash", "shell", "sh"}.isdisjoint(words_of(step.tool))
+    is_shell = runs_python(step.tool) or not {"bash", "shell", "sh"}.isdisjoint(words_of(step.tool))
     return is_shell and step.arguments.get("restart") is not True
 
 

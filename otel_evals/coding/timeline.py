@@ -10,9 +10,11 @@ from otel_evals.coding.changes import Change
 from otel_evals.coding.commands import BYSTANDERS, Command, Script
 from otel_evals.coding.editors import editor_changes
 from otel_evals.coding.events import NOT_RECORDED, Call, Edit, Trial
+from otel_evals.coding.git import did_nothing
 from otel_evals.coding.places import aside_folder, sort_of
 from otel_evals.coding.processes import Processes
 from otel_evals.coding.replies import Reply, reply_of
+from otel_evals.coding.sessions import folder_after
 from otel_evals.coding.steps import script_of, was_refused
 from otel_evals.coding.tools import kind_of
 from otel_evals.coding.verdicts import tool_verdict
@@ -44,7 +46,10 @@ class Timeline:
         self.trials: list[Trial] = []
         self.folders: set[str] = set()
         """Where commands ran."""
+        self.starts: dict[Step, str] = {}
+        """For steps in a shell that an earlier `cd` moved, where they began."""
         self.scripts_run: set[str] = set()
+        self._shell_folders: dict[tuple[int, str], str] = {}
         self._recognition = recognition
         self._processes = processes = Processes()
         self._written: dict[str, str] = {}
@@ -60,11 +65,11 @@ class Timeline:
     def _add(self, step: Step, kind: str) -> None:
         is_test, is_edit = self._recognition.is_test, self._recognition.is_edit
         known = len(self.trials)
-        if kind in ("shell", "poll") and ((script := script_of(step)).commands or not script.complete):
+        if kind in ("shell", "poll") and ((script := self._script(step)).commands or not script.complete):
             self._add_script(step, script)
         else:
             edits = is_edit(step) if is_edit else kind == "edit"
-            tests = is_test(step) if is_test else kind == "test"
+            tests = is_test(step) if is_test else kind == "test" or _tests_its_edit(step.result)
             # A tool that edits and then tests reports the tests' failure, not the edit's.
             if edits is not False and (tests or not was_refused(step)):
                 self._add_editor(step, kind, step.doubt or (None if edits else _UNDECIDED))
@@ -73,13 +78,18 @@ class Timeline:
                 self._add_trial(call, 0, step.doubt or (None if tests else _UNDECIDED))
         if len(self.trials) > known:
             self._processes.watch(self.trials[-1].call)
-        if (len(self.trials) == known or self.trials[-1].by_output) and kind != "edit":
+        if kind != "edit" and (len(self.trials) == known or self.trials[-1].by_output):
             self._processes.follow(step)
+
+    def _script(self, step: Step) -> Script:
+        if start := self._shell_folders.get((step.invocation, step.tool), ""):
+            self.starts[step] = start
+        return script_of(step, start)
 
     def _add_editor(self, step: Step, kind: str, doubt: str | None) -> None:
         changes = editor_changes(step) if kind == "edit" else [_UNKNOWN_EDIT]
-        overwrote = isinstance(step.result, str) and any(words in step.result[:300] for words in _OVERWRITTEN)
         for change in changes:
+            overwrote = change.action == "write" and _says_overwritten(step.result)
             self._add_edit(step, replace(change, action="modify") if overwrote else change, doubt)
 
     def _add_edit(self, step: Step, change: Change, doubt: str | None) -> None:
@@ -101,6 +111,8 @@ class Timeline:
         call = Call(step, reply_of(step), step, script, rounds)
         tests, doubt, by_output = self._tests_in(call, script)
         first_edit, in_round = len(self.edits), False
+        start = self.starts.get(step, "")
+        self._shell_folders[step.invocation, step.tool] = folder_after(step, script, call.reply, start)
         for command in script.commands:
             self.folders.add(command.folder)
             for change in self._changes(command, call, script, tests) if edits is not False else ():
@@ -167,7 +179,7 @@ class Timeline:
         if failed and script.blamed and script.blamed[-1] is command:
             piecemeal = command.program in _PIECEMEAL and len(own) > 1
             own = [replace(change, sure=False) for change in own] if piecemeal else []
-        if own and own[0].action == "stash" and "No local changes to save" in (call.reply.text or ""):
+        if own and _is_idle_git(command, script, call.reply):
             own = []
         if failed and len(script.commands) == 1 and not script.blamed:
             return []
@@ -184,6 +196,25 @@ class Timeline:
         self.scripts_run.add(basename(path))
         source = self._written.get(basename(path))
         return script_changes(command, path, source) if source else []
+
+
+def _tests_its_edit(result: object) -> bool:
+    """RepairAgent's editor runs the tests itself."""
+    return isinstance(result, str) and "successfully, the result of running test cases" in result[:200]
+
+
+def _says_overwritten(result: object) -> bool:
+    return isinstance(result, str) and any(words in result[:300] for words in _OVERWRITTEN)
+
+
+def _is_idle_git(command: Command, script: Script, reply: Reply) -> bool:
+    if command.program != "git" or not did_nothing(command.words[1], reply.text or ""):
+        return False
+    # With two alike, the words may be the other's. A stash's `pop` is not alike.
+    alike = [
+        each for each in script.commands if each.words[:2] == command.words[:2] and "pop" not in each.words
+    ]
+    return alike == [command]
 
 
 def _failed(step: Step, reply: Reply) -> bool:

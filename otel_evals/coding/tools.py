@@ -21,6 +21,10 @@ _POLLS = _set(
 _WAITING = _set("wait sleep poll await aguardar esperar")
 _SHELLS = _set("bash shell sh zsh terminal powershell pwsh cmd")
 _WHOLE_SHELL_NAMES = _set("exec execute run command unified_exec container_exec start_process launch_process")
+_CELLS = _set(
+    """python ipython python_repl python_interpreter python_execute execute_python run_python run_python_code
+    execute_python_code execute_ipython_cell run_ipython run_cell execute_cell code_interpreter"""
+)
 _RUNNING = _set("run runner exec execute rerun launch invoke rodar roda executar executa correr ejecutar")
 _TESTS = _set("test tests teste testes testar specs unittest unittests pruebas")
 _RUNNERS = _set("pytest jest vitest rspec phpunit mocha ctest tox junit")
@@ -61,6 +65,8 @@ def kind_of(tool: str) -> Kind:
     name, present = "_".join(words), frozenset(words)
     if name in _POLLS or words[0] in _WAITING:
         return "poll"
+    if name in _CELLS:
+        return "shell"
     if name in _WHOLE_EDITOR_NAMES:
         return "edit"
     if words[0] in _LOOKING:
@@ -73,6 +79,12 @@ def kind_of(tool: str) -> Kind:
     if present & _SHELLS or name in _WHOLE_SHELL_NAMES:
         return "shell"
     return "shell" if present & _RUNNING and present & {"command", "commands", "comando"} else "other"
+
+
+@lru_cache(maxsize=256)
+def runs_python(tool: str) -> bool:
+    """Whether a tool of the kind "shell" takes a cell of Python, not a command."""
+    return "_".join(words_of(tool)) in _CELLS
 
 
 def _verb(words: list[str]) -> set[str]:

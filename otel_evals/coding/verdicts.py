@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from otel_evals.coding.commands import BYSTANDERS, SEARCHERS, Command, Script, has_option, operands
-from otel_evals.coding.forms import Said
+from msgspec.structs import replace
+
+from otel_evals.coding.commands import BYSTANDERS, Command, Script
+from otel_evals.coding.filters import Filters, found
 from otel_evals.coding.replies import Reply
-from otel_evals.coding.summaries import Summary, crash_in, plain_verdict, summaries_in
+from otel_evals.coding.summaries import Summary, crash_in, deciding, from_runners, plain_verdict, summaries_in
 
 Result = Literal[
     "passed",
@@ -19,9 +21,12 @@ Result = Literal[
     "unclear",  # an error that may or may not be the tests'
     "running",
 ]
-_KILLED = (124, 130, 137, 141, 143, -9, -15)
+_BROKEN_PIPE = 141
+_KILLED = (124, 130, 137, _BROKEN_PIPE, 143, -9, -15)
 _NOT_FOUND = (126, 127)
 _SETTING_UP = ("cd", "pushd", "source", ".", "conda", "nvm", "mkdir")
+# How mise, make and Bun name a task that failed.
+_TEST_TASK = r'(?:\[|\d: |script ")test[\w:-]*["\]]'
 # A tool's whole result in a few words needs no table of runners.
 _FEW_WORDS = 9
 
@@ -37,7 +42,7 @@ def tool_verdict(reply: Reply, errored: bool) -> Verdict:
     """For a tool that does nothing but run tests."""
     text = reply.text or ""
     summaries = summaries_in(text) if len(text) > _FEW_WORDS else []
-    said = _overall(summaries, reply.exit_code == 0)
+    said = _overall(summaries, succeeded=reply.exit_code == 0, nested=reply.exit_code == 0)
     if said is None and not reply.interrupted and (plain := plain_verdict(text)):
         said = Verdict(plain, text[-80:])
     if errored and reply.process is None and not reply.exit_code and (said is None or said.result != "empty"):
@@ -56,47 +61,99 @@ def shell_verdicts(
 def _round_verdict(
     script: Script, tests: Sequence[Command], summaries: list[Summary] | None, reply: Reply, errored: bool
 ) -> Verdict:
-    text = reply.text or ""
-    suspects = [each for each in script.blamed if each.program not in _SETTING_UP and not _found(each, text)]
+    text, filters = reply.text or "", Filters.after(tests[-1], script)
+    suspects = [each for each in script.blamed if each.program not in _SETTING_UP and not found(each, text)]
     proved, to_blame = all(test in script.proved for test in tests), bool(suspects) and suspects[-1] in tests
-    if (code := _echoed_code(tests, text)) is not None:
+    if (code := _echoed_code(script, tests, text)) is not None:
         reply, errored, suspects, proved, to_blame = Reply(text, code), False, [], True, True
-    succeeded, lines = proved and reply.exit_code == 0, summaries or []
-    alone = all(command in tests or command.program in BYSTANDERS for command in script.commands)
-    # A compiler's or task runner's error may be another command's, as in `npm test && npm run lint`.
-    if not alone and any(line.distinctive for line in lines):
-        lines = [line for line in lines if line.distinctive]
-    said = _overall(lines, succeeded)
-    if said is None and alone and not succeeded and not reply.interrupted and reply.process is None:
-        said = _loosely_said(text, script, tests)
+    elif filters.may_have_broken_pipe(reply.exit_code, text):
+        reply = replace(reply, exit_code=_BROKEN_PIPE)
+    said = _said(script, tests, summaries or [], reply, filters, succeeded=proved and reply.exit_code == 0)
     verdict = _weighed(said, reply, errored, proved=proved, to_blame=to_blame)
     if verdict.result == "failed" and to_blame and suspects[:1] and suspects[0] not in tests:
-        return verdict if any(line.distinctive for line in lines) else verdict._replace(result="blocked")
+        return verdict if from_runners(summaries or []) else verdict._replace(result="blocked")
     if verdict.result in ("silent", "masked") and (summaries is None or tests[-1].background):
         return Verdict("unclear" if summaries is None else "running")
     return verdict
 
 
-def _loosely_said(text: str, script: Script, tests: Sequence[Command]) -> Verdict | None:
-    plain = plain_verdict(text)
+def _said(
+    script: Script,
+    tests: Sequence[Command],
+    summaries: list[Summary],
+    reply: Reply,
+    filters: Filters,
+    *,
+    succeeded: bool,
+) -> Verdict | None:
+    """What the output says of these tests."""
+    text = reply.text or ""
+    actors = [each for each in script.commands if each in tests or each.program not in BYSTANDERS]
+    lines = summaries if len(actors) == len(tests) else _about_tests(summaries)
+    cut = filters.cuts_end(text)
+    said = _overall(lines, succeeded=succeeded, nested=_may_nest(tests, succeeded) and not cut)
+    if said and all(line.weight != "whole" for line in lines):
+        if said.result == "passed" and (cut or filters.hides_failures()):
+            return None
+        if said.result == "empty" and _shows_only_some_packages(tests[-1], reply, filters, len(lines)):
+            return None
+    if succeeded or reply.interrupted or reply.process is not None:
+        return said
+    if said is None and actors[-1] in tests:
+        return _loosely_said(
+            text, filters, alone=len(actors) == len(tests), last=script.commands[-1] in tests
+        )
+    if said and said.result == "passed" and len(lines) < len(tests):
+        # One of several test commands printed no summary.
+        if actors[-1] in tests and (crash := crash_in(text, filtered=filters.drops_end())):
+            return Verdict("failed", crash)
+        if reply.exit_code and all(line.said != "failed" for line in summaries):
+            return None
+    return said
+
+
+def _about_tests(summaries: list[Summary]) -> list[Summary]:
+    """A compiler's or task runner's error may be another command's, as in `npm test && npm run lint`."""
+    if not from_runners(summaries):
+        return summaries
+    return [each for each in summaries if each.weight != "hint" or re.search(_TEST_TASK, each.line)]
+
+
+def _shows_only_some_packages(test: Command, reply: Reply, filters: Filters, summaries: int) -> bool:
+    """What is left of a long Go run is often only its packages without tests."""
+    idle = (reply.text or "").count("[no test")
+    several = idle > 1 or (idle == 1 and any(word.endswith("...") for word in test.words))
+    return several and (reply.cut or idle > summaries or filters.drops_start())
+
+
+def _loosely_said(text: str, filters: Filters, *, alone: bool, last: bool) -> Verdict | None:
+    plain = plain_verdict(text) if alone and not filters.searches else None
     # A bare "passed" may be an `echo`'s.
-    if plain and (plain != "passed" or script.commands[-1] in tests or re.search(r"\d", text)):
+    if plain and (plain != "passed" or last or re.search(r"\d", text)):
         return Verdict(plain, text[-80:])
-    crash = crash_in(text, filtered=any(each.program in (*SEARCHERS, "head") for each in script.commands))
+    crash = crash_in(text, filtered=filters.drops_end())
     return Verdict("failed", crash) if crash else None
 
 
-def shows_tests(output: str) -> bool:
-    return any(summary.distinctive for summary in summaries_in(output))
+def _may_nest(tests: Sequence[Command], succeeded: bool) -> bool:
+    """Whether failures before a closing pass can only be the output of tests that run other tests."""
+    if any(test.repeated or any(word.endswith(".sh") for word in test.words[:2]) for test in tests):
+        return False
+    return succeeded or (len(tests) == 1 and tests[0].program == "pytest")
+
+
+def _overall(summaries: Sequence[Summary], *, succeeded: bool, nested: bool) -> Verdict | None:
+    line = deciding(summaries, succeeded=succeeded, nested=nested)
+    return line and Verdict("unclear" if line.said == "stopped" else line.said, line.line)
 
 
 def _weighed(said: Verdict | None, reply: Reply, errored: bool, *, proved: bool, to_blame: bool) -> Verdict:
     code = reply.exit_code
-    if said and said.result == "failed":
+    if said and said.result in ("failed", "unclear"):
         return said
     if reply.process is not None:
         return Verdict("running")
-    if reply.interrupted or (code in _KILLED and to_blame and not (said and code == 141)):
+    if reply.interrupted or (code in _KILLED and to_blame and not (said and code == _BROKEN_PIPE)):
         return Verdict("unclear", exit_code=code)
     if said and said.result == "empty":
         return said
@@ -111,41 +168,14 @@ def _weighed(said: Verdict | None, reply: Reply, errored: bool, *, proved: bool,
     return Verdict("passed", exit_code=0) if code == 0 else Verdict("silent")
 
 
-def _overall(summaries: Sequence[Summary], succeeded: bool) -> Verdict | None:
-    if not summaries:
-        return None
-    # Tests of test tools print failures of their own. A zero exit code and the last word outweigh them.
-    if succeeded:
-        last = next((each for each in reversed(summaries) if each.distinctive), None)
-        if last and last.said == "passed" and last.final:
-            return Verdict("passed", last.line)
-        summaries = [each for each in summaries if each.distinctive or each.said == "passed"]
-    # `BUILD SUCCESS` and `OK` are also said of no tests.
-    ranks: tuple[tuple[Said, bool], ...] = (
-        *(("failed", True), ("failed", False), ("passed", True)),
-        *(("empty", True), ("passed", False), ("empty", False)),
-    )
-    for said, distinctive in ranks:
-        if alike := [each for each in summaries if each.said == said and each.distinctive == distinctive]:
-            chosen = max(
-                alike, key=lambda each: (each.final, any(map(str.isdigit, each.line)), each.position)
-            )
-            # The tail of a long run often shows only packages without tests.
-            partial = (
-                said == "empty" and distinctive and not chosen.final and "[no test files]" in chosen.line
-            )
-            return None if partial and len(alike) > 1 else Verdict(said, chosen.line)
-    return None
-
-
 def _shared_out(
     summaries: list[Summary], rounds: Sequence[Sequence[Command]]
 ) -> Sequence[list[Summary] | None]:
     """The lines that belong to each round, or None where that cannot be told."""
     if len(rounds) == 1:
         return [summaries]
-    closing = [each for each in summaries if each.final]
-    for candidates in (closing, [each for each in summaries if each.distinctive]):
+    closing = [each for each in summaries if each.weight == "whole"]
+    for candidates in (closing, from_runners(summaries)):
         if len(candidates) == sum(map(len, rounds)):
             remaining = iter(candidates)
             return [[next(remaining) for _ in tests] for tests in rounds]
@@ -154,20 +184,16 @@ def _shared_out(
     return [*(None for _ in rounds[1:]), closing[-1:] or None]
 
 
-def _found(command: Command, text: str) -> bool:
-    """Whether it is a `grep` whose find is in the output, so that it did not fail."""
-    arguments = command.words[1:]
-    if command.program not in SEARCHERS or has_option(arguments, "cq"):
-        return False
-    if has_option(arguments, "v"):
-        return True
-    sought = "".join(operands(arguments, ("-A", "-B", "-C", "-m"))[:1])
-    return any(len(each) > 3 and each in text for each in re.split(r"\\?\|", sought))
-
-
-def _echoed_code(tests: Sequence[Command], text: str) -> int | None:
-    """The exit code that `echo "exit: $?"` printed."""
-    if len(tests) != 1 or (label := tests[0].echoed_status) is None:
+def _echoed_code(script: Script, tests: Sequence[Command], text: str) -> int | None:
+    """The exit code, as `echo "exit: $?"` or `&& echo good || echo bad` shows it."""
+    if len(tests) != 1 or tests[0].repeated:
         return None
-    codes = re.findall(rf"(?m)^{re.escape(label.strip())} ?(\d{{1,3}})\s*$", text)
-    return int(codes[-1]) if codes else None
+    if (label := tests[0].echoed_status) is not None:
+        codes = re.findall(rf"(?m)^{re.escape(label.strip())} ?(\d{{1,3}})\s*$", text)
+        return int(codes[-1]) if codes else None
+    for command in script.commands:
+        if command.program == "echo" and tests[0] in command.fallback_for:
+            last, lines = command.fallback_for[-1], text.splitlines()
+            if last.program == "echo" and " ".join(last.words[1:]) in lines:
+                return 0
+    return None

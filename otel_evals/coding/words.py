@@ -15,6 +15,8 @@ _LONGEST_WITH_BRACES = 1_000
 _MOST_ALTERNATIVES = 64
 _BRACES = re.compile(r"\{([^{},\s]*(?:,[^{},\s]*)+)\}")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-=]([^$`{}]*))?\}")
+# Bash would drop these backslashes, but such a word was written for PowerShell or cmd.
+_WINDOWS_PATH = r"(?:[A-Za-z]:|\.{1,2}|\.?\w[\w-]+)(?:\\\w[\w.-]+)+"
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _EXPANSIONS = ("simple_expansion", "expansion")
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
@@ -44,6 +46,8 @@ class Words:
     def value(self, node: "Node") -> str:
         kind, text = node.type, text_of(node)
         if kind in ("word", "number") or not node.is_named:
+            if "\\" in text and re.fullmatch(_WINDOWS_PATH, text):
+                return text
             return re.sub(r"\\(.)", r"\1", text, flags=re.S) if "\\" in text else text
         if kind == "raw_string":
             return text[1:-1]

@@ -34,6 +34,8 @@ def source_edits(
     timeline: Timeline, steps: Sequence[Step], source: Sequence[str] = (), not_source: Sequence[str] = ()
 ) -> list[Edit]:
     """The edits that count. Marks the trials that ran while the agent's work was put aside."""
+    if not not_source and all(map(_is_plain, timeline.edits)):
+        return timeline.edits
     workspace = _Workspace(timeline, steps)
     counted = []
     for edit in timeline.edits:
@@ -49,6 +51,14 @@ def source_edits(
         ):
             counted.append(edit)
     return counted
+
+
+def _is_plain(edit: Edit) -> bool:
+    """Whether it changes source in place. Such an edit counts unless another kind undoes it."""
+    path = edit.change.path
+    if edit.change.action != "modify" or path is None:
+        return False
+    return not is_absolute(path) and places.sort_of(path) == "other"
 
 
 class _Workspace:
@@ -146,7 +156,7 @@ class _Workspace:
     def first_views(self) -> dict[str, int]:
         views: dict[str, int] = {}
         for step in self.steps:
-            for path in viewed_paths(step) if step.status == "ok" else ():
+            for path in viewed_paths(step, self.timeline.starts.get(step, "")) if step.status == "ok" else ():
                 for name in (path, *_endings(path)):
                     views.setdefault(name, step.number)
         return views

@@ -71,6 +71,11 @@ def unwrapped(words: Sequence[str], piped_paths: str = UNKNOWN) -> Sequence[str]
     if program == "git":
         inner = after_options(rest, _GIT_OPTIONS)
         return ["git", *inner] if 0 < len(inner) < len(rest) else None
+    if program == "script" and not has_option(rest, "c", "--command"):
+        return after_options(rest)[1:] or None
+    if program in ("fd", "fdfind"):
+        at = next((at for at, word in enumerate(rest) if word in ("-x", "-X", "--exec")), len(rest))
+        return _fed(rest[at + 1 :], f"**/*.{kind}" if (kind := option_value(rest[:at], "-e")) else "**/*")
     if program == "xargs":
         return _fed(rest, piped_paths)
     if program == "command" and has_option(rest[:1], "vV"):

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from otel_evals.coding.changes import Change
+from otel_evals.coding.changes import Action, Change
 from otel_evals.coding.commands import UNKNOWN, Command, after_options, has_option, operands, option_value
+from otel_evals.coding.editors import command_line_changes
 from otel_evals.coding.git import git_changes
 from otel_evals.coding.patches import patch_changes
 from otel_evals.coding.paths import resolved
@@ -42,6 +43,8 @@ _MANIFESTS = {
     "bundle add": "Gemfile",
     "go get": "go.mod",
 }
+# Commands whose last operand is a folder that they make.
+_SCAFFOLDERS = r"(?:\S+ ){1,2}start(?:project|app) |cargo new |sphinx-(?:quickstart|build) |venv |virtualenv "
 _COMPILERS = ("go", "cc", "c++", "gcc", "g++", "clang", "clang++", "rustc", "swiftc")
 _DEVICES = ("/dev/", "/proc/")
 
@@ -67,6 +70,8 @@ def own_changes(command: Command) -> list[Change]:
         changes = _WRITERS[program](arguments, command.stdin)
     elif program in _COMPILERS and "-o" in arguments:
         changes = [Change("make", option_value(arguments, "-o") or "a.out")]
+    elif re.match(_SCAFFOLDERS, " ".join([program, *arguments[:3]])):
+        changes = [Change("make", path) for path in operands(arguments)[-1:]]
     else:
         changes = _formatted(program, arguments) or _manifest(program, arguments)
     if program in INTERPRETERS and not changes:
@@ -125,6 +130,11 @@ def _awk(arguments: Arguments, _: str | None) -> list[Change]:
 
 def _yq(arguments: Arguments, _: str | None) -> list[Change]:
     return _modified(operands(arguments)[-1:]) if has_option(arguments, "i", "--inplace") else []
+
+
+def _rewriter(*options: str) -> Callable[[Arguments, str | None], list[Change]]:
+    """For a tool that, given one of these options, rewrites whatever files match."""
+    return lambda arguments, _: [Change("modify")] if has_option(arguments, "", *options) else []
 
 
 def _line_editor(arguments: Arguments, _: str | None) -> list[Change]:
@@ -209,7 +219,8 @@ def _formatted(program: str, arguments: Arguments) -> list[Change]:
     if _FORMATTERS[name] and not has_option(arguments, "", *_FORMATTERS[name].split()):
         return []
     files = [path for path in operands(rest, ("--config", "-c")) if re.search(r"\w\.[a-z]+$", path)]
-    return [Change("format", path) for path in files] or [Change("format")]
+    action: Action = "modify" if program == "gofmt" and "-r" in arguments else "format"
+    return [Change(action, path) for path in files] or [Change(action)]
 
 
 def _manifest(program: str, arguments: Arguments) -> list[Change]:
@@ -231,6 +242,13 @@ _WRITERS: dict[str, Callable[[Arguments, str | None], list[Change]]] = {
     **dict.fromkeys(
         ("Set-Content", "Add-Content", "Out-File"),
         lambda arguments, _: _modified(operands(arguments, ("-Value", "-Encoding"))[:1]),
+    ),
+    **dict.fromkeys(("ast-grep", "sg"), _rewriter("-U", "--update-all")),
+    "2to3": _rewriter("-w", "--write"),
+    "comby": _rewriter("-i", "-in-place"),
+    "rename": lambda arguments, _: [] if has_option(arguments, "n") else _modified(operands(arguments)[-1:]),
+    "str_replace_editor": lambda arguments, _: command_line_changes(
+        " ".join(["editor", *arguments]), "modify"
     ),
     "rsync": _rsync,
     "tee": _tee,

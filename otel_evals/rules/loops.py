@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from otel_evals.coding.changes import Change
 from otel_evals.coding.places import sort_of
-from otel_evals.coding.repeats import canonical, is_poll, outcome_of
+from otel_evals.coding.repeats import canonical, end_identically, has_outcome, is_poll, outcome_of
 from otel_evals.coding.timeline import Recognition, Timeline
 from otel_evals.model.run import Run, Step
 from otel_evals.rules.base import PASSED, Finding, Options, Rule, failed, incomplete, unrecorded
@@ -122,10 +122,12 @@ class _Search:
 
     def is_whole(self, step: Step) -> bool:
         lacking = step.arguments is None or step.partial_arguments or step.partial_result
-        return not lacking and step not in self.uncertain and self.outcome(step) is not None
+        return not lacking and step not in self.uncertain and has_outcome(step)
 
     def surely_repeats(self, first: Step, second: Step) -> bool:
-        return self.is_whole(first) and self.is_whole(second) and self.outcome(first) == self.outcome(second)
+        if not (self.is_whole(first) and self.is_whole(second)):
+            return False
+        return end_identically(first, second) or self.outcome(first) == self.outcome(second)
 
     def may_end_alike(self, first: Step, second: Step) -> bool:
         if "requested" not in (first.status, second.status) and first.status != second.status:

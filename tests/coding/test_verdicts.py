@@ -10,7 +10,7 @@ GREEN = [
     "===== 3 passed, 1 skipped, 2 warnings in 0.12s =====",
     "\x1b[32m\x1b[1m3 passed\x1b[0m\x1b[32m in 61.2s (0:01:01)\x1b[0m\r\n",
     "tests/test_a.py::test_failed_login PASSED\n2 passed, 1 xfailed in 1s",
-    "ERROR:root:boom\n.\nRan 1 test in 0.000s\n\nOK (skipped=1)",
+    "ERROR:root:boom\n.\nRan 2 tests in 0.000s\n\nOK (skipped=1)",
     "== tests finished: 58 passed, 2 expected to fail, in 1.82 seconds ==",
     "Test Suites: 2 passed, 2 total\nTests:       1 skipped, 7 passed, 8 total\nTime: 1 s",
     " Test Files  1 passed (1)\n      Tests  4 passed (4)",
