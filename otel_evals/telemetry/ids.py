@@ -10,7 +10,7 @@ _BASE64 = re.compile(r"[\w+/-]{11}=|[\w+/-]{22}==", re.ASCII)
 def canonical_id(text: str) -> str:
     """Lower-case hex, or empty for all zeros. An id that is neither hex nor base64 stays as it is."""
     if _BASE64.fullmatch(text):  # Tempo and generic protobuf printers
-        text = base64.urlsafe_b64decode(text).hex()
+        text = base64.b64decode(text.replace("-", "+").replace("_", "/")).hex()
     elif not _HEX.fullmatch(text):
         return text
     return text.lower() if text.strip("0") else ""
