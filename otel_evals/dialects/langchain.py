@@ -5,18 +5,26 @@ from typing import Any
 from otel_evals.dialects.dialect import Dialect, Marker, Source
 from otel_evals.dialects.values import at, parsed
 
-_PROPERTY = "traceloop.association.properties."
-_RESULTS = ("gen_ai.tool.call.result", "traceloop.entity.output", "output.value", "mlflow.spanOutputs")
+_METADATA = ("traceloop.association.properties.", "langsmith.metadata.", "langfuse.observation.metadata.")
+_RESULTS = (
+    "gen_ai.tool.call.result",
+    "gen_ai.completion",
+    "traceloop.entity.output",
+    "output.value",
+    "mlflow.spanOutputs",
+    "langfuse.observation.output",
+)
 
 
 def _metadata(key: str) -> tuple[str | Source, ...]:
-    return (_PROPERTY + key, Source("metadata", (key,)))
+    """Langfuse encodes each value as JSON."""
+    return (*(Source(prefix + key, read=parsed) for prefix in _METADATA), Source("metadata", (key,)))
 
 
 def _tool_message(value: Any) -> dict[str, Any] | None:
     """A ToolMessage, from under the wrappers that each instrumentation puts around it."""
     value = parsed(value)
-    for path in ((), ("data",), ("kwargs",), ("output", "kwargs")):
+    for path in ((), ("data",), ("kwargs",), ("output",), ("output", "kwargs")):
         message = at(value, *path)
         if isinstance(message, dict) and "tool_call_id" in message and "content" in message:
             return message
@@ -31,9 +39,13 @@ def _from_tool_message(key: str, wanted: str | None = None) -> tuple[Source, ...
     return tuple(Source(result, read=read) for result in _RESULTS)
 
 
+def _structured_response(state: Any) -> Any:
+    return at(at(state, "outputs") or state, "structured_response")
+
+
 DIALECT = Dialect(
     name="LangChain",
-    signs=(_PROPERTY + "ls_", _PROPERTY + "langgraph_", "metadata"),
+    signs=("metadata", *(prefix + key for prefix in _METADATA for key in ("ls_", "langgraph_"))),
     scopes=(
         "openinference.instrumentation.langchain",
         "opentelemetry.instrumentation.langchain",
@@ -49,11 +61,7 @@ DIALECT = Dialect(
         "failed": _from_tool_message("status", "error"),
     },
     agent={
-        "answer": (
-            Source("output.value", ("structured_response",)),
-            Source("traceloop.entity.output", ("outputs", "structured_response")),
-            Source("mlflow.spanOutputs", ("structured_response",)),
-        ),
+        "answer": tuple(Source(key, read=_structured_response) for key in _RESULTS),
     },
     common={"owner": _metadata("lc_agent_name"), "graph_node": _metadata("langgraph_node")},
 )

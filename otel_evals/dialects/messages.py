@@ -107,6 +107,9 @@ def _collect(value: Any, role: str, messages: list[Message], depth: int) -> None
     if not depth:
         return
     if type(value) is list:
+        if len(value) == 2 and type(value[1]) is str and _is_one_of(value[0], _ROLES):
+            # LangChain takes a message as a pair of role and text.
+            value = [{"role": value[0], "content": value[1]}]
         for item in value:
             _collect(item, role, messages, depth - 1)
     elif type(value) is dict:

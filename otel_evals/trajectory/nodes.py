@@ -91,7 +91,7 @@ def _descend(order: list[Node], children: dict[str, list[Node]]) -> list[Node]:
 
 
 def _is_a_graph_node(node: Node, below: Sequence[Node]) -> bool:
-    """OpenInference takes a node such as call_agent for an agent. A real one has nodes of its own."""
+    """OpenInference and Langfuse take a node named call_agent for an agent. A real one has its own nodes."""
     name = node.span.name
     return all(one.read(one.plan.graph_node) == name for one in (node, *below))
 

@@ -164,6 +164,15 @@ def test_offered_tools(name):
     assert offered_tools(only_run(recording(f"{name}/good"))) == {"search_file", "edit_file", "run_tests"}
 
 
+@pytest.mark.parametrize(
+    "name", ["langchain-langfuse", "langchain-langsmith", "openai-agents-logfire", "crewai-openinference"]
+)
+def test_names_input_and_results_come_out_of_their_envelopes(name):
+    run = only_run(recording(f"{name}/good"))
+    assert (run.agent, run.input) == ("fixer", "Issue #482: the build cannot find lib/covers")
+    assert [step.result for step in run.steps] == ["src/app.ts:1: import covers", "ok", "3 passed"]
+
+
 @pytest.mark.parametrize("name", ["gemini-cli", "claude-code", "codex"])
 def test_log_records_alone_show_a_coding_agents_steps(name):
     path = recording(f"{name}/good")
