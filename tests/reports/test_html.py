@@ -120,6 +120,12 @@ def test_of_many_runs_few_are_read_again_and_a_rare_failure_is_among_them():
     assert "Steps are drawn for 300 of 3,000 runs" in page
 
 
+def test_the_graph_of_a_large_case_is_not_misled_by_runs_that_take_turns():
+    runs = [run_with("ab"[n % 2], id=f"r{n}") for n in range(2_000)]
+    routes = data_of(page_for({"calls": ["c"]}, runs))["cases"][0]["paths"]["routes"]
+    assert [450 < route["runs"]["fail"] < 550 for route in routes] == [True, True]
+
+
 def test_runs_past_the_list_are_counted():
     runs = [reports.run(reports.check(), id=f"r{n}") for n in range(20_500)]
     page = render_report(

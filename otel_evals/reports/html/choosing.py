@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice, zip_longest
+from random import Random
 from typing import TypeVar
 
 from otel_evals.model.results import RunResult
@@ -37,14 +38,11 @@ def to_draw(found: Sequence[Account], unmatched: Sequence[str]) -> set[str]:
 
 
 def for_paths(found: Sequence[Account]) -> list[list[RunResult]]:
-    """For each case, all its runs, or else an even spread and an example of each kind of failure."""
+    """For each case, all its runs, or else a random sample and an example of each kind of failure."""
     samples = []
     for account, share in zip(found, _shares(found, _MOST_FOR_PATHS), strict=True):
-        runs = account.case.runs
-        # By verdict, or a failure in every tenth run could fall between the picks.
-        spread = _spread(sorted(runs, key=lambda run: run.verdict), share)
-        examples = _examples(account)[:share]
-        samples.append(list({run.id: run for run in (*examples, *spread)}.values()))
+        picked = {run.id: run for run in (*_examples(account), *_sample(account.case.runs, share))}
+        samples.append(list(picked.values())[:share])
     return samples
 
 
@@ -72,11 +70,12 @@ def _examples(account: Account) -> list[RunResult]:
 
 
 def _passing(account: Account) -> list[RunResult]:
-    return _spread([run for run in account.case.runs if run.verdict == "pass"], _PASSING_TO_COMPARE)
+    return _sample([run for run in account.case.runs if run.verdict == "pass"], _PASSING_TO_COMPARE)
 
 
-def _spread(runs: Sequence[RunResult], most: int) -> list[RunResult]:
-    return list(runs) if len(runs) <= most else [runs[at * len(runs) // most] for at in range(most)]
+def _sample(runs: Sequence[RunResult], most: int) -> list[RunResult]:
+    """Random, since evenly spaced picks miss a failure in every tenth run. Seeded, so pages repeat."""
+    return list(runs) if len(runs) <= most else Random(0).sample(runs, most)
 
 
 def _worst_first(account: Account) -> list[RunResult]:

@@ -11,7 +11,7 @@ from otel_evals.model.results import Outcome
 from otel_evals.reports.html.cases import CaseView
 from otel_evals.reports.html.drawing import Drawing
 
-_STYLES = ("page", "case", "run")
+_STYLES = ("base", "frame", "case", "timeline", "run", "narrow")
 # They share one scope, since inline modules cannot import each other. `main` starts the page.
 _SCRIPTS = (
     "elements",

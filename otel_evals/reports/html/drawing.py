@@ -26,7 +26,7 @@ class Room(NamedTuple):
 
     @classmethod
     def shared_by(cls, runs: int) -> Self:
-        return cls(min(_STEPS_ON_A_PAGE // (runs or 1), 500), _CHARACTERS_ON_A_PAGE // (runs or 1))
+        return cls(min(_STEPS_ON_A_PAGE // (runs or 1), 300), _CHARACTERS_ON_A_PAGE // (runs or 1))
 
 
 class _Step(Struct, kw_only=True, omit_defaults=True, gc=False):

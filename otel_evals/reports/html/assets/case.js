@@ -76,8 +76,9 @@ function problem({ kind, rule, runs, ways }, testCase) {
   const line = (way) =>
     el(
       "p",
-      el("span", way.message),
-      el("a", { href: link({ case: testCase.name, run: way.example }) }, counted(way.runs, "run")),
+      el("span", { title: way.message }, way.message),
+      el("strong", counted(way.runs, "run")),
+      el("a", { href: link({ case: testCase.name, run: way.example }) }, "Example"),
     );
   const more = others && note(`and ${counted(others, "run")} with other messages`);
   return el("li", sign(kind), el("code", rule), el("div", ways.map(line), more));

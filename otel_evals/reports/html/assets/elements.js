@@ -36,7 +36,7 @@ function filled(element, classes, rest) {
 }
 
 const present = (children) => children.flat(Infinity).filter(Boolean);
-const number = (value) => value.toLocaleString("en");
+const number = new Intl.NumberFormat("en").format;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const percent = (share) => `${share * 100}%`;
 const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);

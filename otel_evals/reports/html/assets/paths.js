@@ -9,7 +9,7 @@ function pathsView(testCase) {
   const source =
     used === all
       ? `Drawn from ${all === 1 ? "the only run" : `all ${number(all)} runs`} (${tally(paths.runs)}).`
-      : `Drawn from ${number(used)} of ${counted(all, "run")} (${tally(paths.runs)}): an even spread, and each kind of failure.`;
+      : `Drawn from ${number(used)} of ${counted(all, "run")} (${tally(paths.runs)}): a random sample, with each kind of failure.`;
   const key = [
     ["fail", "only failed runs"],
     ["plain", "mixed or undecided"],

@@ -79,7 +79,7 @@ function chip(step, agent, checks, open) {
   const title = dotted(`Step ${step.number}`, step.tool, agent, state?.[0], blamed);
   return el(
     `button.chip.${step.status}.${checks ? `pointed.${checks[0].tone}` : ""}`,
-    { type: "button", tabindex: "-1", title, "aria-label": title, on: { click: () => open(step.number) } },
+    { type: "button", tabindex: "-1", title, on: { click: () => open(step.number) } },
     el("span.label", clipped(step.tool, 26)),
     el("span.number", checks && "▶ ", `${step.number}`),
     state ? el(`span.took.state.${state[1]}`, state[0]) : el("span.took", duration(step.took)),
