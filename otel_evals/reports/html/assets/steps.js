@@ -99,6 +99,6 @@ function openStep(stepNumber) {
   const item = document.getElementById(`step-${stepNumber}`);
   item.open = true;
   item.querySelector("summary").focus({ preventScroll: true });
-  // The body is added on the toggle event, which comes later.
-  requestAnimationFrame(() => item.scrollIntoView({ block: "nearest" }));
+  // The body is added on the toggle event, which comes later, so it needs room below.
+  item.scrollIntoView({ block: "center" });
 }
