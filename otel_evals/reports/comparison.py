@@ -10,7 +10,7 @@ from otel_evals.reports.code_spans import cell, fenced
 from otel_evals.reports.figures import fraction
 from otel_evals.reports.layout import SIGNS, cells, inert, padded
 
-_HEADINGS: dict[Change, str] = {
+HEADINGS: dict[Change, str] = {
     "broke": "Broke",
     "fell": "Fell by more than chance",
     "undecided": "Undecided for want of evidence",
@@ -29,12 +29,12 @@ def as_text(comparison: Comparison) -> str:
     shown = _noteworthy(comparison)
     width = max((cells(_name(case)) for case in shown), default=0)
     for change, cases in groupby(shown, key=lambda case: case.change):
-        lines += ["", _HEADINGS[change]]
+        lines += ["", HEADINGS[change]]
         for case in cases:
             mark = "·" if change == "known_failure" else SIGNS[case.verdict]
-            rates = " → ".join(_rate(side) for side in (case.before, case.after) if side)
+            rates = " → ".join(standing_rate(side) for side in (case.before, case.after) if side)
             lines.append(f"  {mark} {padded(_name(case), width)}  {rates}")
-            lines += [f"      {note}" for note in _notes(case)]
+            lines += [f"      {note}" for note in notes_on(case)]
     if closing := _closing(comparison):
         lines += ["", *closing]
     return inert("\n".join(lines))
@@ -45,9 +45,9 @@ def as_markdown(comparison: Comparison) -> str:
     if shown := _noteworthy(comparison):
         lines += ["", "| Case | Change | Before | Now | Notes |", "| --- | --- | --- | --- | --- |"]
     for case in shown[:_MAX_MARKDOWN_ROWS]:
-        notes = "<br>".join(map(cell, _notes(case)[:3]))
-        rates = [_rate(side) if side else "" for side in (case.before, case.after)]
-        lines.append(f"| {' | '.join([cell(_name(case)), _HEADINGS[case.change], *rates, notes])} |")
+        notes = "<br>".join(map(cell, notes_on(case)[:3]))
+        rates = [standing_rate(side) if side else "" for side in (case.before, case.after)]
+        lines.append(f"| {' | '.join([cell(_name(case)), HEADINGS[case.change], *rates, notes])} |")
     if len(shown) > _MAX_MARKDOWN_ROWS:
         lines += ["", f"The JSON report has the other {len(shown) - _MAX_MARKDOWN_ROWS:,}."]
     if closing := _closing(comparison):
@@ -55,7 +55,7 @@ def as_markdown(comparison: Comparison) -> str:
     return "\n".join(lines)
 
 
-def _rate(standing: Standing) -> str:
+def standing_rate(standing: Standing) -> str:
     text = fraction(standing.passed, standing.runs)
     return f"{text}, {standing.inconclusive:,} inconclusive" if standing.inconclusive else text
 
@@ -71,7 +71,7 @@ def _moved(case: CaseChange) -> bool:
 
 def _tally(comparison: Comparison) -> str:
     counts = Counter(case.change for case in comparison.cases)
-    parts = [f"{count:,} {_HEADINGS[change].partition(',')[0].lower()}" for change, count in counts.items()]
+    parts = [f"{count:,} {HEADINGS[change].partition(',')[0].lower()}" for change, count in counts.items()]
     return ", ".join(parts) or "no cases"
 
 
@@ -79,7 +79,7 @@ def _name(case: CaseChange) -> str:
     return printable(case.case, 80) + (" (held out)" if case.holdout else "")
 
 
-def _notes(case: CaseChange) -> list[str]:
+def notes_on(case: CaseChange) -> list[str]:
     notes = [f"p = {case.p_value:.2g}"] if case.change == "fell" else []
     if _may_be_flaky(case):
         notes.append("chance could explain this fall: if the case is flaky, lower its min_pass_rate")

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from otel_evals.model.comparison import Change
 from otel_evals.model.results import CaseResult, CheckResult, Outcome, Report, RunResult, StepLine
 from otel_evals.model.text import printable
+from otel_evals.rules.base import BEFORE_SETTING
 
 Kind = Literal["fail", "inconclusive", "tolerated", "warn", "review"]
 """`tolerated` is a blocking check that did not pass, in a case that the gate lets through all the same."""
@@ -17,7 +18,6 @@ Kind = Literal["fail", "inconclusive", "tolerated", "warn", "review"]
 GONE = "it is in the baseline but was not checked"
 
 _PARTICULARS = re.compile(r"\b[0-9a-f]{16,32}\b|\d[\d,.]*")
-_SETTING = ". To record it: "
 _STEPS_BEFORE, _STEPS_AFTER = 2, 1
 
 
@@ -32,7 +32,7 @@ class Way(Struct):
 
     @property
     def message(self) -> str:
-        return self.check.message.partition(_SETTING)[0]
+        return self.check.message.partition(BEFORE_SETTING)[0]
 
 
 class Problem(Struct):
@@ -121,7 +121,7 @@ def problems(case: CaseResult, runs: Iterable[RunResult], verdict: Outcome) -> l
 
 def _shape(message: str) -> tuple[str, str]:
     """The message without its figures and ids, and the setting that it ends with."""
-    said, _, setting = message.partition(_SETTING)
+    said, _, setting = message.partition(BEFORE_SETTING)
     return _PARTICULARS.sub("#", said), setting
 
 

@@ -10,6 +10,9 @@ from msgspec import Meta, Struct
 from otel_evals.model.results import Judgement, Outcome
 from otel_evals.model.run import Evidence, Run, Step
 
+BEFORE_SETTING = ". To record it: "
+"""Reports split a message here, to tell each setting once."""
+
 NonNegative = Annotated[int, Meta(ge=0)]
 
 
@@ -36,7 +39,7 @@ def failed(message: str, *steps: Step) -> Finding:
 def unrecorded(run: Run, evidence: Evidence, message: str, *steps: Step) -> Finding:
     """Inconclusive for want of `evidence`, with the setting that records it."""
     setting = run.settings.get(evidence)
-    return Finding("inconclusive", f"{message}. To record it: {setting}" if setting else message, steps)
+    return Finding("inconclusive", f"{message}{BEFORE_SETTING}{setting}" if setting else message, steps)
 
 
 def incomplete(run: Run, message: str, *steps: Step) -> Finding:

@@ -10,9 +10,10 @@ from otel_evals.model.comparison import CaseChange, Change
 from otel_evals.model.results import CheckResult, Outcome, RunCounts, RunResult, Severity
 from otel_evals.model.text import printable
 from otel_evals.reports import comparison, figures
-from otel_evals.reports.findings import _SETTING, Account, Kind, Problem, place
+from otel_evals.reports.findings import Account, Kind, Problem, place
 from otel_evals.reports.html.paths import PathGraph
 from otel_evals.reports.html.texts import lines
+from otel_evals.rules.base import BEFORE_SETTING
 
 _MOST_WAYS = 3
 _MOST_POINTED = 200
@@ -151,7 +152,9 @@ def _finding(check: CheckResult, content: bool) -> _Finding:
     if said := check.judgement:
         reason = f": {said.reason}" if content and said.reason else ""
         judge = printable(f"{said.model} scored it {said.score:g}{reason}", _LONGEST_MESSAGE)
-    message, _, setting = (printable(part, _LONGEST_MESSAGE) for part in check.message.partition(_SETTING))
+    message, _, setting = (
+        printable(part, _LONGEST_MESSAGE) for part in check.message.partition(BEFORE_SETTING)
+    )
     figure = check.figure and round(check.figure, 2)
     return _Finding(check.outcome, message, check.steps[:_MOST_POINTED], setting, figure, judge)
 
@@ -165,8 +168,8 @@ def _problem(problem: Problem) -> _Problem:
 
 
 def _baseline(change: CaseChange) -> _Baseline:
-    before = comparison._rate(change.before) if change.before else None
-    return _Baseline(change.change, comparison._HEADINGS[change.change], before, comparison._notes(change))
+    before = comparison.standing_rate(change.before) if change.before else None
+    return _Baseline(change.change, comparison.HEADINGS[change.change], before, comparison.notes_on(change))
 
 
 def _round(point: TrendPoint, previous: TrendPoint) -> _Round:
