@@ -77,9 +77,9 @@ def _descend(order: list[Node], children: dict[str, list[Node]]) -> list[Node]:
     """Extend `order` with everything below it. What is left in `children` was not reached."""
     for node in order:
         below = children.pop(node.span.span_id, None)
+        if node.plan.graph_node and node.role == "agent" and _is_a_graph_node(node, below or ()):
+            node.role = "other"
         if node.plan.owner:
-            if node.role == "agent" and _is_a_graph_node(node, below or ()):
-                node.role = "other"
             _note_owner(node)
         if below:
             up = node.up if node.role == "other" else node

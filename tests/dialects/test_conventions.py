@@ -220,3 +220,20 @@ def test_a_bad_convention_is_refused(tmp_path, text, message):
     (tmp_path / "ours.yaml").write_text(text)
     with pytest.raises(CaseError, match=message):
         load_convention(tmp_path / "ours.yaml")
+
+
+def test_a_graph_node_with_agent_in_its_name_is_no_agent():
+    def observed(span_id, parent, start, name, kind, node):
+        values = {
+            "langfuse.observation.type": kind,
+            "langfuse.observation.metadata.langgraph_node": f'"{node}"',
+        }
+        return span(span_id, parent, start, 20 - start, values, name=name)
+
+    found = run(
+        APP,
+        observed("node", "app", 1, "call_agent", "agent", "call_agent"),
+        observed("graph", "node", 2, "call_agent", "agent", "call_agent"),
+        observed("t", "graph", 3, "look", "tool", "tools"),
+    )
+    assert [invocation.span_id for invocation in found.invocations] == ["graph"]
