@@ -1,67 +1,42 @@
-"""Request bodies by their Content-Encoding. None is ever inflated past the limit."""
+"""Request bodies by their Content-Encoding. None is ever inflated far past the limit."""
 
-import gzip
 import io
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from http import HTTPStatus
-
-import zstandard
+from typing import BinaryIO
 
 from otel_evals.live.export import RefusedError
+from otel_evals.telemetry.files.compression import gunzip, joined, unzstd
 
-# A zstd block of 4 bytes can stand for 128 KiB, so this much input gives at most 16 MiB.
-_ZSTD_STEP = 512
-
-
-def _gzip(body: bytes, most: int) -> bytes:
-    return gzip.GzipFile(fileobj=io.BytesIO(body)).read(most)
+_DEFLATE_STEP = 16 * 1024  # It gives 17 MB at most.
 
 
-def _deflate(body: bytes, most: int) -> bytes:
+def _inflate(body: BinaryIO) -> Iterator[bytes]:
     inflater = zlib.decompressobj()
-    plain = inflater.decompress(body, most)
-    if len(plain) < most and (inflater.unused_data or not inflater.eof):
+    while not inflater.unused_data and (data := body.read(_DEFLATE_STEP)):
+        yield inflater.decompress(data)
+    if inflater.unused_data or not inflater.eof:
         raise EOFError
-    return plain
 
 
-def _zstd(body: bytes, most: int) -> bytes:
-    """The library's own bounded reader takes a cut-off frame for a whole one, which would lose spans."""
-    plain = bytearray()
-    decompressor = zstandard.ZstdDecompressor()
-    frame = decompressor.decompressobj()
-    for start in range(0, len(body), _ZSTD_STEP):
-        piece = body[start : start + _ZSTD_STEP]
-        while piece:
-            if frame.eof:
-                frame = decompressor.decompressobj()
-            plain += frame.decompress(piece)
-            piece = frame.unused_data
-        if len(plain) >= most:
-            return bytes(plain)
-    if not frame.eof:
-        raise EOFError
-    return bytes(plain)
-
-
-_INFLATERS: dict[str, Callable[[bytes, int], bytes]] = {
-    "gzip": _gzip,
-    "deflate": _deflate,
-    "zlib": _deflate,  # The Collector's name for it.
-    "zstd": _zstd,
+_CODINGS: dict[str, Callable[[BinaryIO], Iterator[bytes]]] = {
+    "gzip": gunzip,
+    "deflate": _inflate,
+    "zlib": _inflate,  # The Collector's name for it.
+    "zstd": unzstd,
 }
 
 
 def decompress(body: bytes, coding: str, limit: int) -> bytes:
-    if coding in ("", "identity") or not body:
+    if coding in ("", "identity"):
         return body
-    if coding not in _INFLATERS:
+    if coding not in _CODINGS:
         raise RefusedError(HTTPStatus.BAD_REQUEST, "Content-Encoding must be gzip, deflate, zstd or absent")
     try:
-        plain = _INFLATERS[coding](body, limit + 1)
-    except (OSError, EOFError, zlib.error, zstandard.ZstdError):
+        plain = joined(_CODINGS[coding](io.BytesIO(body)), limit) if body else body
+    except (ValueError, EOFError, zlib.error):
         raise RefusedError(HTTPStatus.BAD_REQUEST, f"the body is not whole {coding} data") from None
-    if len(plain) > limit:
+    if plain is None:
         raise RefusedError.too_large(limit)
     return plain

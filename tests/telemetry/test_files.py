@@ -2,6 +2,7 @@ import codecs
 import gzip
 import io
 import json
+import lzma
 import os
 import random
 
@@ -325,3 +326,25 @@ def test_a_long_stretch_without_telemetry_is_refused_or_in_a_folder_skipped(save
     with pytest.raises(TraceError, match="no telemetry in 100 lines"):
         read(saved(b"a,b\n" * 200))
     assert read(".")[1] == [f"{os.path.join('.', 't')}: skipped, not a trace file"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_wide_text_may_be_cut_off_within_a_character(saved, encoding):
+    for cut in range(41, 81):
+        names, (warning,) = read(saved(UNESCAPED.encode(encoding)[:-cut]))
+        assert names == FIRST_TWO
+        assert "half-written" in warning
+
+
+def test_an_archive_is_named_as_one(saved):
+    name = saved(lzma.compress(LINES), "folder/t.jsonl.xz")
+    (warning,) = read("folder")[1]
+    assert "Unpack it" in warning
+    with pytest.raises(TraceError, match="Unpack it"):
+        read(name)
+
+
+def test_closed_standard_input_is_unreadable(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(TraceError, match="standard input: cannot be read: it is closed"):
+        find_sources(["-"], lambda: tmp_path)

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 
 from otel_evals.errors import TraceError
-from otel_evals.telemetry.files.compression import decompressor_for
+from otel_evals.telemetry.files.compression import decompressor_for, joined
 from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.pieces import Piece, read_json
 from otel_evals.telemetry.files.problems import CutOffError, DamageError, record_too_large
@@ -48,15 +48,13 @@ def _decompressed(data: bytes, start: int) -> bytes:
     decompress = decompressor_for(data)
     if decompress is None:
         return data
-    whole = io.BytesIO()
     try:
-        for chunk in decompress(io.BytesIO(data)):
-            if whole.tell() + len(chunk) > MAX_RECORD_BYTES:
-                raise record_too_large(start)
-            whole.write(chunk)
+        plain = joined(decompress(io.BytesIO(data)), MAX_RECORD_BYTES)
     except EOFError:
         raise ValueError("the record's compressed data ends early") from None
-    return whole.getvalue()
+    if plain is None:
+        raise record_too_large(start)
+    return plain
 
 
 def _read_frame(data: bytes, start: int, stop: int) -> Piece:

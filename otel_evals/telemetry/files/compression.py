@@ -3,6 +3,7 @@
 Input that ends early raises EOFError, after what could be recovered. Corrupt input raises ValueError.
 """
 
+import io
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
@@ -13,13 +14,23 @@ _ZSTD_SKIPPABLE = b"\x2a\x4d\x18"  # after one byte; pzstd begins with such a fr
 
 def decompressor_for(head: bytes) -> Callable[[BinaryIO], Iterator[bytes]] | None:
     if head.startswith(GZIP_MAGIC):
-        return _gunzip
+        return gunzip
     if head.startswith(ZSTD_MAGIC) or head.startswith(_ZSTD_SKIPPABLE, 1):
-        return _unzstd
+        return unzstd
     return None
 
 
-def _gunzip(file: BinaryIO) -> Iterator[bytes]:
+def joined(chunks: Iterator[bytes], limit: int) -> bytes | None:
+    """None as soon as they are over the limit."""
+    whole = io.BytesIO()
+    for chunk in chunks:
+        if whole.tell() + len(chunk) > limit:
+            return None
+        whole.write(chunk)
+    return whole.getvalue()
+
+
+def gunzip(file: BinaryIO) -> Iterator[bytes]:
     import gzip
     import zlib
 
@@ -31,7 +42,8 @@ def _gunzip(file: BinaryIO) -> Iterator[bytes]:
         raise ValueError(f"its gzip data is corrupt ({error})") from None
 
 
-def _unzstd(file: BinaryIO) -> Iterator[bytes]:
+def unzstd(file: BinaryIO) -> Iterator[bytes]:
+    """The library's own stream reader takes a cut-off frame for a whole one, which would lose spans."""
     import zstandard
 
     context = zstandard.ZstdDecompressor()

@@ -81,8 +81,8 @@ class Content:
             return "message"
         encoding = json.detect_encoding(head)
         if not encoding.startswith("utf-8"):  # Windows PowerShell redirects output as UTF-16.
-            texts = codecs.iterdecode(_chunks_of(head, self._stream), encoding, errors="replace")
-            self._read_from(text.encode() for text in texts)
+            decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
+            self._read_from(decoder.decode(chunk).encode() for chunk in _chunks_of(head, self._stream))
         return "binary" if b"\0" in self.peek(512).rstrip(b"\0") else "text"
 
     def peek(self, count: int) -> bytes:

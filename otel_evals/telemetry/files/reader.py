@@ -1,6 +1,6 @@
 """The records of a file, and what becomes of whatever else is in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -21,7 +21,12 @@ END = 1 << 62
 Range = tuple[int, int]
 WHOLE: Sequence[Range] = ((0, END),)
 
+Reached = Callable[[int], None]
+"""Is told how far reading has come, in bytes as stored."""
+
 _NO_TRACE = "not a trace file: found neither OTLP nor any other known format"
+_ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.zst", ".7z", ".xz", ".bz2", ".lz4")
+_PACKED = "an archive, or a compression other than gzip and zstd. Unpack it if it holds traces"
 _GARBLED = "text that is not UTF-8 was read as U+FFFD. If accents are affected, save the file as UTF-8"
 
 
@@ -32,12 +37,17 @@ class Record(Struct, gc=False):
     batch: Batch
 
 
-def read_records(source: Source, notes: Notes, ranges: Sequence[Range] = WHOLE) -> Iterator[Record]:
+def read_records(
+    source: Source, notes: Notes, ranges: Sequence[Range] = WHOLE, reached: Reached | None = None
+) -> Iterator[Record]:
     """The records that begin within `ranges`, which ascend and each begin at a record or at 0."""
     reader = _Reader(source, notes, from_start=ranges[0][0] == 0)
     try:
         with source.open() as file:
-            yield from reader.read(Content(file, source.size), ranges)
+            for record in reader.read(Content(file, source.size), ranges):
+                yield record
+                if reached:
+                    reached(file.tell())
     except DamageError as damage:
         reader.stop_at(damage)
     except OSError as error:
@@ -83,7 +93,9 @@ class _Reader:
             raise CutOffError(content.offset)
         if self.is_trace:
             return
-        if content.framing == "binary" or self.first_other:
+        if self.source.name.lower().endswith(_ARCHIVES):
+            self._pass_over(Note(self.source, None, _PACKED), _PACKED)
+        elif content.framing == "binary" or self.first_other:
             self._pass_over(Note(self.source, min(self.first_other.values(), default=None), _NO_TRACE))
         else:
             self.notes.add(Note(self.source, None, "the file is empty"))
@@ -131,7 +143,7 @@ class _Reader:
             return self._pass_over(note)
         raise TraceError(*describe([note])) from None
 
-    def _pass_over(self, note: Note) -> None:
+    def _pass_over(self, note: Note, briefly: str = "not a trace file") -> None:
         if not self.source.in_folder:
             raise TraceError(*describe([note])) from None
-        self.notes.add(Note(self.source, None, "skipped, not a trace file"))
+        self.notes.add(Note(self.source, None, f"skipped, {briefly}"))

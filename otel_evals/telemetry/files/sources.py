@@ -85,6 +85,8 @@ def _spooled(name: str, path: Path) -> Source:
     with path.open("wb") as copy:
         if name == STANDARD_INPUT:
             name = "standard input"
+            if sys.stdin is None:
+                raise TraceError(f"{name}: cannot be read: it is closed")
             shutil.copyfileobj(sys.stdin.buffer, copy, MIB)
         else:
             with open(name, "rb") as pipe:
