@@ -33,6 +33,9 @@ class ClusterPool:
             raise OtelEvalsError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         self.workers = max(1, sum(self._client.nthreads().values()))
 
+    def runs_here(self, count: int) -> bool:
+        return False
+
     def map(self, function: Callable[[Job, Any], Result], items: Sequence[Any]) -> Iterator[Result]:
         return self._results([self._submit(function, item) for item in items])
 

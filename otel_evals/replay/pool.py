@@ -25,6 +25,9 @@ class Pool(Protocol):
     workers: int
     warnings: list[str]
 
+    def runs_here(self, count: int) -> bool:
+        """Whether so many items would be mapped in this process, with nothing pickled."""
+
     def map(self, function: Callable[[Job, Any], Result], items: Sequence[Any]) -> Iterator[Result]:
         """Results, and so the first error too, come in the order of the items."""
 
@@ -62,8 +65,11 @@ class LocalPool:
         self._scratch = scratch
         self._crew: Any = None
 
+    def runs_here(self, count: int) -> bool:
+        return self.workers == 1 or count < 2
+
     def map(self, function: Callable[[Job, Any], Result], items: Sequence[Any]) -> Iterator[Result]:
-        if self.workers == 1 or len(items) < 2:
+        if self.runs_here(len(items)):
             return map(partial(function, self._job), items)
         if self._crew is None:
             from otel_evals.replay.processes import Crew

@@ -10,6 +10,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Self, TypeVar
@@ -63,7 +64,7 @@ class Replay:
         self._reading = reading
         self._jobs = jobs or default_workers()
         self._cluster = cluster
-        self._progress = progress or (lambda done, total: None)
+        self._progress = progress
         self._sizes = sizes or Sizes()
         self._cleanup = ExitStack()
         self._found: Found | None = None
@@ -88,7 +89,7 @@ class Replay:
             self._groups |= {group[0]: group for group in groups}
             self._settle_again(pool, outcome, groups, joined=True)
             self.left_out = self._left_out(pool, outcome)
-            warnings = [*_first(self._found.warnings), *_told(pool, notes), *pool.warnings]
+            warnings = [*pool.warnings, *_told(pool, notes), *_first(self._found.warnings)]
         # A file's name need not be valid Unicode, but reports must be.
         self.warnings = [warning.encode(errors="replace").decode() for warning in warnings]
         findings = sorted(outcome.findings, key=attrgetter("start", "run_id", "key"))
@@ -122,16 +123,24 @@ class Replay:
         self._index, self._groups = Index(sources), {}
         outcome, unsettled, notes = Outcome(), set[str](), Notes()
         done, total = 0, sum(source.size for source in sources)
-        self._progress(done, total)
+
+        def reached(in_task: int) -> None:
+            if self._progress:
+                self._progress(done + in_task, total)
+
+        reached(0)
         (tasks,) = pool.map(_plan, [(sources, pool.workers)])
-        for number, seen in enumerate(pool.map(survey if len(tasks) > 1 else survey_everything, tasks)):
+        # A compressed file is one task however large, so a task that runs here reports on its way.
+        heard = reached if self._progress and pool.runs_here(len(tasks)) else None
+        first_pass = partial(survey if len(tasks) > 1 else survey_everything, reached=heard)
+        for number, seen in enumerate(pool.map(first_pass, tasks)):
             self._index.add(number, seen)
             self._groups |= {group[0]: group for group in seen.groups}
             outcome.extend(seen.outcome)
             unsettled.update(seen.unsettled)
             notes.extend(seen.notes)
             done += sum(share.size for share in tasks[number])
-            self._progress(done, total)
+            reached(0)
         unsettled.update(self._index.scattered())
         return outcome, unsettled, notes
 
@@ -157,12 +166,6 @@ class Replay:
             left_out.span_names += names
             left_out.attribute_keys += keys
         return LeftOut(left_out.traces, _commonest(left_out.span_names), _commonest(left_out.attribute_keys))
-
-
-def read_runs(traces: Sequence[str], reading: Reading) -> list[Run]:
-    """Every run, in memory. Use Replay where its warnings matter or the input may be large."""
-    with Replay(traces, reading, jobs=1) as replay:
-        return replay.map(lambda run: run)
 
 
 def _plan(job: Job, order: tuple[list[Source], int]) -> list[Task]:

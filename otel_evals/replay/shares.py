@@ -1,12 +1,13 @@
 """Dividing the input into tasks of about equal size."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 
 from msgspec import Struct
 
 from otel_evals.telemetry.files.notes import Notes
-from otel_evals.telemetry.files.reader import END, Range, Record, read_records
+from otel_evals.telemetry.files.reader import END, Range, Reached, Record, read_records
 from otel_evals.telemetry.files.sources import Source
 from otel_evals.telemetry.files.splitting import cut_points
 from otel_evals.telemetry.limits import MIB
@@ -53,10 +54,17 @@ class Share(Struct, frozen=True):
 Task = list[Share]
 
 
-def records_of(task: Task, notes: Notes) -> Iterator[tuple[int, Record]]:
+def records_of(task: Task, notes: Notes, reached: Reached | None = None) -> Iterator[tuple[int, Record]]:
+    done = 0
     for share in task:
-        for record in read_records(share.source, notes, share.ranges):
+        in_file = reached and partial(_reach, reached, done, share)
+        for record in read_records(share.source, notes, share.ranges, in_file):
             yield share.number, record
+        done += share.size
+
+
+def _reach(in_task: Reached, done: int, share: Share, position: int) -> None:
+    in_task(done + min(position - share.ranges[0][0], share.size))
 
 
 def plan(sources: Sequence[Source], workers: int, sizes: Sizes) -> list[Task]:

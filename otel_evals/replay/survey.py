@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from otel_evals.replay.settling import Group, Job, Outcome, joined_groups
 from otel_evals.replay.shares import Task, records_of
 from otel_evals.telemetry.files.notes import Notes
-from otel_evals.telemetry.files.reader import Record
+from otel_evals.telemetry.files.reader import Reached, Record
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory import file_by_trace, read_trace
 
@@ -41,13 +41,13 @@ class Survey(Struct):
     notes: Notes = field(default_factory=Notes)
 
 
-def survey(job: Job, task: Task) -> Survey:
-    return _Window(job, patience=0).read(task)
+def survey(job: Job, task: Task, reached: Reached | None = None) -> Survey:
+    return _Window(job, patience=0).read(task, reached)
 
 
-def survey_everything(job: Job, task: Task) -> Survey:
+def survey_everything(job: Job, task: Task, reached: Reached | None = None) -> Survey:
     """For the only task. If it proves small, nothing is bet and nothing will be read twice."""
-    return _Window(job, patience=job.sizes.small_input).read(task)
+    return _Window(job, patience=job.sizes.small_input).read(task, reached)
 
 
 def _looks_whole(batch: Batch) -> bool:
@@ -73,9 +73,9 @@ class _Window:
         self.bytes_read = self.items_read = self.items_released = 0
         self.patience = patience
 
-    def read(self, task: Task) -> Survey:
+    def read(self, task: Task, reached: Reached | None) -> Survey:
         next_sweep = self.patience
-        for number, record in records_of(task, self.survey.notes):
+        for number, record in records_of(task, self.survey.notes, reached):
             self._add(number, record)
             if self.bytes_read > next_sweep:
                 self._settle_quiet(since=self.bytes_read - self.job.sizes.quiet)

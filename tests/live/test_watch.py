@@ -5,6 +5,7 @@ import tracemalloc
 
 import pytest
 
+from otel_evals import read_runs
 from otel_evals.cases import parse_cases
 from otel_evals.evaluate import Evaluator
 from otel_evals.live import watch as watch_module
@@ -12,7 +13,6 @@ from otel_evals.live.export import Export
 from otel_evals.live.follow import Follower, store_files
 from otel_evals.live.store import Store
 from otel_evals.live.watch import Watch
-from otel_evals.replay import read_runs
 from otel_evals.trajectory import Reading
 
 from support.process import FIXTURES
@@ -153,7 +153,7 @@ def test_a_real_run_that_trickles_in_is_told_once_as_a_replay_judges_it(tmp_path
             live.send(sent)
             told += live.verdicts(SETTLE + 1 if "resourceSpans" in sent else 0)
         told += live.verdicts(600)
-    (replayed,) = read_runs([str(recording)], Reading())
+    (replayed,) = read_runs(recording)
     assert [verdict.run for verdict in told] == [live.evaluator.judge(replayed)]
 
 

@@ -14,7 +14,7 @@ import zstandard
 from msgspec.structs import replace
 
 from otel_evals.errors import OtelEvalsError, TraceError
-from otel_evals.replay import Replay, pool, processes, read_runs, shares
+from otel_evals.replay import Replay, pool, processes, shares
 from otel_evals.telemetry.formats import otlp_json
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory import Reading, build_runs
@@ -197,10 +197,23 @@ def test_progress_rises_to_the_size_of_the_input(day):
     assert calls[-1] == (day.stat().st_size,) * 2
 
 
-def test_read_runs_gives_runs_in_order_of_start(day, tmp_path):
-    assert list(map(summary, read_runs([str(day)], Reading()))) == in_memory([request(DAY)])
-    (tmp_path / "empty").mkdir()
-    assert read_runs([str(tmp_path / "empty")], Reading()) == []
+def test_progress_moves_within_one_compressed_file(tmp_path):
+    noise = random.Random(0)
+    runs = [request(spans(["a"], output=noise.randbytes(200_000).hex())) for _ in range(12)]
+    path = tmp_path / "day.gz"
+    path.write_bytes(gzip.compress(write_traces(path, *runs).read_bytes(), compresslevel=1))
+    calls = []
+    replayed(path, jobs=2, progress=lambda done, total: calls.append(done / total))
+    assert calls == sorted(calls)
+    assert len({round(part, 1) for part in calls}) > 5
+
+
+def test_skipped_files_do_not_push_damage_out_of_sight(tmp_path):
+    for number in range(30):
+        (tmp_path / f"{number}.md").touch()
+    path = write_traces(tmp_path / "z.jsonl", request(spans(["a"])), request(spans(["a"])))
+    path.write_bytes(path.read_bytes()[:-9])
+    assert "half-written" in replayed(tmp_path)[1][0]
 
 
 def test_the_share_of_a_killed_worker_is_done_again(day, tmp_path):
