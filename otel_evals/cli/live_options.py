@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
@@ -17,10 +17,10 @@ _LONGEST_WAIT = 7 * 24 * 3600
 
 
 def seconds(text: str | float) -> float:
-    number = float(text)
-    if not 0 < number <= _LONGEST_WAIT:
-        raise click.BadParameter(f"{text} is not a number of seconds above 0 and within a week.")
-    return number
+    with suppress(ValueError):
+        if 0 < float(text) <= _LONGEST_WAIT:
+            return float(text)
+    raise click.BadParameter(f"{text} is not a number of seconds above 0 and within a week.")
 
 
 def size(text: str | int) -> int:

@@ -1,6 +1,6 @@
 """What `serve` shows while it runs: verdicts as they come, and the page."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from otel_evals.cases.case import Case
 from otel_evals.cli import console
+from otel_evals.errors import OtelEvalsError
 from otel_evals.evaluate import Evaluator, JudgedRun
 from otel_evals.live.watch import Verdict
 from otel_evals.model.results import CaseResult, RunCounts
@@ -74,6 +75,11 @@ class LivePage:
         self._content = content
         self._sizes: dict[str, int] | None = None
         self._page = ""
+        self._stopped = False
+
+    def stop(self) -> None:
+        """Give up a drawing under way on another thread, which the receiver would have to wait for."""
+        self._stopped = True
 
     def render(self) -> str:
         sizes = {}
@@ -89,19 +95,23 @@ class LivePage:
     def _draw(self, replay: Replay) -> str:
         from otel_evals.reports.html import render_report, render_runs
 
-        if self._evaluator is None:
-            latest = replay.map(_id_of)[-_MOST_RUNS_WITHOUT_CASES:]
-            return render_runs(list(replay.runs(latest)), content=self._content)
-        report = self._evaluator.report(
-            map(_unasked, replay.map(self._evaluator.judge)),
+        def runs(ids: Iterable[str]) -> Iterator[Run]:
+            return map(self._unless_stopped, replay.runs(ids))
+
+        if (evaluator := self._evaluator) is None:
+            latest = replay.map(lambda run: self._unless_stopped(run).id)[-_MOST_RUNS_WITHOUT_CASES:]
+            return render_runs(list(runs(latest)), content=self._content)
+        report = evaluator.report(
+            replay.map(lambda run: _unasked(evaluator.judge(self._unless_stopped(run)))),
             warnings=replay.warnings,
             traces_without_agent=replay.left_out.traces,
         )
-        return render_report(report, replay.runs, trends={}, content=self._content)
+        return render_report(report, runs, trends={}, content=self._content)
 
-
-def _id_of(run: Run) -> str:
-    return run.id
+    def _unless_stopped(self, run: Run) -> Run:
+        if self._stopped:
+            raise OtelEvalsError("The receiver is stopping.")
+        return run
 
 
 def _unasked(run: JudgedRun) -> JudgedRun:

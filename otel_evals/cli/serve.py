@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -18,9 +17,9 @@ from otel_evals.live.intake import Intake
 from otel_evals.live.receiver import Ports, receive
 from otel_evals.live.refusals import Refusals
 from otel_evals.live.signals import stop_signal
-from otel_evals.live.store import Store
+from otel_evals.live.store import LARGEST_REQUEST, Store
 from otel_evals.live.watcher import watching
-from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MAX_REQUEST_BYTES, MIB
+from otel_evals.telemetry.limits import MAX_REQUEST_BYTES, MIB
 from otel_evals.trajectory.reading import Reading
 
 _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -88,8 +87,10 @@ def command(
     ports = Ports(http_port, grpc_port)
     if http_port and http_port == grpc_port:
         raise click.UsageError("--http-port and --grpc-port each need a port of their own.")
-    if max_request >= MAX_RECORD_BYTES:
-        raise click.UsageError(f"--max-request must be under {MAX_RECORD_BYTES // MIB}MiB, to be replayed.")
+    if max_request > LARGEST_REQUEST:
+        raise click.UsageError(f"--max-request can be {LARGEST_REQUEST // MIB}MiB at most, to be replayed.")
+    if cases == "":  # An unset variable must not turn a gate into a store that always exits 0.
+        raise click.UsageError("CASES is empty. Name a file or a folder, or leave it out to only store.")
     if cases is None:
         _refuse_options_for_cases(selection, publishing)
     evaluator = options.load_evaluator(cases, selection, content=publishing.content) if cases else None
@@ -103,7 +104,7 @@ def command(
                 watcher = stack.enter_context(watching(path, evaluator, reading, settle, announce))
             intake = Intake(lambda export, _: store.append(export), refusals.add, limit=max_request)
             page = LivePage(path, evaluator, reading, content=publishing.content)
-            asyncio.run(_serve(intake, access, ports, page.render, watcher))
+            asyncio.run(_serve(intake, access, ports, page, watcher))
         if evaluator is None:
             console.warn(refusals.summary())
             return
@@ -153,10 +154,10 @@ def _describe(store: Store, folder: Path | None, *, checked: bool) -> None:
 
 
 async def _serve(
-    intake: Intake, access: Access, wanted: Ports, page: Callable[[], str], watcher: BaseProcess | None
+    intake: Intake, access: Access, wanted: Ports, page: LivePage, watcher: BaseProcess | None
 ) -> None:
     stop = stop_signal()
-    async with receive(intake, access, wanted, page) as ports:
+    async with receive(intake, access, wanted, page.render) as ports:
         assert ports.http
         assert ports.grpc
         console.tell(
@@ -171,3 +172,4 @@ async def _serve(
                 console.warn(["the live check has ended. Traces are still stored, and are checked on exit."])
                 break
         await stop
+        page.stop()

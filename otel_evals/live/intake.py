@@ -16,12 +16,14 @@ from otel_evals.live import wire
 from otel_evals.live.compression import decompress
 from otel_evals.live.export import Encoding, Export, RefusedError, Signal
 from otel_evals.live.store import StoreError
+from otel_evals.telemetry.formats.otlp_json import UnknownKeysError
 from otel_evals.telemetry.limits import MAX_REQUEST_BYTES
 from otel_evals.telemetry.records import Batch
 
 _LARGEST_REQUESTS_AT_ONCE = 4
 _SECONDS_TO_SEND = 60.0
 _SECONDS_UNHEALTHY = 30.0
+_ODD_IDS = "a span was kept, though its trace id is not 16 bytes or its span id not 8"
 
 
 class Intake:
@@ -88,6 +90,8 @@ class Intake:
         export = Export(signal, encoding, decompress(body, coding, self.limit))
         try:
             batch = export.decode()
+        except UnknownKeysError as error:
+            return _partial_success(signal, 0, str(error))
         except TraceError as error:
             raise RefusedError(HTTPStatus.BAD_REQUEST, str(error)) from error
         # Unreadable spans are stored too: a replay must see the gap that they leave in their run.
@@ -102,11 +106,17 @@ class Intake:
 
 
 def _reply(export: Export, batch: Batch) -> Message:
-    if not batch.defects:
-        return traces.ExportTraceServiceResponse()
-    rejected = wire.count_records(export) - len(batch.spans) - len(batch.logs)
-    reason = batch.defects[0].message
-    if export.signal == "logs":
+    if batch.defects:
+        rejected = wire.count_records(export) - len(batch.spans) - len(batch.logs)
+        return _partial_success(export.signal, rejected, batch.defects[0].message)
+    if any(len(span.trace_id) != 32 or len(span.span_id) != 16 for span in batch.spans):  # In hex.
+        return _partial_success(export.signal, 0, _ODD_IDS)
+    return traces.ExportTraceServiceResponse()
+
+
+def _partial_success(signal: Signal, rejected: int, reason: str) -> Message:
+    """With none rejected, it is a warning."""
+    if signal == "logs":
         return logs.ExportLogsServiceResponse(
             partial_success=logs.ExportLogsPartialSuccess(rejected_log_records=rejected, error_message=reason)
         )

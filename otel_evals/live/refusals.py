@@ -1,9 +1,11 @@
 """A count of refused requests. Exporters rarely show a refusal, so the user hears of it from us."""
 
+import math
 import time
-from collections import Counter
 from collections.abc import Callable
 from http import HTTPStatus
+
+from msgspec import Struct
 
 from otel_evals.live.export import RefusedError
 from otel_evals.model.text import counted
@@ -11,25 +13,34 @@ from otel_evals.model.text import counted
 _SECONDS_BETWEEN_WARNINGS = 60.0
 
 
+class _Tally(Struct):
+    """The refusals of one status. It keeps no exception, whose traceback would hold the request's body."""
+
+    reason: str
+    retryable: bool
+    count: int = 0
+    others: int = 0
+    """Those refused for another reason than the first."""
+    warned: float = -math.inf
+
+    def __str__(self) -> str:
+        fate = ", and lost unless sent again" if self.retryable else " and lost"
+        others = f" ({self.others:,} of them for another reason)" if self.others else ""
+        return f"{counted(self.count, 'request')} refused{fate}: {self.reason}{others}"
+
+
 class Refusals:
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._warn = warn
-        self._counts: Counter[HTTPStatus] = Counter()
-        self._latest: dict[HTTPStatus, RefusedError] = {}
-        self._warned: dict[HTTPStatus, float] = {}
+        self._tallies: dict[HTTPStatus, _Tally] = {}
 
     def add(self, refusal: RefusedError) -> None:
-        status, now = refusal.status, time.monotonic()
-        self._counts[status] += 1
-        self._latest[status] = RefusedError(status, str(refusal))  # Its traceback would hold the body.
-        if status not in self._warned or now - self._warned[status] >= _SECONDS_BETWEEN_WARNINGS:
-            self._warned[status] = now
+        tally = self._tallies.setdefault(refusal.status, _Tally(str(refusal), refusal.retryable))
+        tally.count += 1
+        tally.others += str(refusal) != tally.reason
+        if (now := time.monotonic()) - tally.warned >= _SECONDS_BETWEEN_WARNINGS:
+            tally.warned = now
             self._warn(f"refused a request: {refusal}")
 
     def summary(self) -> list[str]:
-        return [
-            f"{counted(count, 'request')} refused"
-            f"{', and lost unless sent again' if self._latest[status].retryable else ' and lost'}: "
-            f"{self._latest[status]}"
-            for status, count in self._counts.items()
-        ]
+        return list(map(str, self._tallies.values()))

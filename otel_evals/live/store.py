@@ -19,11 +19,15 @@ from typing import BinaryIO, Self
 
 from otel_evals.errors import OtelEvalsError
 from otel_evals.live.export import Encoding, Export, Signal
+from otel_evals.telemetry.files.binary import PREFIX_BYTES
 from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MIB
+
+LARGEST_REQUEST = 128 * MIB
+"""A much longer record's length would begin with a tab or a line feed, and its file would pass for text."""
 
 _ROTATE_BYTES = 64 * MIB
 _SECONDS_BETWEEN_MEASURES = 1.0
-_PREFIX_BYTES = 4
+_EMPTY_GROUP = b"\n\0"
 _SUFFIXES: dict[Encoding, str] = {"json": "jsonl", "protobuf": "pb"}
 FILE_NAME = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{8}-\d+\.(traces|logs)\.(jsonl|pb)")
 
@@ -34,7 +38,9 @@ class StoreError(OtelEvalsError):
 
 def _record(export: Export) -> bytes:
     if export.encoding == "protobuf":
-        return len(export.body).to_bytes(_PREFIX_BYTES, "big") + export.body
+        # Readers know a file by its first byte. Fields may come in any order, but an empty group can lead.
+        body = export.body if export.body.startswith(_EMPTY_GROUP[:1]) else _EMPTY_GROUP + export.body
+        return len(body).to_bytes(PREFIX_BYTES, "big") + body
     # In valid JSON a line break can only be white space.
     return export.body.removeprefix(codecs.BOM_UTF8).replace(b"\n", b"").replace(b"\r", b"") + b"\n"
 
@@ -45,10 +51,10 @@ def read_record(file: BinaryIO, name: str) -> Export | None:
     if name.endswith(_SUFFIXES["json"]):
         line = file.readline(MAX_RECORD_BYTES)
         return Export(signal, "json", line) if line.endswith(b"\n") else None
-    prefix = file.read(_PREFIX_BYTES)
+    prefix = file.read(PREFIX_BYTES)
     size = int.from_bytes(prefix, "big")
     body = file.read(min(size, MAX_RECORD_BYTES))
-    return Export(signal, "protobuf", body) if len(prefix) == _PREFIX_BYTES and len(body) == size else None
+    return Export(signal, "protobuf", body) if len(prefix) == PREFIX_BYTES and len(body) == size else None
 
 
 class Store:

@@ -17,16 +17,16 @@ from support.traces import request, spans
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
 
 
-def export_until_refused(sender, acknowledged):
+def export_while_it_lives(process, sender, acknowledged):
     recorded, provider = InMemorySpanExporter(), TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(recorded))
-    while True:
+    while process.returncode is None:
         recorded.clear()
         act(provider.get_tracer("test"), ["search", "edit"])
         batch = recorded.get_finished_spans()
-        if sender.export(batch) != SpanExportResult.SUCCESS:
-            return sender.shutdown()
-        acknowledged.append(f"{batch[0].context.trace_id:032x}")
+        if sender.export(batch) == SpanExportResult.SUCCESS:
+            acknowledged.append(f"{batch[0].context.trace_id:032x}")
+    sender.shutdown()
 
 
 def load(server, over_http, over_grpc):
@@ -34,10 +34,12 @@ def load(server, over_http, over_grpc):
         (exporter("http", endpoint=f"http://127.0.0.1:{server.http}/v1/traces", timeout=0.7), over_http),
         (exporter("grpc", endpoint=f"http://127.0.0.1:{server.grpc}", timeout=0.7), over_grpc),
     ]
-    threads = [threading.Thread(target=export_until_refused, args=pair) for pair in senders]
+    threads = [
+        threading.Thread(target=export_while_it_lives, args=(server.process, *pair)) for pair in senders
+    ]
     for thread in threads:
         thread.start()
-    eventually(lambda: min(len(over_http), len(over_grpc)) >= 10 or not all(t.is_alive() for t in threads))
+    eventually(lambda: min(len(over_http), len(over_grpc)) >= 10)
     return threads
 
 
@@ -52,7 +54,6 @@ def test_nothing_acknowledged_is_lost_to_sigkill(tmp_path, monkeypatch):
             thread.join()
         acknowledged.update(over_http, over_grpc)
     runs = otel_evals_json("show", "store", cwd=tmp_path)["runs"]
-    assert acknowledged
     assert acknowledged <= {run["id"] for run in runs if run["complete"] and len(run["steps"]) == 2}
 
 

@@ -7,7 +7,7 @@ import socket
 import ssl
 import threading
 import zlib
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 
 import grpc
 import pytest
@@ -16,6 +16,7 @@ import zstandard
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from otel_evals import read_runs
 from otel_evals.errors import OtelEvalsError
 from otel_evals.live.access import Access, Tls
 from otel_evals.live.export import RefusedError
@@ -29,6 +30,7 @@ from support.receiving import (
     as_json,
     as_protobuf,
     call,
+    eventually,
     grpc_export,
     logs_request,
     post,
@@ -150,6 +152,26 @@ def test_malformed_spans_are_counted_and_the_rest_kept(ports, tmp_path):
         assert ExportTraceServiceResponse.FromString(reply).partial_success.rejected_spans == 3
 
 
+def test_unknown_keys_are_ignored_with_a_warning_when_there_is_nothing_else(ports, tmp_path):
+    reply = post(ports.http, {"spans": []})
+    assert reply.status == 200
+    assert list(json.loads(reply.body)["partialSuccess"]) == ["errorMessage"]
+    assert post(ports.http, {"novel": 1, **RUN}).body == b"{}"
+    assert len(stored(tmp_path).spans) == SPANS
+
+
+def test_a_store_file_replays_whichever_field_its_first_request_begins_with(ports, tmp_path):
+    unknown_field = b"\x78\x01"
+    assert post(ports.http, unknown_field + as_protobuf(RUN), PROTOBUF).status == 200
+    assert [len(run.steps) for run in read_runs(tmp_path)] == [2]
+
+
+def test_ids_of_the_wrong_length_are_kept_with_a_warning(ports, tmp_path):
+    reply = post(ports.http, request([{**span, "traceId": "abcd"} for span in spans([])]))
+    assert "not 16 bytes" in json.loads(reply.body)["partialSuccess"]["errorMessage"]
+    assert {span.trace_id for span in stored(tmp_path).spans} == {"abcd"}
+
+
 def test_malformed_logs_have_their_own_count(ports):
     reply = post(ports.http, logs_request({"eventName": "fine"}, {"timeUnixNano": "noon"}), path="/v1/logs")
     assert json.loads(reply.body)["partialSuccess"]["rejectedLogRecords"] == "1"
@@ -200,10 +222,12 @@ def test_overload_is_refused_retryably_until_there_is_room():
         admit(MAX_REQUEST_BYTES)
 
 
-def test_stalled_clients_are_dropped_and_hold_up_nobody(tmp_path):
+@contextmanager
+def stalled_clients(ports):
+    """Three that stop at different points of an HTTP request, and a gRPC call that sends no message."""
     head = b"POST /v1/traces HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
     released = threading.Event()
-    with receiver(tmp_path, patience=1) as ports, ExitStack() as stack:
+    with ExitStack() as stack:
         clients = []
         for sent in (b"", head, head + b"Content-Length: 100\r\n\r\n{"):
             clients.append(stack.enter_context(socket.create_connection(("127.0.0.1", ports.http), 60)))
@@ -211,9 +235,23 @@ def test_stalled_clients_are_dropped_and_hold_up_nobody(tmp_path):
         channel = grpc.insecure_channel(f"127.0.0.1:{ports.grpc}", [("grpc.enable_http_proxy", 0)])
         silent = stack.enter_context(channel).stream_unary(TRACE_SERVICE).future(iter(released.wait, True))
         stack.callback(released.set)
+        yield clients, silent
+
+
+def test_stalled_clients_hold_up_nobody(tmp_path):
+    with receiver(tmp_path, patience=600) as ports, stalled_clients(ports):
         assert post(ports.http, RUN).status == 200
-        assert [client.recv(12) for client in clients] == [b"", b"", b"HTTP/1.1 408"]
-        assert silent.code() == grpc.StatusCode.DEADLINE_EXCEEDED
+        assert grpc_export(ports.grpc, as_protobuf(RUN))[0] == "OK"
+
+
+def test_stalled_clients_are_dropped(tmp_path):
+    def endings():
+        with suppress(ConnectionError), stalled_clients(ports) as (clients, silent):
+            return [client.recv(12) for client in clients], silent.code().name
+
+    # On a busy machine a client may be dropped before it has stalled where it meant to.
+    with receiver(tmp_path, patience=0.5) as ports:
+        eventually(lambda: endings() == ([b"", b"", b"HTTP/1.1 408"], "DEADLINE_EXCEEDED"))
 
 
 @pytest.mark.skipif(len(Access().addresses()) < 2, reason="this machine has no IPv6 loopback")

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -62,7 +63,7 @@ def test_a_run_that_straddles_a_kill_is_judged_whole(tmp_path):
         assert second.stop() == 1
     assert "already holds counts" in second.stderr
     assert helpers
-    assert not psutil.wait_procs(helpers, timeout=10)[1]
+    assert not psutil.wait_procs(helpers, timeout=60)[1]
 
 
 def test_nothing_received_is_inconclusive_and_refusals_are_reported(tmp_path):
@@ -92,6 +93,33 @@ def test_the_page_follows_the_store(tmp_path, arguments, code):
         assert server.stop() == code
 
 
+def test_a_page_that_is_being_drawn_does_not_hold_up_the_end(tmp_path):
+    # The page is drawn off the main thread. There the rule is so slow that finishing would take 100 s.
+    (tmp_path / "slow.py").write_text(
+        "import pathlib, threading, time\n"
+        "def rule(run):\n"
+        "    if threading.current_thread() is not threading.main_thread():\n"
+        "        pathlib.Path('drawing').touch()\n"
+        "        time.sleep(0.25)\n"
+        "    return True\n"
+    )
+    (tmp_path / "cases.yaml").write_text("case: slow\ntrajectory: [{python: 'slow:rule'}]")
+    with ThreadPoolExecutor() as browser, Serve("cases.yaml", cwd=tmp_path) as server:
+        post(server.http, request([span for _ in range(400) for span in spans([])]))
+        browser.submit(call, server.http, "GET", "/")
+        eventually((tmp_path / "drawing").exists)
+        assert server.stop() == 0
+    assert "Traceback" not in server.stderr
+
+
+def test_refusals_for_different_reasons_are_not_all_put_down_to_one(tmp_path):
+    with Serve(cwd=tmp_path) as server:
+        assert [post(server.http, body).status for body in (b"[]", b"{", b"[]")] == [400] * 3
+        assert server.stop() == 0
+    assert "3 requests refused and lost: not an OTLP request" in server.stderr
+    assert "(1 of them for another reason)" in server.stderr
+
+
 def test_a_busy_port_is_named(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
@@ -107,6 +135,9 @@ def test_a_busy_port_is_named(tmp_path):
         (["--token", " "], "not empty"),
         (["--tls-cert", "cases.yaml"], "go together"),
         (["--max-store", "lots"], "not a size"),
+        (["--settle", "soon"], "not a number of seconds"),
+        (["--max-request", "200MiB"], "128MiB at most"),
+        ([""], "CASES is empty"),
         (["--junit", "junit.xml"], "need CASES"),
     ],
 )

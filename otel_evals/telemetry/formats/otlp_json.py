@@ -2,10 +2,10 @@
 
 from otel_evals.telemetry import json_text
 from otel_evals.telemetry.formats import otlp_json_typed
-from otel_evals.telemetry.formats.otlp_json_tolerant import is_request, read
+from otel_evals.telemetry.formats.otlp_json_tolerant import UnknownKeysError, is_request, read
 from otel_evals.telemetry.records import Batch
 
-__all__ = ["decode", "is_request", "read"]
+__all__ = ["UnknownKeysError", "decode", "is_request", "read"]
 
 
 def decode(data: bytes) -> Batch:

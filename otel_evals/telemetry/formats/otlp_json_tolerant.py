@@ -22,6 +22,10 @@ _SEVERITIES = {"UNSPECIFIED": 0} | {
 }
 
 
+class UnknownKeysError(TraceError):
+    """An object with no key of OTLP's. To a receiver, which must ignore unknown keys, it is just empty."""
+
+
 @cache
 def _snake_case(name: str) -> str:
     return re.sub("[A-Z]", r"_\g<0>", name).lower()
@@ -95,7 +99,8 @@ def is_request(document: Any) -> bool:
 
 def read(document: Any) -> Batch:
     if document != {} and not is_request(document):
-        raise TraceError("not an OTLP request: it has neither resourceSpans nor resourceLogs")
+        problem = UnknownKeysError if isinstance(document, dict) else TraceError
+        raise problem("not an OTLP request: it has neither resourceSpans nor resourceLogs")
     request, batch = _Message(document), Batch()
     try:
         span_groups, log_groups = request.members("resourceSpans"), request.members("resourceLogs")
