@@ -14,7 +14,7 @@ from otel_evals.cli.publish import check_and_publish
 from otel_evals.live.attempts import Attempt, plan
 from otel_evals.live.environment import Protocol
 from otel_evals.live.refusals import Refusals
-from otel_evals.live.runner import Round, Settings
+from otel_evals.live.runner import Dropped, Round, Settings
 from otel_evals.live.store import Store
 from otel_evals.model.text import counted
 from otel_evals.trajectory.reading import Reading
@@ -88,22 +88,22 @@ def command(
                 console.tell(
                     f"{path} holds earlier files. They do not count now, but `check` would read them."
                 )
-            signal, strays = asyncio.run(_play(attempts, settings, store, refusals))
+            signal, dropped = asyncio.run(_play(attempts, settings, store, refusals))
         if signal:
             kept = f" What was received is in {folder}." if folder else ""
             console.tell(f"Interrupted: there is no verdict, and no report was written.{kept}")
             sys.exit(_EXIT_BY_SIGNAL + signal)
-        warnings = [*refusals.summary(), *_silence(attempts, settings, strays)]
+        warnings = [*refusals.summary(), *_silence(attempts, settings, dropped.records), *_untraced(dropped)]
         traces = [str(file) for file in store.files]
         sys.exit(check_and_publish(evaluator, traces, reading, publishing, warnings=warnings))
 
 
 async def _play(
     attempts: Sequence[Attempt], settings: Settings, store: Store, refusals: Refusals
-) -> tuple[int | None, int]:
+) -> tuple[int | None, Dropped]:
     console.tell(f"Starting {counted(len(attempts), 'attempt')}.")
     played = Round(attempts, settings, store, refusals)
-    return await played.run(_progress(len(attempts), settings)), played.strays
+    return await played.run(_progress(len(attempts), settings)), played.dropped
 
 
 def _progress(total: int, settings: Settings) -> Callable[[Attempt], None]:
@@ -124,6 +124,14 @@ def _progress(total: int, settings: Settings) -> Callable[[Attempt], None]:
             console.tell("Waiting for the service's last spans.")
 
     return ended
+
+
+def _untraced(dropped: Dropped) -> Iterator[str]:
+    if dropped.untraced_logs:
+        yield (
+            f"Dropped {counted(dropped.untraced_logs, 'log record')} with no trace id, which --port needs to "
+            "tell attempts apart. Have the service emit them inside the request's span."
+        )
 
 
 def _silence(attempts: Sequence[Attempt], settings: Settings, strays: int) -> Iterator[str]:

@@ -22,6 +22,7 @@ from otel_evals.live.refusals import Refusals
 from otel_evals.live.signals import stop_signal
 from otel_evals.live.store import Store, StoreError
 from otel_evals.telemetry.records import Batch
+from otel_evals.trajectory import file_by_trace
 
 _POLL_SECONDS = 0.05
 _LONGEST_WAIT_IN_SETTLES = 5
@@ -37,14 +38,21 @@ class Settings(Struct, frozen=True, kw_only=True):
     settle: float
 
 
+class Dropped(Struct):
+    """What came to the shared port and belonged to no attempt."""
+
+    records: int = 0
+    untraced_logs: int = 0
+    """Those of them that name a conversation but no trace. They may well be an attempt's."""
+
+
 class Round:
     """To be made and run inside one event loop."""
 
     def __init__(
         self, attempts: Sequence[Attempt], settings: Settings, store: Store, refusals: Refusals
     ) -> None:
-        self.strays = 0
-        """Spans and log records on the shared port that belonged to no attempt."""
+        self.dropped = Dropped()
         self._attempts = {attempt.id: attempt for attempt in attempts}
         self._settings = settings
         self._store = store
@@ -149,17 +157,20 @@ class Round:
         attempt.records += len(batch.spans) + len(batch.logs)
 
     def _keep_by_trace(self, export: Export, batch: Batch) -> None:
-        traces = {
-            record.trace_id for records in (batch.spans, batch.logs, batch.defects) for record in records
-        }
-        self.strays += len(batch.spans) + len(batch.logs)
-        for trace_id in traces & self._attempts.keys():
-            attempt, own = self._attempts[trace_id], wire.only_trace(export, trace_id)
-            part = own.decode()
-            self._keep(attempt, own, part)
-            self.strays -= len(part.spans) + len(part.logs)
-            attempt.answered |= any(span.parent_id == attempt.parent_id for span in part.spans)
-            self._heard = time.monotonic()
+        parts: dict[str, Batch] = {}
+        file_by_trace(batch, parts)
+        for key, part in parts.items():
+            if attempt := self._attempts.get(key):
+                self._keep(attempt, wire.only_trace(export, key), part)
+                attempt.answered |= any(span.parent_id == attempt.parent_id for span in part.spans)
+                self._heard = time.monotonic()
+            else:
+                self.dropped.records += len(part.spans) + len(part.logs)
+                self.dropped.untraced_logs += sum(not log.trace_id for log in part.logs)
+        # An unreadable span with no trace id is in no attempt's share of the request, but may be missed.
+        reasons = {defect.trace_id: defect.message for defect in batch.defects}
+        for attempt in self._attempts.values() if reasons else ():
+            attempt.lost = attempt.lost or reasons.get(attempt.id) or reasons.get("")
 
     def _refuse(self, attempts: Sequence[Attempt], refusal: RefusedError) -> None:
         if isinstance(refusal.__cause__, StoreError):

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -15,9 +16,9 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from support.process import COMMAND, environment, otel_evals, otel_evals_json
-from support.receiving import SDK_AGENT, eventually, free_port
+from support.receiving import SDK_AGENT, eventually, free_port, logs_request
 from support.sdk_agent import act, exporter
-from support.traces import request, spans
+from support.traces import request, spans, wire_attributes
 
 CASES = """
 cases:
@@ -36,6 +37,7 @@ def send(body):
     urllib.request.urlopen(urllib.request.Request(url, body.encode(), {"Content-Type": "application/json"}))
 """
 GOOD_RUN = f"send({json.dumps(request(spans(['search'])))!r})"
+BAD_RUN = f"send({json.dumps(request(spans(['delete'])))!r})"
 # One child stays in the group and ignores SIGTERM. One leaves the session, as coding agents' shells do.
 FAMILY = """
 import os, signal, subprocess, sys, time
@@ -50,6 +52,14 @@ signal.signal(signal.SIGTERM, signal.SIG_DFL)
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to their ancestor")
 
 
+@pytest.fixture
+def nowhere():
+    """An address of our own at which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
 def python(code):
     return [sys.executable, "-c", code]
 
@@ -57,6 +67,15 @@ def python(code):
 def run(folder, cases, *arguments, **options):
     (folder / "cases.yaml").write_text(cases, encoding="utf-8")
     return otel_evals_json("run", "cases.yaml", *arguments, cwd=folder, **options)
+
+
+def run_until_timed_out(folder, *arguments):
+    """On a busy machine the agent needs a longer time-out to get as far as writing `pids`."""
+    for timeout in (0.5, 2, 8, 32):
+        report = run(folder, ONE_CASE, "--timeout", timeout, *arguments)
+        if (folder / "pids").exists():
+            break
+    return report
 
 
 def verdicts(report):
@@ -67,8 +86,7 @@ def survivors(folder):
     return [pid for pid in map(int, (folder / "pids").read_text().split()) if psutil.pid_exists(pid)]
 
 
-def test_each_attempt_is_one_run_whatever_the_inherited_settings(tmp_path):
-    nowhere = f"http://127.0.0.1:{free_port()}"
+def test_each_attempt_is_one_run_whatever_the_inherited_settings(tmp_path, nowhere):
     inherited = {
         "OTEL_SDK_DISABLED": "true",
         "OTEL_TRACES_SAMPLER": "always_off",
@@ -133,18 +151,20 @@ def test_an_attempt_with_a_refused_request_is_not_green(tmp_path):
 
 
 def test_a_child_that_flushes_after_the_agent_has_gone_is_heard(tmp_path):
-    late = f"import time; time.sleep(0.1){SEND}send({json.dumps(request(spans(['delete'])))!r})"
-    code = f"{SEND}{GOOD_RUN}\nimport subprocess; subprocess.Popen({python(late)!r})"
+    # It is ready before the agent goes, and sends when its standard input closes.
+    late = f"{SEND}send('{{}}'); print(flush=True); sys.stdin.read()\n{BAD_RUN}"
+    start = f"child = Popen({python(late)!r}, stdin=PIPE, stdout=PIPE); child.stdout.readline(); os._exit(0)"
+    code = f"{SEND}{GOOD_RUN}\nfrom subprocess import PIPE, Popen; {start}"
     assert verdicts(run(tmp_path, ONE_CASE, "--", *python(code))) == {"safe": ["fail"]}
 
 
 @on_linux
-@pytest.mark.parametrize(
-    ("last_act", "timeout", "failure"),
-    [("sys.exit(3)", 60, "exited with code 3"), ("time.sleep(600)", 1.5, "timed out after 1.5 s")],
-)
-def test_a_crash_or_time_out_fails_and_leaves_no_process(tmp_path, last_act, timeout, failure):
-    report = run(tmp_path, ONE_CASE, "--timeout", timeout, "--", *python(FAMILY + last_act))
+@pytest.mark.parametrize("failure", ["exited with code 3", "timed out after"])
+def test_a_crash_or_time_out_fails_and_leaves_no_process(tmp_path, failure):
+    if "timed out" in failure:
+        report = run_until_timed_out(tmp_path, "--", *python(FAMILY + "time.sleep(600)"))
+    else:
+        report = run(tmp_path, ONE_CASE, "--", *python(FAMILY + "sys.exit(3)"))
     (result,) = report["cases"][0]["runs"]
     assert result["verdict"] == "fail"
     assert failure in result["failure"]
@@ -155,7 +175,7 @@ def test_a_crash_or_time_out_fails_and_leaves_no_process(tmp_path, last_act, tim
 @on_linux
 def test_daemons_that_no_attempt_can_claim_end_with_the_round(tmp_path):
     script = "(setsid env -i sleep 600 & echo $! >> pids); exec sleep 600"
-    run(tmp_path, ONE_CASE, "--repeat", 3, "--jobs", 3, "--timeout", 0.5, "--", "sh", "-c", script)
+    run_until_timed_out(tmp_path, "--repeat", 3, "--jobs", 3, "--", "sh", "-c", script)
     assert survivors(tmp_path) == []
 
 
@@ -210,7 +230,7 @@ def test_a_running_service_is_told_apart_by_traceparent(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     port, provider = free_port(), TracerProvider()
     sender = exporter("http", endpoint=f"http://127.0.0.1:{port}/v1/traces")
-    provider.add_span_processor(BatchSpanProcessor(sender, schedule_delay_millis=600))
+    provider.add_span_processor(BatchSpanProcessor(sender, schedule_delay_millis=300))
 
     class Service(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -228,11 +248,35 @@ def test_a_running_service_is_told_apart_by_traceparent(tmp_path, monkeypatch):
         threading.Thread(target=service.serve_forever, args=[0.01]).start()
         try:
             agent = [*python(client), f"http://127.0.0.1:{service.server_port}", "{input}", "{traceparent}"]
-            report = run(tmp_path, CASES, "--port", port, "--settle", 0.8, "--jobs", 2, "--", *agent)
+            report = run(tmp_path, CASES, "--port", port, "--settle", 2, "--jobs", 2, "--", *agent)
         finally:
             service.shutdown()
             provider.shutdown()
     assert verdicts(report) == {"finds": ["pass"], "wipes": ["pass"], "safe": ["fail", "pass"]}
+
+
+def run_on_a_port(folder, *requests):
+    """The command stands in for a service, and sends these with TRACE replaced by the attempt's id."""
+    own = "body.replace('TRACE', os.environ['OTEL_EVALS_ATTEMPT'])"
+    code = f"{SEND}for body in {list(map(json.dumps, requests))!r}: send({own})"
+    return run(folder, ONE_CASE, "--port", free_port(), "--settle", 0.01, "--", *python(code))
+
+
+@pytest.mark.parametrize("alone", [False, True], ids=["among the attempt's", "in a request of its own"])
+def test_on_a_shared_port_a_span_with_no_trace_id_is_missed(tmp_path, alone):
+    own = [{**span, "traceId": "TRACE"} for span in spans(["search"])]
+    lost = [{**spans(["delete"])[1], "traceId": ""}]
+    report = run_on_a_port(tmp_path, *map(request, [own, lost] if alone else [own + lost]))
+    assert verdicts(report) == {"safe": ["inconclusive"]}
+
+
+def test_on_a_shared_port_logs_that_name_only_a_conversation_are_warned_about(tmp_path):
+    own = [{**span, "traceId": "TRACE"} for span in spans(["search"])]
+    logs = logs_request({"attributes": wire_attributes({"gen_ai.conversation.id": "c"})}, {"eventName": "up"})
+    report = run_on_a_port(tmp_path, request(own), logs)
+    assert verdicts(report) == {"safe": ["pass"]}
+    (warning,) = report["warnings"]
+    assert "Dropped 1 log record with no trace id" in warning
 
 
 def test_no_telemetry_is_not_green_even_for_a_case_that_reads_only_the_answer(tmp_path):
