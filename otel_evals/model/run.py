@@ -88,6 +88,8 @@ class Run(Struct, kw_only=True, eq=False):
     """The case that the telemetry says this run belongs to."""
     agent: str | None = None
     input: str | None = None
+    later_inputs: Sequence[str] = ()
+    """The user's messages after the first, in a conversation."""
     output: str | None = None
     steps: Sequence[Step] = ()
     """In start order."""

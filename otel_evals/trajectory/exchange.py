@@ -10,17 +10,21 @@ from otel_evals.trajectory.turns import Turn
 from otel_evals.trajectory.unspanned import gives_the_answer
 
 
-def first_user_message(prompt_logs: list[Node], enclosing: list[Node], turns: list[Turn]) -> str | None:
-    """`enclosing` are the spans around the run's own agent, outermost first."""
-    for node in (*prompt_logs, *enclosing):
-        if node.plan.prompt and (text := _user_text(node.prompt())):
-            return text
-    first = next((turn for turn in turns if not turn.is_aside), None)
-    return _user_text(first.prompt()) if first else None
+def user_messages(prompt_logs: list[Node], enclosing: list[Node], turns: list[Turn]) -> list[str]:
+    """What the user said, in order. `enclosing` are the spans around the run's own agent, outermost first."""
+    for nodes in (prompt_logs, enclosing):
+        if said := [text for node in nodes if node.plan.prompt for text in _user_texts(node.prompt())]:
+            return said
+    # Each agent's first prompt holds what it was asked. The later ones only repeat that.
+    openings: dict[int, Turn] = {}
+    for turn in turns:
+        if turn.scope not in openings and turn.nodes[0].call < 0 and not turn.is_aside:
+            openings[turn.scope] = turn
+    return [text for turn in openings.values() for text in _user_texts(turn.prompt())]
 
 
-def _user_text(prompt: Iterable[Message]) -> str | None:
-    return next((message.text for message in prompt if message.role == "user" and message.text), None)
+def _user_texts(prompt: Iterable[Message]) -> list[str]:
+    return [message.text for message in prompt if message.role == "user" and message.text]
 
 
 def final_answer(enclosing: list[Node], turns: list[Turn]) -> str | None:

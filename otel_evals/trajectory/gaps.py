@@ -13,6 +13,7 @@ from otel_evals.trajectory.unspanned import gives_the_answer
 
 _ENCLOSING = ("agent", "workflow")
 _BARE_CALL = "it is one model call with no content and no span around it, so it may be part of a longer run"
+_HANDED_OVER = "it ends with {}, and the next agent is not in its trace (--group-by joins traces)"
 _NOT_NAMED = "the model asked for a tool that the telemetry does not name"
 _NO_REPLY = "its end was never seen (there is no root span, and no last model reply that asks for no tool)"
 
@@ -22,36 +23,31 @@ def missing_end(
 ) -> Gap | None:
     """`nodes` have a role. `process_ended` says that the runner saw the agent exit well."""
     if not turns and calls and _hands_over(last := max(calls, key=lambda call: call.start)):
-        message = (
-            f"it ends with {last.name}, and the next agent is not in its trace (--group-by joins traces)"
-        )
-        return Gap("no_end", message)
-    outermost = [node for node in nodes if node.up is None and node.role not in ("prompt", "reply")]
-    spans = [node for node in outermost if not node.is_log]
-    rooted = {node.top.trace_id for node in spans if not node.top.parent_id and _is_under_a_root(node)}
-    unrooted = [node for node in spans if node.top.trace_id not in rooted] if spans else outermost
+        return Gap("no_end", _HANDED_OVER.format(last.name))
+    unrooted, scattered = _without_a_root(nodes)
     loose = [node for node in unrooted if node.role not in _ENCLOSING]
     for node in loose:
-        if node.top.parent_id and not has_remote_parent(node.top) and not node.plan.rootless:
-            return Gap(
-                "no_end", f"its end was never seen (span {node.top.parent_id} is missing)", node.top.parent_id
-            )
+        if (lost := node.top.parent_id) and not has_remote_parent(node.top) and not node.plan.rootless:
+            return Gap("no_end", f"its end was never seen (span {lost} is missing)", lost)
     stranded = [node for node in unrooted if not has_remote_parent(node.top)]
-    scattered = len(rooted) > 1 and not any(node.role in _ENCLOSING for node in spans)
-    if not (loose or stranded or scattered):
+    if not (loose or stranded or scattered) or (not loose and stranded and stranded[0].role == "workflow"):
         return None
     replied = _ends_with_a_reply(turns, calls)
     if replied and not (process_ended or calls) and len(turns) == 1 and _is_a_bare_call(turns[0]):
         return Gap("no_end", _BARE_CALL)
-    # One agent span whose parent lives in another process is a whole run, unless it left work to do.
-    is_enough = process_ended or (len(stranded) == 1 and not loose)
-    if (
-        replied
-        or (replied is None and is_enough)
-        or any(node.role == "workflow" for node in stranded[:1] if not loose)
-    ):
-        return None
-    return Gap("no_end", _NO_REPLY)
+    if replied is None:
+        # One agent span whose parent lives in another process is a whole run, unless it left work to do.
+        replied = process_ended or (len(stranded) == 1 and not loose)
+    return None if replied else Gap("no_end", _NO_REPLY)
+
+
+def _without_a_root(nodes: list[Node]) -> tuple[list[Node], bool]:
+    """The outermost nodes of traces with no root, and whether the run is many traces with no agent span."""
+    outermost = [node for node in nodes if node.up is None and node.role not in ("prompt", "reply")]
+    spans = [node for node in outermost if not node.is_log]
+    rooted = {node.top.trace_id for node in spans if not node.top.parent_id and _is_under_a_root(node)}
+    scattered = len(rooted) > 1 and not any(node.role in _ENCLOSING for node in spans)
+    return [node for node in spans if node.top.trace_id not in rooted] if spans else outermost, scattered
 
 
 def _is_a_bare_call(turn: Turn) -> bool:

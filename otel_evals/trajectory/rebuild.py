@@ -5,7 +5,7 @@ from otel_evals.dialects.values import as_name
 from otel_evals.model.run import Gap, ModelCall, Run
 from otel_evals.trajectory.agents import Scope, assign_scopes
 from otel_evals.trajectory.calls import Call, merged_calls
-from otel_evals.trajectory.exchange import final_answer, first_user_message
+from otel_evals.trajectory.exchange import final_answer, user_messages
 from otel_evals.trajectory.gaps import hidden_tools, lost_parent, missing_end
 from otel_evals.trajectory.invocations import final_invocations, join_single_turns, token_totals
 from otel_evals.trajectory.nodes import Node
@@ -43,6 +43,7 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
     _read_messages(active, scopes, turns, calls, is_enclosed=bool(enclosing))
 
     outer = _outer_spans(nodes, enclosing, scopes)
+    said = user_messages([log for log in logs if log.role == "prompt"], outer, turns)
     answer = final_answer(outer, turns)
     if calls and is_the_answer(calls[-1], answer):
         calls.pop()
@@ -57,7 +58,8 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
     return Run(
         id=first.trace_id,
         agent=_main_agent(scopes, enclosing),
-        input=first_user_message([log for log in logs if log.role == "prompt"], outer, turns),
+        input=said[0] if said else None,
+        later_inputs=said[1:],
         output=None if no_end else answer,
         steps=numbered_steps(calls, [scope.name for scope in scopes], invocation_of),
         invocations=invocations,
@@ -103,9 +105,8 @@ def _read_messages(
     dialogue = Dialogue(turns)
     fill_results(calls, dialogue)
     if asked:
-        not_run = {as_name(node.read(node.plan.call_id)) for node in active if node.role == "not_run"} - {
-            None
-        }
+        not_run = {as_name(node.read(node.plan.call_id)) for node in active if node.role == "not_run"}
+        not_run.discard(None)
         add_asked_calls([one for one in asked if one[2].id not in not_run], calls, scopes, dialogue)
     if has_tool_records:
         return

@@ -1,8 +1,11 @@
 """Which spans are one run, when it is complete, and what it spent."""
 
 import pytest
+from msgspec.structs import replace
 
+from otel_evals.cases import parse_cases
 from otel_evals.dialects import attempt
+from otel_evals.evaluate import check_run
 from otel_evals.telemetry.records import Batch, Defect
 from otel_evals.trajectory import build_runs, one_run
 
@@ -137,6 +140,20 @@ def test_turns_of_a_conversation_are_runs_unless_grouped():
     assert len(runs(*turns)) == 2
     joined = run(*turns, group_by="gen_ai.conversation.id")
     assert (joined.id, sorted(joined.trace_ids), joined.complete) == ("c", ["t10", "t20"], True)
+
+
+def test_a_conversation_keeps_every_user_message():
+    talk = {"gen_ai.conversation.id": "c"}
+    spans = [agent("a", None, n, n + 5, extra=talk, trace=f"t{n}") for n in (10, 20)]
+    for n in (10, 20):
+        spans.append(
+            chat("m", "a", n + 1, n + 2, [text("ok")], [message("user", text(f"#{n}"))], trace=f"t{n}")
+        )
+    joined = run(*spans, group_by="gen_ai.conversation.id")
+    assert (joined.input, joined.later_inputs) == ("#10", ["#20"])
+    (case,) = parse_cases({"case": "c", "assertions": [{"references_exist": {"pattern": r"#\d+"}}]})
+    verdicts = [check_run(case, replace(joined, output=cited)).verdict for cited in ("#20", "#30")]
+    assert verdicts == ["pass", "fail"]
 
 
 def test_short_call_ids_do_not_join_different_conversations():
