@@ -336,6 +336,14 @@ def test_wide_text_may_be_cut_off_within_a_character(saved, encoding):
         assert "half-written" in warning
 
 
+def test_an_array_that_begins_with_null_is_not_passed_over(saved):
+    zipkin = [{"traceId": "a" * 32, "id": "b" * 16, "name": "pay", "duration": 1}]
+    saved(as_json([None, *zipkin]), "folder/t")
+    names, (warning,) = read("folder")
+    assert names == ["pay"]
+    assert "is not a span" in warning
+
+
 def test_an_archive_is_named_as_one(saved):
     name = saved(lzma.compress(LINES), "folder/t.jsonl.xz")
     (warning,) = read("folder")[1]

@@ -16,7 +16,7 @@ from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MIB
 
 # A byte-order mark turns up mid-file when files are concatenated.
 _BLANK = re.compile(rb"(?:[\s\x1a]+|%s)*+" % codecs.BOM_UTF8)
-_VALUE_START = re.compile(rb'\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|$)')
+_VALUE_START = re.compile(rb'\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|null\s*,|$)')
 _TRAILING = b" \t\r\n\0"
 _UNFINISHED_TOKEN = re.compile(r"[\w.+\\-]{0,9}")
 
