@@ -87,7 +87,8 @@ class LivePage:
             with suppress(OSError):
                 sizes[str(path)] = path.stat().st_size
         if sizes != self._sizes:
-            with Replay([str(self._folder)] if sizes else [], self._reading, jobs=1) as replay:
+            traces = [str(self._folder)] if sizes else []
+            with Replay(traces, self._reading, jobs=1, progress=lambda *_: self._halt_if_stopped()) as replay:
                 self._page = self._draw(replay)
             self._sizes = sizes
         return self._page
@@ -109,9 +110,12 @@ class LivePage:
         return render_report(report, runs, trends={}, content=self._content)
 
     def _unless_stopped(self, run: Run) -> Run:
+        self._halt_if_stopped()
+        return run
+
+    def _halt_if_stopped(self) -> None:
         if self._stopped:
             raise OtelEvalsError("The receiver is stopping.")
-        return run
 
 
 def _unasked(run: JudgedRun) -> JudgedRun:
