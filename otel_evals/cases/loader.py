@@ -23,6 +23,8 @@ _ENTRY_KEYS = tuple(file_fields(EntryKeys))
 
 def load_cases(path: str | os.PathLike[str]) -> list[Case]:
     """The cases of a file, or of every .yaml and .yml file under a folder. Raises CaseError."""
+    if not os.fspath(path):
+        raise CaseError("the path of the cases is empty")
     files = _files_under(Path(path)) if os.path.isdir(path) else [Path(path)]
     cases = (case for file in files for case in _file_cases(yaml_source.load(file), file.parent))
     return _distinct(cases, str(path))

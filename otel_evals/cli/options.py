@@ -163,7 +163,7 @@ def load_evaluator(
 
     if only is not None and (selection.names or selection.tags):
         raise click.UsageError("--case names the only case, so it cannot go with --select or --tag.")
-    cases = load_cases(Path(path))
+    cases = load_cases(path)
     chosen = selection.apply(cases) if only is None else []
     names = {case.name for case in chosen}
     left_out = [case for case in cases if case.name not in names]

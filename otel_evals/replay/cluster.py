@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from otel_evals.errors import MissingExtraError, OtelEvalsError
-from otel_evals.replay.pool import Result, collector_paused
+from otel_evals.replay.pool import Result, tuned_for_churn
 from otel_evals.replay.rereading import Bucket, Pickup, pack_parcels, settle_from_parcels
 from otel_evals.replay.settling import Job, Outcome
 
@@ -90,7 +90,7 @@ class ClusterPool:
 
 def _run(job: bytes, call: bytes, *parts: Any) -> Any:
     function, item = cloudpickle.loads(call)
-    with collector_paused():
+    with tuned_for_churn():
         return function(cloudpickle.loads(job), item, *parts)
 
 

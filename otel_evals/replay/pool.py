@@ -16,6 +16,7 @@ from otel_evals.replay.settling import Job, Outcome
 Result = TypeVar("Result")
 
 _MOST_DEFAULT_WORKERS = 16
+_LARGE_BLOCK = 8 << 20
 
 _Spilled = tuple[str, int, int]
 """A parcel's file, offset and length."""
@@ -38,8 +39,10 @@ class Pool(Protocol):
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
+def tuned_for_churn() -> Iterator[None]:
     """Spans form no cycles, but millions of them would set the collector off again and again."""
+    # Once glibc has freed one large block, it stops returning each record's memory to the kernel.
+    bytes(_LARGE_BLOCK)
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -19,7 +19,7 @@ from msgspec import Struct, field
 
 from otel_evals.model.run import Run
 from otel_evals.replay.index import Index
-from otel_evals.replay.pool import LocalPool, Pool, collector_paused, default_workers
+from otel_evals.replay.pool import LocalPool, Pool, default_workers, tuned_for_churn
 from otel_evals.replay.rereading import Bucket, cost_of, load, settle_from_files
 from otel_evals.replay.settling import Group, Job, Outcome, joined_groups
 from otel_evals.replay.shares import Sizes, Task, plan
@@ -82,7 +82,7 @@ class Replay:
     def map(self, function: Callable[[Run], T]) -> list[T]:
         """One value a run, by start and id. The function may also be tried on parts of a run, in vain."""
         self._found = self._found or find_sources(self._traces, None if self._cluster else self._scratch)
-        with closing(self._pool(Job(function, self._reading, self._sizes))) as pool, collector_paused():
+        with closing(self._pool(Job(function, self._reading, self._sizes))) as pool, tuned_for_churn():
             outcome, unsettled, notes = self._survey(pool, self._found.sources)
             self._settle_again(pool, outcome, [(key,) for key in unsettled], joined=False)
             groups = joined_groups(outcome.links, self._index)

@@ -260,3 +260,8 @@ def test_a_schema_file_counts_by_its_content_and_not_its_place(tmp_path):
         (tmp_path / folder / "s.json").write_text(f'{{"type": "{kind}"}}')
         prints.append(fingerprint("case: c\ncontract: [json_schema: s.json]", tmp_path / folder))
     assert prints[0] == prints[1] != prints[2]
+
+
+def test_an_empty_path_is_not_the_working_folder():
+    with pytest.raises(CaseError, match="empty"):
+        load_cases("")
