@@ -26,7 +26,7 @@ _KILLED = (124, 130, 137, _BROKEN_PIPE, 143, -9, -15)
 _NOT_FOUND = (126, 127)
 _SETTING_UP = ("cd", "pushd", "source", ".", "conda", "nvm", "mkdir")
 # How mise, make and Bun name a task that failed.
-_TEST_TASK = r'(?:\[|\d: |script ")test[\w:-]*["\]]'
+_FAILED_TASK = r'(?:\[|\d: |script ")([\w:-]+)(?:" exited|\] ERROR task|\] Error \d)'
 # A tool's whole result in a few words needs no table of runners.
 _FEW_WORDS = 9
 
@@ -114,20 +114,27 @@ def _said(
 
 def _about_tests(summaries: list[Summary]) -> list[Summary]:
     """A compiler's or task runner's error may be another command's, as in `npm test && npm run lint`."""
-    if not from_runners(summaries):
-        return summaries
-    return [each for each in summaries if each.weight != "hint" or re.search(_TEST_TASK, each.line)]
+    ran = bool(from_runners(summaries))
+
+    def is_about_tests(hint: Summary) -> bool:
+        task = re.search(_FAILED_TASK, hint.line)
+        return "test" in task[1] if task else not ran
+
+    return [each for each in summaries if each.weight != "hint" or is_about_tests(each)]
 
 
 def _shows_only_some_packages(test: Command, reply: Reply, filters: Filters, summaries: int) -> bool:
-    """What is left of a long Go run is often only its packages without tests."""
-    idle = (reply.text or "").count("[no test")
+    """What is left of a long run is often only Go's packages without tests, or Cargo's documentation."""
+    text = reply.text or ""
+    if " 0 ignored; 0 measured; 0 filtered out" in text:
+        return "Finished " not in text and (reply.cut or filters.tail)
+    idle = text.count("[no test")
     several = idle > 1 or (idle == 1 and any(word.endswith("...") for word in test.words))
     return several and (reply.cut or idle > summaries or filters.drops_start())
 
 
 def _loosely_said(text: str, filters: Filters, *, alone: bool, last: bool) -> Verdict | None:
-    plain = plain_verdict(text) if alone and not filters.searches else None
+    plain = plain_verdict(text) if alone and not filters.drops_end() else None
     # A bare "passed" may be an `echo`'s.
     if plain and (plain != "passed" or last or re.search(r"\d", text)):
         return Verdict(plain, text[-80:])
@@ -178,7 +185,12 @@ def _shared_out(
     for candidates in (closing, from_runners(summaries)):
         if len(candidates) == sum(map(len, rounds)):
             remaining = iter(candidates)
-            return [[next(remaining) for _ in tests] for tests in rounds]
+            shares = [[next(remaining) for _ in tests] for tests in rounds]
+            # Bun and Vitest count errors outside tests after their totals.
+            shares[-1] += [
+                each for each in from_runners(summaries) if each.position > candidates[-1].position
+            ]
+            return shares
     if all(each.said == "passed" for each in summaries):
         return [summaries for _ in rounds]
     return [*(None for _ in rounds[1:]), closing[-1:] or None]

@@ -84,7 +84,7 @@ PASSING = {
     "stopped before its tests": [GREEN, sh("ruff check && pytest", "Found 1 error.", exit_code=1)],
     "lint fails after": [
         EDIT,
-        sh("bun test && bun run lint", '3 pass\nerror: script "lint" exited with code 1'),
+        sh("bun test && bun run lint", '3 pass\n 0 fail\nerror: script "lint" exited with code 1'),
     ],
     "a later poll": [
         EDIT,
