@@ -24,6 +24,7 @@ _DROPPED = (
     "OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT",
     "OTEL_LOGRECORD_ATTRIBUTE_VALUE_LENGTH_LIMIT",
     "OTEL_EVALS_INPUT",
+    "GEMINI_TELEMETRY_",
     "OPENINFERENCE_HIDE_",
     "TRACEPARENT",
     "TRACESTATE",
@@ -61,6 +62,11 @@ _SETTINGS = {
     "OTEL_LOG_TOOL_CONTENT": "1",
     "OTEL_LOG_TOOL_DETAILS": "1",
     "OTEL_LOG_USER_PROMPTS": "1",
+    # Gemini CLI.
+    "GEMINI_TELEMETRY_ENABLED": "true",
+    "GEMINI_TELEMETRY_LOG_PROMPTS": "true",
+    "GEMINI_TELEMETRY_TARGET": "local",
+    "GEMINI_TELEMETRY_TRACES_ENABLED": "true",
 }
 
 
@@ -76,6 +82,7 @@ def _exporter(endpoint: str, protocol: Protocol) -> dict[str, str]:
     """Each signal's own variables are set too: they win over the general ones in an agent's .env file."""
     name = "grpc" if protocol == "grpc" else "http/protobuf"
     settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL": name}
+    settings |= {"GEMINI_TELEMETRY_OTLP_ENDPOINT": endpoint, "GEMINI_TELEMETRY_OTLP_PROTOCOL": protocol}
     for signal in ("traces", "logs"):
         prefix = f"OTEL_EXPORTER_OTLP_{signal.upper()}"
         settings[f"{prefix}_ENDPOINT"] = endpoint if protocol == "grpc" else f"{endpoint}/v1/{signal}"

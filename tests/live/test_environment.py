@@ -14,6 +14,7 @@ def test_settings_for_another_backend_do_not_reach_the_agent():
         "OTEL_CONFIG_FILE": "theirs",
         "OTEL_EVALS_INPUT": "theirs",
         "OPENINFERENCE_HIDE_INPUTS": "theirs",
+        "GEMINI_TELEMETRY_OUTFILE": "theirs",
         "TRACEPARENT": "theirs",
         "OTEL_SERVICE_NAME": "kept",
     }
@@ -28,6 +29,14 @@ def test_settings_for_another_backend_do_not_reach_the_agent():
 )
 def test_content_is_captured_in_the_users_own_way_if_there_is_one(inherited, given):
     assert exporting_to(ENDPOINT, "http", {CONTENT: inherited})[CONTENT] == given
+
+
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_gemini_cli_is_switched_on(protocol):
+    environment = exporting_to(ENDPOINT, protocol, {"GEMINI_TELEMETRY_TARGET": "gcp"})
+    names = ("ENABLED", "TRACES_ENABLED", "TARGET", "OTLP_ENDPOINT", "OTLP_PROTOCOL")
+    given = [environment[f"GEMINI_TELEMETRY_{name}"] for name in names]
+    assert given == ["true", "true", "local", ENDPOINT, protocol]
 
 
 def test_loopback_joins_the_hosts_that_bypass_a_proxy():
