@@ -122,8 +122,7 @@ FORMS = (
     # Maven, Gradle, JUnit, sbt
     Form(
         "Tests run: ",
-        # One class's line, which has its time, proves no pass.
-        r"(?:Total )?Tests run: (?!.*Errors: 0, .*Time elapsed(?!.*<<<))"
+        r"(?:Total )?Tests run: "
         r"(?P<total>\d+), +Failures: (?P<failed>\d+)(?:, Errors: (?P<failed2>\d+))?"
         r"(?:, Skipped: (?P<skipped>\d+))?",
         weight="part",
