@@ -19,7 +19,7 @@ from otel_evals.rules.base import PASSED, Finding, NonNegative, Rule, failed, in
 from otel_evals.rules.evidence import MOST_POINTED
 from otel_evals.rules.patterns import Globs
 from otel_evals.rules.ranges import Range, expected, measured, require_possible
-from otel_evals.rules.values import nfc, with_braces_opened
+from otel_evals.rules.values import nfc
 
 _LONGEST_PATH = 4096
 
@@ -106,7 +106,7 @@ def _distinct(paths: Iterable[str]) -> list[str]:
 
 
 def _matching(globs: Sequence[str], paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if any(path_matches(glob, path) for glob in with_braces_opened(*globs))]
+    return [path for path in paths if any(path_matches(glob, path) for glob in globs)]
 
 
 class OutputIsDiff(AnswerRule, frozen=True, kw_only=True):

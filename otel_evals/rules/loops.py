@@ -48,7 +48,7 @@ class NoLoops(Rule, frozen=True, kw_only=True):
 
     def check(self, run: Run) -> Finding:
         suspect = None
-        for loop in _Search(self._options).loops(run.steps):
+        for loop in LoopSearch(self._options).loops(run.steps):
             if loop.sure:
                 message = f"{_described(loop)} with the same arguments and results"
                 if all(gap.kind in _CUT_OFF for gap in run.gaps):
@@ -60,7 +60,7 @@ class NoLoops(Rule, frozen=True, kw_only=True):
         return incomplete(run, "no loop was seen so far") if run.gaps else PASSED
 
 
-class _Search:
+class LoopSearch:
     def __init__(self, options: Looping) -> None:
         self.options = options
         self.uncertain: set[Step] = set()

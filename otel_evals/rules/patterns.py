@@ -10,7 +10,7 @@ from msgspec import Meta
 from otel_evals.model.run import Step
 from otel_evals.rules.base import Options
 from otel_evals.rules.expected import Expected, Name
-from otel_evals.rules.values import ABSENT, fits, fits_result, glob_matcher, with_braces_opened
+from otel_evals.rules.values import ABSENT, fits, fits_result, glob_matcher
 from otel_evals.yaml_source import Node, convert, convert_struct, one_line
 
 Globs = Annotated[tuple[Name, ...], Meta(min_length=1)]
@@ -139,9 +139,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         from otel_evals.coding.steps import edits_of
 
         edits = edits_of(step)
-        found = any(
-            path_matches(glob, path) for glob in with_braces_opened(*self.edits) for path in edits.paths
-        )
+        found = any(path_matches(glob, path) for glob in self.edits for path in edits.paths)
         return found or (False if edits.complete else None)
 
     @cached_property

@@ -8,18 +8,15 @@ import json
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
-from itertools import product
 from typing import Any
 from unicodedata import normalize
 
+from otel_evals.coding.paths import with_braces_opened
 from otel_evals.model.text import as_text
 from otel_evals.rules.time_limit import time_limited
 
 ABSENT: Any = object()
 """Stands for a key that is known not to be there."""
-
-_BRACES = re.compile(r"\{([\w./*-]*(?:,[\w./*-]*)+)\}")
-_MOST_BRACES = 3
 
 
 def every(answers: Iterable[bool | None]) -> bool | None:
@@ -48,18 +45,6 @@ def nfc(text: str) -> str:
 
 def is_glob(text: str) -> bool:
     return "*" in text or "?" in text or "[" in text or "{" in text
-
-
-@cache
-def with_braces_opened(*globs: str) -> tuple[str, ...]:
-    """The globs, and for `*.{json,lock}` also `*.json` and `*.lock`."""
-    forms = list(globs)
-    for glob in globs:
-        parts = _BRACES.split(glob, maxsplit=_MOST_BRACES)
-        if len(parts) > 1:
-            choices = (part.split(",") if place % 2 else [part] for place, part in enumerate(parts))
-            forms += map("".join, product(*choices))
-    return tuple(forms)
 
 
 @cache

@@ -148,6 +148,6 @@ def test_unsafe_or_pointless_options_are_refused(tmp_path, arguments, complaint)
 
 
 def test_a_store_of_the_first_release_still_opens(tmp_path):
-    report = otel_evals_json("check", "cases.yaml", FIXTURES / "store", cwd=tmp_path)
+    report = otel_evals_json("check", "cases.yaml", FIXTURES / "released/v1/mixed-store", cwd=tmp_path)
     assert [run["verdict"] for run in report["cases"][0]["runs"]] == ["pass", "fail", "pass", "fail"]
     assert report["cases"][0]["runs"][-1]["failure"].startswith("the agent exited with code 3")

@@ -161,7 +161,7 @@ def _model_call(turn: ModelCall, origin: int) -> _ModelCall:
 def _loops(run: Run, kept: set[int]) -> Iterator[_Loop]:
     """What `no_loops: true` would find, whether or not the case has that rule. No step is in two."""
     free = set(kept)
-    for loop in sorted(loops._Search(loops.Looping()).loops(run.steps), key=lambda loop: not loop.sure):
+    for loop in sorted(loops.LoopSearch(loops.Looping()).loops(run.steps), key=lambda loop: not loop.sure):
         numbers = kept.intersection(step.number for step in loop.steps)
         if numbers and numbers <= free:
             free -= numbers

@@ -1,0 +1,74 @@
+"""The manual's examples work, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+from otel_evals.cases import parse_cases
+from otel_evals.dialects.custom import load_convention
+
+from support import spans
+from support.process import FIXTURES, ROOT, otel_evals
+from support.traces import run_of
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)$", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert not broken
+
+
+def test_the_readme_shows_real_output(tmp_path):
+    (case,), (session,) = (blocks(PAGES[0], language) for language in ("yaml", "console"))
+    (tmp_path / "case.yaml").write_text(case, encoding="utf-8")
+    shutil.copytree(FIXTURES / "producers/langgraph-otel", tmp_path / "fixtures/producers/langgraph-otel")
+    command, _, printed = session.partition("\n")
+    assert otel_evals(*shlex.split(command)[2:], cwd=tmp_path).stdout == printed
+
+
+def test_the_conventions_load(tmp_path):
+    texts = [text for page in PAGES for text in blocks(page, "yaml") if text.startswith("# convention.yaml")]
+    assert texts
+    for text in texts:
+        (tmp_path / "convention.yaml").write_text(text, encoding="utf-8")
+        assert load_convention(tmp_path / "convention.yaml").markers
+
+
+def test_the_dialect_and_the_rule_of_the_architecture_page():
+    names = {}
+    for source in blocks(ROOT / "docs/architecture.md", "python"):
+        exec(source, names)
+    action = {"acme.kind": "action", "acme.action": "look", "acme.request": {"params": {"q": 1}}}
+    run = spans.run(spans.span("a", None, 0, 1, action), conventions=(names["DIALECT"],))
+    assert [(step.tool, step.arguments) for step in run.steps] == [("look", {"q": 1})]
+    delegating = run_of([{"tool": "ask", "agent": "tester", "inner": []}])
+    outcomes = [names["MaxAgents"](max_agents=limit).check(delegating).outcome for limit in (1, 2)]
+    assert outcomes == ["fail", "pass"]
+
+
+def test_every_case_in_the_manual_loads(tmp_path):
+    texts = [text for page in PAGES for text in blocks(page, "yaml") if not text.startswith("#")]
+    assert len(texts) > 15
+    for text in texts:
+        assert parse_cases(text, ROOT), text

@@ -1,0 +1,63 @@
+"""What is released keeps working, so the public surface changes only by adding lines to one list."""
+
+import inspect
+import json
+import re
+from importlib import import_module
+
+import click
+
+import otel_evals
+from otel_evals.cli import _COMMANDS
+
+from support.process import FIXTURES, ROOT
+
+LISTED = FIXTURES / "released" / "surface.txt"
+
+
+def python_names():
+    for name in otel_evals.__all__:
+        value = getattr(otel_evals, name)
+        yield f"python {name}"
+        yield from parameters(name, value) if inspect.isfunction(value) else ()
+    for name in ("assert_rules", "assert_case", "watch"):
+        yield from parameters(f"Trajectory.{name}", getattr(otel_evals.Trajectory, name))
+    manual = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    for kind, listed in re.findall(r"^\| `(Case|Run|Step|Gap)` \| (.+) \|$", manual, re.MULTILINE):
+        for attribute in re.findall(r"`(\w+)", listed):
+            assert hasattr(getattr(otel_evals, kind), attribute)
+            yield f"python {kind}.{attribute}"
+
+
+def parameters(name, function):
+    for place, one in enumerate(inspect.signature(function).parameters.values()):
+        position = "keyword" if one.kind is one.KEYWORD_ONLY else place
+        yield f"python {name}({one.name}) {position}"
+
+
+def flags():
+    for name in _COMMANDS:
+        yield f"command {name}"
+        for one in import_module(f"otel_evals.cli.{name}").command.params:
+            yield from (f"command {name} {flag}" for flag in one.opts if isinstance(one, click.Option))
+
+
+def schema_keys():
+    for file in sorted((ROOT / "schemas").glob("*.schema.json")):
+        pending = [json.loads(file.read_text(encoding="utf-8"))]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, dict):
+                keys = node["properties"] if isinstance(node.get("properties"), dict) else ()
+                yield from (f"key {file.name.partition('.')[0]} {key}" for key in keys)
+            pending += node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+
+
+def surface():
+    return sorted({*python_names(), *flags(), *schema_keys()})
+
+
+def test_nothing_released_is_lost_and_nothing_is_added_by_accident():
+    listed = set(LISTED.read_text(encoding="utf-8").splitlines())
+    assert not listed - set(surface()), "these were released, and must keep working"
+    assert not set(surface()) - listed, f"add these to {LISTED.name} if they are meant to last"
