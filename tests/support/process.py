@@ -12,8 +12,8 @@ COMMAND = [sys.executable, "-m", "otel_evals"]
 
 
 def environment(**more):
-    """The machine's own OpenTelemetry and CI settings would change what the command does."""
-    inherited = ("OTEL_", "GITHUB_", "OPENAI_", "FORCE_COLOR", "NO_COLOR")
+    """The machine's own OpenTelemetry, CI and terminal settings would change what the command does."""
+    inherited = ("OTEL_", "GITHUB_", "OPENAI_", "FORCE_COLOR", "NO_COLOR", "COLUMNS")
     return {key: value for key, value in os.environ.items() if not key.startswith(inherited)} | more
 
 
