@@ -2,6 +2,7 @@
 
 import os
 import threading
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -24,8 +25,9 @@ def export_while_it_lives(process, sender, acknowledged):
         recorded.clear()
         act(provider.get_tracer("test"), ["search", "edit"])
         batch = recorded.get_finished_spans()
-        if sender.export(batch) == SpanExportResult.SUCCESS:
-            acknowledged.append(f"{batch[0].context.trace_id:032x}")
+        with suppress(OSError):  # Older exporters raise when the server has gone.
+            if sender.export(batch) == SpanExportResult.SUCCESS:
+                acknowledged.append(f"{batch[0].context.trace_id:032x}")
     sender.shutdown()
 
 

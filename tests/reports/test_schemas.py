@@ -13,10 +13,17 @@ def published(name):
     return json.loads((ROOT / "schemas" / schemas.file_name(name)).read_bytes())
 
 
+def in_any_order(text):
+    """Releases of msgspec differ in the order of a union's members."""
+    return json.loads(
+        text, object_hook=lambda one: {k: sorted(v, key=str) if k == "anyOf" else v for k, v in one.items()}
+    )
+
+
 @pytest.mark.parametrize("name", schemas.NAMES)
 def test_the_published_schema_is_current(name):
     Draft202012Validator.check_schema(published(name))
-    assert published(name) == json.loads(schemas.text(name)), (
+    assert in_any_order(json.dumps(published(name))) == in_any_order(schemas.text(name)), (
         "Run: python -m otel_evals.reports.schemas schemas"
     )
 
