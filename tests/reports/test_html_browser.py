@@ -158,6 +158,30 @@ def test_each_run_has_a_link(visit, report):
     expect(page.get_by_role("main")).to_contain_text("does not list")
 
 
+@pytest.mark.parametrize(
+    ("rule", "labels"),
+    [
+        ("no_loops: true", ["loop, 3 times", "repeated 3 times"]),
+        ("no_loops: {ignore: search}", ["repeated 3 times", "loop, 3 times"]),
+        ("no_loops: {max_repeats: 3}", ["repeated 3 times (allowed)"] * 2),
+        ("max_steps: 9", ["loop, 3 times (not checked)"] * 2),
+    ],
+)
+def test_loop_marks_follow_the_verdict_of_the_case(visit, tmp_path, rule, labels):
+    (tmp_path / "case.yaml").write_text(f"{{case: twice, trajectory: [{{{rule}}}]}}")
+    write_traces(tmp_path / "run.jsonl", request(spans([SEARCH] * 3 + [SEARCH | {"tool": "read"}] * 3)))
+    otel_evals("check", "case.yaml", "run.jsonl", "--html", "page.html", cwd=tmp_path)
+    page = visit((tmp_path / "page.html").as_uri())
+    expect(page.locator(".loop-label")).to_have_text([f"↻ {label}" for label in labels])
+
+
+def test_long_arguments_leave_room_for_the_result(visit, tmp_path):
+    write_traces(tmp_path / "run.jsonl", request(spans([SEARCH | {"args": {"query": "long " * 60}}])))
+    otel_evals("show", "run.jsonl", "--html", "page.html", cwd=tmp_path)
+    page = visit((tmp_path / "page.html").as_uri())
+    expect(page.get_by_text("→ two matches")).to_be_in_viewport(ratio=0.99)
+
+
 def test_the_keyboard_alone_reaches_a_result_and_another_case(visit, report):
     page = visit(report)
     tab_to(page, ".chip.pointed")

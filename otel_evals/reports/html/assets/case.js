@@ -77,8 +77,12 @@ function problem({ kind, rule, runs, ways }, testCase) {
     el(
       "p",
       el("span", { title: way.message }, way.message),
-      el("strong", counted(way.runs, "run")),
-      el("a", { href: link({ case: testCase.name, run: way.example }) }, "Example"),
+      el("strong", way.runs > 1 ? `${number(way.runs)} runs like this` : "1 run"),
+      el(
+        "a",
+        { href: link({ case: testCase.name, run: way.example }), "aria-label": `Example of ${rule}` },
+        "Example",
+      ),
     );
   const more = others && note(`and ${counted(others, "run")} with other messages`);
   return el("li", sign(kind), el("code", rule), el("div", ways.map(line), more));
@@ -102,7 +106,8 @@ function runsView(testCase) {
     filters,
     (words, test) => {
       const holds = (run) =>
-        !words.length || holdsAll(`${run.id}\n${findingsOf(testCase, run).join("\n")}`, words);
+        !words.length ||
+        holdsAll([run.id, ...findingsOf(testCase, run).map(({ text }) => text)].join("\n"), words);
       const runs = testCase.runs.filter((run) => test(run) && holds(run));
       const body = el("tbody");
       const more = paged(body, runs, (run) => runRow(testCase, run));
@@ -115,8 +120,11 @@ function runsView(testCase) {
 }
 
 function findingsOf(testCase, run) {
-  const found = troublesOf(testCase, run).map((check) => `${check.rule.name}: ${check.message}`);
-  return present([run.failure?.split("\n")[0], found]);
+  const found = troublesOf(testCase, run).map(({ rule, tone, message }) => ({
+    tone,
+    text: `${rule.name}${tone === "fail" ? "" : ` (${WORDS[tone]})`}: ${message}`,
+  }));
+  return present([run.failure && { tone: "fail", text: run.failure.split("\n")[0] }, found]);
 }
 
 function runRow(testCase, run) {
@@ -132,7 +140,7 @@ function runRow(testCase, run) {
     el("td.faint", drawing ? number(drawing.stepCount) : "not drawn"),
     el(
       "td.wide",
-      findingsOf(testCase, run).map((text) => el("p", clipped(text, 220))),
+      findingsOf(testCase, run).map(({ tone, text }) => el(`p.${tone}`, clipped(text, 220))),
     ),
   );
 }

@@ -91,7 +91,7 @@ function finder(name, placeholder, items, filters, changed) {
   const choices = [{ label: "All", test: () => true, count: items.length }, ...useful];
   const radios = choices.map((_, at) => el("input", { type: "radio", name, checked: at === 0 && "" }));
   const labels = choices.map(({ label, count }, at) =>
-    el("label", radios[at], el("span", `${label} `, el("span.count", number(count)))),
+    el("label", radios[at], el("span", `${label} `, el("span.count", `(${number(count)})`))),
   );
   const update = () => {
     const words = box.value.toLowerCase().split(/\s+/).filter(Boolean);

@@ -118,7 +118,11 @@ function pathGraph({ tools, links, runs }) {
   );
 }
 
-const bulge = ({ source, target }) => 26 + 30 * Math.abs(target - source) ** 0.75;
+/** Short arcs are the commonest, so they get room for a figure between them. */
+function bulge({ source, target }) {
+  const span = Math.abs(target - source);
+  return Math.min(34 * span - 12, 76 + 12 * span);
+}
 
 function linkShape({ source, target }, left, y) {
   if (target === source + 1) {

@@ -3,13 +3,37 @@
 function runView(testCase, run) {
   const drawing = drawings.get(run.id);
   const troubles = troublesOf(testCase, run);
+  const checks = testCase && checksOf(testCase, run);
   return [
     runHeading(testCase, run, drawing),
     run.failure && el("div.callout.fail", el("strong", "The agent did not finish"), el("pre", run.failure)),
     troubles.length && checkList(troubles, drawing),
-    testCase && passedChecks(checksOf(testCase, run).filter((check) => check.tone === "pass")),
-    drawing ? trajectory(drawing, pointedBy(troubles)) : notDrawn(run),
+    checks && passedChecks(checks.filter((check) => check.tone === "pass")),
+    drawing
+      ? trajectory(
+          { ...drawing, loops: drawing.loops.map((loop) => named(loop, checks)) },
+          pointedBy(troubles),
+        )
+      : notDrawn(run),
   ];
+}
+
+/** Loops are found with the default options, and the case's own `no_loops` has the last word on each. */
+function named(loop, checks) {
+  const times = `${number(loop.times)} times`;
+  const asLoop = (sure, aside = "") => ({
+    ...loop,
+    tone: "looped",
+    tag: sure ? "loop" : "loop?",
+    label: `${sure ? "loop" : "possible loop"}, ${times}${aside}`,
+  });
+  const own = checks?.filter((check) => check.rule.name === "no_loops") ?? [];
+  if (!own.length) return asLoop(loop.sure, checks ? " (not checked)" : "");
+  const blaming = own.filter((check) => check.steps.some((step) => loop.steps.includes(step)));
+  if (blaming.length) return asLoop(blaming.some((check) => check.outcome === "fail"));
+  // A rule points only at its first loop, so only a pass shows that this one is allowed.
+  const aside = own.every((check) => check.outcome === "pass") ? " (allowed)" : "";
+  return { ...loop, tone: "plain", tag: "repeat", label: `repeated ${times}${aside}` };
 }
 
 function runHeading(testCase, run, drawing, view) {

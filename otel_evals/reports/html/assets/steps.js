@@ -30,7 +30,7 @@ function stepList(drawing, pointed) {
 
 function stepItem(step, drawing, checks, agents) {
   const state = stateOf(step);
-  const outcome = oneLine(step.result ?? step.error);
+  const [asked, outcome] = [oneLine(step.arguments), oneLine(step.result ?? step.error)];
   const looped = drawing.loops.find((loop) => loop.steps.includes(step.number));
   const summary = el(
     "summary",
@@ -44,8 +44,8 @@ function stepItem(step, drawing, checks, agents) {
       el("code.tool", step.tool),
       agents && step.agent && tag(step.agent),
       state && tag(...state),
-      looped && tag(looped.sure ? "loop" : "loop?", "looped"),
-      el("code.brief", oneLine(step.arguments), outcome && el("span.faint", ` → ${outcome}`)),
+      looped && tag(looped.tag, looped.tone),
+      el("code.brief.call", asked && el("span", asked), outcome && el("span.faint", `→ ${outcome}`)),
     ),
     clock(step, drawing),
     el("span.took", step.status !== "requested" && duration(step.took)),

@@ -98,9 +98,7 @@ function loopsIn(lane, drawing) {
 function loopBand(loop, top, height) {
   const gridColumn = `${loop.first + 2} / ${loop.last + 3}`;
   return [
-    el("div.loop", { style: { gridColumn, gridRow: `${top} / span ${height + 2}` } }),
-    el("div.loop-label", { style: { gridColumn, gridRow: top } }, el("span", `↻ ${loopName(loop)}`)),
+    el(`div.loop.${loop.tone}`, { style: { gridColumn, gridRow: `${top} / span ${height + 2}` } }),
+    el(`div.loop-label.${loop.tone}`, { style: { gridColumn, gridRow: top } }, el("span", `↻ ${loop.label}`)),
   ];
 }
-
-const loopName = (loop) => `${loop.sure ? "loop" : "possible loop"}, ${number(loop.times)} times`;
