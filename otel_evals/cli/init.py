@@ -14,6 +14,10 @@ from otel_evals.model.text import printable
 from otel_evals.reports import schemas
 
 _STARTERS = ("cases/refund.yaml", "traces/good.jsonl", "traces/bad.jsonl")
+_OWN_AGENT = (
+    "\nFor an agent of your own that exports OpenTelemetry, edit the case and type\n"
+    "`otel-evals run {cases} -- YOUR COMMAND {{input}}`."
+)
 
 
 @click.command("init")
@@ -34,11 +38,12 @@ def command(folder: Path) -> None:
     steps = {
         "Next, check a good run:": ("check", case, good),
         "Then see a bad one caught:": ("check", case, bad),
-        "And see what a trace holds, this one or your own:": ("show", bad),
+        "See what a trace holds, this one or your own:": ("show", bad),
     }
     # Each shell has its own quoting, and the path may hold a space.
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     console.write(f"\n{purpose}\n  {join(['otel-evals', *words])}" for purpose, words in steps.items())
+    console.write([_OWN_AGENT.format(cases=join([str(folder / "cases")]))])
 
 
 def _create(path: Path, data: bytes) -> bool:

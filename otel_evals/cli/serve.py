@@ -107,6 +107,7 @@ def command(
             asyncio.run(_serve(intake, access, ports, page, watcher))
         if evaluator is None:
             console.warn(refusals.summary())
+            console.tell(_farewell(store, kept=folder is not None))
             return
         console.tell("Stopped. Checking the whole store.")
         traces = [str(path)] if holds_files(path) else []
@@ -151,6 +152,15 @@ def _describe(store: Store, folder: Path | None, *, checked: bool) -> None:
     console.tell(f"Store      {folder or 'temporary (--store DIR keeps the traces)'}")
     if checked and holds_files(store.folder):
         console.tell("           What it already holds counts in the final verdict too.")
+
+
+def _farewell(store: Store, *, kept: bool) -> str:
+    """With no cases there are no verdicts, so this is the only sign that the exporter found the receiver."""
+    if not store.files:
+        return "Stopped. Nothing was stored: check the agent's OTLP exporter and its endpoint."
+    if not kept:
+        return "Stopped. What arrived is discarded: --store DIR keeps it."
+    return f"Stopped. What arrived is in {store.folder}, for `otel-evals show` and `otel-evals check`."
 
 
 async def _serve(

@@ -36,8 +36,8 @@ def no_agent(left_out: LeftOut, *, content: bool) -> str:
         lines.append(f"  Span names: {_commonest(left_out.span_names, _MOST_SPAN_NAMES)}")
     lines.append(f"  Attribute keys: {_commonest(left_out.attribute_keys, _MOST_KEYS) or 'none'}")
     lines.append(
-        "Switch on your framework's GenAI instrumentation (docs/frameworks.md). If these are your own "
-        "spans, say which are tools and agents with --convention FILE."
+        "Switch on your framework's GenAI instrumentation or, if these are your own spans, say which are "
+        "tools and agents with --convention FILE. docs/frameworks.md in the otel-evals repository has both."
     )
     return "\n".join(lines)
 

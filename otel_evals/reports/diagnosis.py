@@ -20,6 +20,7 @@ _EVIDENCE: dict[Evidence, tuple[str, str]] = {
     "model_calls": ("model calls", "max_model_calls"),
     "tokens": ("token usage", "max_tokens"),
 }
+_NO_KNOWN_SETTING = "docs/frameworks.md in the otel-evals repository says what each framework can record."
 
 
 class Lack(Struct, frozen=True, gc=False):
@@ -58,7 +59,7 @@ def summary(lacking: Sequence[Sequence[Lack]], layout: Layout) -> Iterator[str]:
         if setting:
             yield from layout.paragraph(f"To record it: {printable(setting)}", 4, "inconclusive")
         else:
-            yield from layout.paragraph("docs/frameworks.md says what each framework can record.", 4, "faint")
+            yield from layout.paragraph(_NO_KNOWN_SETTING, 4, "faint")
 
 
 def _missing(run: Run) -> Iterator[tuple[Evidence, str]]:

@@ -21,6 +21,7 @@ _WIDEST_TOOL = 28
 _LONGEST_MESSAGE = 1000
 _MOST_SETTINGS = 10
 _ASIDE_COLUMN = 54
+_INCOMPLETE = ", but the run is incomplete"
 
 
 def block(
@@ -32,9 +33,10 @@ def block(
     name = printable(case.case)
     title = f"{layout.paint(_SIGNS[kind], _TONES.get(kind))} {layout.paint(name, 'strong')}"
     yield _with_aside(title, cells(name) + 2, place(case.file, first.line), layout)
+    gaps_told: set[tuple[str, str]] = set()
     for problem, following in zip(problems, [*problems[1:], None], strict=True):
         way = problem.ways[0]
-        yield from layout.paragraph(f"{_rule(problem, first)}: {printable(way.message, _LONGEST_MESSAGE)}", 2)
+        yield from layout.paragraph(f"{_rule(problem, first)}: {_message(way, gaps_told)}", 2)
         yield from _excerpt(way, layout)
         yield from _last_words(way, layout)
         if following and len(problem.ways) == 1 and _runs(following.ways[0]) == _runs(way):
@@ -47,6 +49,14 @@ def block(
         if setting not in settings_told and len(settings_told) < _MOST_SETTINGS:
             settings_told.add(setting)
             yield from layout.paragraph(f"To record it: {printable(setting, _LONGEST_MESSAGE)}", 2)
+
+
+def _message(way: Way, gaps_told: set[tuple[str, str]]) -> str:
+    """One gap leaves many rules undecided. It is named beside the first, and then added to `gaps_told`."""
+    seen, incomplete, gap = way.message.rpartition(_INCOMPLETE)
+    told = incomplete and way.check.outcome == "inconclusive" and (way.run.id, gap) in gaps_told
+    gaps_told.add((way.run.id, gap))
+    return printable(seen + incomplete if told else way.message, _LONGEST_MESSAGE)
 
 
 def _rule(problem: Problem, first: Problem) -> str:

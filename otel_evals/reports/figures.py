@@ -92,7 +92,9 @@ def notes(account: Account) -> str:
 def pass_hat_k(report: Report) -> list[str]:
     """Nothing unless cases were repeated, since pass^1 alone only repeats the pass rate."""
     figures = report.summary.pass_hat_k
-    shown = [k for k in figures if int(k) <= 4 or int(k) in (8, len(figures))]
+    # It only falls, so after the first zero there is nothing to tell.
+    last = min((int(k) for k, figure in figures.items() if not figure), default=len(figures))
+    shown = [k for k in figures if int(k) == last or (int(k) < last and int(k) in (1, 2, 3, 4, 8))]
     return [f"pass^{k} {figures[k]:.3f}" for k in shown] if len(figures) > 1 else []
 
 

@@ -5,7 +5,7 @@ from junitparser import JUnitXml
 
 from otel_evals.history import trends
 
-from support.process import otel_evals, otel_evals_json
+from support.process import FIXTURES, otel_evals, otel_evals_json
 from support.reports import HOSTILE, acts_on_a_log
 from support.traces import request, spans, write_traces
 
@@ -136,3 +136,11 @@ def test_on_github_the_only_commands_are_our_annotations(check, output_format):
     assert annotation.startswith("::error file=cases.yaml,line=3,title=refund%3A never_calls failed::")
     assert warnings
     assert not acts_on_a_log("\n".join([done.stdout, *warnings]))
+
+
+def test_a_gap_that_leaves_many_rules_undecided_is_named_once_a_section(tmp_path):
+    example = FIXTURES / "example"
+    printed = otel_evals("check", example / "case.yaml", example / "cut-off.jsonl", cwd=tmp_path).stdout
+    blocking = printed.partition("Warnings, which")[0]
+    assert blocking.count("the run is incomplete") > 5
+    assert blocking.count("its end was never seen") == 1

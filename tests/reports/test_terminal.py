@@ -93,6 +93,11 @@ def test_rates_have_intervals_and_held_out_cases_stand_apart():
     assert "1 case (1 passed), 1 held-out case (1 passed)" in shown
 
 
+def test_pass_hat_k_stops_at_its_first_zero():
+    falling = {"1": 0.4, "2": 0.1, "3": 0.0, "4": 0.0, "5": 0.0}
+    assert "pass^1 0.400  pass^2 0.100  pass^3 0.000\n" in text(report(rated("c", 2, 3), pass_hat_k=falling))
+
+
 def test_one_failure_in_a_thousand_is_not_100_percent():
     assert "999/1,000 passed  99%" in text(report(rated("c", 999, 1)))
 
