@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -10,10 +12,25 @@ from otel_evals.cases import parse_cases
 from otel_evals.dialects.custom import load_convention
 
 from support import spans
-from support.process import FIXTURES, ROOT, otel_evals
+from support.process import FIXTURES, ROOT, environment, otel_evals
 from support.traces import run_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# What the Python examples leave to the reader.
+AGENT = """
+from opentelemetry import trace
+
+class agent:
+    def run_sync(request):
+        span = trace.get_tracer("agent").start_as_current_span
+        with span("invoke_agent fixer"):
+            for tool in ("search_file", "edit_file"):
+                with span(f"execute_tool {tool}"):
+                    pass
+            with span("invoke_agent tester"), span("execute_tool run_tests"):
+                pass
+"""
+CASE = "{case: fix, trajectory: [{tests_before_concluding: true}]}"
 
 
 def blocks(page, language):
@@ -65,6 +82,42 @@ def test_the_dialect_and_the_rule_of_the_architecture_page():
     delegating = run_of([{"tool": "ask", "agent": "tester", "inner": []}])
     outcomes = [names["MaxAgents"](max_agents=limit).check(delegating).outcome for limit in (1, 2)]
     assert outcomes == ["fail", "pass"]
+
+
+def python(*arguments, cwd):
+    command = [sys.executable, "-W", "error::UserWarning", *arguments]
+    done = subprocess.run(command, cwd=cwd, env=environment(), capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_examples_of_the_python_page(tmp_path):
+    fixture, capturing, files = blocks(ROOT / "docs/python.md", "python")
+    (tmp_path / "cases.yaml").write_text(CASE)
+    (tmp_path / "test_example.py").write_text(AGENT + fixture)
+    (tmp_path / "traces").mkdir()
+    shutil.copy(FIXTURES / "producers/pydantic-ai/stale-tests.jsonl", tmp_path / "traces")
+    assert "1 passed" in python("-m", "pytest", "-q", cwd=tmp_path)
+    assert python("-c", f"{AGENT}{capturing}print(len(captured.run.steps))", cwd=tmp_path) == "3\n"
+    assert python("-c", files, cwd=tmp_path) == "fix fail\n"
+
+
+def test_the_exporter_of_the_frameworks_page_reaches_run(tmp_path):
+    (exporting,) = blocks(ROOT / "docs/frameworks.md", "python")
+    (tmp_path / "cases.yaml").write_text(CASE)
+    (tmp_path / "agent.py").write_text(f"{exporting}{AGENT}agent.run_sync('Fix it')")
+    done = otel_evals("run", "cases.yaml", "--", sys.executable, "agent.py", cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_function_of_the_rules_page():
+    names = {}
+    exec(*blocks(ROOT / "docs/rules.md", "python"), names)
+    quote, pay, overpay = (
+        {"tool": tool, "args": {"amount": amount}} for tool, amount in (("quote", 5), ("pay", 5), ("pay", 9))
+    )
+    runs = run_of([quote, pay]), run_of([quote, overpay]), run_of([quote, pay], content=False)
+    assert [names["pays_what_it_quoted"](run)[0] for run in runs] == [True, False, None]
 
 
 def test_every_case_in_the_manual_loads(tmp_path):
