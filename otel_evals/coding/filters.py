@@ -10,6 +10,7 @@ _FILTERS = SEARCHERS | {"head", "tail", "tee"}
 _FINDS_FAILURES = r"(?im)fail|(?-i:passed)|result|tests|---|^-[AC]"
 # With pipefail, Python ends with one of these when `head` stops reading.
 _BROKEN_PIPE_CODES = (1, 120)
+_TRIMMED = 2
 _TROUBLE = r"""(?m)Error\b|\berror\b|ERROR\b|FAIL|\bfailed\b|Traceback|^[E>] |File "|:\d+: """
 
 
@@ -17,21 +18,23 @@ class Filters(NamedTuple):
     searches: list[Command]
     first_lines: int | None
     """How many lines `head` lets through."""
-    tail: bool
+    last_lines: int | None
 
     @classmethod
     def after(cls, test: Command, script: Script) -> "Filters":
         later = script.commands[script.commands.index(test) + 1 :]
         filters = list(takewhile(lambda command: command.program in _FILTERS, later))
         heads = [_line_count(command) for command in filters if command.program == "head"]
+        tails = [_line_count(command) for command in filters if command.program == "tail"]
         return cls(
             [command for command in filters if command.program in SEARCHERS],
             min(heads, default=None),
-            any(command.program == "tail" for command in filters),
+            min(tails, default=None),
         )
 
-    def drops_start(self) -> bool:
-        return self.tail or bool(self.searches)
+    def cuts_start(self, output: str) -> bool:
+        """Whether `tail` may have had enough. Agents trim the blank lines at the ends."""
+        return self.last_lines is not None and len(output.splitlines()) + _TRIMMED >= self.last_lines
 
     def drops_end(self) -> bool:
         return self.first_lines is not None or bool(self.searches)
@@ -69,6 +72,6 @@ def found(command: Command, output: str) -> bool:
     return any(len(word) > 3 and word in output for word in words)
 
 
-def _line_count(head: Command) -> int:
-    count = re.search(r"\d{1,9}", " ".join(head.words[1:]))
+def _line_count(command: Command) -> int:
+    count = re.search(r"\d{1,9}", " ".join(command.words[1:]))
     return int(count[0]) if count else 10

@@ -3,7 +3,8 @@
 from typing import Literal, NamedTuple
 
 Outcome = Literal["passed", "failed", "empty"]
-Said = Outcome | Literal["stopped"]
+Said = Outcome | Literal["stopped", "aborted"]
+"""A run is stopped from outside and aborted from inside. Either way, it may still count its passes."""
 Weight = Literal[
     "whole",  # a runner closes its run with it
     "part",  # a runner says it of one test, file or package
@@ -35,13 +36,16 @@ FORMS = (
     Form("::", r"[^\s:]++::\S++(?: [^\]]{0,200}\])? (?:FAILED|ERROR)\b", "failed", "part"),
     Form("[100%]", r"(?:\S+\.py )?[sxX]*\.[.sxX]* +\[100%\]$", "passed", "hint"),
     Form("[100%]", r"[^\s:]++::.* PASSED +\[100%\]$", "passed", "hint"),
+    Form("  inifile: ", r"inifile: .*\n +rootdir: ", "empty", "hint"),
+    Form("INTERNALERROR>", r"INTERNALERROR>.*(?=\n+=* ?\d+ passed)", "aborted", "part"),
+    Form("outcomes.Exit", r"!+ _pytest\.outcomes\.Exit", "aborted", "part"),
     Form("KeyboardInterrupt", r"!+ (?:Interrupted: )?KeyboardInterrupt", "stopped", "part"),
     Form("%]", r"(?:\S+\.py )?[.sxX]*[FE][.sxXFE]* +\[ *\d+%\]", "failed", "part"),
     Form("= ", r"=+ (?:FAILURES|ERRORS) =+$", "failed", "part"),
     Form("ERROR ", r"(?:_+ ERROR collecting |ERROR \S+\.py(?: - |$))", "failed", "part"),
     Form("ImportError while", r"ImportError while (?:loading conftest|importing test)", "failed", "part"),
     Form("FAIL Required", r"FAIL Required test coverage", "failed", "part"),
-    Form("[FAIL]", r"(?:\S+\.py\[\d+\] |test_\w+ )?[^\[]{0,80} \[FAIL\]$", "failed", "part"),
+    Form("[FAIL]", r"(?:\S+\.py\[[\d?]+\] |test_\w+ )?[^\[]{0,80} \[FAIL\]$", "failed", "part"),
     Form("test_", r"test_\w+ [EF]$", "failed", "part"),
     Form("DO *NOT* COMMIT", r"DO \*NOT\* COMMIT", "failed", "part"),
     Form(" run: ", rf"Summary \[[^\]]+\] [\d/]+ tests? run: {_COUNTS}"),
@@ -52,7 +56,7 @@ FORMS = (
         r"(?: \(skipped=(?P<skipped>\d+))?",
     ),
     Form(" ... ", r"(?!#).* \.\.\. (?:FAIL|ERROR)$", "failed", "hint"),
-    Form("FAILED (", r"FAILED \((?:failures|errors|unexpected successes|skips)=", "failed"),
+    Form("FAILED (", r"FAILED \([A-Za-z ]+=\d", "failed"),
     Form(" (", r"(?:FAIL|ERROR): \w+ \([\w.]+\)", "failed", "part"),
     Form("Found 0 test", r"Found 0 test\(s\)", "empty", "part"),
     Form("OK", r"OK(?: \((?:skipped|expected failures|SKIP)=.*\))?$", "passed", "hint"),
@@ -66,9 +70,8 @@ FORMS = (
     Form("Test ", r"Test (?:Suites:|Files) +[1-9]\d* failed", "failed", "part"),
     Form("Errors ", r"Errors +[1-9]\d* errors?$", "failed", "part"),
     Form("FAIL ", r"FAIL +\S*(?: \S+)?[./]\w", "failed", "part"),
-    Form(
-        "No test", r"(?:Error: )?No tests? (?:files? |suites? )?(?:were )?(?:found|executed|to run)", "empty"
-    ),
+    Form("No test", r"(?:Error: )?No tests? (?:files? |suites? )?(?:were )?(?:found|executed)", "empty"),
+    Form(" - 0 matches", r"Pattern: .* - 0 matches$", "empty"),
     Form("No specs found", r"No specs found", "empty"),
     Form(" passing", r"(?P<passed>\d+) passing(?: \(\d+\w+\))?$", weight="part"),
     Form(" failing", r"[1-9]\d* failing$", "failed", "part"),
@@ -82,6 +85,7 @@ FORMS = (
     Form(" fail", r"[1-9]\d* fail$", "failed", "part"),
     Form(" error", r"\d+ fail\n *[1-9]\d* errors?$", "failed", "part"),
     Form("0 fail", r"0 fail$(?![^()]{0,80}Ran 0 tests)", "passed", "hint"),
+    Form(" skip", r"(?P<skipped>\d+) skip\n *0 fail\nRan (?P=skipped) test", "empty"),
     Form("Unhandled error", r"# Unhandled error between tests", "failed", "part"),
     Form("error: expect(", r"error: expect\(", "failed", "hint"),
     Form("● ", r"● (?:.+ › |Test suite failed to run)", "failed", "part"),
@@ -98,12 +102,25 @@ FORMS = (
         r"(?:(?!1\.\.).*\n)*?ok (?P=total)\b",
         weight="part",
     ),
+    Form("1..", r"(?<!.)1\.\.\d+(?:\nok .*# skip.*)++\s*\Z|^1\.\.0$", "empty", "part"),
     Form("TOTAL: ", r"TOTAL: (?:(?P<failed>\d+) FAILED, )?(?P<passed>\d+) SUCCESS"),
     Form("not ok ", r"not ok \d+(?!.*# *(?:TODO|SKIP))", "failed", "part"),
     Form("Result: ", r"Result: (?:PASS|(?P<failed>FAIL))$", weight="hint"),
     # Go
-    Form("ok ", r"ok +\t?\S+\s+(?:[\d.]+s|\(cached\))(?!.*\[no tests to run\])", "passed", "part"),
-    Form("--- PASS: ", r"--- PASS: .*\nPASS$", "passed", "part"),
+    Form(
+        "ok ",
+        r"(?<!no tests to run\nPASS\n)ok +\t?\S+\s+(?:[\d.]+s|\(cached\))(?!.*\[no tests to run\])",
+        "passed",
+        "part",
+    ),
+    Form("--- PASS: ", r"--- PASS: .*(?:\n *--- SKIP: .*){0,99}\nPASS$", "passed", "part"),
+    Form("testing: warning", r"testing: warning: no tests to run", "empty", "part"),
+    Form(
+        " Go files in ",
+        r"(?:package \S+: )?(?:no|build constraints exclude all) Go files in ",
+        "empty",
+        "hint",
+    ),
     Form("[no test", r"(?:ok|\?)\s.*\[no test(?: files|s to run)\]", "empty", "part"),
     Form("FAIL", r"(?:--- FAIL: |FAIL\t|FAIL$)", "failed", "part"),
     Form(".go:", r"# \S+(?: \[\S+\])?\n(?:vet: )?\S+\.go:\d+:\d+: ", "failed", "hint"),
@@ -111,7 +128,7 @@ FORMS = (
     Form("DATA RACE", r"WARNING: DATA RACE", "failed", "part"),
     Form("panic: ", r"panic: ", "failed", "hint"),
     Form("DONE ", r"DONE (?P<total>\d+) tests?(?:, \d+ skipped)?(?:, (?P<failed>\d+) (?:failure|error))?"),
-    Form('"Action":', r'\{(?!.*"Test":).*"Action": ?"pass"', "passed", "part"),
+    Form('"Action":', r'\{(?!.*"Test":).*"Action": ?"pass"', "passed", "hint"),
     Form('"Action":', r'\{.*"Action": ?"fail"', "failed", "part"),
     # Rust
     Form(
@@ -134,12 +151,14 @@ FORMS = (
         "failed",
         "hint",
     ),
+    Form("[Help 1]", r"\[Help 1\] http", "failed", "hint"),
+    Form("No tests to run", r"No tests to run", "empty", "part"),
     Form("There are ", r"There are test failures", "failed", "part"),
     Form("There are ", r"There are (?P<failed>\d+) failing test cases"),
     Form("COMPILATION ERROR", r"COMPILATION ERROR", "failed", "hint"),
     Form("BUILD SUCCESS", r"BUILD SUCCESS", "passed", "hint"),
     Form("Tests are skipped", r"Tests are skipped\.", "empty", "part"),
-    Form("NO-SOURCE", r"> Task :test NO-SOURCE(?![\s\S]{0,5000}:test\b)", "empty", "part"),
+    Form("> Task ", r"> Task \S*:test (?:NO-SOURCE|SKIPPED)", "empty", "part"),
     Form(" > ", r"(?=.* > ).* FAILED$", "failed", "part"),
     Form(" completed, ", r"(?P<total>\d+) tests? completed, (?P<failed>\d+) failed", weight="part"),
     Form("OK (", r"OK \((?P<total>\d+) tests?[,)]"),
@@ -168,12 +187,13 @@ FORMS = (
         r"(?:\d+ assertions, )?(?P<failed>\d+) failures?"
         r"(?:, (?P<failed2>\d+) (?:errors?|invalid)|, (?P<skipped>\d+) (?:pending|excluded|skip\w+))*",
     ),
+    Form("0 failures", r"Finished in .*sync\)\n0 failures$", "empty"),
     Form("Compilation error", r"== Compilation error", "failed", "hint"),
     Form("S!", r"(?:FAILURES|ERRORS)!+$", "failed", "part"),
     Form(
         "Assertions: ",
         r"Tests: (?P<total>\d+), Assertions: \d+(?:, (?:Errors|Failures): (?P<failed>\d+))?"
-        r"(?:, Skipped: (?P<skipped>\d+))?",
+        r"(?:, (?:Skipped|(?<=Assertions: 0, )Warnings): (?P<skipped>\d+))?",
     ),
     # XCTest, Swift Testing, Dart
     Form(
@@ -192,8 +212,10 @@ FORMS = (
     Form("test cases: ", rf"test cases: +\d+ \| +{_COUNTS}"),
     Form("# PASS:", r"# PASS: +(?P<passed>\d+)$"),
     Form("# ", r"# (?:FAIL|ERROR): +[1-9]", "failed", "part"),
+    Form("%: Checks: ", r"\d+%: Checks: (?P<total>\d+), Failures: (?P<failed>\d+), Errors: (?P<failed2>\d+)"),
     Form("Ok: ", r"Ok: +(?P<passed>\d+)\s+(?:Expected Fail: +\d+\s+)?Fail: +(?P<failed>\d+)"),
-    # Task runners passing on a failure
+    # Task runners passing on how the tests went
+    Form(" successful, ", r"Tasks: +(?P<passed>[1-9]\d*) successful, (?P=passed) total", "passed", "hint"),
     Form("*** ", r"g?make(?:\[\d+\])?: \*\*\* \[(?!.*\(ignored\))", "failed", "hint"),
     Form("ELIFECYCLE", r"ELIFECYCLE +(?:Test|Command) failed", "failed", "hint"),
     Form("npm ", r"npm (?:ERR!|error) (?:Test failed|Lifecycle script|code E[A-Z]+)", "failed", "hint"),

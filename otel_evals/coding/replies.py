@@ -30,6 +30,16 @@ _TIMED_OUT = (
     r"(?i)command timed out|timed out and has been killed|terminated command after exceeding timeout"
     r"|automatically cancelled because it exceeded the timeout|^aborted by user|request interrupted by user"
 )
+# What Codex, Claude Code, mini-swe-agent, OpenHands and Gemini CLI put around a command's output.
+_HEADER = (
+    r"(?:(?:Chunk ID:|Wall time|Process (?:exited|running) with|Original token count:|Total output lines:"
+    r"|Exit code|Command:|Directory:|<returncode>).*\n){0,7}(?:Output:[ \n]|<output>\n)?"
+)
+_FOOTER = (
+    r"(?m)(?:^(?:\[(?:The command|Current working directory|Python interpreter|Command finished)"
+    r"|Exit Code: |Process Group PGID: ).*\n?){1,5}\Z|</output>\Z"
+)
+_ELISION = r"(?im)^\W*(?:\.\.\.|…)\W*$|truncated|omitted|elided"
 
 
 class Reply(Struct, gc=False):
@@ -59,6 +69,19 @@ def reply_of(step: Step) -> Reply:
     if unfinished or reply.process is not None:
         reply.exit_code, reply.process = None, reply.process or ""
     return reply
+
+
+def printed(text: str) -> str:
+    """The command's own output, without the envelope."""
+    if "\n" not in text:
+        return text
+    text = re.sub(rf"\A{_HEADER}", "", text, count=1)
+    return text[:-_HEADER_SIZE] + re.sub(_FOOTER, "", text[-_HEADER_SIZE:], count=1)
+
+
+def is_abridged(reply: Reply) -> bool:
+    """Whether the agent or its telemetry left some of the output out."""
+    return reply.cut or re.search(_ELISION, reply.text or "") is not None
 
 
 def _says_running(result: Any) -> bool:

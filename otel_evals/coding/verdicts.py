@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from otel_evals.coding.commands import BYSTANDERS, Command, Script
 from otel_evals.coding.filters import Filters, found
-from otel_evals.coding.replies import Reply
-from otel_evals.coding.summaries import Summary, crash_in, deciding, from_runners, plain_verdict, summaries_in
+from otel_evals.coding.replies import Reply, is_abridged, printed
+from otel_evals.coding.signs import closing_tally, plain_verdict, trouble_in
+from otel_evals.coding.summaries import Summary, deciding, from_runners, summaries_in
 
 Result = Literal[
     "passed",
@@ -54,7 +55,7 @@ def shell_verdicts(
     script: Script, rounds: Sequence[Sequence[Command]], reply: Reply, errored: bool
 ) -> list[Verdict]:
     """One verdict for each round of test commands. Edits part the rounds of a script."""
-    shares = _shared_out(summaries_in(reply.text or ""), rounds)
+    shares = _shared_out(summaries_in(printed(reply.text or "")), rounds)
     return [_round_verdict(script, *share, reply, errored) for share in zip(rounds, shares, strict=True)]
 
 
@@ -68,6 +69,7 @@ def _round_verdict(
         reply, errored, suspects, proved, to_blame = Reply(text, code), False, [], True, True
     elif filters.may_have_broken_pipe(reply.exit_code, text):
         reply = replace(reply, exit_code=_BROKEN_PIPE)
+    reply = replace(reply, text=printed(text))
     said = _said(script, tests, summaries or [], reply, filters, succeeded=proved and reply.exit_code == 0)
     verdict = _weighed(said, reply, errored, proved=proved, to_blame=to_blame)
     if verdict.result == "failed" and to_blame and suspects[:1] and suspects[0] not in tests:
@@ -95,9 +97,16 @@ def _said(
     if said and all(line.weight != "whole" for line in lines):
         if said.result == "passed" and (cut or filters.hides_failures()):
             return None
-        if said.result == "empty" and _shows_only_some_packages(tests[-1], reply, filters, len(lines)):
-            return None
-    if succeeded or reply.interrupted or reply.process is not None:
+        if said.result == "empty" and _shows_only_some_packages(tests[-1], reply, filters):
+            if succeeded and "[no tests to run]" in text:
+                return Verdict("masked")  # Go exits with 0 though `-run` matched nothing anywhere.
+            others = [line for line in lines if line.said != "empty"]
+            return _overall(others, succeeded=succeeded, nested=False)
+    if reply.interrupted or reply.process is not None:
+        return said
+    if said is None and actors[-1] in tests and not filters.drops_end():
+        said = _tallied(text, alone=len(actors) == 1)
+    if succeeded:
         return said
     if said is None and actors[-1] in tests:
         return _loosely_said(
@@ -105,8 +114,8 @@ def _said(
         )
     if said and said.result == "passed" and len(lines) < len(tests):
         # One of several test commands printed no summary.
-        if actors[-1] in tests and (crash := crash_in(text, filtered=filters.drops_end())):
-            return Verdict("failed", crash)
+        if actors[-1] in tests and (trouble := trouble_in(text, filtered=filters.drops_end())):
+            return Verdict("failed", trouble)
         if reply.exit_code and all(line.said != "failed" for line in summaries):
             return None
     return said
@@ -123,14 +132,26 @@ def _about_tests(summaries: list[Summary]) -> list[Summary]:
     return [each for each in summaries if each.weight != "hint" or is_about_tests(each)]
 
 
-def _shows_only_some_packages(test: Command, reply: Reply, filters: Filters, summaries: int) -> bool:
-    """What is left of a long run is often only Go's packages without tests, or Cargo's documentation."""
+def _shows_only_some_packages(test: Command, reply: Reply, filters: Filters) -> bool:
+    """What is left of a long run is often only its packages without tests, or Cargo's documentation."""
     text = reply.text or ""
+    starts_midline = re.match(r"(?!ok|\?).*\[no test", text)
+    if not (filters.searches or filters.cuts_start(text) or starts_midline or is_abridged(reply)):
+        return False
     if " 0 ignored; 0 measured; 0 filtered out" in text:
-        return "Finished " not in text and (reply.cut or filters.tail)
+        return "Finished " not in text
+    if "No tests to run" in text:
+        return text.count(" SUCCESS [") > 1
     idle = text.count("[no test")
-    several = idle > 1 or (idle == 1 and any(word.endswith("...") for word in test.words))
-    return several and (reply.cut or idle > summaries or filters.drops_start())
+    return idle > 1 or (idle == 1 and any(word.endswith("...") for word in test.words))
+
+
+def _tallied(text: str, *, alone: bool) -> Verdict | None:
+    """A home-made runner may exit with 0 whatever it counted."""
+    tally = closing_tally(text) if len(text) > _FEW_WORDS else None
+    if tally is None or (tally[0] == "passed" and (not alone or trouble_in(text, filtered=True))):
+        return None
+    return Verdict(*tally)
 
 
 def _loosely_said(text: str, filters: Filters, *, alone: bool, last: bool) -> Verdict | None:
@@ -138,8 +159,8 @@ def _loosely_said(text: str, filters: Filters, *, alone: bool, last: bool) -> Ve
     # A bare "passed" may be an `echo`'s.
     if plain and (plain != "passed" or last or re.search(r"\d", text)):
         return Verdict(plain, text[-80:])
-    crash = crash_in(text, filtered=filters.drops_end())
-    return Verdict("failed", crash) if crash else None
+    trouble = trouble_in(text, filtered=filters.drops_end())
+    return Verdict("failed", trouble) if trouble else None
 
 
 def _may_nest(tests: Sequence[Command], succeeded: bool) -> bool:
@@ -151,7 +172,11 @@ def _may_nest(tests: Sequence[Command], succeeded: bool) -> bool:
 
 def _overall(summaries: Sequence[Summary], *, succeeded: bool, nested: bool) -> Verdict | None:
     line = deciding(summaries, succeeded=succeeded, nested=nested)
-    return line and Verdict("unclear" if line.said == "stopped" else line.said, line.line)
+    if line is None:
+        return None
+    if line.said == "aborted":
+        return Verdict("unclear" if succeeded else "failed", line.line)
+    return Verdict("unclear" if line.said == "stopped" else line.said, line.line)
 
 
 def _weighed(said: Verdict | None, reply: Reply, errored: bool, *, proved: bool, to_blame: bool) -> Verdict:
