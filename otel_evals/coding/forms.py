@@ -63,6 +63,7 @@ FORMS = (
     Form("congratulations :)", r"congratulations :\)", "passed", "hint"),
     Form(": SKIP (", r"\S+: SKIP \([\d.]+ seconds\)(?![\s\S]{0,999}: OK \()", "empty", "part"),
     Form("evaluation failed", r"evaluation failed :\(", "failed", "part"),
+    Form(": FAIL code ", r"\S+: FAIL code -?\d", "failed", "part"),
     Form("commands failed", r"ERROR: +\S+: commands failed", "failed", "part"),
     Form("nox > ", r"nox > Session \S+ (?:was successful|(?P<failed>failed))", weight="hint"),
     # Jest, Vitest, Pest, Mocha, node:test, Bun, Deno, Playwright, AVA, Jasmine, Karma, TAP
@@ -72,6 +73,7 @@ FORMS = (
     Form("FAIL ", r"FAIL +\S*(?: \S+)?[./]\w", "failed", "part"),
     Form("No test", r"(?:Error: )?No tests? (?:files? |suites? )?(?:were )?(?:found|executed)", "empty"),
     Form(" - 0 matches", r"Pattern: .* - 0 matches$", "empty"),
+    Form("0 test files", r"error: 0 test files matching", "empty"),
     Form("No specs found", r"No specs found", "empty"),
     Form(" passing", r"(?P<passed>\d+) passing(?: \(\d+\w+\))?$", weight="part"),
     Form(" failing", r"[1-9]\d* failing$", "failed", "part"),
