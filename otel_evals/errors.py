@@ -19,5 +19,6 @@ class MissingExtraError(OtelEvalsError):
     @classmethod
     def of(cls, feature: str, extra: str) -> "MissingExtraError":
         return cls(
-            f'{feature} needs the "{extra}" extra. In the otel-evals checkout: pip install ".[{extra}]"'
+            f'{feature} needs the "{extra}" extra: pip install ".[{extra}]" in a clone of otel-evals, '
+            f'or pip install "otel-evals[{extra}] @ git+URL" with the address of its repository'
         )

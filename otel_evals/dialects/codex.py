@@ -46,7 +46,7 @@ DIALECT = Dialect(
         "arguments": _LOGS,
         "results": _LOGS,
         "input": "set log_user_prompt = true under [otel] in config.toml",
-        "output": "Codex never records its answer; under otel-evals run, its standard output is used",
+        "output": "start Codex with otel-evals run, which takes its standard output as the answer",
         "end": "set trace_exporter under [otel] in config.toml",
     },
 )

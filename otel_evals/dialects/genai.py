@@ -5,7 +5,7 @@ from typing import Any
 from otel_evals.dialects.dialect import Dialect, Marker, Source, content_setting
 from otel_evals.dialects.events import PROMPT_EVENTS, REPLY_EVENTS, event_messages
 from otel_evals.dialects.messages import read_messages, text_message
-from otel_evals.dialects.values import at, handoff_tool
+from otel_evals.dialects.values import at, handoff_tool, is_cut_json
 
 OPERATION = "gen_ai.operation.name"
 NAME = "OpenTelemetry GenAI"
@@ -17,6 +17,8 @@ _TOOL_NAMING = r"(?:execute_tool |tool\.)?(\S+).*"
 
 
 def prompt_or_text(value: Any) -> Any:
+    if is_cut_json(value):
+        return None
     if read_messages(value, "user"):
         return value
     # A whole request to OpenAI's Responses API.
@@ -25,6 +27,8 @@ def prompt_or_text(value: Any) -> Any:
 
 
 def reply_or_text(value: Any) -> Any:
+    if is_cut_json(value):
+        return None
     return value if read_messages(value, "assistant") else text_message(value, "assistant")
 
 

@@ -2,6 +2,7 @@
 
 from otel_evals.dialects import (
     adk,
+    autogen,
     claude_code,
     codex,
     crewai,
@@ -39,6 +40,7 @@ BUILT_IN = (
     smolagents.DIALECT,
     strands.DIALECT,
     adk.DIALECT,
+    autogen.DIALECT,
     langchain.DIALECT,
     langsmith.DIALECT,
     vercel.DIALECT,

@@ -47,6 +47,17 @@ def parsed(value: Any) -> Any:
         return value
 
 
+def is_cut_json(value: Any) -> bool:
+    """Whether this is the start of a JSON object or array. An SDK's length limit cuts and leaves no mark."""
+    if type(value) is not str or not value.startswith(('{"', '[{"', '["')):
+        return False
+    try:
+        msgspec.json.decode(value, type=msgspec.Raw)
+    except (ValueError, RecursionError) as error:
+        return "truncated" in str(error)
+    return False
+
+
 def python_literal(text: str) -> Any:
     """The mapping whose repr() this is, as producers that call str() on arguments write it; else None."""
     if len(text) > _LONGEST_LITERAL:
@@ -128,7 +139,8 @@ def as_result(value: Any) -> Any:
             return None
         if value.startswith("{'"):
             return python_literal(value) or value
-        return Partial(value) if "[TRUNCATED" in value and _CUT_SHORT.search(value[-200:]) else value
+        is_cut = is_cut_json(value) or ("[TRUNCATED" in value and _CUT_SHORT.search(value[-200:]))
+        return Partial(value) if is_cut else value
     text = _block_text(value["content"] if is_mcp_result(value) else value)
     return unless_too_deep(value if text is None else parsed(text))
 

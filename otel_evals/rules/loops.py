@@ -132,6 +132,8 @@ class LoopSearch:
     def may_end_alike(self, first: Step, second: Step) -> bool:
         if "requested" not in (first.status, second.status) and first.status != second.status:
             return False
+        if first.partial_result and second.partial_result:
+            return True  # What is left may be a framework's envelope, whose ids differ on every call.
         outcomes = self.outcome(first), self.outcome(second)
         return None in outcomes or outcomes[0] == outcomes[1]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from otel_evals.dialects.messages import Message
-from otel_evals.dialects.values import as_arguments, recorded, unless_too_deep
+from otel_evals.dialects.values import as_arguments, is_cut_json, recorded, unless_too_deep
 from otel_evals.model.text import as_text
 from otel_evals.trajectory.nodes import Node
 from otel_evals.trajectory.turns import Turn
@@ -37,7 +37,8 @@ def final_answer(enclosing: list[Node], turns: list[Turn]) -> str | None:
     if last and last.text is not None and (not last.requests or last.results):
         return last.text
     for node in latest_first[:2]:
-        if (answer := unless_too_deep(recorded(node.read(node.plan.answer)))) is not None:
+        answer = unless_too_deep(recorded(node.read(node.plan.answer)))
+        if answer is not None and not is_cut_json(answer):
             return as_text(answer)
     return _answer_given_as_a_call(last) if last else None
 

@@ -2,6 +2,7 @@
 
 import re
 
+from otel_evals.dialects.values import is_cut_json
 from otel_evals.model.run import Gap
 from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
 from otel_evals.trajectory.agents import Scope
@@ -14,6 +15,7 @@ from otel_evals.trajectory.unspanned import gives_the_answer
 _ENCLOSING = ("agent", "workflow")
 _BARE_CALL = "it is one model call with no content and no span around it, so it may be part of a longer run"
 _HANDED_OVER = "it ends with {}, and the next agent is not in its trace (--group-by joins traces)"
+_CUT_SHORT = "the messages that show its calls were cut short (see OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT)"
 _NOT_NAMED = "the model asked for a tool that the telemetry does not name"
 _NO_REPLY = "its end was never seen (there is no root span, and no last model reply that asks for no tool)"
 
@@ -29,7 +31,7 @@ def missing_end(
     for node in loose:
         if (lost := node.top.parent_id) and not has_remote_parent(node.top) and not node.plan.rootless:
             return Gap("no_end", f"its end was never seen (span {lost} is missing)", lost)
-    stranded = [node for node in unrooted if not has_remote_parent(node.top)]
+    stranded = [node for node in unrooted if len(unrooted) > 1 or not has_remote_parent(node.top)]
     if not (loose or stranded or scattered) or (not loose and stranded and stranded[0].role == "workflow"):
         return None
     replied = _ends_with_a_reply(turns, calls)
@@ -86,12 +88,15 @@ def _ends_with_a_reply(turns: list[Turn], calls: list[Call]) -> bool | None:
     return None if asked is None else not asked
 
 
-def lost_parent(calls: list[Call]) -> Gap | None:
-    """The lost span may have been an agent's or another call's, with more steps under it."""
+def lost_parent(calls: list[Call], *, is_enclosed: bool) -> Gap | None:
+    """The lost span may have been an agent's or another call's, with more steps under it.
+
+    A remote parent is normal only where no agent span shows that the caller is part of the run.
+    """
     for call in calls:
         if not call.nodes or call.nodes[0].top is not (span := call.nodes[0].span):
             continue
-        if span.parent_id and not has_remote_parent(span) and call.nodes[0].role != "agent":
+        if span.parent_id and (is_enclosed or not has_remote_parent(span)) and call.nodes[0].role != "agent":
             return Gap("lost_parent", f"the parent of span {span.span_id} is missing", span.parent_id)
     return None
 
@@ -129,6 +134,15 @@ def _missing_from_messages(turns: list[Turn], calls: list[Call], scopes: list[Sc
     # An instrumentation that records agents would have recorded their tools.
     if any(scope.node for scope in scopes) or turns[0].nodes[0].plan.rootless or turns[0].nodes[0].is_log:
         return None
+    for turn in turns:
+        if not (turn.reply_recorded and turn.prompt()) and any(
+            map(is_cut_json, turn.nodes[0].values.values())
+        ):
+            return _hidden(_CUT_SHORT, turn)
+    if all(turn.reply_recorded for turn in turns) and any(
+        c.turn is None and c.start >= turns[0].start for c in calls
+    ):
+        return _hidden("the history shows a model call whose span is missing", turns[0])
     known = {call.id for call in calls}
     for message in since_the_user_spoke(turns[0].prompt()):
         if any(result.id not in known for result in message.results):

@@ -9,7 +9,7 @@ from otel_evals.dialects.dialect import Role
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.reader import Getter, Plan
 from otel_evals.dialects.values import as_name
-from otel_evals.telemetry.records import FLAGS_OF_A_REMOTE_PARENT, Attributes, Span
+from otel_evals.telemetry.records import FLAGS_OF_A_REMOTE_PARENT, KIND_SERVER, Attributes, Span
 
 
 class Node(Struct, eq=False, gc=False):
@@ -49,7 +49,8 @@ class Node(Struct, eq=False, gc=False):
 
 
 def has_remote_parent(span: Span) -> bool:
-    return span.flags & FLAGS_OF_A_REMOTE_PARENT == FLAGS_OF_A_REMOTE_PARENT
+    """Jaeger, Zipkin and older SDKs have no flags, but a server's caller is remote by its nature."""
+    return span.kind == KIND_SERVER or span.flags & FLAGS_OF_A_REMOTE_PARENT == FLAGS_OF_A_REMOTE_PARENT
 
 
 def arranged(nodes: dict[str, Node]) -> tuple[list[Node], list[str]]:

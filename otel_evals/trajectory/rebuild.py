@@ -49,7 +49,7 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
         calls.pop()
 
     no_end = missing_end(active, turns, calls, process_ended=process_ended)
-    found = (no_end, lost_parent(calls), hidden_tools(turns, calls, scopes))
+    found = (no_end, lost_parent(calls, is_enclosed=bool(enclosing)), hidden_tools(turns, calls, scopes))
     invocations, invocation_of = final_invocations(scopes, turns, calls)
     input_tokens, output_tokens, partial_tokens = token_totals(scopes, turns)
     first = min((node.span for node in outer or active), key=lambda span: (not span.trace_id, span.start))

@@ -60,6 +60,38 @@ def test_a_loop_under_a_remote_parent_ends_with_its_last_reply():
     assert not run(chat("m", "lost", 1, 2, [text("done")])).complete
 
 
+def test_a_server_span_with_no_flags_has_a_remote_parent():
+    assert run(span("http", "caller", 0, 9, kind=2), chat("m", "http", 1, 2, [text("done")])).complete
+
+
+def test_a_remote_parent_inside_the_run_is_lost_all_the_same():
+    assert kinds(run(agent("a", None, 0, 9), tool("t", "client", 1, 2, "s", flags=REMOTE))) == ["lost_parent"]
+
+
+def test_a_loop_of_model_spans_whose_messages_were_cut_short_hides_its_calls():
+    cut = {"gen_ai.output.messages": '[{"role": "assistant", "parts": [{"type": "tool_c'}
+    found = run(span("app", None, 0, 9), chat("m", "app", 1, 2, extra=cut))
+    assert (kinds(found), found.output) == (["hidden_tools"], None)
+
+
+def test_history_shows_a_model_span_that_was_lost():
+    prompt = [message("user", text("go"))]
+    told = [*prompt, message("assistant", ask("a", "1")), answer("1", "x")]
+    told += [message("assistant", ask("b", "2")), answer("2", "y")]
+    turns = chat("m1", "app", 1, 2, [ask("a", "1")], prompt), chat("m3", "app", 7, 8, [text("ok")], told)
+    found = run(span("app", None, 0, 9), *turns)
+    assert (tools(found), kinds(found)) == (["a", "b"], ["hidden_tools"])
+
+
+def test_results_cut_off_inside_their_json_cannot_rule_out_a_loop():
+    def call(n):
+        cut = {"gen_ai.tool.call.arguments": "{}", "gen_ai.tool.call.result": f'{{"id": {n}, "content": "sa'}
+        return tool(f"t{n}", "a", n, n + 1, "s", extra=cut)
+
+    (case,) = parse_cases("case: c\ntrajectory: [no_loops: true]")
+    assert check_run(case, run(agent("a", None, 0, 9), call(1), call(3), call(5))).verdict == "inconclusive"
+
+
 def test_a_lost_parent_of_a_step_is_a_gap_though_the_root_was_seen():
     assert kinds(run(agent("a", None, 0, 9), tool("t", "lost", 1, 2, "s"))) == ["lost_parent"]
 
