@@ -162,14 +162,21 @@ def add_remembered_calls(turns: list[Turn], calls: list[Call], *, whole_history:
     The first prompt's history is an earlier run's, unless nothing marks where this one began.
     """
     known = {call.id for call in calls}
-    previous: dict[int, Turn] = {}
-    for turn in turns:
-        earlier = previous.get(turn.scope)
+    asked: dict[int | None, list[Call]] = {}
+    for call in calls:
+        asked.setdefault(call.turn, []).append(call)
+    previous: dict[int, tuple[int, Sequence[Call]]] = {}
+    for index, turn in enumerate(turns):
         history = since_the_user_spoke(turn.prompt())
-        if earlier is None and not whole_history:
+        if turn.scope not in previous and not whole_history:
             known |= {request.id for message in history for request in message.requests}
-        calls += _calls_in(history, known, earlier.end if earlier else turn.start, turn)
-        previous[turn.scope] = turn
+        since, pending = previous.get(turn.scope, (turn.start, ()))
+        # What the previous reply asked for came first, so it keeps the first half of the interval.
+        remembered = _calls_in(history, known, (since + turn.start + 1) // 2 if pending else since, turn)
+        for call in pending if remembered else ():
+            call.end = max(call.start, min(call.end, remembered[0].start))
+        calls += remembered
+        previous[turn.scope] = turn.end, asked.get(index, ())
 
 
 def _calls_in(history: Sequence[Message], known: set[str | None], since: int, turn: Turn) -> list[Call]:

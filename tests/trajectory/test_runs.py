@@ -81,6 +81,7 @@ def test_history_shows_a_model_span_that_was_lost():
     turns = chat("m1", "app", 1, 2, [ask("a", "1")], prompt), chat("m3", "app", 7, 8, [text("ok")], told)
     found = run(span("app", None, 0, 9), *turns)
     assert (tools(found), kinds(found)) == (["a", "b"], ["hidden_tools"])
+    assert found.steps[0].closed < found.steps[1].opened
 
 
 def test_results_cut_off_inside_their_json_cannot_rule_out_a_loop():
