@@ -1,6 +1,7 @@
 """Binding each run to its cases, checking it, and asking the questions that the rules leave open."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,9 +11,7 @@ from otel_evals.cases.case import Case
 from otel_evals.errors import CaseError
 from otel_evals.evaluate.checking import Checked, Checker, as_result, verdict_of
 from otel_evals.evaluate.summing import JudgedRun, summed_up
-from otel_evals.model.results import (
-    Report,
-)
+from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.model.text import printable
 from otel_evals.rules.values import nfc
@@ -78,8 +77,9 @@ class Evaluator:
         self, judged: Iterable[JudgedRun], *, warnings: Iterable[str] = (), traces_without_agent: int = 0
     ) -> Report:
         """Asks the questions that the rules left open, then sums up."""
-        runs = self._answered(sorted(judged, key=lambda run: (run.start or 0, run.id)))
-        return summed_up(self.cases, runs, warnings, traces_without_agent)
+        runs = sorted(judged, key=attrgetter("id"))
+        runs.sort(key=lambda run: run.start or 0)
+        return summed_up(self.cases, self._answered(runs), warnings, traces_without_agent)
 
     def _answered(self, runs: list[JudgedRun]) -> list[JudgedRun]:
         waiting = [place for place, run in enumerate(runs) if any(one.questions for one in run.results)]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import islice
 
 from otel_evals.model.results import CheckResult, StepLine
@@ -24,13 +25,19 @@ def excerpt(run: Run, checks: Sequence[CheckResult], content: bool) -> tuple[Ste
     return tuple(
         StepLine(
             step.number,
-            printable(step.tool, _WIDTH),
-            _detail(step) if content else "",
+            _shared(printable(step.tool, _WIDTH)),
+            _shared(_detail(step)) if content else "",
             step.status,
             step.span_id,
         )
         for step in steps
     )
+
+
+@lru_cache(maxsize=1024)
+def _shared(text: str) -> str:
+    """One object for equal texts, which thousands of failures repeat. `sys.intern` never frees on 3.12."""
+    return text
 
 
 def _detail(step: Step) -> str:

@@ -92,7 +92,9 @@ class Replay:
             warnings = [*pool.warnings, *_told(pool, notes), *_first(self._found.warnings)]
         # A file's name need not be valid Unicode, but reports must be.
         self.warnings = [warning.encode(errors="replace").decode() for warning in warnings]
-        findings = sorted(outcome.findings, key=attrgetter("start", "run_id", "key"))
+        findings = outcome.findings
+        for name in ("key", "run_id", "start"):  # One sort by all three would hold a tuple for each run.
+            findings.sort(key=attrgetter(name))
         self._run_ids = [finding.run_id for finding in findings]
         self._run_keys = [finding.key for finding in findings]
         return [finding.value for finding in findings]
