@@ -38,8 +38,8 @@ class Command(Struct, eq=False):
     """What it runs comes from outside the script, as in `$RUNNER` or `curl URL | sh`."""
     fallback_for: "Sequence[Command]" = ()
     """It runs only if one of these failed."""
-    echoed_status: str | None = None
-    """The text after which a later `echo` prints its exit code."""
+    echoed_status: tuple[str, str] | None = None
+    """The texts between which a later `echo` prints its exit code."""
 
     @property
     def program(self) -> str:

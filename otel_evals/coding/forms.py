@@ -16,7 +16,8 @@ class Form(NamedTuple):
     needle: str
     """Text in every match, so that most patterns are never compiled or tried."""
     pattern: str
-    """It matches from a line's start. Groups count tests: `total`, `passed`, `skipped`, `failed...`."""
+    """It matches from a line's start. Groups count tests: `total`, `passed`, `skipped`, `failed...`, and
+    `of`, which `passed` must reach."""
     said: Said | None = None
     """What it means whatever the counts."""
     weight: Weight = "whole"
@@ -35,6 +36,7 @@ FORMS = (
     Form("::", r"(?:\[ *\d+%\] )?(?:FAILED|ERROR) \S+::", "failed", "part"),
     Form("::", r"[^\s:]++::\S++(?: [^\]]{0,200}\])? (?:FAILED|ERROR)\b", "failed", "part"),
     Form("[100%]", r"(?:\S+\.py )?[sxX]*\.[.sxX]* +\[100%\]$", "passed", "hint"),
+    Form("[100%]", r"\A\s*s+ +\[100%\]\s*\Z", "empty", "part"),
     Form("[100%]", r"[^\s:]++::.* PASSED +\[100%\]$", "passed", "hint"),
     Form("  inifile: ", r"inifile: .*\n +rootdir: ", "empty", "hint"),
     Form("INTERNALERROR>", r"INTERNALERROR>.*(?=\n+=* ?\d+ passed)", "aborted", "part"),
@@ -66,12 +68,18 @@ FORMS = (
     Form(": FAIL code ", r"\S+: FAIL code -?\d", "failed", "part"),
     Form("commands failed", r"ERROR: +\S+: commands failed", "failed", "part"),
     Form("nox > ", r"nox > Session \S+ (?:was successful|(?P<failed>failed))", weight="hint"),
-    # Jest, Vitest, Pest, Mocha, node:test, Bun, Deno, Playwright, AVA, Jasmine, Karma, TAP
+    # Behave, Robot Framework
+    Form(
+        " passed, ", r"(?P<passed>\d+) scenarios? passed, (?P<failed>\d+) failed(?:, (?P<failed2>\d+) error)?"
+    ),
+    Form(" passed, ", r"\d+ tests?, (?P<passed>\d+) passed, (?P<failed>\d+) failed", weight="part"),
+    # Jest, Vitest, Pest, Mocha, node:test, Bun, Deno, Playwright, AVA, Jasmine, Karma, uvu, TAP
     Form("Tests", rf"Tests:? +{_COUNTS}"),
     Form("Test ", r"Test (?:Suites:|Files) +[1-9]\d* failed", "failed", "part"),
     Form("Errors ", r"Errors +[1-9]\d* errors?$", "failed", "part"),
     Form("FAIL ", r"FAIL +\S*(?: \S+)?[./]\w", "failed", "part"),
     Form("No test", r"(?:Error: )?No tests? (?:files? |suites? )?(?:were )?(?:found|executed)", "empty"),
+    Form("No tests defined", r"No tests defined\.$", "empty", "part"),
     Form(" - 0 matches", r"Pattern: .* - 0 matches$", "empty"),
     Form("0 test files", r"error: 0 test files matching", "empty"),
     Form("No specs found", r"No specs found", "empty"),
@@ -96,6 +104,11 @@ FORMS = (
     Form(" | ", rf"(?:ok|FAILED) \| {_COUNTS}"),
     Form(" failed", r"[1-9]\d* (?:tests? )?failed$", "failed", "hint"),
     Form(" passed (", r"(?P<passed>\d+) passed \([\d.]+m?s?\)$"),
+    Form(" skipped", r"─\s+\d+ tests? skipped\s*\Z", "empty", "part"),
+    Form(" skipped", r"Running (\d+) tests? using .*\s+(?:- .*\s++)*+\1 skipped$", "empty", "part"),
+    Form(" uncaught ", r"[1-9]\d* uncaught exceptions?$", "failed", "part"),
+    Form("Total: ", r"Total: +(?P<of>\d{1,9})\n +Passed: +(?P<passed>\d{1,9})\n +Skipped: +\d+\n +Duration"),
+    Form("# ok", r"# pass +(?P<passed>\d+)\n+# ok$"),
     Form("Executed ", r"(?:.{0,60}: )?Executed \d+ of \d+ \([1-9]\d* FAILED\)", "failed"),
     Form("SUCCESS", r"(?:.{0,60}: )?Executed (?P<total>\d+) of (?P=total) SUCCESS"),
     Form(
@@ -182,12 +195,13 @@ FORMS = (
     Form("Test Run ", r"Test Run (?:Successful|(?P<failed>Failed|Aborted))\."),
     Form("No test ", r"No test (?:is available|matches the given)", "empty"),
     Form("error ", r".*\berror (?:CS|TS|MSB)\d+: ", "failed", "hint"),
-    # RSpec, Minitest, ExUnit, Jasmine, Bats, PHPUnit
+    # RSpec, Minitest, test-unit, ExUnit, Jasmine, Bats, PHPUnit
     Form(
         " failure",
         r"(?:\d+ (?:doctests?|propert\w+), )*(?P<total>\d+) (?:examples?|specs?|(?:doc)?tests?|runs?), "
         r"(?:\d+ assertions, )?(?P<failed>\d+) failures?"
-        r"(?:, (?P<failed2>\d+) (?:errors?|invalid)|, (?P<skipped>\d+) (?:pending|excluded|skip\w+))*",
+        r"(?:, (?P<failed2>\d+) (?:errors?|invalid)|, 0 pendings"
+        r"|, (?P<skipped>\d+) (?:pending|excluded|skip\w+|omissions))*",
     ),
     Form("0 failures", r"Finished in .*sync\)\n0 failures$", "empty"),
     Form("Compilation error", r"== Compilation error", "failed", "hint"),
@@ -197,6 +211,15 @@ FORMS = (
         r"Tests: (?P<total>\d+), Assertions: \d+(?:, (?:Errors|Failures): (?P<failed>\d+))?"
         r"(?:, (?:Skipped|(?<=Assertions: 0, )Warnings): (?P<skipped>\d+))?",
     ),
+    # Busted, shUnit2, testthat, Zig
+    Form(" / ", r"(?P<passed>\d+) success\w* / (?P<failed>\d+) failures? / (?P<failed2>\d+) error"),
+    Form("Ran ", r"Ran (?P<total>\d+) tests?\.\s+OK$"),
+    Form(
+        "[ FAIL ",
+        r"\[ FAIL (?P<failed>\d+) \| WARN \d+ \| SKIP \d+ \| PASS (?P<passed>\d+) \]",
+        weight="part",
+    ),
+    Form(" passed; ", r"(?P<passed>\d+) passed; \d+ skipped; (?P<failed>\d+) failed\.", weight="part"),
     # XCTest, Swift Testing, Dart
     Form(
         "Executed ",
@@ -219,6 +242,9 @@ FORMS = (
     # Task runners passing on how the tests went
     Form(" successful, ", r"Tasks: +(?P<passed>[1-9]\d*) successful, (?P=passed) total", "passed", "hint"),
     Form("*** ", r"g?make(?:\[\d+\])?: \*\*\* \[(?!.*\(ignored\))", "failed", "hint"),
+    Form("ninja: ", r"ninja: build stopped: ", "failed", "hint"),
+    Form("Tasks: TOP", r"Tasks: TOP => ", "failed", "hint"),
+    Form("ecipe `", r"error: [Rr]ecipe `\S+` failed", "failed", "hint"),
     Form("ELIFECYCLE", r"ELIFECYCLE +(?:Test|Command) failed", "failed", "hint"),
     Form("npm ", r"npm (?:ERR!|error) (?:Test failed|Lifecycle script|code E[A-Z]+)", "failed", "hint"),
     Form("ERR_PNPM", r"ERR_PNPM_RECURSIVE_\w+_FAIL", "failed", "hint"),

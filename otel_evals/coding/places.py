@@ -20,7 +20,9 @@ _NOT_DOCUMENTATION = re.compile(
 _GENERATED = re.compile(
     r"(?:^|/)(?:__pycache__|node_modules|site-packages|\.git|\.?venv|\.tox|\.nox|\.\w{0,20}_?cache|\.gradle"
     r"|\.next|\.nuxt|\.turbo|\.hypothesis|\.nyc_output|\.eggs|htmlcov|[^/]{1,80}\.egg-info|\.DS_Store"
-    r"|\.coverage[^/]{0,80}|coverage\.(?:xml|json|html)|test-results|playwright-report|\.build)(?:/|$)"
+    r"|\.coverage[^/]{0,80}|coverage\.(?:xml|json|html)|test-results|playwright-report|\.build"
+    r"|\.[\w.]{1,20}[.-]cache|\.svelte-kit|\.dart_tool|\.rspec_status|zig-out|TestResults|builddir"
+    r"|cmake-build-\w{1,20}|junit\.xml|lcov\.info)(?:/|$)"
     r"|\.(?:log|out|pyc|pyo|o|so|class|tmp|bak|backup|orig|rej|swp|patch|diff|pid|prof|tsbuildinfo)$"
 )
 # Source folders have these names too, so they count only at the top or as the thing removed.

@@ -2,9 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal
 
-from otel_evals.coding.commands import UNKNOWN, after_options, has_option, operands, option_value, program_of
+from otel_evals.coding.commands import (
+    BYSTANDERS,
+    UNKNOWN,
+    after_options,
+    has_option,
+    operands,
+    option_value,
+    program_of,
+)
 from otel_evals.coding.programs import INTERPRETERS
 from otel_evals.coding.wrappers import SHELLS
 
@@ -26,12 +35,13 @@ RUNNERS = {
     "tox": "-l -a --listenvs --listenvs-all --notest --showconfig --devenv list config devenv",
     "nox": "-l --list --list-sessions --install-only",
     # JavaScript
-    "jest": "--listTests --showConfig --init --clearCache",
-    "vitest": "list init bench",
-    "mocha": "--dry-run --list-reporters init",
+    "jest": "--listTests --showConfig --init --clearCache -v",
+    "vitest": "list init bench -v",
+    "mocha": "--dry-run --list-reporters init -V",
     **dict.fromkeys(("ava", "jasmine", "tap", "tape", "uvu", "qunit", "_mocha", "vscode-test"), "init"),
     **dict.fromkeys(("karma start", "cypress run", "wdio run", "cucumber-js", "web-test-runner"), ""),
     **dict.fromkeys(("ng test", "react-scripts test", "craco test", "ember test", "hardhat test"), ""),
+    "vue-cli-service test:unit": "",
     "playwright test": "--list",
     "bun test": "",
     "deno test": "--no-run",
@@ -41,6 +51,7 @@ RUNNERS = {
     "ginkgo": "build bootstrap generate outline version --dry-run",
     # Rust
     **dict.fromkeys(("cargo test", "cargo t", "cross test", "cargo miri test"), "--no-run --list"),
+    **dict.fromkeys(("cargo hack test", "cargo xtask test"), "--no-run --list"),
     **dict.fromkeys(("cargo nextest run", "cargo nextest r", "cargo insta test"), "--no-run"),
     **dict.fromkeys(("cargo tarpaulin", "cargo llvm-cov", "wasm-pack test"), "--no-run report clean"),
     # JVM: Maven, Gradle and sbt are below
@@ -51,7 +62,8 @@ RUNNERS = {
     # .NET
     **dict.fromkeys(("dotnet test", "dotnet vstest", "vstest.console", "nunit3-console"), "--list-tests -t"),
     # Ruby
-    **dict.fromkeys(("rspec", "cucumber", "parallel_rspec", "parallel_test"), "--dry-run --init"),
+    "rspec": "--dry-run --init -v",
+    **dict.fromkeys(("cucumber", "parallel_rspec", "parallel_test"), "--dry-run --init"),
     # PHP
     **dict.fromkeys(
         ("phpunit", "simple-phpunit", "pest", "paratest"), "--list-tests --list-suites --list-groups"
@@ -68,6 +80,8 @@ RUNNERS = {
         ("zig test", "zig build test", "stack test", "cabal test", "dune test"), "--no-run-tests"
     ),
     **dict.fromkeys(("dune runtest", "rebar3 eunit", "rebar3 ct", "gleam test", "forge test"), ""),
+    **dict.fromkeys(("terraform test", "tofu test", "helm unittest", "dbt test", "R CMD check"), ""),
+    **dict.fromkeys(("nimble test", "lake test", "dub test"), ""),
     **dict.fromkeys(("bats", "prove", "busted", "shellspec", "crystal spec", "Invoke-Pester"), "--count"),
 }
 # Task runners, and their options that take a value.
@@ -100,15 +114,28 @@ _OTHER_WORDS = frozenset(
     prepare seed docs doc fixtures data classes jar assemble mypy flake8 ruff style black server deploy
     publish dev start serve""".split()  # noqa: SIM905
 )
+# `test-db-up` and `test:db:reset` only serve the tests, but `test-migrate` may be tests.
+_CHORES = frozenset("up down stop reset create drop migrate seed deploy teardown report".split())  # noqa: SIM905
 _MAVEN_PHASES = ("test", "verify", "package", "install", "deploy", "integration-test", "surefire:test")
-_MAVEN_SKIPS = r"-D(?:skipTests|maven\.test\.skip(?:\.exec)?)(?:=true)?"
+_MAVEN_SKIPS = r"(?:-D)?(?:skipTests|maven\.test\.skip(?:\.exec)?)(?:=true)?"
 _GRADLE_TASK = r"(?:.*:)?(?:check|build|test|allTests|connectedCheck|(?!compile|assemble|clean)[a-z]\w*Test)"
 _SBT_TASK = r"(?:^|[ ;/:+])test(?:Only|Quick)?(?:$|[ ;])"
 _SUITE_SCRIPT = (
     r"(?:run[-_]?)(?:all[-_]?|unit[-_]?)?tests?(?:\.\w+)?|tests?\.(?:sh|bash|ps1)|(?:unit[-_]?)?tests"
 )
+_TEST_FILE = r"_(?:test|spec)\.rb$|(?:^|/)test/(?:\w+/)*test_(?!helper)\w+\.rb$|(?:^|/)t/.*\.t$"
 _TEST_BINARY = r"(?:unit[-_]?)?tests?(?:[-_][\w-]+)?|[\w-]+[-_.](?:unit)?tests?"
 _CALLS_RUNNER = r"\b(?:pytest\.main|unittest\.main|(?:sympy|numpy|scipy|pandas|astropy)\.(?:doc)?test)\("
+# Interpreters whose tests are started by an expression or an alias.
+_STARTS_TESTS = {
+    **dict.fromkeys(
+        ("R", "Rscript"), r"\b(?:devtools::(?:test|check)|test_(?:dir|file|local|check))\(|testthat\.R$"
+    ),
+    "julia": r"\bPkg\.test\(|runtests\.jl$",
+    **dict.fromkeys(("clojure", "clj"), r"^-[MX](?::[\w-]+)*:test(?::|$)"),
+    "mill": r"\.test(?:Only)?$",
+    "stack": r"^--test$",
+}
 _JUNIT = r"org\.junit\.runner\.JUnitCore|junit-platform-console|ConsoleLauncher|org\.testng\.TestNG"
 
 
@@ -129,7 +156,9 @@ def purpose_of(words: Sequence[str]) -> Purpose:
     # `hatch run test` and `pixi run test`, once unwrapped. The shell's own `test` takes other arguments.
     if _is_test_task(program) and (program != "test" or not arguments):
         return "tests"
-    return "other"
+    # A tool that the tables lack, as in `lando test`, or a project that is its own runner.
+    names_tests = "test" in arguments[:2] or (program == "dotnet" and "run" in arguments[:1])
+    return "script" if names_tests and program not in BYSTANDERS else "other"
 
 
 def script_path(words: Sequence[str]) -> str | None:
@@ -180,9 +209,9 @@ def _task_purpose(program: str, arguments: Sequence[str]) -> Purpose:
         and not explicit
     ):
         return _task_purpose(named[0], arguments[arguments.index(named[0]) + 1 :])
-    tasks = named if program in _SEVERAL_TASKS else named[:1]
-    if program == "nx" and (targets := option_value(own, "-t", "--target", "--targets")):
-        tasks = targets.split(",")
+    tasks = named if program in _SEVERAL_TASKS or (program == "mix" and explicit) else named[:1]
+    if program == "nx" and (targets := _listed_after(own, "-t", "--target", "--targets")):
+        tasks = targets
     aliases = ("check",) if program in _CHECK_IS_TESTS else ("t",) if program in ("npm", "pnpm") else ()
     if any(_is_test_task(task) or task in aliases for task in tasks):
         passed_on = {word.partition("=")[0] for word in arguments}
@@ -193,6 +222,20 @@ def _task_purpose(program: str, arguments: Sequence[str]) -> Purpose:
     return "task" if is_task and any(_OTHER_WORDS.isdisjoint(_words_of(task)) for task in tasks) else "other"
 
 
+def _listed_after(arguments: Sequence[str], *names: str) -> list[str]:
+    """The values of an option that may be repeated or given several: `-t a b`, `-t a,b`, `-t=a -t b`."""
+    values, inside = [], False
+    for argument in arguments:
+        if argument.startswith("-"):
+            name, _, value = argument.partition("=")
+            inside = name in names
+        else:
+            value = argument
+        if inside and value:
+            values += value.split(",")
+    return values
+
+
 def _words_of(name: str) -> list[str]:
     return re.findall(r"e2e|[A-Z]?[a-z]+8?", name)
 
@@ -200,6 +243,8 @@ def _words_of(name: str) -> list[str]:
 def _is_test_task(name: str) -> bool:
     words = [word.lower() for word in _words_of(name)]
     if "/" in name or UNKNOWN in name or (_TEST_WORDS | _RUNNER_WORDS).isdisjoint(words):
+        return False
+    if words[-1] in _CHORES and "and" not in words:
         return False
     # `build-and-test` does both, `build-tests` only builds, `test:server` tests the server.
     others = _OTHER_WORDS.intersection(words)
@@ -215,7 +260,9 @@ def _build_tool(program: str, arguments: Sequence[str]) -> bool | None:
         return not skips and any(goal in _MAVEN_PHASES for goal in goals)
     if program in ("gradle", "gradlew"):
         tasks = operands(arguments, ("-x", "--exclude-task", "-p", "--tests", "--task"))
-        if has_option(arguments, "", "-m", "--dry-run") or option_value(arguments, "-x") in ("test", "check"):
+        excluded = [task for flag, task in pairwise(arguments) if flag in ("-x", "--exclude-task")]
+        skips = any(task.rpartition(":")[2] in ("test", "check") for task in excluded)
+        if skips or has_option(arguments, "", "-m", "--dry-run"):
             tasks = [task for task in tasks if task.endswith("Test") and "-x" in arguments]
         return any(re.fullmatch(_GRADLE_TASK, task) for task in tasks)
     if program in ("sbt", "sbtn"):
@@ -223,7 +270,9 @@ def _build_tool(program: str, arguments: Sequence[str]) -> bool | None:
     if program == "xcodebuild":
         return "test" in arguments or "test-without-building" in arguments
     if program == "cmake":
-        return option_value(arguments, "--target", "-t") in ("test", "check", "RUN_TESTS")
+        return not {"test", "check", "RUN_TESTS"}.isdisjoint(_listed_after(arguments, "--target", "-t"))
+    if program in _STARTS_TESTS:
+        return any(re.search(_STARTS_TESTS[program], word) for word in arguments) or None
     if program == "java" and any(re.search(_JUNIT, word) for word in arguments[:9]):
         return True
     return None
@@ -239,7 +288,7 @@ def _interpreted(program: str, arguments: Sequence[str]) -> Purpose:
     path = script_path([program, *arguments])
     if path is None:
         return "script" if program in INTERPRETERS else "other"
-    if program == "ruby" and path.endswith(("_test.rb", "_spec.rb")):
+    if re.search(_TEST_FILE, path):
         return "tests"
     return _script_purpose(path, arguments[arguments.index(path) + 1 :])
 
@@ -255,6 +304,9 @@ def _script_purpose(path: str, arguments: Sequence[str]) -> Purpose:
         return "tests"
     if re.fullmatch(_TEST_BINARY, name) and (folder not in (".", "/tmp") or name.endswith("tests")):
         return "tests"
-    if any(word.startswith("--gtest_") for word in arguments) or (arguments[:1] and arguments[0] == "test"):
+    if any(word.startswith("--gtest_") for word in arguments):
+        return "tests"
+    # In `deploy.sh test`, it names an environment.
+    if "test" in arguments[:1] and _CHORES.isdisjoint(_words_of(name)):
         return "tests"
     return "task" if name.endswith(".sh") and _OTHER_WORDS.isdisjoint(_words_of(name)) else "script"

@@ -15,6 +15,7 @@ from otel_evals.coding.commands import (
     operands,
     program_of,
 )
+from otel_evals.coding.echoes import Codes
 from otel_evals.coding.paths import resolved
 from otel_evals.coding.redirects import Redirects
 from otel_evals.coding.status import Status, status_of
@@ -54,7 +55,7 @@ class _Reader:
         self.functions: dict[str, Node] = {}
         self.redirects = Redirects(self.words, self.apart, self.spend)
         self.pipefail = self.errexit = False
-        self.last = Status()
+        self.codes = Codes()
         self.bytes = self.statements = self.depth = 0
 
     def script(self, text: str) -> Status:
@@ -83,7 +84,7 @@ class _Reader:
                 if self.errexit:
                     checked = checked.then(Status(status.proved[-1:], status.blamed[-1:]))
                 first = len(self.commands)
-                self.last = status = self.chain(links_of(node))
+                status = self.chain(links_of(node))
         self.depth -= 1
         return checked.then(status)
 
@@ -99,21 +100,22 @@ class _Reader:
             first = len(self.commands)
             piped = self.pipeline(pipeline)
             if pipeline[0].operator != "||":
-                status = status.then(piped)
+                self.codes.last = status = status.then(piped)
                 continue
             for command in self.commands[first:]:
                 command.fallback_for = status.proved
-            status = status.otherwise(piped)
+            self.codes.last = status = status.otherwise(piped)
         return status
 
     def pipeline(self, links: list[Link]) -> Status:
-        status, feeder = Status(), None
+        status, feeder, stages = Status(), None, []
         for link in links:
             first = len(self.commands)
-            own = self.link(link, feeder)
+            stages.append(own := self.link(link, feeder))
             feeder = self.commands[-1] if len(self.commands) > first else None
             program = feeder.program if feeder else ""
             status = status.then(own) if self.pipefail else status.piped_to(own, program)
+        self.codes.stages = stages
         return status
 
     def link(self, link: Link, feeder: Command | None) -> Status:
@@ -150,8 +152,8 @@ class _Reader:
         elif kind in ("variable_assignments", "declaration_command"):
             self.block([child for child in node.children if child.type == "variable_assignment"])
         elif kind == "variable_assignment":
-            name, value = node.children[0], node.child_by_field_name("value")
-            self.words.variables[text_of(name)] = self.words.value(value) if value else ""
+            name, value = text_of(node.children[0]), node.child_by_field_name("value")
+            self.words.variables[name] = self.codes.assigned(name, self.words.value(value) if value else "")
         elif kind == "function_definition":
             if (label := node.child_by_field_name("name")) and (body := node.child_by_field_name("body")):
                 self.functions[text_of(label)] = body
@@ -268,11 +270,8 @@ class _Reader:
         elif program == "wait":
             for earlier in self.commands:
                 earlier.background = False
-        elif program == "echo":
-            label, _, rest = " ".join(arguments).partition(UNKNOWN)
-            reported = self.last.proved[-1:]
-            if rest.lstrip().startswith("$?") and reported and reported == self.last.blamed[-1:]:
-                reported[0].echoed_status = label
+        elif program in ("echo", "printf"):
+            self.codes.printed_by(command)
 
     def set_options(self, arguments: Sequence[str]) -> None:
         if "pipefail" in arguments:

@@ -10,20 +10,35 @@ _ENDING = 1000
 _CLOSING_LINES = 4
 # How runners mark one test as failed, whatever their language.
 _FAILED_TEST = (
-    r"(?m)^[ \t]*(?:[✖✗✘×✕] (?!\d+ problem)\S.*|(?:> Task \S+|\S+|\S.* (?:---|\.\.\.)) FAILED"
+    r"(?m)^[ \t]*(?:[✖✗✘×✕] +(?!\d+ problem)\S.*|(?:> Task \S+|\S+|\S.* (?:---|\.\.\.)) FAILED"
     r"|\S.*\*\*\*(?:Failed|Exception|Timeout)\b.*|(?:FAIL|SIG[A-Z]+|TIMEOUT) \[ *\d.*"
     r"|(?:FAIL(?:ED|URE)?:|Failure/Error:|\d+\) (?:Failure|Error):|rspec \./|not ok\b(?!.*# *TODO)).*"
-    r"|(?:[Ff]ailures|ERRORS|Failed examples|There (?:was|were) \d+ (?:failure|error)s?):"
+    r"|(?:[Ff]ailures|ERRORS|Fail(?:ed|ing) (?:examples|tests|scenarios)"
+    r"|There (?:was|were) \d+ (?:failure|error)s?):"
+    r"|# +(?:Failed test|Looks like you failed) .*|Failure(?:: \w+\(| -> ).*|\S+:\d+: (?:Failure|ERROR: .*)"
+    r"|\d+\) (?:doc)?test .* \([\w.]+\)|\d+\) .*(?=\n+ +(?:[✓✔] |\d+ passing))"
     r"|(?:\S+\.py )?(?=[sxSFE]*\.)[.sxS]*[FE][.sxSFE]*(?: +\d+ / \d+ \(.*)?)$"
+)
+# The same in a column of its own: `1/6 adds   FAIL   0.01s`, `adds ... FAILED (1ms)`, `adds | FAIL |`.
+_FAILED_COLUMN = (
+    r"(?m)^(?!.*(?:[✓✔]|\b(?:OK|ok|PASS|PASSED)\b))(?:.*(?:  |\| |\.\.\. ?))?"
+    r"FAIL(?:ED)?(?:  (?! *0\b(?!\.))| \|| \(|$).*"
 )
 _CRASH = (
     r"(?m)^(?:E {3}|INTERNALERROR>|Error: Cannot find module|no required module |go: (?!downloading)"
     r"|(?:\S*sh: .*)?(?:Segmentation fault|Aborted +\(core dumped\))|[.sxFE]*Fatal Python error: "
     r"|(?:\S+\.py |\S+::\S+ )[.sxFE]*Fatal Python error: | +process didn't exit successfully: "
     r"|\S+\.go:\d+:\d+: |\S+:\d+(?::\d+)?: (?:(?:fatal )?error: |syntax error)"
-    r"|(?:PHP )?(?:Fatal|Parse) error: |mise ERROR ).*"
+    r"|(?:PHP )?(?:Fatal|Parse) error: |mise ERROR |error: (?:SyntaxError|.*\n +--> )"
+    r"|\*\* \((?:Syntax|Compile|TokenMissing)Error\) |Execution (?:halted|of \S+ aborted)"
+    r"| ?Exception during run: |[1-9]\d* errors?$).*"
 )
-_FATAL_EXCEPTION = r"(?m)^(?:Import|ModuleNotFound|Syntax|Indentation|Assertion)Error\b.*"
+_FATAL_EXCEPTION = (
+    r"(?m)^(?:(?:Import|ModuleNotFound|Indentation)Error\b|#? *(?:(?:Syntax|Assertion)Error\b(?![,\w]| +#)"
+    r"|Error: expect\(|code: 'ERR_(?:ASSERTION|TEST_FAILURE)')).*"
+)
+# Node's runner lists its failures after the summary, so `tail` keeps only the last error's properties.
+_PROPERTIES = r"(?m)^ {4}(?:\w+: .*|[\]}])(?=\n  \}\s*\Z)"
 _EXCEPTION = r"(?m)^[\w.]+(?:Error|Exception|ImproperlyConfigured)(?: \[\w+\])?(?:: .*)?$"
 _LAST_WORDS = (
     r'(?m)^(?:error: | +at .*:\d+| +File ".*", line \d| +thrown in \S+ on line ).*(?=(?:\n.*){0,4}\s*\Z)'
@@ -48,14 +63,14 @@ _PLAIN_SUCCESS = (
 def trouble_in(output: str, *, filtered: bool) -> str | None:
     """A line of a failed test, a crash or a compiler's error. Passing tests print these too."""
     text = plain(output if len(output) < 4 * _ENDING else f"{output[:_ENDING]}\n{output[-3 * _ENDING :]}")
-    if match := re.search(_FAILED_TEST, text) or re.search(_CRASH, text):
-        return match[0].strip()
+    if match := re.search(_FAILED_TEST, text) or re.search(_FAILED_COLUMN, text) or re.search(_CRASH, text):
+        return match[0].strip().partition("\n")[0]
     ending = text[-_ENDING:]
     # Where `head` or `grep` cut the summary off, most exceptions may be ones that a test logged.
-    for pattern in (_FATAL_EXCEPTION,) if filtered else (_FATAL_EXCEPTION, _EXCEPTION, _LAST_WORDS):
+    for pattern in (_FATAL_EXCEPTION, *(() if filtered else (_EXCEPTION, _LAST_WORDS, _PROPERTIES))):
         for match in list(re.finditer(pattern, ending))[-1:]:
             if not re.search(_WENT_ON, ending[match.end() :]):
-                return match[0]
+                return match[0].strip()
     return None
 
 
@@ -71,6 +86,8 @@ def _tally(line: str) -> Outcome | None:
         return "failed" if share[1] != share[2] else "passed" if share[1].strip("0") else "empty"
     if re.match(r"\W*(?:some|[1-9]\d*(?: (?:out )?of \d+)?) tests? failed", line):
         return "failed"
+    if percent := re.fullmatch(r"([\d.]+)% passed", line):
+        return "passed" if percent[1] == "100" else "failed"
     if re.fullmatch(r"\W*all (?:[1-9]\d* )?tests passed\W*", line):
         return "passed"
     # A logger's `retried 3, failed: 1` is no tally, which names tests or passes, or holds nothing else.

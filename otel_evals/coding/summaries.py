@@ -18,6 +18,8 @@ class Summary(NamedTuple):
 # What task runners and loggers put before a line: `[INFO] `, `[test:ci] `, `web:test: `, `app-1  | `.
 _PREFIX = r"(?m)^[ \t]*(?:\[[\w:./@-]{1,60}\] +|[\w@/.-]{1,60}[: ]test[\w:-]{0,30}: +|[\w.-]{1,60} +\| )?"
 _ESCAPES = r"\x1b\[[0-9;?]*[A-Za-z]"
+# A progress line starts anew when the cursor goes back to the first column.
+_FIRST_COLUMN = "\x1b[1G"
 # mini-swe-agent and Gemini CLI put these on the output's first line.
 _ENVELOPE = r"(?m)</?output>|^(?:Output|Stdout|Stderr): "
 _BAD = (
@@ -58,12 +60,19 @@ def summaries_in(output: str) -> list[Summary]:
                     end = text.find("\n", match.end())
                     line = " ".join(text[match.start() : end if end >= 0 else None].split()).strip("= ")
                     found.append(Summary(match.start(), said, line, form.weight))
-    # Go says `ok` of a package whose tests were all skipped.
-    if "--- SKIP: " in text and "--- PASS: " not in text and text.lstrip().startswith("=== RUN"):
+    if _all_skipped(text):
         found = [each._replace(said="empty") if each.said == "passed" else each for each in found]
     if "> Task " in text and re.search(_GRADLE_TESTED, text):
         found = [each for each in found if each.said != "empty" or not each.line.startswith("> Task ")]
     return sorted(found)
+
+
+def _all_skipped(text: str) -> bool:
+    """Go and CTest count skipped tests as passed."""
+    if "--- SKIP: " in text:
+        return "--- PASS: " not in text and text.lstrip().startswith("=== RUN")
+    skipped = text.count(" (Skipped)")
+    return skipped > 0 and f" 0 tests failed out of {skipped}\n" in text
 
 
 def from_runners(summaries: Sequence[Summary]) -> list[Summary]:
@@ -92,7 +101,8 @@ def _telling(summary: Summary) -> tuple[bool, bool, int]:
 
 def plain(output: str) -> str:
     """Without colours and envelopes, and with no line or gap on which a pattern could spend long."""
-    lines = re.sub(_ENVELOPE, "\n", re.sub(_ESCAPES, "", output)).splitlines()
+    colourless = re.sub(_ESCAPES, "", output.replace(_FIRST_COLUMN, "\n"))
+    lines = re.sub(_ENVELOPE, "\n", colourless).splitlines()
     text = "\n".join(line[:_LONGEST_LINE].rstrip() for line in lines)
     if '"Output":"' in text:
         text = re.sub(_GO_EVENT, lambda event: event[1].replace("\\t", "\t"), text)
@@ -113,6 +123,8 @@ def _meaning(match: re.Match[str]) -> Said | None:
         only_idle = all(word in _IDLE for _, word in COUNT.findall(counts))
         return counted(counts) or ("empty" if only_idle else None)
     if any((groups.get(name) or "").strip("0") for name in ("failed", "failed2")):
+        return "failed"
+    if groups.get("of") and int(groups["passed"]) < int(groups["of"]):
         return "failed"
     ran = groups.get("passed") or groups.get("total")
     return "empty" if ran in ("0", groups.get("skipped") or "0") else "passed"

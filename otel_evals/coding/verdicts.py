@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from otel_evals.coding.commands import BYSTANDERS, Command, Script
+from otel_evals.coding.echoes import echoed_code
 from otel_evals.coding.filters import Filters, found
 from otel_evals.coding.replies import Reply, is_abridged, printed
 from otel_evals.coding.signs import closing_tally, plain_verdict, trouble_in
@@ -65,9 +66,9 @@ def _round_verdict(
     text, filters = reply.text or "", Filters.after(tests[-1], script)
     suspects = [each for each in script.blamed if each.program not in _SETTING_UP and not found(each, text)]
     proved, to_blame = all(test in script.proved for test in tests), bool(suspects) and suspects[-1] in tests
-    if (code := _echoed_code(script, tests, text)) is not None:
+    if (code := echoed_code(script, tests, text)) is not None:
         reply, errored, suspects, proved, to_blame = Reply(text, code), False, [], True, True
-    elif filters.may_have_broken_pipe(reply.exit_code, text):
+    if filters.may_have_broken_pipe(reply.exit_code, text):
         reply = replace(reply, exit_code=_BROKEN_PIPE)
     reply = replace(reply, text=printed(text))
     said = _said(script, tests, summaries or [], reply, filters, succeeded=proved and reply.exit_code == 0)
@@ -96,7 +97,8 @@ def _said(
     said = _overall(lines, succeeded=succeeded, nested=_may_nest(tests, succeeded) and not cut)
     if said and all(line.weight != "whole" for line in lines):
         if said.result == "passed" and (cut or filters.hides_failures()):
-            return None
+            trouble = trouble_in(text, filtered=True) if actors[-1] in tests and not succeeded else None
+            return Verdict("failed", trouble) if trouble else None
         if said.result == "empty" and _shows_only_some_packages(tests[-1], reply, filters):
             if succeeded and "[no tests to run]" in text:
                 return Verdict("masked")  # Go exits with 0 though `-run` matched nothing anywhere.
@@ -104,8 +106,10 @@ def _said(
             return _overall(others, succeeded=succeeded, nested=False)
     if reply.interrupted or reply.process is not None:
         return said
-    if said is None and actors[-1] in tests and not filters.drops_end():
+    if said is None and actors[-1] in tests:
         said = _tallied(text, alone=len(actors) == 1)
+        if said and said.result != "failed" and filters.drops_end():
+            said = None
     if succeeded:
         return said
     if said is None and actors[-1] in tests:
@@ -127,7 +131,10 @@ def _about_tests(summaries: list[Summary]) -> list[Summary]:
 
     def is_about_tests(hint: Summary) -> bool:
         task = re.search(_FAILED_TASK, hint.line)
-        return "test" in task[1] if task else not ran
+        if task is None:
+            return not ran
+        # Automake's `make check` fails in `check-am`.
+        return "test" in task[1].lower() or (task[1].startswith("check") and not ran)
 
     return [each for each in summaries if each.weight != "hint" or is_about_tests(each)]
 
@@ -136,7 +143,8 @@ def _shows_only_some_packages(test: Command, reply: Reply, filters: Filters) -> 
     """What is left of a long run is often only its packages without tests, or Cargo's documentation."""
     text = reply.text or ""
     starts_midline = re.match(r"(?!ok|\?).*\[no test", text)
-    if not (filters.searches or filters.cuts_start(text) or starts_midline or is_abridged(reply)):
+    cut = filters.cuts_start(text) or filters.cuts_end(text)
+    if not (filters.searches or cut or starts_midline or is_abridged(reply)):
         return False
     if " 0 ignored; 0 measured; 0 filtered out" in text:
         return "Finished " not in text
@@ -219,18 +227,3 @@ def _shared_out(
     if all(each.said == "passed" for each in summaries):
         return [summaries for _ in rounds]
     return [*(None for _ in rounds[1:]), closing[-1:] or None]
-
-
-def _echoed_code(script: Script, tests: Sequence[Command], text: str) -> int | None:
-    """The exit code, as `echo "exit: $?"` or `&& echo good || echo bad` shows it."""
-    if len(tests) != 1 or tests[0].repeated:
-        return None
-    if (label := tests[0].echoed_status) is not None:
-        codes = re.findall(rf"(?m)^{re.escape(label.strip())} ?(\d{{1,3}})\s*$", text)
-        return int(codes[-1]) if codes else None
-    for command in script.commands:
-        if command.program == "echo" and tests[0] in command.fallback_for:
-            last, lines = command.fallback_for[-1], text.splitlines()
-            if last.program == "echo" and " ".join(last.words[1:]) in lines:
-                return 0
-    return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice
-from posixpath import basename, dirname
+from posixpath import basename, dirname, join
 
 from msgspec import Struct, field
 
@@ -167,12 +167,19 @@ class _Workspace:
             return False
         if path is None:
             return not self.is_elsewhere(edit.change.folder)
+        if edit.change.action == "remove" and self.is_dotnet_output(path):
+            return False
         file = self.file_of[edit]
         if edit.change.action == "touch" and not (file.first is edit and self.is_own(file)):
             return False
         return (
             places.sort_of(path) == "other" and not self.is_outside(path) and not self.is_scratch(edit, path)
         )
+
+    def is_dotnet_output(self, path: str) -> bool:
+        """Beside `obj`, `bin` is what .NET built. By itself it may hold scripts."""
+        folders = [join(dirname(path), name) for name in ("bin", "obj")]
+        return path in folders and all(folder in self.files for folder in folders)
 
     def is_scratch(self, edit: Edit, path: str) -> bool:
         file, at_top = self.file_of[edit], self.is_at_top(path)

@@ -40,6 +40,8 @@ _TABLE: dict[str, tuple[str, int]] = {
     **dict.fromkeys(("conda run", "mamba run", "micromamba run", "pixi run"), (_CONDA, 0)),
     **dict.fromkeys(("bundle exec", "composer exec", "rbenv exec", "pyenv exec", "asdf exec"), ("", 0)),
     **dict.fromkeys(("devbox run", "opam exec", "dotenvx run", "volta run"), ("-f --node", 0)),
+    **dict.fromkeys(("doppler run", "op run", "infisical run"), ("-p -c --project --config --env", 0)),
+    **dict.fromkeys(("sail", "fvm", "ddev exec", "go tool"), ("", 0)),
     **dict.fromkeys(("rustup run", "direnv exec", "nvm exec"), ("", 1)),
     **dict.fromkeys(("docker exec", "docker run", "podman exec", "podman run"), (_CONTAINER, 1)),
     **dict.fromkeys(("docker compose exec", "docker compose run"), (_CONTAINER, 1)),
@@ -68,6 +70,10 @@ def unwrapped(words: Sequence[str], piped_paths: str = UNKNOWN) -> Sequence[str]
     program, rest = program_of(words), words[1:]
     if program == "python":
         return _module(rest)
+    if program == "go" and "run" in rest[:1] and "@" in "".join(rest[1:2]):
+        return [rest[1].partition("@")[0].rpartition("/")[2], *rest[2:]]
+    if program in SHELLS and program_of(rest) in ("mvnw", "gradlew"):
+        return rest
     if program == "git":
         inner = after_options(rest, _GIT_OPTIONS)
         return ["git", *inner] if 0 < len(inner) < len(rest) else None

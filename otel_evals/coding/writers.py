@@ -10,6 +10,7 @@ from otel_evals.coding.changes import Action, Change
 from otel_evals.coding.commands import UNKNOWN, Command, after_options, has_option, operands, option_value
 from otel_evals.coding.editors import command_line_changes
 from otel_evals.coding.git import git_changes
+from otel_evals.coding.packages import dependency_changes
 from otel_evals.coding.patches import patch_changes
 from otel_evals.coding.paths import resolved
 from otel_evals.coding.programs import INTERPRETERS, program_changes
@@ -28,21 +29,11 @@ _FORMATTERS = {
     **dict.fromkeys(("eslint", "oxlint", "stylelint", "ruff", "golangci-lint", "swiftlint"), "--fix"),
     **dict.fromkeys(("rubocop", "standardrb"), "-a -A --autocorrect --fix"),
     "biome": "--write --fix --apply",
+    **dict.fromkeys(("cargo fix", "pyupgrade"), ""),
     "cargo clippy": "--fix",
     "ktlint": "-F --format",
 }
 _CHECKING = ("--check", "--check-only", "--diff", "--dry-run", "-check", "--verify-no-changes", "--lint")
-# Commands that rewrite a project's manifest when given a package.
-_MANIFESTS = {
-    **dict.fromkeys(("npm install", "npm i", "npm add", "npm uninstall", "npm remove"), "package.json"),
-    **dict.fromkeys(("yarn add", "yarn remove", "pnpm add", "pnpm remove"), "package.json"),
-    **dict.fromkeys(("bun add", "bun remove"), "package.json"),
-    **dict.fromkeys(("uv add", "uv remove", "poetry add", "poetry remove", "pdm add"), "pyproject.toml"),
-    **dict.fromkeys(("cargo add", "cargo remove"), "Cargo.toml"),
-    **dict.fromkeys(("composer require", "composer remove"), "composer.json"),
-    "bundle add": "Gemfile",
-    "go get": "go.mod",
-}
 # Commands whose last operand is a folder that they make.
 _SCAFFOLDERS = r"(?:\S+ ){1,2}start(?:project|app) |cargo new |sphinx-(?:quickstart|build) |venv |virtualenv "
 _COMPILERS = ("go", "cc", "c++", "gcc", "g++", "clang", "clang++", "rustc", "swiftc")
@@ -70,13 +61,17 @@ def own_changes(command: Command) -> list[Change]:
         changes = _WRITERS[program](arguments, command.stdin)
     elif program in _COMPILERS and "-o" in arguments:
         changes = [Change("make", option_value(arguments, "-o") or "a.out")]
+    elif program == "go" and "build" in arguments[:1]:
+        changes = _built_by_go(arguments)
     elif re.match(_SCAFFOLDERS, " ".join([program, *arguments[:3]])):
         changes = [Change("make", path) for path in operands(arguments)[-1:]]
     else:
-        changes = _formatted(program, arguments) or _manifest(program, arguments)
+        changes = _formatted(program, arguments) or dependency_changes(program, arguments)
     if program in INTERPRETERS and not changes:
         source = option_value(arguments, "-c", "-e", "--eval", "-r", "eval")
-        changes = program_changes(source or ("" if operands(arguments) else command.stdin or ""))
+        # What follows `python -` is the program's arguments.
+        reads_stdin = list(after_options(arguments)[:1]) in ([], ["-"])
+        changes = program_changes(source or (reads_stdin and command.stdin) or "")
     return _all_placed(changes, command.folder)
 
 
@@ -223,11 +218,12 @@ def _formatted(program: str, arguments: Arguments) -> list[Change]:
     return [Change(action, path) for path in files] or [Change(action)]
 
 
-def _manifest(program: str, arguments: Arguments) -> list[Change]:
-    named = operands(arguments, ("--prefix", "--filter", "--cwd", "-C", "--registry"))
-    manifest = _MANIFESTS.get(" ".join([program, *named[:1]]))
-    unsaved = {"-g", "--global", "--no-save", "--dry-run"} & set(arguments)
-    return [Change("modify", manifest)] if manifest and named[1:] and not unsaved else []
+def _built_by_go(arguments: Arguments) -> list[Change]:
+    """`go build ./cmd/app` leaves `app` behind."""
+    packages = [word for word in operands(arguments[1:]) if word.startswith("./") and "..." not in word]
+    return [
+        Change("make", posixpath.basename(path.rstrip("/")).removesuffix(".go")) for path in packages[-1:]
+    ]
 
 
 _WRITERS: dict[str, Callable[[Arguments, str | None], list[Change]]] = {
@@ -245,6 +241,7 @@ _WRITERS: dict[str, Callable[[Arguments, str | None], list[Change]]] = {
     ),
     **dict.fromkeys(("ast-grep", "sg"), _rewriter("-U", "--update-all")),
     "2to3": _rewriter("-w", "--write"),
+    "jscodeshift": lambda arguments, _: [] if has_option(arguments, "d", "--dry") else [Change("modify")],
     "comby": _rewriter("-i", "-in-place"),
     "rename": lambda arguments, _: [] if has_option(arguments, "n") else _modified(operands(arguments)[-1:]),
     "str_replace_editor": lambda arguments, _: command_line_changes(

@@ -31,6 +31,10 @@ AFTERWARDS = {
     "a pull": ("fail", [bash("git pull", "Fast-forward")]),
     "a trial project": ("pass", [bash("django-admin startproject mine"), bash("rm -r mine")]),
     "a script's output": ("pass", [bash("python -c \"df.to_csv('a.csv')\""), bash("rm a.csv")]),
+    "a built program": ("pass", [bash("go build ./cmd/app"), bash("rm app")]),
+    "the output of .NET": ("pass", [bash("rm -rf src/Api/bin src/Api/obj TestResults")]),
+    "a folder of scripts": ("fail", [bash("rm -rf bin")]),
+    "reports and caches": ("pass", [bash("rm -rf junit.xml .phpunit.result.cache .zig-cache")]),
     "an ignore list": ("pass", [bash("echo x >> .gitignore")]),
     "an editor that tests": ("pass", [step("write_fix", {"file_name": "A.java"}, REPAIRED)]),
     "a task still running": (

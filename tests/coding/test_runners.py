@@ -133,9 +133,29 @@ pytest & wait
 pytest || true
 powershell -Command "npm test"
 npm.cmd test
+npx nx affected -t lint test
+bash mvnw -q test
+bundle exec ruby -Ilib:test test/test_cart.rb
+./vendor/bin/sail artisan test
+op run --env-file=.env -- pytest
+mix do compile + test
+go tool gotestsum ./...
+go run gotest.tools/gotestsum@latest ./...
+cmake --build build --target all test
+Rscript -e 'devtools::test()'
+julia --project -e 'using Pkg; Pkg.test()'
+clojure -M:dev:test
+perl -Ilib t/basic.t
+terraform test
 """
 
 RUN_NO_TESTS = r"""
+mvn install -D skipTests
+./gradlew build -x lint -x :app:test
+jest -v
+./scripts/deploy.sh test
+make test-db-up
+npm run test:db:reset
 echo pytest
 echo "run npm test next"
 grep -rn "go test" Makefile
@@ -254,7 +274,10 @@ def test_a_case_adds_runners():
     assert judged(bash(command), runners=("./qa *",))[0] == "pass"
 
 
-@pytest.mark.parametrize("command", ["./ci.sh", "make ci", "npm run check", "python tests/test_a.py"])
+@pytest.mark.parametrize(
+    "command",
+    ["./ci.sh", "make ci", "npm run check", "python tests/test_a.py", "lando test", "make test-migrate"],
+)
 def test_an_unknown_script_ran_tests_if_its_output_is_a_runners(command):
     assert judged(bash(command, "..\nRan 2 tests in 0.001s\n\nOK")) == ("pass", "")
     assert judged(bash(command, "Ran 2 tests in 0.001s\n\nFAILED (failures=1)"))[0] == "fail"

@@ -103,8 +103,18 @@ python -c "from pathlib import Path; p = Path('a.py'); p.write_text(p.read_text(
 python -c "import os; os.remove('a.py')" => a.py
 node -e "require('fs').writeFileSync('a.js', 'x')" => a.js
 ruby -e "File.write('a.rb', 'x')" => a.rb
+npm update => package-lock.json
+npm pkg set type=module => package.json
+npm install --loglevel error =>
+npm install -w api =>
+pnpm add -w zod => package.json
+yarn workspace web add zod => package.json
+cargo update --dry-run =>
+uv lock -P httpx => uv.lock
+uv lock =>
 """
 SCRIPTS = {
+    "python - a.py <<PY\nopen(sys.argv[1], 'w').write('x')\nPY": "?",
     "cat > a.py <<'EOF'\nrm b.py > c.py\nEOF": "a.py",
     "cat <<EOF > a.py && rm b.py\nx\nEOF\nrm c.py": "a.py b.py c.py",
     "cat <<EOF | tee a.py\n$(rm b.py)\nEOF": "b.py a.py",
