@@ -1,5 +1,6 @@
 """The variables that make an agent send all of its telemetry to us, soon and with content."""
 
+import json
 from collections.abc import Mapping
 from typing import Literal
 
@@ -9,6 +10,7 @@ ATTEMPT_VARIABLE = "OTEL_EVALS_ATTEMPT"
 
 _UNLIMITED = "100000"
 _CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+_OPENCODE = "OPENCODE_CONFIG_CONTENT"
 _CAPTURING = {"true", "span_only", "event_only", "span_and_event"}
 
 # Settings meant for another backend or another trace, and those that cut values short.
@@ -75,7 +77,9 @@ def exporting_to(endpoint: str, protocol: Protocol, inherited: Mapping[str, str]
     # Instrumentations disagree on the word for "on", so the user's own stands.
     if inherited.get(_CONTENT, "").lower() not in _CAPTURING:
         environment[_CONTENT] = "SPAN_ONLY"
-    return environment | _SETTINGS | _exporter(endpoint, protocol) | _no_proxy(inherited)
+    return (
+        environment | _SETTINGS | _exporter(endpoint, protocol) | _no_proxy(inherited) | _opencode(inherited)
+    )
 
 
 def _exporter(endpoint: str, protocol: Protocol) -> dict[str, str]:
@@ -88,6 +92,16 @@ def _exporter(endpoint: str, protocol: Protocol) -> dict[str, str]:
         settings[f"{prefix}_ENDPOINT"] = endpoint if protocol == "grpc" else f"{endpoint}/v1/{signal}"
         settings[f"{prefix}_PROTOCOL"] = name
     return settings
+
+
+def _opencode(inherited: Mapping[str, str]) -> dict[str, str]:
+    """OpenCode lays this over its files. The user's own value may hold comments, and then stands as it is."""
+    try:
+        settings = json.loads(inherited.get(_OPENCODE) or "{}")
+        settings.setdefault("experimental", {})["openTelemetry"] = True
+    except (ValueError, AttributeError, TypeError):
+        return {}
+    return {_OPENCODE: json.dumps(settings)}
 
 
 def _no_proxy(inherited: Mapping[str, str]) -> dict[str, str]:

@@ -43,3 +43,17 @@ def test_loopback_joins_the_hosts_that_bypass_a_proxy():
     environment = exporting_to(ENDPOINT, "grpc", {"NO_PROXY": "intranet"})
     assert environment["no_proxy"] == environment["NO_PROXY"] == "intranet,127.0.0.1,localhost"
     assert exporting_to(ENDPOINT, "http", {"no_proxy": "*"})["no_proxy"] == "*"
+
+
+@pytest.mark.parametrize(
+    ("inherited", "given"),
+    [
+        ("", '{"experimental": {"openTelemetry": true}}'),
+        ('{"experimental": {"a": 1}, "b": 2}', '{"experimental": {"a": 1, "openTelemetry": true}, "b": 2}'),
+        ("{} // mine", "{} // mine"),
+        ("[]", "[]"),
+    ],
+)
+def test_opencode_is_switched_on_beside_the_users_settings(inherited, given):
+    name = "OPENCODE_CONFIG_CONTENT"
+    assert exporting_to(ENDPOINT, "http", {name: inherited})[name] == given
