@@ -40,6 +40,8 @@ Field = Literal[
     "output_tokens",
     "offered",
     "aside",
+    # Why a model call's messages may leave out a tool call.
+    "omission",
     # Of any span. A change of `owner` starts an agent; `agent` only names one whose span is missing.
     "owner",
     "graph_node",
@@ -65,6 +67,11 @@ class Marker(Struct, frozen=True):
     """The name when nothing else gives one."""
     vague_finish: bool = False
     """The model's finish reason may be "stop" even when it asks for a tool."""
+    runs_tools: bool = False
+    """The model's client may run a whole tool loop in this span, which then has only the last call's tokens.
+
+    A model span that did so has tool spans under it. An agent span has the calls among its messages.
+    """
 
 
 class Source(Struct, frozen=True):

@@ -1,9 +1,10 @@
 """What LangChain's own metadata and messages add, whichever instrumentation carries them."""
 
+import re
 from typing import Any
 
 from otel_evals.dialects.dialect import Dialect, Marker, Source
-from otel_evals.dialects.values import at, parsed
+from otel_evals.dialects.values import at, parsed, python_literal
 
 _METADATA = ("traceloop.association.properties.", "langsmith.metadata.", "langfuse.observation.metadata.")
 _RESULTS = (
@@ -13,6 +14,10 @@ _RESULTS = (
     "output.value",
     "mlflow.spanOutputs",
     "langfuse.observation.output",
+)
+_PRINTED_END = re.compile(r" tool_call_id='([^']*)'(?: artifact=.*?)?(?: status='(\w+)')?$", re.DOTALL)
+_PRINTED_CONTENT = re.compile(
+    r"""content=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\[.*?\](?= (?:name|id|tool_call_id)='))"""
 )
 
 
@@ -24,11 +29,22 @@ def _metadata(key: str) -> tuple[str | Source, ...]:
 def _tool_message(value: Any) -> dict[str, Any] | None:
     """A ToolMessage, from under the wrappers that each instrumentation puts around it."""
     value = parsed(value)
+    if isinstance(value, str):
+        return _printed_tool_message(value)
     for path in ((), ("data",), ("kwargs",), ("output",), ("output", "kwargs")):
         message = at(value, *path)
         if isinstance(message, dict) and "tool_call_id" in message and "content" in message:
             return message
     return None
+
+
+def _printed_tool_message(text: str) -> dict[str, Any] | None:
+    """OpenLIT records str() of the message."""
+    content = _PRINTED_CONTENT.match(text)
+    end = _PRINTED_END.search(text, content.end()) if content else None
+    if not (content and end):
+        return None
+    return {"content": python_literal(content[1]), "tool_call_id": end[1], "status": end[2]}
 
 
 def _from_tool_message(key: str, wanted: str | None = None) -> tuple[Source, ...]:
@@ -49,6 +65,7 @@ DIALECT = Dialect(
     scopes=(
         "openinference.instrumentation.langchain",
         "opentelemetry.instrumentation.langchain",
+        "openlit.instrumentation.langchain",
     ),
     markers=(
         # OpenInference gives the kind AGENT to anything with "agent" in its name.

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, json
 
-from otel_evals.dialects.values import PLACEHOLDERS, as_name, at, only_value, parsed
+from otel_evals.dialects.values import PLACEHOLDERS, as_name, at, is_gemini_failure, only_value, parsed
 
 _ROLES = {
     "user": "user",
@@ -281,6 +281,7 @@ def _add_result(part: dict[str, Any], message: Message) -> None:
     failed = part.get("status") == "error" or any(part.get(key) is True for key in ("is_error", "error"))
     if isinstance(value, dict) and value.keys() == {"type", "value"}:
         failed, value = failed or str(value["type"]).startswith("error"), value["value"]
+    failed = failed or ("type" not in part and is_gemini_failure(part.get("response")))
     origin = part["origin"] if isinstance(part.get("origin"), dict) else part
     # Gemini takes only an object as a response, so frameworks wrap anything else.
     value = only_value(value, "result", "output")

@@ -99,3 +99,10 @@ DIALECT = Dialect(
     },
     settings=content_setting("unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS"),
 )
+
+WHOLE_REQUESTS = Dialect(
+    name="OpenInference",
+    scopes=tuple(f"openinference.instrumentation.{api}" for api in ("anthropic", "bedrock", "google_genai")),
+    # These APIs mark a failed tool call, and the indexed messages drop the mark.
+    model={"prompt": ("input.value",)},
+)

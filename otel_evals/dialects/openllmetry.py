@@ -3,6 +3,7 @@
 from typing import Any
 
 from otel_evals.dialects.dialect import Dialect, Marker, Source, content_setting
+from otel_evals.dialects.messages import text_message
 from otel_evals.dialects.values import parsed, python_call_arguments
 
 _KIND = "traceloop.span.kind"
@@ -26,7 +27,7 @@ def _result(value: Any) -> Any:
 
 DIALECT = Dialect(
     name="OpenLLMetry",
-    signs=("traceloop.", "llm.request.type"),
+    signs=("traceloop.", "llm.request.type", "crewai.crew."),
     markers=(
         Marker("tool", {_KIND: "tool"}, naming=r"(?:execute_tool )?(.+?)(?:\.tool)?"),
         Marker("agent", {_KIND: "agent"}, naming=r"(?:invoke_agent )?(.+?)(?:\.agent)?"),
@@ -52,7 +53,10 @@ DIALECT = Dialect(
     agent={
         # It copies gen_ai.agent.name to descendants, so a nested agent's own name is the entity's.
         "name": (_ENTITY,),
-        "prompt": (_INPUT,),
+        "prompt": (
+            _INPUT,
+            Source("crewai.crew.tasks", (0, "description"), lambda task: text_message(task, "user")),
+        ),
         "reply": (_OUTPUT,),
         "answer": (Source(_OUTPUT, read=parsed),),
     },

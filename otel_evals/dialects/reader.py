@@ -39,6 +39,7 @@ class Plan(Struct, eq=False):
     naming: re.Pattern[str] | None
     called: str | None
     vague_finish: bool = False
+    runs_tools: bool = False
     name: Getter | None = None
     call_id: Getter | None = None
     arguments: Getter | None = None
@@ -55,6 +56,7 @@ class Plan(Struct, eq=False):
     output_tokens: Getter | None = None
     offered: Getter | None = None
     aside: Getter | None = None
+    omission: Getter | None = None
     owner: Getter | None = None
     graph_node: Getter | None = None
     agent: Getter | None = None
@@ -106,7 +108,7 @@ class _Shape:
         rootless = any(dialect.rootless for dialect in self.dialects)
         naming = re.compile(marker.naming) if marker.naming else None
         plan = Plan(marker.role, convention, rank, self.dialects, rootless, naming, marker.called)
-        plan.vague_finish = marker.vague_finish
+        plan.vague_finish, plan.runs_tools = marker.vague_finish, marker.runs_tools
         for field, present in sources.items():
             setattr(plan, field, _getter(field, present))
         return plan

@@ -59,7 +59,7 @@ def is_cut_json(value: Any) -> bool:
 
 
 def python_literal(text: str) -> Any:
-    """The mapping whose repr() this is, as producers that call str() on arguments write it; else None."""
+    """The value whose repr() this is, as producers that call str() on arguments write it; else None."""
     if len(text) > _LONGEST_LITERAL:
         return None
     try:
@@ -153,6 +153,10 @@ def is_plain_text(value: Any) -> bool:
 def is_mcp_result(value: Any) -> bool:
     envelope = {"content", "isError", "is_error", "structuredContent", "_meta", "meta"}
     return isinstance(value, dict) and isinstance(value.get("content"), list) and value.keys() <= envelope
+
+
+def is_gemini_failure(response: Any) -> bool:
+    return isinstance(response, dict) and response.keys() == {"error"} and bool(response["error"])
 
 
 def _block_text(blocks: Any) -> str | None:

@@ -105,17 +105,24 @@ def _wraps(
     """Whether `node` is the call that its parent `up` already stands for."""
     if node.is_log or (call_id and call.id and call_id != call.id):
         return False
-    # A framework may prefix an MCP tool's name with its server's.
-    has_prefix = (
-        node.plan.convention == mcp.NAME
-        and call.name.endswith(name)
-        and not call.name[-len(name) - 1 :][:1].isalnum()
-    )
+    has_prefix = node.plan.convention == mcp.NAME and _is_prefixed(call.name, name)
     sibling = (id(up), node.plan.convention)
     if sibling in wrapped or not (name == call.name or has_prefix):
         return False
     wrapped.add(sibling)
     return True
+
+
+def _is_prefixed(name: str, served: str) -> bool:
+    """A framework may prefix an MCP tool's name with its server's."""
+    return name.endswith(served) and not name[-len(served) - 1 :][:1].isalnum()
+
+
+def _served_names(calls: list[Call]) -> dict[str, str]:
+    """Each tool's name as its MCP server knows it. Empty if no server's span stands alone."""
+    served = sorted({call.name for call in calls if _is_served(call.nodes[0])}, key=len, reverse=True)
+    names = {call.name for call in calls} if served else ()
+    return {name: next((one for one in served if _is_prefixed(name, one)), name) for name in names}
 
 
 def _absorb(call: Call, node: Node) -> None:
@@ -148,13 +155,14 @@ def _without_copies(calls: list[Call], nodes: list[Node]) -> list[Call]:
     by_authority = sorted(
         merged_into, key=lambda i: (calls[i].nodes[0].is_log, calls[i].nodes[0].plan.rank, calls[i].start)
     )
-    any_served = any(_is_served(call.nodes[0]) for call in calls)
+    served = _served_names(calls)
     by_authority.sort(key=lambda i: _is_served(calls[i].nodes[0]))
     for index in by_authority:
         call, node = calls[index], calls[index].nodes[0]
         kind = (node.is_log, node.plan.convention, _is_served(node))
         keys = []
-        for identity in filter(None, (call.id, ("" if any_served else node.span.trace_id, call.name))):
+        named = ("", served[call.name]) if served else (node.span.trace_id, call.name)
+        for identity in filter(None, (call.id, named)):
             counts[kind, identity] = counts.get((kind, identity), 0) + 1
             keys.append((identity, counts[kind, identity]))
         twins = (firsts[key] for key in keys if key in firsts)

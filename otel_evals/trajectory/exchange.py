@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.values import as_arguments, is_cut_json, recorded, unless_too_deep
 from otel_evals.model.text import as_text
+from otel_evals.trajectory.calls import Call
 from otel_evals.trajectory.nodes import Node
 from otel_evals.trajectory.turns import Turn
 from otel_evals.trajectory.unspanned import gives_the_answer
@@ -27,20 +28,28 @@ def _user_texts(prompt: Iterable[Message]) -> list[str]:
     return [message.text for message in prompt if message.role == "user" and message.text]
 
 
-def final_answer(enclosing: list[Node], turns: list[Turn]) -> str | None:
+def final_answer(enclosing: list[Node], turns: list[Turn], calls: list[Call]) -> str | None:
     """The agent's own last message if it has one, since a grader or a guardrail may call a model later."""
-    latest_first = sorted(enclosing, key=lambda node: -node.span.end) if len(enclosing) > 1 else enclosing
-    for node in latest_first[:2]:
+    latest_first = _closing_spans(enclosing, calls) if len(enclosing) > 1 else enclosing
+    for node in latest_first:
         if node.plan.reply and (text := _closing_text(node.reply())) is not None:
             return text
     last = next((turn for turn in reversed(turns) if turn.nodes[0].call < 0 and not turn.is_aside), None)
     if last and last.text is not None and (not last.requests or last.results):
         return last.text
-    for node in latest_first[:2]:
+    for node in latest_first:
         answer = unless_too_deep(recorded(node.read(node.plan.answer)))
         if answer is not None and not is_cut_json(answer):
             return as_text(answer)
     return _answer_given_as_a_call(last) if last else None
+
+
+def _closing_spans(enclosing: list[Node], calls: list[Call]) -> list[Node]:
+    """The last two to end. One that ran during a tool call is a sub-agent's, wherever its span hangs."""
+    last, other = sorted(enclosing, key=lambda node: -node.span.end)[:2]
+    start, end = other.span.start, other.span.end
+    is_inner = any(call.start < start and end < call.end for call in calls)
+    return [last] if is_inner else [last, other]
 
 
 def _closing_text(reply: Sequence[Message]) -> str | None:

@@ -26,7 +26,7 @@ def missing_end(
     """`nodes` have a role. `process_ended` says that the runner saw the agent exit well."""
     if not turns and calls and _hands_over(last := max(calls, key=lambda call: call.start)):
         return Gap("no_end", _HANDED_OVER.format(last.name))
-    unrooted, scattered = _without_a_root(nodes)
+    unrooted, scattered = _without_a_root(nodes, calls)
     loose = [node for node in unrooted if node.role not in _ENCLOSING]
     for node in loose:
         if (lost := node.top.parent_id) and not has_remote_parent(node.top) and not node.plan.rootless:
@@ -43,13 +43,18 @@ def missing_end(
     return None if replied else Gap("no_end", _NO_REPLY)
 
 
-def _without_a_root(nodes: list[Node]) -> tuple[list[Node], bool]:
+def _without_a_root(nodes: list[Node], calls: list[Call]) -> tuple[list[Node], bool]:
     """The outermost nodes of traces with no root, and whether the run is many traces with no agent span."""
     outermost = [node for node in nodes if node.up is None and node.role not in ("prompt", "reply")]
-    spans = [node for node in outermost if not node.is_log]
+    spans = [node for node in outermost if not (node.is_log or _is_a_detached_copy(node, calls))]
     rooted = {node.top.trace_id for node in spans if not node.top.parent_id and _is_under_a_root(node)}
     scattered = len(rooted) > 1 and not any(node.role in _ENCLOSING for node in spans)
     return [node for node in spans if node.top.trace_id not in rooted] if spans else outermost, scattered
+
+
+def _is_a_detached_copy(node: Node, calls: list[Call]) -> bool:
+    """An MCP server's account of a call, in a trace of its own, is no work left outside the agent."""
+    return node.role == "tool" and not node.span.parent_id and calls[node.call].nodes[0].up is not None
 
 
 def _is_a_bare_call(turn: Turn) -> bool:
@@ -128,6 +133,8 @@ def hidden_tools(turns: list[Turn], calls: list[Call], scopes: list[Scope]) -> G
 def _missing_from_messages(turns: list[Turn], calls: list[Call], scopes: list[Scope]) -> Gap | None:
     """With no tool spans, messages are the only evidence, and these signs show that they lack a call."""
     for turn in turns:
+        if omission := turn.nodes[0].read(turn.nodes[0].plan.omission):
+            return _hidden(omission, turn)
         has_only_text = turn.text is not None and not turn.requests
         if has_only_text and turn.finished_to_ask() and not _remembered(turn, calls):
             return _hidden(_NOT_NAMED, turn)

@@ -2,9 +2,10 @@
 
 from otel_evals.dialects.values import as_integer
 from otel_evals.model.run import Invocation
-from otel_evals.telemetry.records import STATUS_ERROR
+from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
 from otel_evals.trajectory.agents import Scope
 from otel_evals.trajectory.calls import Call
+from otel_evals.trajectory.nodes import Node, has_remote_parent
 from otel_evals.trajectory.turns import Turn
 
 
@@ -64,6 +65,14 @@ def _stretched(extents: list[list[int] | None], turns: list[Turn], calls: list[C
         start, end = extents[member.scope] or (member.start, member.end)
         extents[member.scope] = [min(start, member.start), max(end, member.end)]
     return {member.scope for member in members}
+
+
+def lacks_model_calls(nodes: list[Node], turns: list[Turn], calls: list[Call]) -> bool:
+    """Whether an agent ran tools with no model call of its own, where a span is known to be lost."""
+    if {call.scope for call in calls} <= {turn.scope for turn in turns}:
+        return False
+    tops = (node.span for node in nodes if node.top is node.span and node.role == "other")
+    return any(span.parent_id and span.kind == KIND_CLIENT and not has_remote_parent(span) for span in tops)
 
 
 def token_totals(scopes: list[Scope], turns: list[Turn]) -> tuple[int | None, int | None, bool]:

@@ -8,7 +8,7 @@ from otel_evals.dialects.values import as_name
 from otel_evals.trajectory.filing import CONVERSATION
 from otel_evals.trajectory.nodes import Node
 
-_SHORTEST_RANDOM_ID = 16
+SHORTEST_RANDOM_ID = 16
 _TOGETHER = 100_000_000
 
 
@@ -54,7 +54,7 @@ def _response_links(model: Node) -> set[str]:
     Mocks repeat an id, so the spans must also start together.
     """
     response_id = as_name(model.read(model.plan.response_id)) or ""
-    if not response_id.startswith("msg_") or len(response_id) < _SHORTEST_RANDOM_ID:
+    if not response_id.startswith("msg_") or len(response_id) < SHORTEST_RANDOM_ID:
         return set()
     moment = model.span.start // _TOGETHER
     return {f"response:{response_id}:{near}" for near in (moment, moment + 1)}
@@ -64,7 +64,7 @@ def _links_for(call_ids: Sequence[str | None], context: str | None) -> set[str]:
     """Local models and mocks number their calls, so a short id ties only calls with the same context."""
     salt = context and hashlib.sha256(context.encode(errors="replace")).hexdigest()[:16]
     return {
-        f"call:{call_id}" if len(call_id) >= _SHORTEST_RANDOM_ID else f"call:{call_id}:{salt}"
+        f"call:{call_id}" if len(call_id) >= SHORTEST_RANDOM_ID else f"call:{call_id}:{salt}"
         for call_id in call_ids
-        if call_id and (salt or len(call_id) >= _SHORTEST_RANDOM_ID)
+        if call_id and (salt or len(call_id) >= SHORTEST_RANDOM_ID)
     }

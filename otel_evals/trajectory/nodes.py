@@ -83,6 +83,8 @@ def _descend(order: list[Node], children: dict[str, list[Node]]) -> list[Node]:
         if node.plan.owner:
             _note_owner(node)
         if below:
+            if node.plan.runs_tools and _ran_tools(node, below):
+                node.role = "agent"
             up = node.up if node.role == "other" else node
             top, owner = node.top, node.owner
             for child in below:
@@ -95,6 +97,11 @@ def _is_a_graph_node(node: Node, below: Sequence[Node]) -> bool:
     """OpenInference and Langfuse take a node named call_agent for an agent. A real one has its own nodes."""
     name = node.span.name
     return all(one.read(one.plan.graph_node) == name for one in (node, *below))
+
+
+def _ran_tools(node: Node, below: Sequence[Node]) -> bool:
+    """A framework's tool span can land under a model call that is still streaming, and does not count."""
+    return any(child.role == "tool" and child.span.scope == node.span.scope for child in below)
 
 
 def _note_owner(node: Node) -> None:

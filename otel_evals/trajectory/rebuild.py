@@ -1,13 +1,18 @@
 """One run from its nodes."""
 
-from otel_evals.dialects.reader import producer_of
+from otel_evals.dialects.reader import Plan, producer_of
 from otel_evals.dialects.values import as_name
 from otel_evals.model.run import Gap, ModelCall, Run
 from otel_evals.trajectory.agents import Scope, assign_scopes
 from otel_evals.trajectory.calls import Call, merged_calls
 from otel_evals.trajectory.exchange import final_answer, user_messages
 from otel_evals.trajectory.gaps import hidden_tools, lost_parent, missing_end
-from otel_evals.trajectory.invocations import final_invocations, join_single_turns, token_totals
+from otel_evals.trajectory.invocations import (
+    final_invocations,
+    join_single_turns,
+    lacks_model_calls,
+    token_totals,
+)
 from otel_evals.trajectory.nodes import Node
 from otel_evals.trajectory.pairing import pair_requests
 from otel_evals.trajectory.steps import numbered_steps
@@ -41,10 +46,14 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
         join_single_turns(scopes, turns, calls)
     enclosing = [node for node in active if node.role in ("agent", "workflow") and node.call < 0]
     _read_messages(active, scopes, turns, calls, is_enclosed=bool(enclosing))
+    plans = frozenset([node.plan for node in active])
+    loops = _client_loops(active, plans)
+    if loops:
+        _add_calls_of_loops(loops, active, calls)
 
     outer = _outer_spans(nodes, enclosing, scopes)
     said = user_messages([log for log in logs if log.role == "prompt"], outer, turns)
-    answer = final_answer(outer, turns)
+    answer = final_answer(outer, turns, calls)
     if calls and is_the_answer(calls[-1], answer):
         calls.pop()
 
@@ -52,9 +61,11 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
     found = (no_end, lost_parent(calls, is_enclosed=bool(enclosing)), hidden_tools(turns, calls, scopes))
     invocations, invocation_of = final_invocations(scopes, turns, calls)
     input_tokens, output_tokens, partial_tokens = token_totals(scopes, turns)
+    if loops or (len(scopes) > 1 and turns and lacks_model_calls(nodes, turns, calls)):
+        partial_tokens = input_tokens is not None
     first = min((node.span for node in outer or active), key=lambda span: (not span.trace_id, span.start))
     start, end, concluded = _extent(active, enclosing)
-    dialects, settings = producer_of(frozenset([node.plan for node in active]))
+    dialects, settings = producer_of(plans)
     return Run(
         id=first.trace_id,
         agent=_main_agent(scopes, enclosing),
@@ -111,8 +122,24 @@ def _read_messages(
     if has_tool_records:
         return
     add_remembered_calls(turns, calls, whole_history=not is_enclosed)
-    if not turns and (agent := scopes[0].node):
+    if not turns and (agent := scopes[0].node) and not agent.plan.runs_tools:
         calls += hosted_calls(agent)
+
+
+def _client_loops(active: list[Node], plans: frozenset[Plan]) -> list[Node]:
+    """The spans in which a model's client ran a whole tool loop."""
+    for plan in plans:
+        if plan.runs_tools:
+            return [node for node in active if node.plan.runs_tools and node.role == "agent"]
+    return []
+
+
+def _add_calls_of_loops(loops: list[Node], active: list[Node], calls: list[Call]) -> None:
+    """Where the tools have spans of their own, the loop's messages would only repeat them."""
+    with_tool_spans = {id(node.up) for node in active if node.role == "tool"}
+    for loop in loops:
+        if id(loop) not in with_tool_spans:
+            calls += hosted_calls(loop)
 
 
 def _outer_spans(nodes: list[Node], enclosing: list[Node], scopes: list[Scope]) -> list[Node]:

@@ -59,7 +59,8 @@ class Turn(Struct, gc=False):
             if not words.isdisjoint(_ASKING):
                 return True
             if words:
-                return None if node.plan.vague_finish else False
+                # The Responses API has only a status, which is the same for a reply that asks.
+                return None if node.plan.vague_finish or "completed" in words else False
         return None
 
 

@@ -3,12 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 from otel_evals.dialects.messages import Message, Request, Result
 from otel_evals.dialects.values import as_arguments, handoff_tool, parsed
 from otel_evals.trajectory.agents import Scope, same_name
 from otel_evals.trajectory.calls import Call
-from otel_evals.trajectory.links import since_the_user_spoke
+from otel_evals.trajectory.links import SHORTEST_RANDOM_ID, since_the_user_spoke
 from otel_evals.trajectory.nodes import Node
 from otel_evals.trajectory.pairing import Asked
 from otel_evals.trajectory.turns import Turn
@@ -30,6 +31,7 @@ class Dialogue:
     def __init__(self, turns: list[Turn]) -> None:
         self.turns = turns
         self._told: dict[int, tuple[dict[str | None, Result], list[Result]]] = {}
+        self._repeated: dict[int, dict[str | None, Any]] = {}
 
     @cached_property
     def _following(self) -> dict[int, Turn]:
@@ -53,6 +55,14 @@ class Dialogue:
     def following(self, turn: int) -> Turn | None:
         """The same agent's next model call."""
         return self._following.get(turn)
+
+    def arguments(self, turn: int, call_id: str | None) -> Any:
+        """A request's arguments as the next prompt repeats them."""
+        if turn not in self._repeated:
+            following = self.following(turn)
+            history = following.prompt() if following else ()
+            self._repeated[turn] = {r.id: r.arguments for message in history for r in message.requests}
+        return as_arguments(self._repeated[turn].get(call_id)) if call_id else None
 
     def result(self, turn: int, call_id: str | None, name: str, position: int) -> Result | None:
         if turn not in self._told:
@@ -88,11 +98,18 @@ def _take(call: Call, result: Result) -> None:
 
 
 def fill_results(calls: list[Call], dialogue: Dialogue) -> None:
-    """Give calls whose spans have no result the one that the model was told."""
+    """Give calls whose spans have no result, or one in an unknown envelope, what the model was told."""
     for call in calls:
-        if call.result is not None or call.turn is None or call.status != "ok":
+        held = call.result
+        if held is not None:
+            # An envelope shows by holding the call's id, which makes every result differ and hides a loop.
+            within = held if type(held) is str else held.values() if type(held) is dict else ()
+            if not (call.id and call.id in within and len(call.id) >= SHORTEST_RANDOM_ID):
+                continue
+        if call.turn is None or call.status != "ok":
             continue
         if result := dialogue.result(call.turn, call.id, call.name, call.position):
+            call.result = None if result.value is not None else held
             _take(call, result)
 
 
@@ -107,6 +124,9 @@ def add_asked_calls(asked: list[Asked], calls: list[Call], scopes: list[Scope], 
         end = max(following.start if following else turn.end, turn.end)
         call = _unspanned(request, turn.end, end, turn)
         call.turn, call.position = index, position
+        # Some producers write nothing, or empty text, for a call that takes no arguments.
+        if call.arguments in (None, "") and (repeated := dialogue.arguments(index, request.id)) is not None:
+            call.arguments = repeated
         calls.append(call)
         if result:
             _take(call, result)
@@ -202,7 +222,7 @@ def _calls_in(history: Sequence[Message], known: set[str | None], since: int, tu
 def hosted_calls(agent: Node) -> list[Call]:
     """A hosted agent's span may be all there is, with its calls among its messages."""
     reply, end = agent.reply(), agent.span.end
-    turn, known = Turn([agent], end, end, 0), set[str | None]()
+    turn, known = Turn([agent], end, end, agent.scope), set[str | None]()
     calls = _calls_in(reply, known, agent.span.start, turn)
     for request in (request for message in reply for request in message.requests):
         if request.id not in known and not gives_the_answer(request.name):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from otel_evals.telemetry.records import KIND_SERVER
+from otel_evals.telemetry.records import KIND_CLIENT, KIND_SERVER
 
 from support.spans import agent, answer, ask, chat, message, run, runs, span, text, tool, tools
 
@@ -25,6 +25,7 @@ def test_text_beside_a_request_that_was_not_recorded_is_a_gap():
     [
         ({FINISH: ["stop"]}, True),
         ({}, False),
+        ({FINISH: ["completed"]}, False),
         ({FINISH: ["stop"], "gen_ai.operation.name": "generate_content"}, False),
         ({"anthropic.message.stop_reason": "end_turn"}, True),
         ({"anthropic.message.stop_reason": "tool_use"}, False),
@@ -121,3 +122,34 @@ def test_a_hosted_agents_unanswered_request_may_have_run():
 
 def test_a_word_after_the_tools_name_in_the_span_name_is_left_out():
     assert tools(run(APP, span("t", "app", 1, 2, name="execute_tool load_skill pdf"))) == ["load_skill"]
+
+
+@pytest.mark.parametrize(("parent", "partial"), [("lost", True), ("a", False)])
+def test_a_request_under_a_lost_span_shows_that_an_agents_tokens_are_missing(parent, partial):
+    usage = {"gen_ai.usage.input_tokens": 5, "gen_ai.usage.output_tokens": 1}
+    found = run(
+        agent("a", None, 0, 100),
+        span("http", parent, 1, 2, kind=KIND_CLIENT),
+        tool("t", "a", 3, 9, "delegate"),
+        chat("m", "t", 4, 5, [text("done")], extra=usage),
+    )
+    assert found.partial_tokens is partial
+
+
+def test_a_sub_agent_whose_span_hangs_beside_its_tool_call_does_not_give_the_answer():
+    found = run(
+        agent("a", None, 0, 100),
+        tool("t", "a", 3, 9, "delegate"),
+        span(
+            "w",
+            "a",
+            4,
+            8,
+            {
+                "gen_ai.operation.name": "invoke_workflow",
+                "gen_ai.output.messages": [message("ai", text("no"))],
+            },
+        ),
+        chat("m", "a", 10, 11, [text("bye")]),
+    )
+    assert found.output == "bye"

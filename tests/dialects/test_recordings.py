@@ -173,6 +173,14 @@ def test_names_input_and_results_come_out_of_their_envelopes(name):
     assert [step.result for step in run.steps] == ["src/app.ts:1: import covers", "ok", "3 passed"]
 
 
+@pytest.mark.parametrize(
+    "name", ["agentscope", "agno-openllmetry", "google-genai-openinference", "langgraph-openlit"]
+)
+def test_results_are_what_the_tools_returned(name):
+    run = only_run(recording(f"{name}/good"))
+    assert [step.result for step in run.steps] == ["src/app.ts:1: import covers", "ok", "3 passed"]
+
+
 @pytest.mark.parametrize("name", ["gemini-cli", "claude-code", "codex"])
 def test_log_records_alone_show_a_coding_agents_steps(name):
     path = recording(f"{name}/good")
