@@ -15,6 +15,7 @@ _UNSEEN = (
     "this instrumentation does not record the tools that Gemini's client runs by itself "
     "(opentelemetry-instrumentation-google-genai does)"
 )
+_OWN_LOOP = "turn automatic function calling off, so that each model call has a span"
 
 
 def _with_failures(value: Any) -> Any:
@@ -92,6 +93,7 @@ DIALECT = Dialect(
     scopes=("opentelemetry.instrumentation.google_genai",),
     markers=(Marker("model", {OPERATION: "generate_content"}, vague_finish=True, runs_tools=True),),
     model={"prompt": (Source("gen_ai.input.messages", read=_with_failures),)},
+    settings={"model_calls": _OWN_LOOP, "tokens": _OWN_LOOP},
 )
 
 OPENINFERENCE = Dialect(
@@ -110,6 +112,7 @@ OPENINFERENCE = Dialect(
             "llm.output_messages.",
         ),
     },
+    settings={"model_calls": _OWN_LOOP, "tokens": _OWN_LOOP},
 )
 
 OPENLIT = Dialect(

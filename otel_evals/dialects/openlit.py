@@ -20,6 +20,11 @@ def _silence_if_streamed(mode: Any) -> list[dict[str, str]] | None:
     return [{"role": "assistant"}] if "stream" in str(mode) else None
 
 
+def _no_total(provider: Any) -> str | None:
+    """A graph's span has only its last call's tokens. Empty text ends the search with no number."""
+    return "" if provider == "langgraph" else None
+
+
 DIALECT = Dialect(
     name="OpenLIT",
     scopes=("openlit.",),
@@ -27,12 +32,16 @@ DIALECT = Dialect(
         # It calls a graph a workflow, and each visit to one of its nodes an agent.
         Marker("agent", {OPERATION: "invoke_workflow", _PROVIDER: "langgraph"}),
         Marker("other", {OPERATION: "invoke_agent", _PROVIDER: "langgraph"}),
+        Marker("other", {_PROVIDER: "langchain"}, span="invoke_agent agent"),
         # The OpenAI Agents SDK's spans for a task and for each turn, and the insides of a CrewAI agent.
         Marker("other", {OPERATION: "invoke_agent"}, span="invoke_agent", lacks=_NAMED),
         Marker("other", {OPERATION: "invoke_agent", _PROVIDER: "crewai"}, lacks=_NAMED),
         Marker("other", {_PROVIDER: "crewai"}, span="invoke_workflow AgentExecutor"),
     ),
     model={"omission": (Source("gen_ai.tool.name", read=_omission, whole=True),)},
-    agent={"reply": (Source("gen_ai.execution.mode", read=_silence_if_streamed),)},
+    agent={
+        "reply": (Source("gen_ai.execution.mode", read=_silence_if_streamed),),
+        "input_tokens": (Source(_PROVIDER, read=_no_total),),
+    },
     settings=content_setting("pass capture_message_content=True to openlit.init"),
 )

@@ -103,8 +103,9 @@ def fill_results(calls: list[Call], dialogue: Dialogue) -> None:
         held = call.result
         if held is not None:
             # An envelope shows by holding the call's id, which makes every result differ and hides a loop.
-            within = held if type(held) is str else held.values() if type(held) is dict else ()
-            if not (call.id and call.id in within and len(call.id) >= SHORTEST_RANDOM_ID):
+            if not call.id or len(call.id) < SHORTEST_RANDOM_ID:
+                continue
+            if call.id not in (held if type(held) is str else held.values() if type(held) is dict else ()):
                 continue
         if call.turn is None or call.status != "ok":
             continue
