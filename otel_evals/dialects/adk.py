@@ -27,6 +27,14 @@ DIALECT = Dialect(
         # A summary of parallel calls, each of which has a span of its own.
         Marker("other", {"gen_ai.tool.name": "(merged*"}),
         Marker("other", span="execute_tool (merged*"),
+        # The TypeScript kit writes a call's attributes only once it has returned, and sets no status.
+        Marker(
+            "tool",
+            span="execute_tool *",
+            lacks=("gen_ai.operation.name", "gen_ai.tool.name", _ARGUMENTS),
+            naming=r"execute_tool (.+)",
+            failed=True,
+        ),
         Marker("model", span="call_llm"),
         Marker("agent", span="agent_run *", naming=r"agent_run \[(.+)\]"),
         Marker("workflow", span="invocation*"),

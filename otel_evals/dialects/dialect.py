@@ -72,6 +72,8 @@ class Marker(Struct, frozen=True):
 
     A model span that did so has tool spans under it. An agent span has the calls among its messages.
     """
+    failed: bool = False
+    """The shape alone shows that the call failed."""
 
 
 class Source(Struct, frozen=True):
@@ -107,6 +109,8 @@ class Dialect(Struct, frozen=True, kw_only=True, eq=False):
     """How a user makes this producer record each kind of evidence."""
     rootless: bool = False
     """It sends no span that covers a whole run, so a last model reply marks the end."""
+    own_tokens: bool = False
+    """An agent's token totals leave out those of the agents that it called."""
 
 
 def content_setting(setting: str) -> dict[Evidence, str]:

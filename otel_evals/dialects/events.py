@@ -52,6 +52,9 @@ def _fold(values: Attributes, name: str, fields: Attributes) -> None:
 
 
 def event_messages(events: list[tuple[str, Attributes]]) -> list[dict[str, Any]]:
+    if sum(role == "user" for role, _ in events) == 1:
+        # Node gives a prompt's records one timestamp, so their order is only that of their arrival.
+        events = sorted(events, key=lambda event: event[0] not in ("system", "user"))
     return [
         _event_message(role, {key: decoded(value) for key, value in fields.items()})
         for role, fields in events

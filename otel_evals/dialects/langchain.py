@@ -4,8 +4,10 @@ import re
 from typing import Any
 
 from otel_evals.dialects.dialect import Dialect, Marker, Source
-from otel_evals.dialects.values import at, parsed, python_literal
+from otel_evals.dialects.values import UNNAMED_TOOL, at, parsed, python_literal
+from otel_evals.telemetry.records import Attributes
 
+_ENTITY = "traceloop.entity.name"
 _METADATA = ("traceloop.association.properties.", "langsmith.metadata.", "langfuse.observation.metadata.")
 _RESULTS = (
     "gen_ai.tool.call.result",
@@ -55,6 +57,13 @@ def _from_tool_message(key: str, wanted: str | None = None) -> tuple[Source, ...
     return tuple(Source(result, read=read) for result in _RESULTS)
 
 
+def _name_behind_the_class(values: Attributes) -> Any:
+    """OpenLLMetry for JavaScript names a tool after its class. Only the result has the real name."""
+    if values[_ENTITY] not in ("DynamicStructuredTool", "DynamicTool"):
+        return None
+    return at(_tool_message(values.get("traceloop.entity.output")), "name") or UNNAMED_TOOL
+
+
 def _structured_response(state: Any) -> Any:
     return at(at(state, "outputs") or state, "structured_response")
 
@@ -66,6 +75,7 @@ DIALECT = Dialect(
         "openinference.instrumentation.langchain",
         "opentelemetry.instrumentation.langchain",
         "openlit.instrumentation.langchain",
+        "@traceloop/instrumentation-langchain",
     ),
     markers=(
         # OpenInference gives the kind AGENT to anything with "agent" in its name.
@@ -73,6 +83,7 @@ DIALECT = Dialect(
         Marker("other", {"openinference.span.kind": "AGENT"}, span="agent"),
     ),
     tool={
+        "name": (Source(_ENTITY, read=_name_behind_the_class, whole=True),),
         "call_id": (*_metadata("lc_tool_call_id"), *_from_tool_message("tool_call_id")),
         "result": _from_tool_message("content"),
         "failed": _from_tool_message("status", "error"),

@@ -30,9 +30,9 @@ _RESULT_TYPES = frozenset(
     {"tool_call_response", "tool-result", "tool_result", "function_call_output", "custom_tool_call_output"}
     | {"server_tool_call_response", "web_search_tool_result", "mcp_tool_result"}
 )
-_CALL_KEYS = ("functionCall", "function_call", "toolUse", "tool_call")
-_RESULT_KEYS = ("functionResponse", "function_response", "toolResult", "tool_call_result")
-_ID_KEYS = ("call_id", "toolCallId", "toolUseId", "tool_use_id", "tool_call_id", "id")
+_CALL_KEYS = ("functionCall", "function_call", "toolUse", "tool_call", "toolRequest")
+_RESULT_KEYS = ("functionResponse", "function_response", "toolResult", "tool_call_result", "toolResponse")
+_ID_KEYS = ("call_id", "toolCallId", "toolUseId", "tool_use_id", "tool_call_id", "id", "ref")
 _NAME_KEYS = ("name", "toolName", "tool_name", "tool.name")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "tool.args", "server_tool_call")
 _VALUE_KEYS = ("response", "result", "output", "content", "server_tool_call_response")

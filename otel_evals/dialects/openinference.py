@@ -51,6 +51,9 @@ DIALECT = Dialect(
         Marker(
             "handoff", {_KIND: "TOOL"}, span="handoff to *", lacks=("tool.name",), naming=r"handoff to (.+)"
         ),
+        Marker("handoff", {_KIND: "TOOL", "tool.name": "handoff_to_*"}, span="handoff to *"),
+        # OpenAI Agents lists an MCP server's tools before each turn.
+        Marker("other", {_KIND: "TOOL"}, span="mcp_tools", lacks=("tool.name",)),
         Marker("tool", {_KIND: "TOOL"}, naming=r"(.+)"),
         # LlamaIndex gives the kind LLM to building a request too.
         Marker("other", {_KIND: "LLM"}, span="*._prepare_*"),

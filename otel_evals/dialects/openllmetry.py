@@ -4,7 +4,7 @@ from typing import Any
 
 from otel_evals.dialects.dialect import Dialect, Marker, Source, content_setting
 from otel_evals.dialects.messages import text_message
-from otel_evals.dialects.values import parsed, python_call_arguments
+from otel_evals.dialects.values import at, parsed, python_call_arguments
 
 _KIND = "traceloop.span.kind"
 _INPUT, _OUTPUT, _ENTITY = "traceloop.entity.input", "traceloop.entity.output", "traceloop.entity.name"
@@ -17,6 +17,11 @@ def _arguments(value: Any) -> Any:
         return value["input_str"] if value.get("inputs") is None else value["inputs"]
     if isinstance(value, dict) and value.keys() == {"tool_name", "arguments"}:
         return value["arguments"]
+    if isinstance(value, dict) and value.keys() == {"args"} and at(value, "args", 1) is None:
+        # In JavaScript, the one argument is the call's JSON text.
+        text = at(value, "args", 0)
+        if isinstance(text, str) and isinstance(parsed(text), dict):
+            return text
     return python_call_arguments(value)
 
 

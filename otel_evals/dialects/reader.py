@@ -111,6 +111,8 @@ class _Shape:
         plan.vague_finish, plan.runs_tools = marker.vague_finish, marker.runs_tools
         for field, present in sources.items():
             setattr(plan, field, _getter(field, present))
+        if marker.failed:
+            plan.failed = lambda _: True
         return plan
 
     def _holds(self, key: str) -> bool:

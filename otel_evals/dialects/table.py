@@ -13,6 +13,7 @@ from otel_evals.dialects import (
     dspy,
     gemini_cli,
     genai,
+    genkit,
     google_genai,
     haystack,
     langchain,
@@ -20,6 +21,7 @@ from otel_evals.dialects import (
     langsmith,
     litellm,
     logfire,
+    mastra,
     mcp,
     mlflow,
     opencode,
@@ -30,6 +32,7 @@ from otel_evals.dialects import (
     smolagents,
     strands,
     vercel,
+    voltagent,
 )
 
 BUILT_IN = (
@@ -60,6 +63,9 @@ BUILT_IN = (
     langchain.DIALECT,
     langsmith.DIALECT,
     vercel.DIALECT,
+    mastra.DIALECT,
+    genkit.DIALECT,
+    voltagent.DIALECT,
     haystack.DIALECT,
     mlflow.DIALECT,
     openllmetry.DIALECT,

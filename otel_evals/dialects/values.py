@@ -12,6 +12,8 @@ from otel_evals.telemetry.limits import MAX_NESTING
 from otel_evals.telemetry.records import decoded
 
 PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<elided>"})
+UNNAMED_TOOL = "(unnamed)"
+"""The name of a call that the telemetry shows, but does not name."""
 _LONGEST_LITERAL = 100_000
 _CUT_SHORT = re.compile(r"\[TRUNCATED: original length \d+\]\s*$|\[TRUNCATED - [^\]]*\]\s*$")
 _decode_json = msgspec.json.Decoder().decode
@@ -196,4 +198,5 @@ def python_call_arguments(value: Any) -> Any:
 
 def handoff_tool(agent: Any) -> str:
     """The tool that a model calls to hand over to `agent`, as the OpenAI Agents SDK names it."""
-    return "transfer_to_" + re.sub(r"[^a-z0-9]", "_", str(agent).lower())
+    name = str(agent).lower().removeprefix("handoff_to_")  # OpenInference for JavaScript adds that.
+    return "transfer_to_" + re.sub(r"[^a-z0-9]", "_", name)

@@ -110,6 +110,8 @@ class Run(Struct, kw_only=True, eq=False):
     """The span that stands for the whole run, in the trace `trace_ids[0]`."""
     failure: str | None = None
     """How the agent's process crashed or timed out, when otel-evals started it."""
+    error: str | None = None
+    """The recorded error that ended the agent before it answered."""
     dialects: Sequence[str] = ()
     settings: Mapping[Evidence, str] = field(default_factory=dict)
     """For each kind of evidence, how this run's producer is made to record it."""

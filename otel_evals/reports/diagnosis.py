@@ -76,8 +76,8 @@ def _missing(run: Run) -> Iterator[tuple[Evidence, str]]:
         yield "results", _extent(steps, run, cut_short=any(step.partial_result for step in steps))
     if run.input is None:
         yield "input", ""
-    # An incomplete run may never have given one.
-    if run.output is None and run.complete:
+    # A run that is incomplete, or that ended in an error, may never have given one.
+    if run.output is None and run.complete and not run.error:
         yield "output", ""
     if not run.turns:
         yield "model_calls", ""

@@ -47,6 +47,8 @@ class ShownRun(Struct, kw_only=True, gc=False):
     lacks: list[Lack]
     failure: str | None
     """How the agent's process crashed or timed out, when otel-evals started it."""
+    error: str | None
+    """The recorded error that ended the agent before it answered."""
     model_calls: int | None
     input_tokens: int | None
     output_tokens: int | None
@@ -84,6 +86,7 @@ def as_json(run: Run, *, content: bool) -> bytes:
         gaps=[Gap(gap.kind, unmarked(gap.message, content=content), gap.span_id) for gap in run.gaps],
         lacks=lacks(run),
         failure=run.failure if content else run.failure and run.failure.splitlines()[0],
+        error=_guarded(run.error, content),
         model_calls=run.model_calls,
         input_tokens=run.input_tokens,
         output_tokens=run.output_tokens,

@@ -46,6 +46,7 @@ def render(run: Run, *, layout: Layout, content: bool) -> str:
     lines += _said("input ", run.input, layout, content)
     lines += _branches(_roots(run), layout, content)
     lines += _said("answer", run.output, layout, content)
+    lines += _said("error ", run.error, layout, content)
     if run.failure:
         lines += layout.paragraph(f"✗ {printable(run.failure.splitlines()[0])}", 2, "fail")
     for gap in run.gaps[:_MOST_GAPS]:

@@ -27,6 +27,8 @@ class AnswerRule(Rule, frozen=True, kw_only=True):
 def no_answer(run: Run) -> Finding:
     if run.gaps:
         return incomplete(run, "the rule needs the final answer")
+    if run.error:
+        return Finding("inconclusive", f"the agent ended in an error and gave no answer: {quoted(run.error)}")
     return unrecorded(run, "output", "the final answer was not recorded")
 
 

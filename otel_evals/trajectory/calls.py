@@ -138,10 +138,7 @@ def _absorb(call: Call, node: Node) -> None:
     flagged = plan.failed(values) if plan.failed else None
     if flagged or span.status == STATUS_ERROR:
         call.status = "error"
-        said = (span.status_message, values.get("exception:exception.message"), values.get("error"), flagged)
-        call.error = call.error or next(
-            (text for text in map(recorded, said) if text and type(text) is str), None
-        )
+        call.error = call.error or node.error() or (recorded(flagged) if type(flagged) is str else None)
 
 
 def _without_copies(calls: list[Call], nodes: list[Node]) -> list[Call]:

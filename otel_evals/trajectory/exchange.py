@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.values import as_arguments, is_cut_json, recorded, unless_too_deep
 from otel_evals.model.text import as_text
+from otel_evals.telemetry.records import STATUS_ERROR
 from otel_evals.trajectory.calls import Call
 from otel_evals.trajectory.nodes import Node
-from otel_evals.trajectory.turns import Turn
+from otel_evals.trajectory.turns import Turn, last_own_turn
 from otel_evals.trajectory.unspanned import gives_the_answer
 
 
@@ -34,7 +35,7 @@ def final_answer(enclosing: list[Node], turns: list[Turn], calls: list[Call]) ->
     for node in latest_first:
         if node.plan.reply and (text := _closing_text(node.reply())) is not None:
             return text
-    last = next((turn for turn in reversed(turns) if turn.nodes[0].call < 0 and not turn.is_aside), None)
+    last = last_own_turn(turns)
     if last and last.text is not None and (not last.requests or last.results):
         return last.text
     for node in latest_first:
@@ -50,6 +51,15 @@ def _closing_spans(enclosing: list[Node], calls: list[Call]) -> list[Node]:
     start, end = other.span.start, other.span.end
     is_inner = any(call.start < start and end < call.end for call in calls)
     return [last] if is_inner else [last, other]
+
+
+def fatal_error(enclosing: list[Node], turns: list[Turn]) -> str | None:
+    """Why there is no answer, if the outermost span or the last model call failed."""
+    last = last_own_turn(turns)
+    for node in (*enclosing[:1], *(last.nodes if last else ())):
+        if node.span.status == STATUS_ERROR:
+            return node.error() or "no reason was recorded"
+    return None
 
 
 def _closing_text(reply: Sequence[Message]) -> str | None:

@@ -2,14 +2,14 @@
 
 import re
 
-from otel_evals.dialects.values import is_cut_json
+from otel_evals.dialects.values import UNNAMED_TOOL, is_cut_json
 from otel_evals.model.run import Gap
 from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
 from otel_evals.trajectory.agents import Scope
 from otel_evals.trajectory.calls import Call
 from otel_evals.trajectory.links import since_the_user_spoke
 from otel_evals.trajectory.nodes import Node, has_remote_parent
-from otel_evals.trajectory.turns import Turn
+from otel_evals.trajectory.turns import Turn, last_own_turn
 from otel_evals.trajectory.unspanned import gives_the_answer
 
 _ENCLOSING = ("agent", "workflow")
@@ -17,6 +17,7 @@ _BARE_CALL = "it is one model call with no content and no span around it, so it 
 _HANDED_OVER = "it ends with {}, and the next agent is not in its trace (--group-by joins traces)"
 _CUT_SHORT = "the messages that show its calls were cut short (see OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT)"
 _NOT_NAMED = "the model asked for a tool that the telemetry does not name"
+_RAN_UNNAMED = "a tool ran that the telemetry does not name"
 _NO_REPLY = "its end was never seen (there is no root span, and no last model reply that asks for no tool)"
 
 
@@ -77,7 +78,7 @@ def _is_under_a_root(node: Node) -> bool:
 
 def _ends_with_a_reply(turns: list[Turn], calls: list[Call]) -> bool | None:
     """Whether the last thing seen is an answer. None when the telemetry does not say."""
-    last = next((turn for turn in reversed(turns) if turn.nodes[0].call < 0 and not turn.is_aside), None)
+    last = last_own_turn(turns)
     final = max((call for call in calls if call.inside < 0), key=lambda call: call.start, default=None)
     if final and gives_the_answer(final.name):
         return True
@@ -112,6 +113,9 @@ def hidden_tools(turns: list[Turn], calls: list[Call], scopes: list[Scope]) -> G
         return _remote_agent(scopes)
     if (not calls or not calls[0].nodes) and (gap := _missing_from_messages(turns, calls, scopes)):
         return gap
+    for call in calls:
+        if call.name == UNNAMED_TOOL and call.nodes:
+            return Gap("hidden_tools", _RAN_UNNAMED, call.nodes[0].span.span_id)
     silent = [index for index, turn in enumerate(turns) if not turn.requests and turn.text is None]
     if not silent:
         return None

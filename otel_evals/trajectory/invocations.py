@@ -101,7 +101,8 @@ def token_totals(scopes: list[Scope], turns: list[Turn]) -> tuple[int | None, in
             if spent[0] is not None:
                 inputs.append(spent[0])
                 outputs.append(spent[1] or 0)
-                covered.add(index)
+                if not any(dialect.own_tokens for dialect in node.plan.dialects):
+                    covered.add(index)
     partial = any(
         None in (turn.input_tokens, turn.output_tokens)
         and turn.scope not in covered

@@ -8,7 +8,7 @@ from msgspec import Struct
 from otel_evals.dialects.dialect import Role
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.reader import Getter, Plan
-from otel_evals.dialects.values import as_name
+from otel_evals.dialects.values import as_name, recorded
 from otel_evals.telemetry.records import FLAGS_OF_A_REMOTE_PARENT, KIND_SERVER, Attributes, Span
 
 
@@ -40,6 +40,11 @@ class Node(Struct, eq=False, gc=False):
             return name
         found = plan.naming.fullmatch(self.span.name) if plan.naming else None
         return found[1] if found else plan.called
+
+    def error(self) -> str | None:
+        """What its span says went wrong, if it says anything."""
+        said = (self.span.status_message, *map(self.values.get, ("exception:exception.message", "error")))
+        return next((text for text in map(recorded, said) if text and type(text) is str), None)
 
     def prompt(self) -> Sequence[Message]:
         return self.read(self.plan.prompt) or ()

@@ -5,7 +5,7 @@ from otel_evals.dialects.values import as_name
 from otel_evals.model.run import Gap, ModelCall, Run
 from otel_evals.trajectory.agents import Scope, assign_scopes
 from otel_evals.trajectory.calls import Call, merged_calls
-from otel_evals.trajectory.exchange import final_answer, user_messages
+from otel_evals.trajectory.exchange import fatal_error, final_answer, user_messages
 from otel_evals.trajectory.gaps import hidden_tools, lost_parent, missing_end
 from otel_evals.trajectory.invocations import (
     final_invocations,
@@ -83,6 +83,7 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
         end=end,
         concluded=None if no_end else concluded,
         span_id=first.span_id or None,
+        error=fatal_error(outer, turns) if answer is None and not no_end else None,
         dialects=dialects,
         settings=settings,
         spans=[node.span for node in nodes if not node.is_log],

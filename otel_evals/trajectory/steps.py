@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from otel_evals.dialects.values import Partial
+from otel_evals.dialects.values import UNNAMED_TOOL, Partial
 from otel_evals.model.run import Step
 from otel_evals.trajectory.calls import Call
 
@@ -37,6 +37,8 @@ def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: l
             call.error,
             _NEVER_SEEN if call.status == "requested" else None,
         )
+        if call.name == UNNAMED_TOOL:
+            step.doubt = "has no recorded name"
         if type(step.arguments) is Partial:
             step.arguments, step.partial_arguments = step.arguments.value, True
         if type(step.result) is Partial:
@@ -82,11 +84,15 @@ def _start_order(calls: list[Call]) -> list[int]:
 def _settle_ties(steps: list[Step]) -> None:
     """Set `opened` and `closed` so that model turns decide what a coarse clock cannot."""
     starts = _starts_after_earlier_turns(steps)
+    are_rounded = not any(step.start % _CLOCK_STEP for step in steps)
     moments: list[tuple[Any, Any]] = []
     for step, start in zip(steps, starts, strict=True):
         turn = -1 if step.turn is None else step.turn
         opened = (start, 1, turn, 0)
-        if step.end > start:
+        if are_rounded and step.end % _CLOCK_STEP:
+            # Node rounds starts down, so a call that starts in this one's last millisecond may follow it.
+            closed = (max(start, step.end - step.end % _CLOCK_STEP), 1, turn, 0)
+        elif step.end > start:
             closed = (step.end, 0, 0, 0)
         else:
             # Calls of one turn overlap. With no turn, equal moments leave their order open.

@@ -64,6 +64,11 @@ class Turn(Struct, gc=False):
         return None
 
 
+def last_own_turn(turns: list[Turn]) -> Turn | None:
+    """The last that is neither housekeeping nor made inside a tool."""
+    return next((turn for turn in reversed(turns) if turn.nodes[0].call < 0 and not turn.is_aside), None)
+
+
 def merged_turns(models: list[Node], logs: list[Node]) -> list[Turn]:
     """The model calls in start order. `models` are spans with parents first; `logs` are in order of time."""
     turns = _innermost(models)
@@ -131,6 +136,8 @@ def _fill(turn: Turn, node: Node) -> None:
             turn.requests = [request for message in reply for request in message.requests]
             turn.results = [result for message in reply for result in message.results]
             turn.text = _joined_text(reply)
+        if turn.text == "" and turn.finished_to_ask():
+            turn.text = None  # The reply was all requests, whether or not they were recorded.
 
 
 def _joined_text(reply: Sequence[Message]) -> str | None:

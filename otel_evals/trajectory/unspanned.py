@@ -1,5 +1,6 @@
 """Calls and results that only the messages show, as in a hand-written tool loop."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,6 +14,9 @@ from otel_evals.trajectory.links import SHORTEST_RANDOM_ID, since_the_user_spoke
 from otel_evals.trajectory.nodes import Node
 from otel_evals.trajectory.pairing import Asked
 from otel_evals.trajectory.turns import Turn
+
+# What a framework tells the model about a call that it would not start, and so gave no span.
+_REFUSAL = re.compile(r"(?:an )?error\b", re.IGNORECASE)
 
 
 def gives_the_answer(tool: str) -> bool:
@@ -116,7 +120,7 @@ def fill_results(calls: list[Call], dialogue: Dialogue) -> None:
 
 def add_asked_calls(asked: list[Asked], calls: list[Call], scopes: list[Scope], dialogue: Dialogue) -> None:
     """Make a call of each request that has no span: one that ran if anything shows it, else `requested`."""
-    delegates = _Delegates(scopes, calls)
+    delegates, tools_are_traced = _Delegates(scopes, calls), bool(calls)
     for index, position, request in asked:
         turn, following = dialogue.turns[index], dialogue.following(index)
         result = dialogue.result(index, request.id, request.name, position)
@@ -131,6 +135,8 @@ def add_asked_calls(asked: list[Asked], calls: list[Call], scopes: list[Scope], 
         calls.append(call)
         if result:
             _take(call, result)
+            if tools_are_traced and isinstance(call.result, str) and _REFUSAL.match(call.result):
+                call.status = "error"
         if not delegates.claim(len(calls) - 1, turn, following) and not result:
             call.status = "requested"
 

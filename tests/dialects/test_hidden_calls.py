@@ -153,3 +153,9 @@ def test_a_sub_agent_whose_span_hangs_beside_its_tool_call_does_not_give_the_ans
         chat("m", "a", 10, 11, [text("bye")]),
     )
     assert found.output == "bye"
+
+
+def test_an_empty_reply_that_asked_for_a_tool_is_a_gap_though_other_tools_have_spans():
+    asks = [chat(f"m{n}", "a", n, n + 1, [text("")], extra={FINISH: ["tool-calls"]}) for n in (1, 5)]
+    rest = agent("a", None, 0, 20), tool("t", "a", 3, 4, "search"), chat("m9", "a", 9, 10, [text("bye")])
+    assert (gaps(run(*rest, asks[0])), gaps(run(*rest, *asks))) == ([], ["hidden_tools"])

@@ -251,3 +251,17 @@ def test_an_attempt_that_was_never_closed_or_sent_nothing_is_incomplete():
     crashed = run(closing(case="c", failure="exited with 1", stderr="boom"))
     assert (kinds(crashed), crashed.failure) == (["no_telemetry"], "exited with 1\nboom")
     assert kinds(one_run(Batch())) == ["no_telemetry"]
+
+
+@pytest.mark.parametrize("failed", ["agent", "model"])
+def test_an_agent_that_ends_in_an_error_is_not_told_to_record_its_answer(failed):
+    error = {"status": 2, "status_message": "400 too long"}
+    found = run(
+        agent("a", None, 0, 9, **error if failed == "agent" else {}),
+        chat("m", "a", 1, 2, **error if failed == "model" else {}),
+    )
+    (case,) = parse_cases("case: c\ncontract: [not_empty: true]")
+    (shown,), (private,) = (check_run(case, found, content).checks for content in (True, False))
+    assert shown.outcome == "inconclusive"
+    assert shown.message == "the agent ended in an error and gave no answer: 400 too long"
+    assert "too long" not in private.message

@@ -238,3 +238,31 @@ def test_deep_nesting_does_not_recurse():
     found = run(agent("root", None, 0, 20_000), *nested)
     assert found.steps[-1].parent is found.steps[-2]
     assert found.graph().number_of_edges() == 5_000
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "order"),
+    [
+        ((10, 11.03), (11, 15.2), (False, True)),
+        ((10, 10.4), (10, 15.2), (False, True)),
+        ((10, 12.03), (11, 15.2), (False, False)),
+        ((10.001, 11.03), (11.002, 15.2), (False, False)),
+        ((10, 10.9), (11, 15.2), (True, True)),
+    ],
+)
+def test_an_overlap_that_rounded_starts_could_explain_is_a_tie(first, second, order):
+    asks = chat("m", "root", 1, 2, [ask("edit", "1"), ask("test", "2")])
+    calls = tool("a", "root", *first, "edit", "1"), tool("b", "root", *second, "test", "2")
+    edit, test = run(ROOT, asks, *calls, DONE).steps
+    assert (before(edit, test), may_be_before(edit, test)) == order
+
+
+@pytest.mark.parametrize(("traced", "status"), [(True, "error"), (False, "ok")])
+def test_an_error_in_place_of_a_tools_span_is_a_refusal(traced, status):
+    told = [message("assistant", ask("a", "1"), ask("b", "2")), answer("1", "x"), answer("2", "Error: no b")]
+    turns = (
+        chat("m1", "root", 1, 2, [ask("a", "1"), ask("b", "2")]),
+        chat("m2", "root", 7, 8, [text("ok")], told),
+    )
+    found = run(ROOT, *turns, *[tool("t", "root", 3, 4, "a", "1")] * traced)
+    assert {step.tool: step.status for step in found.steps} == {"a": "ok", "b": status}
