@@ -10,6 +10,7 @@ from otel_evals.telemetry.records import Attributes
 
 _NAME = "claude-code"
 _SHORTENED = re.compile(r"…\[\d+ chars\]$")
+_LONGEST_OUTPUT = 30_000
 _CACHE_KEYS = ("cache_read_tokens", "cache_creation_tokens")
 
 
@@ -20,6 +21,11 @@ def _arguments(value: Any) -> Any:
         return None
     whole = {key: one for key, one in value.items() if not (isinstance(one, str) and _SHORTENED.search(one))}
     return value if len(whole) == len(value) else Partial(whole)
+
+
+def _output(text: Any) -> Any:
+    """It keeps the start of a command's output, and leaves no mark of the cut."""
+    return Partial(text) if isinstance(text, str) and len(text) == _LONGEST_OUTPUT else text
 
 
 def _input_tokens(values: Attributes) -> int:
@@ -49,7 +55,7 @@ DIALECT = Dialect(
             Source("tool_parameters", ("full_command",), lambda command: Partial({"command": command})),
             Source("file_path", read=lambda path: Partial({"file_path": path})),
         ),
-        "result": ("tool.output:output", "tool.output:content", "tool.output:diff"),
+        "result": (Source("tool.output:output", read=_output), "tool.output:content", "tool.output:diff"),
         "failed": (
             Source("success", read=is_false),
             Source(
@@ -70,6 +76,7 @@ DIALECT = Dialect(
             Source(key, read=lambda text: text_message(text, "user")) for key in ("user_prompt", "prompt")
         ),
     },
+    omits_refusals=True,
     common={"conversation": ("session.id",)},
     settings={
         "arguments": "set OTEL_LOG_TOOL_DETAILS=1 and OTEL_LOGS_EXPORTER=otlp",

@@ -26,6 +26,7 @@ DIALECT = Dialect(
         Marker("tool", {"tool_name": "*", "call_id": "*", "aborted": "*"}),
         Marker("tool", log="codex.tool_result"),
         Marker("model", {"input_token_count": "*"}, log="codex.sse_event", called=_NAME),
+        Marker("reply", {"agent.type": "main", "response_truncated": "false"}, log="codex.agent_response"),
         Marker("prompt", log="codex.user_prompt"),
     ),
     tool={
@@ -37,6 +38,7 @@ DIALECT = Dialect(
     },
     model={
         "model": ("model",),
+        "reply": (Source("response", read=lambda text: text_message(text, "assistant")),),
         "input_tokens": ("input_token_count",),
         "output_tokens": ("output_token_count",),
     },
@@ -44,9 +46,9 @@ DIALECT = Dialect(
     common={"conversation": ("conversation.id",)},
     settings={
         "arguments": _LOGS,
-        "results": _LOGS,
+        "results": f"{_LOGS}, and raise its tool_result.max_bytes",
         "input": "set log_user_prompt = true under [otel] in config.toml",
-        "output": "start Codex with otel-evals run, which takes its standard output as the answer",
+        "output": "set log_agent_responses = true under [otel] in config.toml",
         "end": "set trace_exporter under [otel] in config.toml",
     },
 )

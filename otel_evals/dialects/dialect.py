@@ -109,6 +109,8 @@ class Dialect(Struct, frozen=True, kw_only=True, eq=False):
     """How a user makes this producer record each kind of evidence."""
     rootless: bool = False
     """It sends no span that covers a whole run, so a last model reply marks the end."""
+    omits_refusals: bool = False
+    """It records nothing of a call that it refuses as invalid."""
     own_tokens: bool = False
     """An agent's token totals leave out those of the agents that it called."""
 

@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from otel_evals.dialects.dialect import Dialect, Marker, Source
-from otel_evals.dialects.values import UNNAMED_TOOL, at, parsed, python_literal
+from otel_evals.dialects.values import at, parsed, python_literal
+from otel_evals.model.run import UNNAMED_TOOL
 from otel_evals.telemetry.records import Attributes
 
 _ENTITY = "traceloop.entity.name"

@@ -12,8 +12,6 @@ from otel_evals.telemetry.limits import MAX_NESTING
 from otel_evals.telemetry.records import decoded
 
 PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<elided>"})
-UNNAMED_TOOL = "(unnamed)"
-"""The name of a call that the telemetry shows, but does not name."""
 _LONGEST_LITERAL = 100_000
 _CUT_SHORT = re.compile(r"\[TRUNCATED: original length \d+\]\s*$|\[TRUNCATED - [^\]]*\]\s*$")
 _decode_json = msgspec.json.Decoder().decode

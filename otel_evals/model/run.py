@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 Status = Literal["ok", "error", "requested"]
 Evidence = Literal["tools", "arguments", "results", "input", "output", "model_calls", "tokens", "end"]
 GapKind = Literal["no_end", "lost_parent", "cycle", "malformed", "conflict", "hidden_tools", "no_telemetry"]
+UNNAMED_TOOL = "(unnamed)"
+"""The name of a call that the telemetry shows, but does not name."""
 
 
 class Gap(Struct, frozen=True, gc=False):

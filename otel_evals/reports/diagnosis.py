@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from otel_evals.model.run import Evidence, Run, Step
+from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step
 from otel_evals.model.text import counted, printable
 from otel_evals.reports.layout import Layout
 
@@ -69,7 +69,8 @@ def _missing(run: Run) -> Iterator[tuple[Evidence, str]]:
         yield "tools", ""
     if not all(hidden):
         yield "end", ""
-    if steps := [step for step in run.steps if step.arguments is None or step.partial_arguments]:
+    named = (step for step in run.steps if step.tool != UNNAMED_TOOL)
+    if steps := [step for step in named if step.arguments is None or step.partial_arguments]:
         yield "arguments", _extent(steps, run, cut_short=any(step.partial_arguments for step in steps))
     succeeded = (step for step in run.steps if step.status == "ok")
     if steps := [step for step in succeeded if step.result is None or step.partial_result]:

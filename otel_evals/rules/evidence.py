@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from otel_evals.model.run import Evidence, Run, Step
+from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step
 from otel_evals.model.text import counted, printable, quoted
 from otel_evals.rules.base import Finding, unrecorded
 from otel_evals.rules.patterns import Pattern
@@ -90,6 +90,8 @@ def undecided(run: Run, question: str, step: Step, pattern: Pattern | None = Non
 
 
 def _evidence_for_doubt(step: Step) -> Evidence | None:
+    if step.tool == UNNAMED_TOOL:
+        return None
     if step.status == "requested":
         return "tools"
     if step.arguments is None or step.partial_arguments:

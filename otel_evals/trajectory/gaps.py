@@ -2,8 +2,8 @@
 
 import re
 
-from otel_evals.dialects.values import UNNAMED_TOOL, is_cut_json
-from otel_evals.model.run import Gap
+from otel_evals.dialects.values import is_cut_json
+from otel_evals.model.run import UNNAMED_TOOL, Gap
 from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
 from otel_evals.trajectory.agents import Scope
 from otel_evals.trajectory.calls import Call

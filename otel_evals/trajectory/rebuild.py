@@ -20,6 +20,7 @@ from otel_evals.trajectory.turns import Turn, merged_turns
 from otel_evals.trajectory.unspanned import (
     Dialogue,
     add_asked_calls,
+    add_refused_calls,
     add_remembered_calls,
     fill_results,
     hosted_calls,
@@ -50,6 +51,8 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
     loops = _client_loops(active, plans)
     if loops:
         _add_calls_of_loops(loops, active, calls)
+    if logs:
+        add_refused_calls(turns, calls)
 
     outer = _outer_spans(nodes, enclosing, scopes)
     said = user_messages([log for log in logs if log.role == "prompt"], outer, turns)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from otel_evals.dialects.values import UNNAMED_TOOL, Partial
-from otel_evals.model.run import Step
+from otel_evals.dialects.values import Partial
+from otel_evals.model.run import UNNAMED_TOOL, Step
 from otel_evals.trajectory.calls import Call
 
 _CLOCK_STEP = 1_000_000

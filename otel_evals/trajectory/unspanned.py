@@ -8,6 +8,7 @@ from typing import Any
 
 from otel_evals.dialects.messages import Message, Request, Result
 from otel_evals.dialects.values import as_arguments, handoff_tool, parsed
+from otel_evals.model.run import UNNAMED_TOOL
 from otel_evals.trajectory.agents import Scope, same_name
 from otel_evals.trajectory.calls import Call
 from otel_evals.trajectory.links import SHORTEST_RANDOM_ID, since_the_user_spoke
@@ -181,6 +182,25 @@ class _Delegates:
         else:
             call.end = max(call.start, min(call.end, span.start))
         return True
+
+
+def add_refused_calls(turns: list[Turn], calls: list[Call]) -> None:
+    """Add a failed, nameless call for each request that left neither a span nor a log record.
+
+    Only where logs are seen to arrive too, since a lost span alone looks the same.
+    """
+    dialogue = Dialogue(turns)
+    starts = sorted((call.scope, call.start) for call in calls)
+    for index, turn in enumerate(turns):
+        first, following = turn.nodes[0], dialogue.following(index)
+        if not any(dialect.omits_refusals for dialect in first.plan.dialects) or following is None:
+            continue
+        ran = bisect_left(starts, (turn.scope, turn.start)) < bisect_left(
+            starts, (turn.scope, following.start)
+        )
+        if not ran and turn.nodes[-1].is_log and turn.finished_to_ask():
+            calls.append(_unspanned(Request(None, UNNAMED_TOOL), turn.end, following.start, turn))
+            calls[-1].turn, calls[-1].status = index, "error"
 
 
 def add_remembered_calls(turns: list[Turn], calls: list[Call], *, whole_history: bool) -> None:

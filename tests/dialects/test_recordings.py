@@ -192,3 +192,44 @@ def test_log_records_alone_show_a_coding_agents_steps(name):
     assert (run.model_calls, run.input_tokens) == (5, 500)
     # Only Gemini CLI's logs hold the last reply, which shows that the run ended.
     assert run.complete is (name == "gemini-cli")
+
+
+@pytest.mark.parametrize("with_logs", [True, False])
+def test_a_call_that_claude_code_refused_and_left_unrecorded(with_logs):
+    path = recording("claude-code/good")
+    batch = batch_of(path)
+    first = only_run(path, batch).steps[0]
+    (call_id,) = {span.get("tool_use_id") for span in batch.spans if span.span_id == first.span_id}
+    spans = [span for span in batch.spans if first.span_id not in (span.span_id, span.parent_id)]
+    logs = [log for log in batch.logs if with_logs and log.get("tool_use_id") != call_id]
+    run = only_run(path, Batch(spans, logs))
+    # With no logs to agree, the span may simply have been lost.
+    assert run.complete is with_logs
+    if with_logs:
+        assert (run.steps[0].tool, run.steps[0].status) == ("(unnamed)", "error")
+        checks = {check.rule: check.outcome for check in check_run(CASE, run).checks}
+        assert (checks["tests_before_concluding"], checks["max_errors"]) == ("pass", "inconclusive")
+
+
+@pytest.mark.parametrize(("length", "is_cut"), [(29_999, False), (30_000, True)])
+def test_claude_codes_longest_output_is_only_its_start(length, is_cut):
+    path = recording("claude-code/good")
+    batch = batch_of(path)
+    for event in (event for span in batch.spans for event in span.events if "output" in event.attributes):
+        event.attributes["output"] = "x" * length
+    assert only_run(path, batch).steps[-1].partial_result is is_cut
+
+
+@pytest.mark.parametrize(("truncated", "output"), [(False, "Fixed."), (True, None)])
+def test_codexs_answer_comes_from_its_response_log(truncated, output):
+    path = recording("codex/good")
+    batch = batch_of(path)
+    reply = copy.copy(max((log for log in batch.logs if log.trace_id), key=lambda log: log.time))
+    reply.attributes = {
+        "event.name": "codex.agent_response",
+        "conversation.id": reply.get("conversation.id"),
+        "agent.type": "main",
+        "response": "Fixed.",
+        "response_truncated": truncated,
+    }
+    assert only_run(path, Batch(batch.spans, [*batch.logs, reply])).output == output
