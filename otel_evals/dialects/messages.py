@@ -1,4 +1,4 @@
-"""One reader for messages in the GenAI, OpenAI, Anthropic, Gemini, Bedrock, LangChain and Vercel shapes."""
+"""One reader for messages in the shapes of GenAI, the model providers, LangChain, Vercel and Genkit."""
 
 import re
 from typing import Annotated, Any, Literal

@@ -109,3 +109,10 @@ WHOLE_REQUESTS = Dialect(
     # These APIs mark a failed tool call, and the indexed messages drop the mark.
     model={"prompt": ("input.value",)},
 )
+
+CLAUDE_AGENT_SDK = Dialect(
+    name="OpenInference",
+    scopes=("openinference.instrumentation.claude_agent_sdk",),
+    # Its count of output tokens is far too low. Empty text ends the search with no number.
+    agent={"output_tokens": (Source("llm.token_count.completion", read=lambda _: ""),)},
+)

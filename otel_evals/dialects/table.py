@@ -59,6 +59,7 @@ BUILT_IN = (
     google_genai.OPENLIT,
     google_genai.OPENLLMETRY,
     openinference.WHOLE_REQUESTS,
+    openinference.CLAUDE_AGENT_SDK,
     openlit.DIALECT,
     langchain.DIALECT,
     langsmith.DIALECT,

@@ -98,6 +98,8 @@ class Run(Struct, kw_only=True, eq=False):
     invocations: Sequence[Invocation] = ()
     turns: Sequence[ModelCall] = ()
     """The model calls, in start order."""
+    partial_turns: bool = False
+    """Some model calls are known to have no span, so `model_calls` is a lower bound."""
     gaps: Sequence[Gap] = ()
     input_tokens: int | None = None
     output_tokens: int | None = None

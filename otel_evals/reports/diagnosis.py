@@ -82,6 +82,8 @@ def _missing(run: Run) -> Iterator[tuple[Evidence, str]]:
         yield "output", ""
     if not run.turns:
         yield "model_calls", ""
+    elif run.partial_turns:
+        yield "model_calls", " of part of the run"
     if run.input_tokens is None and run.output_tokens is None:
         yield "tokens", ""
     elif run.partial_tokens:

@@ -71,6 +71,8 @@ class MaxModelCalls(Rule, frozen=True):
             first_over = run.turns[self.max_model_calls].span_id
             message = f"{counted(calls, 'model call')}, over the limit of {self.max_model_calls:,}"
             return Finding("fail", message, span_ids=[first_over] if first_over else (), figure=calls)
+        if run.partial_turns:
+            return unrecorded(run, "model_calls", f"some model calls were not recorded, besides {calls:,}")
         return _within(run, calls, "model call")
 
 

@@ -100,10 +100,11 @@ def token_totals(scopes: list[Scope], turns: list[Turn]) -> tuple[int | None, in
             ]
             if spent[0] is not None:
                 inputs.append(spent[0])
-                outputs.append(spent[1] or 0)
+                if spent[1] is not None:
+                    outputs.append(spent[1])
                 if not any(dialect.own_tokens for dialect in node.plan.dialects):
                     covered.add(index)
-    partial = any(
+    partial = len(outputs) < len(inputs) or any(
         None in (turn.input_tokens, turn.output_tokens)
         and turn.scope not in covered
         and turn.nodes[0].span.status != STATUS_ERROR

@@ -1,10 +1,11 @@
 """One run from its nodes."""
 
-from otel_evals.dialects.reader import Plan, producer_of
+from otel_evals.dialects.reader import producer_of
 from otel_evals.dialects.values import as_name
 from otel_evals.model.run import Gap, ModelCall, Run
 from otel_evals.trajectory.agents import Scope, assign_scopes
 from otel_evals.trajectory.calls import Call, merged_calls
+from otel_evals.trajectory.dialogue import Dialogue, fill_results
 from otel_evals.trajectory.exchange import fatal_error, final_answer, user_messages
 from otel_evals.trajectory.gaps import hidden_tools, lost_parent, missing_end
 from otel_evals.trajectory.invocations import (
@@ -18,11 +19,11 @@ from otel_evals.trajectory.pairing import pair_requests
 from otel_evals.trajectory.steps import numbered_steps
 from otel_evals.trajectory.turns import Turn, merged_turns
 from otel_evals.trajectory.unspanned import (
-    Dialogue,
     add_asked_calls,
+    add_calls_of_loops,
     add_refused_calls,
     add_remembered_calls,
-    fill_results,
+    client_loops,
     hosted_calls,
     is_the_answer,
 )
@@ -48,9 +49,8 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
     enclosing = [node for node in active if node.role in ("agent", "workflow") and node.call < 0]
     _read_messages(active, scopes, turns, calls, is_enclosed=bool(enclosing))
     plans = frozenset([node.plan for node in active])
-    loops = _client_loops(active, plans)
-    if loops:
-        _add_calls_of_loops(loops, active, calls)
+    if loops := client_loops(active, plans):
+        add_calls_of_loops(loops, active, calls)
     if logs:
         add_refused_calls(turns, calls)
 
@@ -64,8 +64,7 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
     found = (no_end, lost_parent(calls, is_enclosed=bool(enclosing)), hidden_tools(turns, calls, scopes))
     invocations, invocation_of = final_invocations(scopes, turns, calls)
     input_tokens, output_tokens, partial_tokens = token_totals(scopes, turns)
-    if loops or (len(scopes) > 1 and turns and lacks_model_calls(nodes, turns, calls)):
-        partial_tokens = input_tokens is not None
+    partial_turns = bool(loops or (len(scopes) > 1 and turns and lacks_model_calls(nodes, turns, calls)))
     first = min((node.span for node in outer or active), key=lambda span: (not span.trace_id, span.start))
     start, end, concluded = _extent(active, enclosing)
     dialects, settings = producer_of(plans)
@@ -78,10 +77,11 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
         steps=numbered_steps(calls, [scope.name for scope in scopes], invocation_of),
         invocations=invocations,
         turns=[_model_call(turn, invocation_of) for turn in turns],
+        partial_turns=partial_turns,
         gaps=[*gaps, *filter(None, found)],
         input_tokens=input_tokens,
         output_tokens=output_tokens,
-        partial_tokens=partial_tokens,
+        partial_tokens=partial_tokens or (partial_turns and input_tokens is not None),
         start=start,
         end=end,
         concluded=None if no_end else concluded,
@@ -128,22 +128,6 @@ def _read_messages(
     add_remembered_calls(turns, calls, whole_history=not is_enclosed)
     if not turns and (agent := scopes[0].node) and not agent.plan.runs_tools:
         calls += hosted_calls(agent)
-
-
-def _client_loops(active: list[Node], plans: frozenset[Plan]) -> list[Node]:
-    """The spans in which a model's client ran a whole tool loop."""
-    for plan in plans:
-        if plan.runs_tools:
-            return [node for node in active if node.plan.runs_tools and node.role == "agent"]
-    return []
-
-
-def _add_calls_of_loops(loops: list[Node], active: list[Node], calls: list[Call]) -> None:
-    """Where the tools have spans of their own, the loop's messages would only repeat them."""
-    with_tool_spans = {id(node.up) for node in active if node.role == "tool"}
-    for loop in loops:
-        if id(loop) not in with_tool_spans:
-            calls += hosted_calls(loop)
 
 
 def _outer_spans(nodes: list[Node], enclosing: list[Node], scopes: list[Scope]) -> list[Node]:

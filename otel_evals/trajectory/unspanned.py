@@ -3,15 +3,15 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
 
-from otel_evals.dialects.messages import Message, Request, Result
+from otel_evals.dialects.messages import Message, Request
+from otel_evals.dialects.reader import Plan
 from otel_evals.dialects.values import as_arguments, handoff_tool, parsed
 from otel_evals.model.run import UNNAMED_TOOL
 from otel_evals.trajectory.agents import Scope, same_name
 from otel_evals.trajectory.calls import Call
-from otel_evals.trajectory.links import SHORTEST_RANDOM_ID, since_the_user_spoke
+from otel_evals.trajectory.dialogue import Dialogue, take_result
+from otel_evals.trajectory.links import since_the_user_spoke
 from otel_evals.trajectory.nodes import Node
 from otel_evals.trajectory.pairing import Asked
 from otel_evals.trajectory.turns import Turn
@@ -30,95 +30,6 @@ def is_the_answer(call: Call, answer: str | None) -> bool:
     return call.status == "requested" and answer is not None and parsed(answer) == call.arguments
 
 
-class Dialogue:
-    """What the model was told after each of its turns. Prompts are read only when asked for."""
-
-    def __init__(self, turns: list[Turn]) -> None:
-        self.turns = turns
-        self._told: dict[int, tuple[dict[str | None, Result], list[Result]]] = {}
-        self._repeated: dict[int, dict[str | None, Any]] = {}
-
-    @cached_property
-    def _following(self) -> dict[int, Turn]:
-        following, latest = {}, dict[int, int]()
-        for index, turn in enumerate(self.turns):
-            if not turn.is_aside:
-                if turn.scope in latest:
-                    following[latest[turn.scope]] = turn
-                latest[turn.scope] = index
-        return following
-
-    @cached_property
-    def _anywhere(self) -> dict[str | None, Result]:
-        return {r.id: r for turn in self.turns for message in turn.prompt() for r in message.results if r.id}
-
-    @cached_property
-    def _reused_ids(self) -> bool:
-        ids = [request.id for turn in self.turns for request in turn.requests]
-        return len(set(ids)) < len(ids)
-
-    def following(self, turn: int) -> Turn | None:
-        """The same agent's next model call."""
-        return self._following.get(turn)
-
-    def arguments(self, turn: int, call_id: str | None) -> Any:
-        """A request's arguments as the next prompt repeats them."""
-        if turn not in self._repeated:
-            following = self.following(turn)
-            history = following.prompt() if following else ()
-            self._repeated[turn] = {r.id: r.arguments for message in history for r in message.requests}
-        return as_arguments(self._repeated[turn].get(call_id)) if call_id else None
-
-    def result(self, turn: int, call_id: str | None, name: str, position: int) -> Result | None:
-        if turn not in self._told:
-            following = self.following(turn)
-            latest = [*self.turns[turn].results, *_latest_results(following.prompt() if following else ())]
-            self._told[turn] = {result.id: result for result in latest}, latest
-        by_id, latest = self._told[turn]
-        if call_id and call_id in by_id:
-            return by_id[call_id]
-        if len(latest) == len(self.turns[turn].requests) > position:
-            # Gemini's requests and results have no ids, or not the same ones.
-            result = latest[position]
-            # OpenLLMetry gives a request the id of its Responses API item, which no result names.
-            are_different = call_id and result.id and not call_id.startswith("fc_")
-            if result.name == name or (result.name is None and not are_different):
-                return result
-        return None if self._reused_ids else self._anywhere.get(call_id)
-
-
-def _latest_results(prompt: Sequence[Message]) -> list[Result]:
-    results: list[Result] = []
-    for message in reversed(prompt):
-        results[:0] = message.results
-        if message.requests:
-            break
-    return results
-
-
-def _take(call: Call, result: Result) -> None:
-    call.offer_result(result.value)
-    if result.failed:
-        call.status = "error"
-
-
-def fill_results(calls: list[Call], dialogue: Dialogue) -> None:
-    """Give calls whose spans have no result, or one in an unknown envelope, what the model was told."""
-    for call in calls:
-        held = call.result
-        if held is not None:
-            # An envelope shows by holding the call's id, which makes every result differ and hides a loop.
-            if not call.id or len(call.id) < SHORTEST_RANDOM_ID:
-                continue
-            if call.id not in (held if type(held) is str else held.values() if type(held) is dict else ()):
-                continue
-        if call.turn is None or call.status != "ok":
-            continue
-        if result := dialogue.result(call.turn, call.id, call.name, call.position):
-            call.result = None if result.value is not None else held
-            _take(call, result)
-
-
 def add_asked_calls(asked: list[Asked], calls: list[Call], scopes: list[Scope], dialogue: Dialogue) -> None:
     """Make a call of each request that has no span: one that ran if anything shows it, else `requested`."""
     delegates, tools_are_traced = _Delegates(scopes, calls), bool(calls)
@@ -135,7 +46,7 @@ def add_asked_calls(asked: list[Asked], calls: list[Call], scopes: list[Scope], 
             call.arguments = repeated
         calls.append(call)
         if result:
-            _take(call, result)
+            take_result(call, result)
             if tools_are_traced and isinstance(call.result, str) and _REFUSAL.match(call.result):
                 call.status = "error"
         if not delegates.claim(len(calls) - 1, turn, following) and not result:
@@ -242,7 +153,7 @@ def _calls_in(history: Sequence[Message], known: set[str | None], since: int, tu
             calls.append(
                 _unspanned(request, turn.start + place * width, turn.start + (place + 1) * width, turn)
             )
-            _take(calls[-1], results[request.id])
+            take_result(calls[-1], results[request.id])
     return calls
 
 
@@ -256,3 +167,19 @@ def hosted_calls(agent: Node) -> list[Call]:
             calls.append(_unspanned(request, agent.span.start, end, turn))
             calls[-1].status = "requested"
     return calls
+
+
+def client_loops(active: list[Node], plans: frozenset[Plan]) -> list[Node]:
+    """The spans in which a model's client ran a whole tool loop."""
+    for plan in plans:
+        if plan.runs_tools:
+            return [node for node in active if node.plan.runs_tools and node.role == "agent"]
+    return []
+
+
+def add_calls_of_loops(loops: list[Node], active: list[Node], calls: list[Call]) -> None:
+    """Where the tools have spans of their own, the loop's messages would only repeat them."""
+    with_tool_spans = {id(node.up) for node in active if node.role == "tool"}
+    for loop in loops:
+        if id(loop) not in with_tool_spans:
+            calls += hosted_calls(loop)

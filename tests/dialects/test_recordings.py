@@ -194,6 +194,11 @@ def test_log_records_alone_show_a_coding_agents_steps(name):
     assert run.complete is (name == "gemini-cli")
 
 
+def test_the_claude_agent_sdks_output_tokens_are_not_believed():
+    run = only_run(recording("claude-agent-sdk-openinference/good"))
+    assert (run.input_tokens, run.output_tokens) == (400, None)
+
+
 @pytest.mark.parametrize("with_logs", [True, False])
 def test_a_call_that_claude_code_refused_and_left_unrecorded(with_logs):
     path = recording("claude-code/good")
