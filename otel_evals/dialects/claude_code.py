@@ -5,8 +5,8 @@ from typing import Any
 
 from otel_evals.dialects.dialect import Dialect, Marker, Source
 from otel_evals.dialects.messages import text_message
-from otel_evals.dialects.values import Partial, as_integer, is_false, parsed
-from otel_evals.telemetry.records import Attributes
+from otel_evals.dialects.values import Partial, as_integer, at, is_false, parsed
+from otel_evals.telemetry.records import Attributes, decoded
 
 _NAME = "claude-code"
 _SHORTENED = re.compile(r"…\[\d+ chars\]$")
@@ -14,13 +14,23 @@ _LONGEST_OUTPUT = 30_000
 _CACHE_KEYS = ("cache_read_tokens", "cache_creation_tokens")
 
 
-def _arguments(value: Any) -> Any:
+def _arguments(values: Attributes) -> Any:
     """It shortens long values, and a shortened command must not be read as the whole one."""
-    value = parsed(value)
+    value = parsed(values["tool_input"])
     if not isinstance(value, dict):
         return None
+    if "command" in value and (command := at(values.get("tool_parameters"), "full_command")):
+        value["command"] = command
     whole = {key: one for key, one in value.items() if not (isinstance(one, str) and _SHORTENED.search(one))}
     return value if len(whole) == len(value) else Partial(whole)
+
+
+def _written(values: Attributes) -> Any:
+    """What `Write` wrote is shortened in its log record, but whole in its span up to 60 KB."""
+    if decoded(values.get("tool_name")) != "Write" or "tool.output:content_truncated" in values:
+        return None
+    arguments = {key: decoded(values.get(f"tool.output:{key}")) for key in ("file_path", "content")}
+    return None if None in arguments.values() else arguments
 
 
 def _output(text: Any) -> Any:
@@ -50,7 +60,8 @@ DIALECT = Dialect(
         "name": ("tool_name",),
         "call_id": ("tool_use_id",),
         "arguments": (
-            Source("tool_input", read=_arguments),
+            Source("tool_input", read=_arguments, whole=True),
+            Source("tool.output:content", read=_written, whole=True),
             Source("full_command", read=lambda command: Partial({"command": command})),
             Source("tool_parameters", ("full_command",), lambda command: Partial({"command": command})),
             Source("file_path", read=lambda path: Partial({"file_path": path})),

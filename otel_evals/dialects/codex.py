@@ -2,11 +2,27 @@
 
 from otel_evals.dialects.dialect import Dialect, Marker, Source
 from otel_evals.dialects.messages import text_message
-from otel_evals.dialects.values import Partial, is_false, is_true
-from otel_evals.telemetry.records import Attributes
+from otel_evals.dialects.values import Partial, as_name, is_false, is_true
+from otel_evals.telemetry.records import Attributes, decoded
 
 _NAME = "codex"
 _LOGS = "set exporter, which sends the logs, under [otel] in config.toml"
+
+_READY = "codex.tool_result_ready:"
+
+
+def _tool_name(prefix: str) -> Source:
+    """The span's own `tool_name` runs the namespace and the name together: `mcp__cirun_tests`."""
+
+    def read(values: Attributes) -> str | None:
+        namespace, name = (
+            as_name(decoded(values.get(prefix + key))) for key in ("tool_namespace", "tool_name")
+        )
+        if name and namespace and namespace.startswith("mcp__"):
+            return f"{namespace.removesuffix('__')}__{name}"
+        return name
+
+    return Source(f"{prefix}tool_namespace", read=read, whole=True)
 
 
 def _output(values: Attributes) -> object:
@@ -30,7 +46,7 @@ DIALECT = Dialect(
         Marker("prompt", log="codex.user_prompt"),
     ),
     tool={
-        "name": ("tool_name",),
+        "name": (_tool_name(_READY), _tool_name(""), "tool_name"),
         "call_id": ("call_id",),
         "arguments": ("arguments",),
         "result": (Source("output", read=_output, whole=True),),
