@@ -36,6 +36,12 @@ class Call(Struct, eq=False, gc=False):
     later_output: list[str] | None = None
     _verdicts: Sequence[Verdict] = ()
 
+    def add_output(self, step: Step, text: str | None) -> None:
+        self.last_step = step
+        if self.later_output is None:
+            self.later_output = []
+        self.later_output.append(text or "")
+
     def output(self) -> str:
         return "\n".join([self.reply.text or "", *(self.later_output or ())])
 

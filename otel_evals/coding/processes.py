@@ -3,6 +3,7 @@
 import re
 from posixpath import basename
 
+from otel_evals.coding.background import Background
 from otel_evals.coding.commands import operands
 from otel_evals.coding.events import Call
 from otel_evals.coding.replies import reply_of
@@ -17,6 +18,7 @@ class Processes:
     def __init__(self) -> None:
         self.running: dict[str, Call] = {}
         self.logs: dict[str, Call] = {}
+        self.background = Background()
 
     def watch(self, call: Call) -> None:
         logs: list[str] = []
@@ -42,15 +44,18 @@ class Processes:
         process = polled_process(step)
         if process is not None:
             self._poll(step, process if process in self.running else "")
-        elif self.logs:
-            for name in {basename(path) for path in viewed_paths(step)} & self.logs.keys():
+        elif self.logs or self.background.calls:
+            names = {basename(path) for path in viewed_paths(step)} & self.logs.keys()
+            if not names and self.background.calls:
+                self.background.follow(step)
+            for name in names:
                 self._read_log(step, self.logs[name])
 
     def _poll(self, step: Step, process: str) -> None:
         call, reply = self.running.get(process), reply_of(step)
         if call is None or (step.status == "error" and reply.exit_code is None):
             return
-        _add_output(call, step, reply.text)
+        call.add_output(step, reply.text)
         if reply.process:
             self.running[reply.process] = self.running.pop(process)
         elif reply.process is None:
@@ -64,13 +69,6 @@ class Processes:
         # File viewers number the lines.
         text = re.sub(r"(?m)^ {0,8}\d+(?:→|\t|[:|] ?)", "", text)
         if summaries := summaries_in(text):
-            _add_output(call, step, text)
+            call.add_output(step, text)
             if any(summary.weight == "whole" or summary.said == "passed" for summary in summaries):
                 call.reply.process = None
-
-
-def _add_output(call: Call, step: Step, text: str | None) -> None:
-    call.last_step = step
-    if call.later_output is None:
-        call.later_output = []
-    call.later_output.append(text or "")

@@ -2,10 +2,13 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
+from otel_evals.coding.background import exit_code_in
+from otel_evals.coding.commands import Command
 from otel_evals.coding.replies import reply_of
-from otel_evals.coding.steps import changes_of, polled_process, script_of
+from otel_evals.coding.steps import changes_of, polled_process, script_of, viewed_paths
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.run import Step
 
@@ -27,6 +30,9 @@ _IN_PROGRESS = (
     r"|processing|waiting|em andamento)\W*$"
     r"""|\b(?:status|state)["']?[:=] ?["']?(?:running|pending|queued|in[ _]progress|processing)\b"""
 )
+_LOGS = (".log", ".out", ".output")
+# What a model says about its command, in new words each time.
+_CAPTIONS = ("description", "justification")
 _WATCHING = frozenset(("sleep", "wait", "ps", "pgrep", "jobs", "top", "Start-Sleep"))
 _WATCHING_COMMANDS = (
     *("gh run view", "gh run watch", "gh run list", "gh pr checks", "kill -0", "kubectl get", "docker ps"),
@@ -41,6 +47,25 @@ def canonical(value: Any) -> str:
         if isinstance(value, str)
         else json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)
     )
+
+
+def request_of(step: Step) -> Any:
+    """The arguments that decide what a call does."""
+    arguments = step.arguments
+    if (
+        isinstance(arguments, dict)
+        and kind_of(step.tool) == "shell"
+        and ("command" in arguments or "cmd" in arguments)
+    ):
+        return {key: value for key, value in arguments.items() if key not in _CAPTIONS}
+    return arguments
+
+
+def has_request(step: Step) -> bool:
+    """Whether those arguments were all recorded. For Claude Code's shell, the command is enough."""
+    if not step.partial_arguments:
+        return step.arguments is not None
+    return step.tool == "Bash" and isinstance(step.arguments, dict) and "command" in step.arguments
 
 
 def has_outcome(step: Step) -> bool:
@@ -72,15 +97,30 @@ def is_poll(step: Step) -> bool:
     return any(word in said for word in _UNFINISHED) and re.search(_IN_PROGRESS, said) is not None
 
 
-def _watches(step: Step) -> bool:
+def leaves_a_process(step: Step) -> bool:
+    if kind_of(step.tool) != "shell":
+        return False
+    return reply_of(step).process is not None or any(each.background for each in script_of(step).commands)
+
+
+def reads_a_log(step: Step) -> bool:
+    """Whether the step only looks at a log that does not say that its process has ended."""
+    if not any(path.endswith(_LOGS) for path in viewed_paths(step)) or _works(script_of(step).commands):
+        return False
+    return exit_code_in(reply_of(step).text or "") is None
+
+
+def _works(commands: Sequence[Command]) -> bool:
     from otel_evals.coding.runners import purpose_of
 
+    return any(purpose_of(command.words) == "tests" or changes_of(command) for command in commands)
+
+
+def _watches(step: Step) -> bool:
     commands = script_of(step).commands
-    if any(purpose_of(command.words) == "tests" or changes_of(command) for command in commands):
-        return False
-    return any(
+    return not _works(commands) and any(
         command.program in _WATCHING
         or " ".join(command.words).startswith(_WATCHING_COMMANDS)
-        or (command.program == "tail" and command.words[-1].endswith((".log", ".out", ".output")))
+        or (command.program == "tail" and command.words[-1].endswith(_LOGS))
         for command in commands
     )

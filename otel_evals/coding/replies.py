@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from otel_evals.coding.code_mode import unescaped
+from otel_evals.coding.summaries import summaries_in
 from otel_evals.model.run import Step
 from otel_evals.model.text import as_text
 
@@ -15,6 +16,7 @@ _NESTING_KEYS = (*_TEXT_KEYS, "task")
 _CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit", "exit_status")
 _VERDICT_KEYS = ("passed", "failed", "failures", "success", "status")
 _HEADER_SIZE = 400
+_TIMEOUT_MS, _MOVING_MS = 120_000, 3_000
 _EXIT_CODE = (
     r"(?im)^(?:process exited with code|(?:error: )?exit[ _]code:?|command exited with code:?|<returncode>"
     r"|<exit_code>|\[(?:the )?command (?:finished|completed) with exit code|<exited with exit code"
@@ -64,6 +66,7 @@ def reply_of(step: Step) -> Reply:
             _read_printed_json(text, reply)
     arguments = step.arguments if isinstance(step.arguments, dict) else {}
     detached = arguments.get("run_in_background") is True or arguments.get("is_background") is True
+    detached = detached or (reply.exit_code is None and _outlasted_timeout(step, arguments, text))
     # OpenHands gives -1 for a command that has not finished.
     unfinished = reply.exit_code == -1 or (detached and step.status == "ok") or _says_running(step.result)
     if unfinished or reply.process is not None:
@@ -82,6 +85,16 @@ def printed(text: str) -> str:
 def is_abridged(reply: Reply) -> bool:
     """Whether the agent or its telemetry left some of the output out."""
     return reply.cut or re.search(_ELISION, reply.text or "") is not None
+
+
+def _outlasted_timeout(step: Step, arguments: dict[str, Any], text: str | None) -> bool:
+    """Claude Code moves such a command to the background, and records a success with the output so far."""
+    if step.tool != "Bash":
+        return False
+    timeout = arguments.get("timeout")
+    over = (step.end - step.start) / 1e6 - (timeout if type(timeout) is int and timeout > 0 else _TIMEOUT_MS)
+    # A much longer step may have waited for approval, and then its summary shows that it ended.
+    return over >= 0 and (over < _MOVING_MS or not summaries_in(text or ""))
 
 
 def _says_running(result: Any) -> bool:

@@ -1,5 +1,7 @@
 """What one step runs and edits."""
 
+import json
+import re
 import shlex
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -24,6 +26,12 @@ _REFUSALS = (
     *("error:", "error ", "<tool_use_error>", "failed to", "apply_patch verification failed", "erro:"),
     *("no replacement was performed", "your proposed edit has introduced", "patch rejected"),
     *("the user doesn't want to proceed", "could not find", "invalid `", "file already exists at"),
+)
+
+# How Claude Code, OpenCode and Codex report a call that they were not allowed to start.
+_DENIAL = (
+    r"the call was rejected|The user (?:has specified a rule which prevents|rejected permission)"
+    r"|exec_command failed[^\n]*?\bRejected\("
 )
 
 
@@ -118,17 +126,39 @@ def viewed_paths(step: Step, start: str = "") -> list[str]:
     return [tidy(path)] if path and not (kind_of(step.tool) == "edit" and editor_changes(step)) else []
 
 
+def was_denied(step: Step) -> bool:
+    """Whether the call was not permitted, so that none of it ran."""
+    if step.status != "error":
+        return False
+    return any(isinstance(said, str) and re.match(_DENIAL, said) for said in (step.error, step.result))
+
+
 def was_refused(step: Step) -> bool:
     """Whether a call to an editor failed."""
     if step.status == "error" or step.exit_code:
         return True
     result = step.result
+    if _shows_what_it_wrote(step):
+        return False
     if isinstance(result, dict) and (result.get("error") or result.get("success") is False):
         return True
     if result is None or (isinstance(result, str) and len(result) < 6):
         return False
     reply = reply_of(step)
     return bool(reply.exit_code) or (reply.text or "")[:80].lstrip().lower().startswith(_REFUSALS)
+
+
+def _shows_what_it_wrote(step: Step) -> bool:
+    """The result of Claude Code's `Write` is the file, whose own words are no refusal."""
+    if step.tool != "Write" or not isinstance(step.arguments, dict):
+        return False
+    content = step.arguments.get("content")
+    if not isinstance(content, str):
+        return step.partial_arguments and step.partial_result
+    try:
+        return bool(content == step.result or json.loads(content) == step.result)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _hides_command(step: Step) -> bool:

@@ -15,7 +15,7 @@ from otel_evals.coding.places import aside_folder, sort_of
 from otel_evals.coding.processes import Processes
 from otel_evals.coding.replies import Reply, reply_of
 from otel_evals.coding.sessions import folder_after
-from otel_evals.coding.steps import script_of, was_refused
+from otel_evals.coding.steps import script_of, was_denied, was_refused
 from otel_evals.coding.tools import kind_of
 from otel_evals.coding.verdicts import tool_verdict
 from otel_evals.model.run import Step
@@ -41,7 +41,8 @@ class Recognition(Struct, frozen=True):
 class Timeline:
     """Every change and test run in the order of the steps. `workspace` decides which changes matter."""
 
-    def __init__(self, steps: Sequence[Step], recognition: Recognition) -> None:
+    def __init__(self, steps: Sequence[Step], recognition: Recognition, messages: Sequence[str] = ()) -> None:
+        """`messages` are what the agent was told after its task."""
         self.edits: list[Edit] = []
         self.trials: list[Trial] = []
         self.folders: set[str] = set()
@@ -59,10 +60,13 @@ class Timeline:
             kind = kind_of(step.tool)
             if kind != "other" or by_case:
                 self._add(step, kind)
-            elif processes.logs:
+            elif processes.logs or processes.background.calls:
                 processes.follow(step)
+        processes.background.notify(messages)
 
     def _add(self, step: Step, kind: str) -> None:
+        if was_denied(step):
+            return
         is_test, is_edit = self._recognition.is_test, self._recognition.is_edit
         known = len(self.trials)
         if kind in ("shell", "poll") and ((script := self._script(step)).commands or not script.complete):
@@ -109,6 +113,7 @@ class Timeline:
         edit_doubt = step.doubt or (None if edits else _UNDECIDED)
         rounds: list[list[Command]] = []
         call = Call(step, reply_of(step), step, script, rounds)
+        self._processes.background.start(call)
         tests, doubt, by_output = self._tests_in(call, script)
         first_edit, in_round = len(self.edits), False
         start = self.starts.get(step, "")

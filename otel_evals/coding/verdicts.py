@@ -189,6 +189,8 @@ def _overall(summaries: Sequence[Summary], *, succeeded: bool, nested: bool) -> 
 
 def _weighed(said: Verdict | None, reply: Reply, errored: bool, *, proved: bool, to_blame: bool) -> Verdict:
     code = reply.exit_code
+    if said and reply.interrupted and "cancelled" in said.line:
+        return Verdict("unclear", said.line)  # Node counts the tests that the timeout stopped.
     if said and said.result in ("failed", "unclear"):
         return said
     if reply.process is not None:

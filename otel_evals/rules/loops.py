@@ -10,9 +10,20 @@ from msgspec import Meta
 
 from otel_evals.coding.changes import Change
 from otel_evals.coding.places import sort_of
-from otel_evals.coding.repeats import canonical, end_identically, has_outcome, is_poll, outcome_of
+from otel_evals.coding.repeats import (
+    canonical,
+    end_identically,
+    has_outcome,
+    has_request,
+    is_poll,
+    leaves_a_process,
+    outcome_of,
+    reads_a_log,
+    request_of,
+)
 from otel_evals.coding.timeline import Recognition, Timeline
-from otel_evals.model.run import Run, Step
+from otel_evals.coding.tools import kind_of
+from otel_evals.model.run import UNNAMED_TOOL, Run, Step
 from otel_evals.rules.base import PASSED, Finding, Options, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.patterns import Pattern
 
@@ -66,8 +77,20 @@ class LoopSearch:
         self.uncertain: set[Step] = set()
         """Steps that may not have happened, or may be among those to ignore."""
         self.outcomes: dict[Step, object] = {}
+        self.steps: Sequence[Step] = ()
+
+    @cached_property
+    def first_detached(self) -> Step | None:
+        return next(filter(leaves_a_process, self.steps), None)
+
+    def waits(self, step: Step) -> bool:
+        """Reading a log again is waiting only if something may be writing it."""
+        if is_poll(step):
+            return True
+        return reads_a_log(step) and (first := self.first_detached) is not None and first.number < step.number
 
     def loops(self, steps: Sequence[Step]) -> Iterator[_Loop]:
+        self.steps = steps
         threads = self.threads(steps)
         for thread in threads:
             yield from self.cycles(thread)
@@ -109,7 +132,7 @@ class LoopSearch:
 
     def confirmed(self, steps: Sequence[Step], period: int, needed: int) -> Iterator[_Loop]:
         """The loops among steps whose calls repeat, now looking at their results."""
-        for waits, group in groupby(steps, is_poll):
+        for waits, group in groupby(steps, self.waits):
             working = [] if waits else list(group)
             for sure, repeats in ((True, self.surely_repeats), (False, self.may_end_alike)):
                 for start, end in _stretches(working, period, needed, repeats):
@@ -121,7 +144,7 @@ class LoopSearch:
         return self.outcomes[step]
 
     def is_whole(self, step: Step) -> bool:
-        lacking = step.arguments is None or step.partial_arguments or step.partial_result
+        lacking = not has_request(step) or step.partial_result
         return not lacking and step not in self.uncertain and has_outcome(step)
 
     def surely_repeats(self, first: Step, second: Step) -> bool:
@@ -150,15 +173,16 @@ class LoopSearch:
         limit = self.options.max_repeats
         calls: dict[tuple[int, str], dict[str | None, list[Step]]] = {}
         for step in steps:
-            known = step.arguments is not None and not step.partial_arguments
             by_arguments = calls.setdefault((step.invocation, step.tool), {})
-            by_arguments.setdefault(canonical(step.arguments) if known else None, []).append(step)
+            by_arguments.setdefault(canonical(request_of(step)) if has_request(step) else None, []).append(
+                step
+            )
         for by_arguments in calls.values():
             unknown = by_arguments.pop(None, [])[: limit + 1]
             for same in by_arguments.values() or [[]]:
                 if len(same) + len(unknown) <= limit:
                     continue
-                same = [step for step in (*same, *unknown) if not is_poll(step)]
+                same = [step for step in (*same, *unknown) if not self.waits(step)]
                 counts = Counter(filter(None, map(self.outcome, same)))
                 usual = max(counts, key=counts.__getitem__, default=None)
                 alike = [step for step in same if self.outcome(step) in (usual, None)]
@@ -201,7 +225,8 @@ def _may_repeat(first: Step, second: Step) -> bool:
     if one == other or one is None or other is None:
         return True
     if not first.partial_arguments and not second.partial_arguments:
-        return False
+        return kind_of(first.tool) == "shell" and request_of(first) == request_of(second)
+    one, other = request_of(first), request_of(second)
     if isinstance(one, dict) and isinstance(other, dict):
         return all(one[key] == other[key] for key in one.keys() & other.keys())
     return type(one) is not type(other) or str(one).startswith(str(other)) or str(other).startswith(str(one))
@@ -217,7 +242,7 @@ def _settled(steps: list[Step]) -> list[Step]:
             batches.append([step])
     for batch in batches:
         if len(batch) > 1:
-            batch.sort(key=lambda step: (step.tool, canonical(step.arguments)))
+            batch.sort(key=lambda step: (step.tool, canonical(request_of(step))))
     return [step for batch in batches for step in batch]
 
 
@@ -237,9 +262,12 @@ def _shown(loop: _Loop) -> Sequence[Step]:
 
 def _undecided(run: Run, loop: _Loop) -> Finding:
     seen, shown = f"{_described(loop).removesuffix(' and').rstrip(',')}, and may be a loop", _shown(loop)
+    if refused := next((s for s in loop.steps if s.tool == UNNAMED_TOOL and not s.span_id), None):
+        why = f"the agent records nothing of a call that it refuses as invalid, as at step {refused.number}"
+        return Finding("inconclusive", f"{seen}: {why}", shown)
     if doubted := next((step for step in loop.steps if step.doubt), None):
         return unrecorded(run, "tools", f"{seen}: step {doubted.number} {doubted.doubt}", *shown)
-    if any(step.arguments is None or step.partial_arguments for step in loop.steps):
+    if not all(map(has_request, loop.steps)):
         return unrecorded(run, "arguments", f"{seen}: the arguments were not fully recorded", *shown)
     if any(step.result is None or step.partial_result for step in loop.steps):
         return unrecorded(run, "results", f"{seen}: the results were not fully recorded", *shown)
