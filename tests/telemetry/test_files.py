@@ -233,7 +233,16 @@ def test_a_file_reached_twice_is_read_once_and_a_loop_of_links_ends(saved):
     assert read("in", "in/t", "./in/t") == (NAMES, [])
 
 
-@pytest.mark.parametrize("data", [b"", b"\r\n\r\n", codecs.BOM_UTF8, codecs.BOM_UTF16, gzip.compress(b"")])
+EMPTY = {
+    "no bytes": b"",
+    "blank lines": b"\r\n\r\n",
+    "UTF-8 mark": codecs.BOM_UTF8,
+    "UTF-16 mark": codecs.BOM_UTF16,
+    "gzip": gzip.compress(b""),
+}
+
+
+@pytest.mark.parametrize("data", EMPTY.values(), ids=EMPTY)
 def test_an_empty_file_is_no_traces_with_a_warning(saved, data):
     assert read(saved(data)) == ([], ["t: the file is empty"])
 
