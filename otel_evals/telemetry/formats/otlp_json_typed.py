@@ -58,7 +58,7 @@ class _Link(_Attributed, frozen=True):
     flags: Raw = _ABSENT
 
 
-class _Span(_Wire, frozen=True):
+class _Span(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
     """msgspec looks for each key where the last one ended, so fields are in the order writers use."""
 
     trace_id: str
@@ -77,6 +77,15 @@ class _Span(_Wire, frozen=True):
     links: tuple[_Link, ...] = ()
     dropped_links_count: Raw = _ABSENT
     trace_state: Raw = _ABSENT
+    attributes_by_key: Any = None
+
+    def __post_init__(self) -> None:
+        """Frees the pairs at once, so that the next span reuses memory that is still in the cache."""
+        by_key = self.attributes_by_key = {}
+        for pair in self.attributes:
+            value = pair.value
+            by_key[pair.key] = value.string_value or value.int_value or _value(value)
+        self.attributes = ()
 
 
 class _Log(_Attributed, frozen=True):
@@ -171,10 +180,6 @@ def _add_spans(scoped: _ScopeSpans, resource: Attributes, spans: list[Span]) -> 
             span_id = canonical_id(span_id)
         if not (trace_id and span_id):
             return False
-        attributes = {}
-        for pair in span.attributes:
-            value = pair.value
-            attributes[pair.key] = value.string_value or value.int_value or _value(value)
         status = span.status
         spans.append(
             Span(
@@ -184,7 +189,7 @@ def _add_spans(scoped: _ScopeSpans, resource: Attributes, spans: list[Span]) -> 
                 span.name,
                 span.start_time_unix_nano,
                 span.end_time_unix_nano,
-                attributes,
+                span.attributes_by_key,
                 resource,
                 scope,
                 span.kind,
