@@ -1,7 +1,7 @@
 """Fuzzes the shell reader, and the rules on top of it. No input is ever run.
 
 pip install atheris
-python fuzz/shell.py -max_total_time=60 -timeout=5
+python fuzz/parser.py -max_total_time=60 -timeout=5
 """
 
 import sys
@@ -9,11 +9,13 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["otel_evals.coding"]):
-    from otel_evals.coding import runners, shell, writers  # noqa: F401 - imported lazily otherwise
+    from otel_evals.coding.edits import file_commands  # noqa: F401
+    from otel_evals.coding.shell import parser  # noqa: F401
     from otel_evals.coding.steps import commands_of, edits_of
+    from otel_evals.coding.test_runs import runners  # noqa: F401
     from otel_evals.model.run import Run, Step
-    from otel_evals.rules.loops import Looping, NoLoops
-    from otel_evals.rules.testing import TestsBeforeConcluding
+    from otel_evals.rules.coding.testing import TestsBeforeConcluding
+    from otel_evals.rules.steps.loops import Looping, NoLoops
 
 RULES = [TestsBeforeConcluding(tests_before_concluding=True), NoLoops(no_loops=Looping(max_repeats=1))]
 # Each byte above 127 stands for one of these, so that mutations reach past the parser.

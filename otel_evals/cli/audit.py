@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import click
 
-from otel_evals.authoring.auditing import Audit, Auditor, CaseAudit
+from otel_evals.audit.audit import Audit, Auditor, CaseAudit
 from otel_evals.cli import console, options
 from otel_evals.model.results import EXIT_CODES
 from otel_evals.model.text import counted, printable
 from otel_evals.replay import Replay
+from otel_evals.reports.common.layout import SIGNS, Layout
 from otel_evals.reports.json_output import of_document
-from otel_evals.reports.layout import SIGNS, Layout
 from otel_evals.trajectory.reading import Reading
 
 _MOST_LISTED = 24

@@ -16,10 +16,10 @@ from otel_evals.history.comparing import compare
 from otel_evals.history.summary import RoundSummary, summarize
 from otel_evals.model.results import EXIT_CODES
 from otel_evals.model.text import printable
+from otel_evals.reports.common.layout import inert
 from otel_evals.reports.comparison import as_text
 from otel_evals.reports.documents import Compared
 from otel_evals.reports.json_output import of_document
-from otel_evals.reports.layout import inert
 
 
 @click.command("compare")

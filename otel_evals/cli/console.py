@@ -14,7 +14,7 @@ import click
 
 from otel_evals.errors import OtelEvalsError
 from otel_evals.model.text import counted, printable
-from otel_evals.reports.layout import ASCII_SIGNS, Layout, inert
+from otel_evals.reports.common.layout import ASCII_SIGNS, Layout, inert
 
 _WIDEST = 120
 _MOST_WARNINGS = 20

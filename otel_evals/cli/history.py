@@ -9,10 +9,10 @@ from otel_evals.cli import console, options
 from otel_evals.history import DEFAULT_PATH, reading
 from otel_evals.history.reading import Round, TrendPoint
 from otel_evals.model.text import counted, printable
+from otel_evals.reports.common.figures import fraction
+from otel_evals.reports.common.layout import SIGNS, cells, inert, padded
 from otel_evals.reports.documents import History, Trend
-from otel_evals.reports.figures import fraction
 from otel_evals.reports.json_output import of_document
-from otel_evals.reports.layout import SIGNS, cells, inert, padded
 
 _HEADER = ("Round", "Recorded (UTC)", "Label or commit", "Verdict")
 _MOST_FIGURES = 4

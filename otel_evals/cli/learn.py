@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import click
 
-from otel_evals.authoring.learning import learn
 from otel_evals.cli import console, options
 from otel_evals.errors import TraceError
+from otel_evals.learn.draft import learn
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted
 from otel_evals.replay import Replay

@@ -10,14 +10,14 @@ from otel_evals.cases.case import Case
 from otel_evals.cli import console
 from otel_evals.errors import OtelEvalsError
 from otel_evals.evaluate import Evaluator, JudgedRun
-from otel_evals.live.watch import Verdict
 from otel_evals.model.results import CaseResult, RunCounts
 from otel_evals.model.run import Run
 from otel_evals.model.text import printable
 from otel_evals.replay import Replay
-from otel_evals.reports.layout import SIGNS, Layout, inert
+from otel_evals.reports.common.layout import SIGNS, Layout, inert
 from otel_evals.reports.terminal import explain
 from otel_evals.trajectory import Reading
+from otel_evals.watch.checker import Verdict
 
 _MOST_RUNS_WITHOUT_CASES = 200
 

@@ -210,7 +210,7 @@ def _publishing(
     if len(set(files)) < len(files):
         raise click.UsageError("--junit, --html and --markdown each need a file of their own.")
     if export_results:
-        from otel_evals.reports.events import require_endpoint
+        from otel_evals.reports.otlp_events import require_endpoint
 
         require_endpoint()
     return Publishing(

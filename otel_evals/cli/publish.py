@@ -11,7 +11,8 @@ from otel_evals.cli.report_files import write_report
 from otel_evals.evaluate import Evaluator
 from otel_evals.model.results import EXIT_CODES, Report
 from otel_evals.replay import Replay
-from otel_evals.reports import advice, json_output, terminal
+from otel_evals.reports import json_output, terminal
+from otel_evals.reports.common import advice
 from otel_evals.trajectory.reading import Reading
 
 _ROUNDS_IN_TREND = 30
@@ -105,7 +106,7 @@ def _write_page(path: Path, report: Report, replay: Replay, publishing: Publishi
 
 def _export(report: Report, label: str | None) -> None:
     from otel_evals.history.recording import git_commit
-    from otel_evals.reports.events import export
+    from otel_evals.reports.otlp_events import export
 
     if warning := export(report, commit=git_commit(), label=label):
         console.warn([warning])

@@ -15,10 +15,10 @@ from otel_evals.history.reading import require_case
 from otel_evals.history.reviewing import Agreement, Item
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
+from otel_evals.reports.common.figures import fraction
+from otel_evals.reports.common.layout import inert
 from otel_evals.reports.documents import Review
-from otel_evals.reports.figures import fraction
 from otel_evals.reports.json_output import of_document
-from otel_evals.reports.layout import inert
 from otel_evals.trajectory.reading import Reading
 
 _ANSWERS = {spelling: word for word in ("pass", "fail", "skip", "quit") for spelling in (word, word[0])}

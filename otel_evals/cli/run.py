@@ -11,12 +11,12 @@ import click
 from otel_evals.cli import console, options
 from otel_evals.cli.live_options import FOLDER, SETTLE_SECONDS, holds_files, seconds, store_folder
 from otel_evals.cli.publish import check_and_publish
-from otel_evals.live.attempts import Attempt, plan
-from otel_evals.live.environment import Protocol
-from otel_evals.live.refusals import Refusals
-from otel_evals.live.runner import Dropped, Round, Settings
-from otel_evals.live.store import Store
 from otel_evals.model.text import counted
+from otel_evals.receiver.refusals import Refusals
+from otel_evals.receiver.store import Store
+from otel_evals.runner.attempts import Attempt, plan
+from otel_evals.runner.environment import Protocol
+from otel_evals.runner.round import Dropped, Round, Settings
 from otel_evals.trajectory.reading import Reading
 
 _EXIT_BY_SIGNAL = 128

@@ -12,15 +12,15 @@ from otel_evals.cli import console, options
 from otel_evals.cli.live_options import FOLDER, PORT, SETTLE_SECONDS, holds_files, seconds, size, store_folder
 from otel_evals.cli.live_output import Announcer, LivePage
 from otel_evals.cli.publish import check_and_publish
-from otel_evals.live.access import Access, Tls
-from otel_evals.live.intake import Intake
-from otel_evals.live.receiver import Ports, receive
-from otel_evals.live.refusals import Refusals
-from otel_evals.live.signals import stop_signal
-from otel_evals.live.store import LARGEST_REQUEST, Store
-from otel_evals.live.watcher import watching
+from otel_evals.receiver.access import Access, Tls
+from otel_evals.receiver.intake import Intake
+from otel_evals.receiver.refusals import Refusals
+from otel_evals.receiver.server import Ports, receive
+from otel_evals.receiver.signals import stop_signal
+from otel_evals.receiver.store import LARGEST_REQUEST, Store
 from otel_evals.telemetry.limits import MAX_REQUEST_BYTES, MIB
 from otel_evals.trajectory.reading import Reading
+from otel_evals.watch.process import watching
 
 _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
 

@@ -14,9 +14,10 @@ from otel_evals.cli.report_files import ReportPath, write_report
 from otel_evals.errors import OtelEvalsError
 from otel_evals.model.run import Run
 from otel_evals.replay import Replay
-from otel_evals.reports import advice, shown, tree
-from otel_evals.reports.diagnosis import Lack, lacks, summary
-from otel_evals.reports.layout import Layout
+from otel_evals.reports import show_json, tree
+from otel_evals.reports.common import advice
+from otel_evals.reports.common.diagnosis import Lack, lacks, summary
+from otel_evals.reports.common.layout import Layout
 from otel_evals.trajectory.reading import Reading
 
 
@@ -69,8 +70,8 @@ def command(
         if drawn and not runs:
             raise OtelEvalsError(f"--run {prefix}: no run's id starts like that")
         if layout is None:
-            head = shown.Shown(traces_without_agent=replay.left_out.traces, warnings=replay.warnings)
-            console.write(shown.document(head, (zlib.decompress(run.packed) for run in runs)))
+            head = show_json.Shown(traces_without_agent=replay.left_out.traces, warnings=replay.warnings)
+            console.write(show_json.document(head, (zlib.decompress(run.packed) for run in runs)))
             if not runs:
                 console.tell(advice.no_agent(replay.left_out, content=content))
         else:
@@ -85,7 +86,7 @@ def _draw(run: Run, *, prefix: str, layout: Layout | None, content: bool) -> _Dr
     if not run.id.startswith(prefix):
         return None
     if layout is None:
-        return _Drawn(run.id, zlib.compress(shown.as_json(run, content=content), 1))
+        return _Drawn(run.id, zlib.compress(show_json.as_json(run, content=content), 1))
     text = tree.render(run, layout=layout, content=content)
     return _Drawn(run.id, zlib.compress(text.encode(), 1), lacks(run))
 

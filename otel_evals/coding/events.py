@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from otel_evals.coding.changes import Change
-from otel_evals.coding.commands import Command, Script
-from otel_evals.coding.replies import Reply
-from otel_evals.coding.summaries import from_runners, summaries_in
-from otel_evals.coding.verdicts import Verdict, shell_verdicts, tool_verdict
+from otel_evals.coding.edits.changes import Change
+from otel_evals.coding.shell.commands import Command, Script
+from otel_evals.coding.test_runs.summaries import from_runners, summaries_in
+from otel_evals.coding.test_runs.verdict import Verdict, shell_verdicts, tool_verdict
+from otel_evals.coding.tool_results import Reply
 from otel_evals.model.run import Step
 
 NOT_RECORDED = "has no recorded command"

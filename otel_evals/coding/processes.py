@@ -3,12 +3,12 @@
 import re
 from posixpath import basename
 
-from otel_evals.coding.background import Background
-from otel_evals.coding.commands import operands
+from otel_evals.coding.agents.claude_code import Background
 from otel_evals.coding.events import Call
-from otel_evals.coding.replies import reply_of
+from otel_evals.coding.shell.commands import operands
 from otel_evals.coding.steps import polled_process, viewed_paths
-from otel_evals.coding.summaries import summaries_in
+from otel_evals.coding.test_runs.summaries import summaries_in
+from otel_evals.coding.tool_results import reply_of
 from otel_evals.model.run import Step
 
 _INTERRUPTS = ("\x03", "C-c")

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from otel_evals.coding.background import exit_code_in
-from otel_evals.coding.commands import Command
-from otel_evals.coding.replies import reply_of
+from otel_evals.coding.agents.claude_code import exit_code_in
+from otel_evals.coding.shell.commands import Command
 from otel_evals.coding.steps import changes_of, polled_process, script_of, viewed_paths
+from otel_evals.coding.tool_results import reply_of
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.run import Step
 
@@ -111,7 +111,7 @@ def reads_a_log(step: Step) -> bool:
 
 
 def _works(commands: Sequence[Command]) -> bool:
-    from otel_evals.coding.runners import purpose_of
+    from otel_evals.coding.test_runs.runners import purpose_of
 
     return any(purpose_of(command.words) == "tests" or changes_of(command) for command in commands)
 

@@ -6,14 +6,22 @@ import shlex
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from otel_evals.coding.cells import cell_as_shell
-from otel_evals.coding.changes import Change
-from otel_evals.coding.code_mode import as_shell, is_code_mode, polled_session
-from otel_evals.coding.commands import UNKNOWN, UNREADABLE, VIEWERS, Command, Script, as_written, operands
-from otel_evals.coding.editors import editor_changes, path_argument
-from otel_evals.coding.paths import resolved, tidy
-from otel_evals.coding.places import aside_folder, sort_of
-from otel_evals.coding.replies import reply_of
+from otel_evals.coding.agents.codex import as_shell, is_code_mode, polled_session
+from otel_evals.coding.edits.changes import Change
+from otel_evals.coding.edits.editors import editor_changes, path_argument
+from otel_evals.coding.edits.file_kinds import aside_folder, sort_of
+from otel_evals.coding.edits.notebooks import cell_as_shell
+from otel_evals.coding.edits.paths import resolved, tidy
+from otel_evals.coding.shell.commands import (
+    UNKNOWN,
+    UNREADABLE,
+    VIEWERS,
+    Command,
+    Script,
+    as_written,
+    operands,
+)
+from otel_evals.coding.tool_results import reply_of
 from otel_evals.coding.tools import kind_of, runs_python, words_of
 from otel_evals.model.run import Step
 
@@ -74,7 +82,7 @@ def edits_of(step: Step) -> Edits:
 
 
 def changes_of(command: Command) -> list[Change]:
-    from otel_evals.coding.writers import own_changes, redirected_changes
+    from otel_evals.coding.edits.file_commands import own_changes, redirected_changes
 
     return redirected_changes(command) + own_changes(command)
 
@@ -97,7 +105,7 @@ def script_of(step: Step, start: str = "") -> Script:
             return _NOTHING
     else:
         return _NOTHING
-    from otel_evals.coding.shell import read_script
+    from otel_evals.coding.shell.parser import read_script
 
     script = read_script(text, _folder(arguments) or start)
     cut = step.partial_arguments and not isinstance(arguments, dict)

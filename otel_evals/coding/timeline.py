@@ -6,18 +6,18 @@ from posixpath import basename
 from msgspec import Struct
 from msgspec.structs import replace
 
-from otel_evals.coding.changes import Change
-from otel_evals.coding.commands import BYSTANDERS, Command, Script
-from otel_evals.coding.editors import editor_changes
+from otel_evals.coding.edits.changes import Change
+from otel_evals.coding.edits.editors import editor_changes
+from otel_evals.coding.edits.file_kinds import aside_folder, sort_of
+from otel_evals.coding.edits.git import did_nothing
 from otel_evals.coding.events import NOT_RECORDED, Call, Edit, Trial
-from otel_evals.coding.git import did_nothing
-from otel_evals.coding.places import aside_folder, sort_of
 from otel_evals.coding.processes import Processes
-from otel_evals.coding.replies import Reply, reply_of
-from otel_evals.coding.sessions import folder_after
+from otel_evals.coding.shell.commands import BYSTANDERS, Command, Script
+from otel_evals.coding.shell.working_directory import folder_after
 from otel_evals.coding.steps import script_of, was_denied, was_refused
+from otel_evals.coding.test_runs.verdict import tool_verdict
+from otel_evals.coding.tool_results import Reply, reply_of
 from otel_evals.coding.tools import kind_of
-from otel_evals.coding.verdicts import tool_verdict
 from otel_evals.model.run import Step
 
 _UNDECIDED = "may fit the case's pattern"
@@ -153,7 +153,7 @@ class Timeline:
 
     def _tests_in(self, call: Call, script: Script) -> tuple[set[Command], str | None, bool]:
         """The commands that run tests, any doubt about that, and whether only their output can tell."""
-        from otel_evals.coding.runners import purpose_of
+        from otel_evals.coding.test_runs.runners import purpose_of
 
         is_test, is_runner = self._recognition.is_test, self._recognition.is_runner
         fits = is_test(call.step) if is_test else True
@@ -175,7 +175,7 @@ class Timeline:
         return set(unknown[-1:]), None, True
 
     def _changes(self, command: Command, call: Call, script: Script, tests: set[Command]) -> list[Change]:
-        from otel_evals.coding.writers import own_changes, redirected_changes
+        from otel_evals.coding.edits.file_commands import own_changes, redirected_changes
 
         failed = _failed(call.step, call.reply)
         if command.fallback_for and tests.issuperset(command.fallback_for) and _green(call.reply):
@@ -192,8 +192,8 @@ class Timeline:
 
     def _script_changes(self, command: Command) -> list[Change]:
         """What a script does that the agent wrote earlier in the run."""
-        from otel_evals.coding.runners import script_path
-        from otel_evals.coding.writers import script_changes
+        from otel_evals.coding.edits.file_commands import script_changes
+        from otel_evals.coding.test_runs.runners import script_path
 
         path = script_path(command.words)
         if path is None:

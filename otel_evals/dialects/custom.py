@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from otel_evals import yaml_source
-from otel_evals.dialects.dialect import Dialect, Field, Fields, Marker, Role, Source
-from otel_evals.dialects.genai import prompt_or_text, reply_or_text
+from otel_evals.dialects.builtin.genai import prompt_or_text, reply_or_text
+from otel_evals.dialects.spec import Dialect, Field, Fields, Marker, Role, Source
 from otel_evals.dialects.values import parsed
 from otel_evals.errors import CaseError
 

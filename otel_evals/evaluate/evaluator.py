@@ -10,7 +10,7 @@ from otel_evals.cases.binding import Binder
 from otel_evals.cases.case import Case
 from otel_evals.errors import CaseError
 from otel_evals.evaluate.checking import Checked, Checker, as_result, verdict_of
-from otel_evals.evaluate.summing import JudgedRun, summed_up
+from otel_evals.evaluate.summary import JudgedRun, summed_up
 from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.model.text import printable

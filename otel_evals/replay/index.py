@@ -4,10 +4,10 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from otel_evals.replay.rereading import Bucket, Pickup
+from otel_evals.replay.first_pass import Place, Survey
+from otel_evals.replay.partition import Share, Task
+from otel_evals.replay.second_pass import Bucket, Pickup
 from otel_evals.replay.settling import Group
-from otel_evals.replay.shares import Share, Task
-from otel_evals.replay.survey import Place, Survey
 from otel_evals.telemetry.files.reader import Range
 from otel_evals.telemetry.files.sources import Source
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from otel_evals.errors import OtelEvalsError
-from otel_evals.replay.rereading import Bucket, Pickup, pack_parcels, settle_from_parcels
+from otel_evals.replay.second_pass import Bucket, Pickup, pack_parcels, settle_from_parcels
 from otel_evals.replay.settling import Job, Outcome
 
 Result = TypeVar("Result")

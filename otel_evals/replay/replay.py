@@ -18,12 +18,12 @@ from typing import Self, TypeVar
 from msgspec import Struct, field
 
 from otel_evals.model.run import Run
+from otel_evals.replay.first_pass import survey, survey_everything
 from otel_evals.replay.index import Index
+from otel_evals.replay.partition import Sizes, Task, plan
 from otel_evals.replay.pool import LocalPool, Pool, default_workers, tuned_for_churn
-from otel_evals.replay.rereading import Bucket, cost_of, load, settle_from_files
+from otel_evals.replay.second_pass import Bucket, cost_of, load, settle_from_files
 from otel_evals.replay.settling import Group, Job, Outcome, joined_groups
-from otel_evals.replay.shares import Sizes, Task, plan
-from otel_evals.replay.survey import survey, survey_everything
 from otel_evals.telemetry.files.notes import MAX_NOTES, Note, Notes, describe
 from otel_evals.telemetry.files.sources import Found, Source, find_sources
 from otel_evals.trajectory import Reading, assemble, read_trace
@@ -117,7 +117,7 @@ class Replay:
     def _pool(self, job: Job) -> Pool:
         if self._cluster is None:
             return LocalPool(job, self._jobs, self._scratch)
-        from otel_evals.replay.cluster import ClusterPool
+        from otel_evals.replay.dask_pool import ClusterPool
 
         return ClusterPool(job, self._cluster)
 

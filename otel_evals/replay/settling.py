@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from otel_evals.model.run import Run
-from otel_evals.replay.shares import Sizes
+from otel_evals.replay.partition import Sizes
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory import Reading, Trace, assemble, group_traces, read_trace
 

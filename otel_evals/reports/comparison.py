@@ -6,9 +6,9 @@ from itertools import groupby
 from otel_evals.history.statistics import ALPHA
 from otel_evals.model.comparison import CaseChange, Change, Comparison, Standing
 from otel_evals.model.text import printable
-from otel_evals.reports.code_spans import cell, fenced
-from otel_evals.reports.figures import fraction
-from otel_evals.reports.layout import SIGNS, cells, inert, padded
+from otel_evals.reports.common.code_spans import cell, fenced
+from otel_evals.reports.common.figures import fraction
+from otel_evals.reports.common.layout import SIGNS, cells, inert, padded
 
 HEADINGS: dict[Change, str] = {
     "broke": "Broke",

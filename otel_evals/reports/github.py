@@ -6,10 +6,10 @@ from pathlib import Path
 
 from otel_evals.model.results import CaseResult, Report
 from otel_evals.model.text import printable
-from otel_evals.reports import figures
-from otel_evals.reports.explanation import block
-from otel_evals.reports.findings import Account, Problem, accounts, gravest_first
-from otel_evals.reports.layout import Layout, inert
+from otel_evals.reports.common import figures
+from otel_evals.reports.common.explanation import block
+from otel_evals.reports.common.findings import Account, Problem, accounts, gravest_first
+from otel_evals.reports.common.layout import Layout, inert
 
 _MOST_OF_A_LEVEL = 10  # GitHub drops any more from one step.
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})

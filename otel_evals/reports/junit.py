@@ -9,10 +9,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from otel_evals.model.results import Report
 from otel_evals.model.text import printable
-from otel_evals.reports import figures
-from otel_evals.reports.explanation import block
-from otel_evals.reports.findings import GONE, Account, Kind, accounts, gone
-from otel_evals.reports.layout import Layout
+from otel_evals.reports.common import figures
+from otel_evals.reports.common.explanation import block
+from otel_evals.reports.common.findings import GONE, Account, Kind, accounts, gone
+from otel_evals.reports.common.layout import Layout
 
 _TAGS = {"fail": "failure", "inconclusive": "error"}
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error"}

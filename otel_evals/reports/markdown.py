@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from otel_evals.model.results import Report
 from otel_evals.model.text import counted, printable
-from otel_evals.reports import figures
-from otel_evals.reports.code_spans import cell, fenced
+from otel_evals.reports.common import figures
+from otel_evals.reports.common.code_spans import cell, fenced
+from otel_evals.reports.common.explanation import block
+from otel_evals.reports.common.findings import Account, Kind, accounts, gravest_first
+from otel_evals.reports.common.layout import Layout, inert
 from otel_evals.reports.comparison import as_markdown
-from otel_evals.reports.explanation import block
-from otel_evals.reports.findings import Account, Kind, accounts, gravest_first
-from otel_evals.reports.layout import Layout, inert
 
 _SIGNS = {"pass": "✅", "fail": "❌", "inconclusive": "❔"}
 _MOST_ROWS, _MOST_BLOCKS, _MOST_WARNINGS = 25, 10, 5

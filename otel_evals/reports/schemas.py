@@ -10,23 +10,24 @@ from typing import Any
 
 import msgspec
 
-from otel_evals.authoring import auditing
+from otel_evals.audit import audit
 from otel_evals.cases.schema import case_file_schema
 from otel_evals.history import reading, reviewing, summary
 from otel_evals.model import comparison, results, run
-from otel_evals.reports import diagnosis, documents, shown
+from otel_evals.reports import documents, show_json
+from otel_evals.reports.common import diagnosis
 from otel_evals.yaml_source.schema import field_docstrings
 
 _OUTPUTS: dict[str, tuple[type, str]] = {
     "check": (results.Report, "check, run and serve"),
-    "show": (shown.Shown, "show"),
+    "show": (show_json.Shown, "show"),
     "history": (documents.History, "history"),
     "trend": (documents.Trend, "history CASE"),
     "compare": (documents.Compared, "compare"),
     "review": (documents.Review, "review"),
-    "audit": (auditing.Audit, "audit"),
+    "audit": (audit.Audit, "audit"),
 }
-_DEFINED_IN = (comparison, results, run, reading, reviewing, summary, auditing, diagnosis, documents, shown)
+_DEFINED_IN = (comparison, results, run, reading, reviewing, summary, audit, diagnosis, documents, show_json)
 NAMES = ("case", *_OUTPUTS)
 
 

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from otel_evals.model.results import CaseResult, Report, RunResult
 from otel_evals.model.text import counted, printable
-from otel_evals.reports import figures
-from otel_evals.reports.explanation import block
-from otel_evals.reports.findings import Account, Kind, accounts, gravest_first, problems
-from otel_evals.reports.layout import SIGNS, Layout, cells, inert, padded
+from otel_evals.reports.common import figures
+from otel_evals.reports.common.explanation import block
+from otel_evals.reports.common.findings import Account, Kind, accounts, gravest_first, problems
+from otel_evals.reports.common.layout import SIGNS, Layout, cells, inert, padded
 
 # A heading, the kinds of problem under it, and about how many of them are shown.
 _SECTIONS: tuple[tuple[str, tuple[Kind, ...], int], ...] = (

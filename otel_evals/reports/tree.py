@@ -10,8 +10,8 @@ from msgspec import Struct, field
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import WITHHELD, as_text, counted, printable, unmarked
-from otel_evals.reports.diagnosis import lacks
-from otel_evals.reports.layout import Layout, Tone, cells, clipped, inert, padded
+from otel_evals.reports.common.diagnosis import lacks
+from otel_evals.reports.common.layout import Layout, Tone, cells, clipped, inert, padded
 
 _DEEPEST = 12
 _WIDEST_TOOL = 28

@@ -135,7 +135,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         return any(map(glob_matcher(*self.command), commands.texts)) or (False if commands.complete else None)
 
     def _fits_edits(self, step: Step) -> bool | None:
-        from otel_evals.coding.paths import path_matches
+        from otel_evals.coding.edits.paths import path_matches
         from otel_evals.coding.steps import edits_of
 
         edits = edits_of(step)

@@ -5,18 +5,24 @@ from importlib import import_module
 from otel_evals.rules.base import Rule
 
 _FAMILIES = {
-    "calls": ("calls", "never_calls", "only_calls", "count"),
-    "sequence": ("order", "exactly", "in_parallel"),
-    "pairs": ("before", "followed_by", "never_followed_by"),
-    "budgets": ("max_steps", "max_errors", "max_model_calls", "max_tokens", "max_seconds"),
-    "loops": ("no_loops",),
-    "testing": ("tests_before_concluding",),
-    "spans": ("spans",),
+    "steps.calls": ("calls", "never_calls", "only_calls", "count"),
+    "steps.sequence": ("order", "exactly", "in_parallel"),
+    "steps.pairs": ("before", "followed_by", "never_followed_by"),
+    "steps.budgets": ("max_steps", "max_errors", "max_model_calls", "max_tokens", "max_seconds"),
+    "steps.loops": ("no_loops",),
+    "coding.testing": ("tests_before_concluding",),
+    "steps.spans": ("spans",),
     "custom": ("python",),
-    "changes": ("output_is_diff", "max_files_touched", "touches_file", "leaves_unchanged", "lines_changed"),
-    "structure": ("output_is_json", "json_schema"),
-    "references": ("references_exist",),
-    "wording": (
+    "coding.changes": (
+        "output_is_diff",
+        "max_files_touched",
+        "touches_file",
+        "leaves_unchanged",
+        "lines_changed",
+    ),
+    "answer.structure": ("output_is_json", "json_schema"),
+    "answer.references": ("references_exist",),
+    "answer.wording": (
         "contains",
         "not_contains",
         "matches",
@@ -25,8 +31,8 @@ _FAMILIES = {
         "max_length",
         "occurrences",
     ),
-    "proxies": ("steps", "words", "readability", "sentence_length", "repetition"),
-    "judge": ("rubric",),
+    "answer.proxies": ("steps", "words", "readability", "sentence_length", "repetition"),
+    "judge.rubric": ("rubric",),
 }
 _FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in names}
 RULE_NAMES = tuple(_FAMILY_OF)

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any
 from unicodedata import normalize
 
-from otel_evals.coding.paths import with_braces_opened
+from otel_evals.coding.edits.paths import with_braces_opened
 from otel_evals.model.text import as_text
 from otel_evals.rules.time_limit import time_limited
 

@@ -1,9 +1,9 @@
 """From spans to runs: joining traces, merging duplicates, ordering steps, finding gaps."""
 
-from otel_evals.trajectory.filing import file_by_trace, group_traces
-from otel_evals.trajectory.offered import offered_tools
+from otel_evals.trajectory.build import assemble, build_runs, one_run
+from otel_evals.trajectory.grouping import file_by_trace, group_traces
+from otel_evals.trajectory.offered_tools import offered_tools
 from otel_evals.trajectory.reading import Reading
-from otel_evals.trajectory.runs import assemble, build_runs, one_run
 from otel_evals.trajectory.trace import Trace, read_trace
 
 __all__ = [

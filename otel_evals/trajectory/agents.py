@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from otel_evals.dialects.values import as_name
-from otel_evals.trajectory.nodes import Node
+from otel_evals.trajectory.span_tree import Node
 
 
 class Scope(Struct, gc=False):

@@ -6,9 +6,9 @@ from typing import Any
 
 from otel_evals.dialects.messages import Message, Result
 from otel_evals.dialects.values import as_arguments
-from otel_evals.trajectory.calls import Call
 from otel_evals.trajectory.links import SHORTEST_RANDOM_ID
-from otel_evals.trajectory.turns import Turn
+from otel_evals.trajectory.model_calls import Turn
+from otel_evals.trajectory.tool_calls import Call
 
 
 class Dialogue:

@@ -6,11 +6,11 @@ from otel_evals.dialects.values import is_cut_json
 from otel_evals.model.run import UNNAMED_TOOL, Gap
 from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
 from otel_evals.trajectory.agents import Scope
-from otel_evals.trajectory.calls import Call
+from otel_evals.trajectory.inferred_calls import gives_the_answer
 from otel_evals.trajectory.links import since_the_user_spoke
-from otel_evals.trajectory.nodes import Node, has_remote_parent
-from otel_evals.trajectory.turns import Turn, last_own_turn
-from otel_evals.trajectory.unspanned import gives_the_answer
+from otel_evals.trajectory.model_calls import Turn, last_own_turn
+from otel_evals.trajectory.span_tree import Node, has_remote_parent
+from otel_evals.trajectory.tool_calls import Call
 
 _ENCLOSING = ("agent", "workflow")
 _BARE_CALL = "it is one model call with no content and no span around it, so it may be part of a longer run"

@@ -4,9 +4,9 @@ from otel_evals.dialects.values import as_integer
 from otel_evals.model.run import Invocation
 from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
 from otel_evals.trajectory.agents import Scope
-from otel_evals.trajectory.calls import Call
-from otel_evals.trajectory.nodes import Node, has_remote_parent
-from otel_evals.trajectory.turns import Turn
+from otel_evals.trajectory.model_calls import Turn
+from otel_evals.trajectory.span_tree import Node, has_remote_parent
+from otel_evals.trajectory.tool_calls import Call
 
 
 def join_single_turns(scopes: list[Scope], turns: list[Turn], calls: list[Call]) -> None:

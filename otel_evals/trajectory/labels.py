@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from otel_evals.dialects.attempt import CASE
 from otel_evals.dialects.values import as_name
-from otel_evals.trajectory.nodes import Node
+from otel_evals.trajectory.span_tree import Node
 
 ACTIVE_ROLES = ("agent", "model", "tool", "handoff")
 

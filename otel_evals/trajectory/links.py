@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.values import as_name
-from otel_evals.trajectory.filing import CONVERSATION
-from otel_evals.trajectory.nodes import Node
+from otel_evals.trajectory.grouping import CONVERSATION
+from otel_evals.trajectory.span_tree import Node
 
 SHORTEST_RANDOM_ID = 16
 _TOGETHER = 100_000_000

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from otel_evals.dialects.dialect import Dialect
+from otel_evals.dialects.spec import Dialect
 
 
 class Reading(Struct, frozen=True, kw_only=True):

@@ -1,24 +1,13 @@
 """One run from its nodes."""
 
-from otel_evals.dialects.reader import producer_of
+from otel_evals.dialects.resolver import producer_of
 from otel_evals.dialects.values import as_name
 from otel_evals.model.run import Gap, ModelCall, Run
 from otel_evals.trajectory.agents import Scope, assign_scopes
-from otel_evals.trajectory.calls import Call, merged_calls
+from otel_evals.trajectory.conversation import fatal_error, final_answer, user_messages
 from otel_evals.trajectory.dialogue import Dialogue, fill_results
-from otel_evals.trajectory.exchange import fatal_error, final_answer, user_messages
 from otel_evals.trajectory.gaps import hidden_tools, lost_parent, missing_end
-from otel_evals.trajectory.invocations import (
-    final_invocations,
-    join_single_turns,
-    lacks_model_calls,
-    token_totals,
-)
-from otel_evals.trajectory.nodes import Node
-from otel_evals.trajectory.pairing import pair_requests
-from otel_evals.trajectory.steps import numbered_steps
-from otel_evals.trajectory.turns import Turn, merged_turns
-from otel_evals.trajectory.unspanned import (
+from otel_evals.trajectory.inferred_calls import (
     add_asked_calls,
     add_calls_of_loops,
     add_refused_calls,
@@ -27,6 +16,17 @@ from otel_evals.trajectory.unspanned import (
     hosted_calls,
     is_the_answer,
 )
+from otel_evals.trajectory.invocations import (
+    final_invocations,
+    join_single_turns,
+    lacks_model_calls,
+    token_totals,
+)
+from otel_evals.trajectory.model_calls import Turn, merged_turns
+from otel_evals.trajectory.ordering import numbered_steps
+from otel_evals.trajectory.requests import pair_requests
+from otel_evals.trajectory.span_tree import Node
+from otel_evals.trajectory.tool_calls import Call, merged_calls
 
 
 def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) -> Run | None:

@@ -4,15 +4,15 @@ from msgspec import Struct
 
 from otel_evals.dialects.attempt import ATTEMPT_ID, CLOSING_EVENT
 from otel_evals.dialects.events import describes_a_model_call, event_name, flattened
-from otel_evals.dialects.reader import Reader, reader_for
+from otel_evals.dialects.resolver import Reader, reader_for
 from otel_evals.dialects.values import as_integer, as_name
 from otel_evals.model.run import Gap
 from otel_evals.telemetry.records import Batch, LogRecord, Span
 from otel_evals.trajectory.duplicates import distinct_logs, distinct_spans
-from otel_evals.trajectory.filing import ATTEMPT, GROUP
+from otel_evals.trajectory.grouping import ATTEMPT, GROUP
 from otel_evals.trajectory.links import links_of
-from otel_evals.trajectory.nodes import Node, arranged
 from otel_evals.trajectory.reading import Reading
+from otel_evals.trajectory.span_tree import Node, arranged
 
 
 class Trace(Struct):

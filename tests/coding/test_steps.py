@@ -1,6 +1,6 @@
 import pytest
 
-from otel_evals.coding.paths import path_matches
+from otel_evals.coding.edits.paths import path_matches
 from otel_evals.coding.steps import commands_of, edits_of
 from otel_evals.coding.tools import kind_of
 

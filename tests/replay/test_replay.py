@@ -14,7 +14,7 @@ import zstandard
 from msgspec.structs import replace
 
 from otel_evals.errors import OtelEvalsError, TraceError
-from otel_evals.replay import Replay, pool, processes, shares
+from otel_evals.replay import Replay, partition, pool, processes
 from otel_evals.telemetry.formats import otlp_json
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory import Reading, build_runs
@@ -54,14 +54,14 @@ def scattered_day(tmp_path):
 @pytest.fixture
 def records_read(monkeypatch):
     """The offset of each record that this process decodes."""
-    offsets, real = [], shares.read_records
+    offsets, real = [], partition.read_records
 
     def counting(*arguments):
         for record in real(*arguments):
             offsets.append(record.start)
             yield record
 
-    monkeypatch.setattr(shares, "read_records", counting)
+    monkeypatch.setattr(partition, "read_records", counting)
     return offsets
 
 
@@ -73,7 +73,9 @@ def test_results_depend_on_neither_order_nor_files_nor_sizes(tmp_path, seed):
     cuts = [0, *sorted(rng.sample(range(1, len(requests)), rng.randrange(4))), len(requests)]
     for number in range(len(cuts) - 1):
         (tmp_path / str(number)).write_bytes(rng.choice(WRITERS)(requests[cuts[number] : cuts[number + 1]]))
-    sizes = shares.Sizes(**{name: rng.choice([1, 4_000, 30_000, 10**6]) for name in TINY.__struct_fields__})
+    sizes = partition.Sizes(
+        **{name: rng.choice([1, 4_000, 30_000, 10**6]) for name in TINY.__struct_fields__}
+    )
     group_by = rng.choice([None, "session"])
     results, warnings, left_out = replayed(tmp_path, group_by=group_by, jobs=1, sizes=sizes)
     assert (results, warnings, left_out.traces) == (in_memory([request(wire_spans)], group_by), [], 5)
@@ -83,7 +85,7 @@ def test_results_depend_on_neither_order_nor_files_nor_sizes(tmp_path, seed):
     "recording", sorted(FIXTURES.glob("producers/*/good.jsonl")), ids=lambda p: p.parent.name
 )
 def test_real_recordings_give_the_same_runs_a_record_at_a_time(recording):
-    smallest = shares.Sizes(**dict.fromkeys(TINY.__struct_fields__, 1))
+    smallest = partition.Sizes(**dict.fromkeys(TINY.__struct_fields__, 1))
     whole = replayed(recording)
     assert whole[0]
     assert replayed(recording, jobs=1, sizes=smallest) == whole

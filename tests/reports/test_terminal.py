@@ -2,7 +2,7 @@ import pytest
 
 from otel_evals.history.baseline import apply_baseline
 from otel_evals.reports import terminal
-from otel_evals.reports.layout import Layout, cells
+from otel_evals.reports.common.layout import Layout, cells
 
 from support.reports import acts_on_a_log, case, check, hostile_report, rated, report, run, step
 

@@ -1,8 +1,8 @@
 from msgspec.structs import replace
 
 from otel_evals.reports import tree
-from otel_evals.reports.diagnosis import lacks, summary
-from otel_evals.reports.layout import Layout, cells
+from otel_evals.reports.common.diagnosis import lacks, summary
+from otel_evals.reports.common.layout import Layout, cells
 
 from support.reports import HOSTILE, acts_on_a_log
 from support.traces import run_of

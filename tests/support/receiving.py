@@ -89,8 +89,8 @@ def eventually(condition, seconds=60):
 
 def stored(folder):
     """All that a store holds, as one batch."""
-    from otel_evals.live.follow import Follower, store_files
     from otel_evals.telemetry.records import Batch
+    from otel_evals.watch.store_reader import Follower, store_files
 
     batch = Batch()
     for _, export in Follower(folder).unread(store_files(folder)):
@@ -101,10 +101,10 @@ def stored(folder):
 @contextmanager
 def receiver(folder, *, access=None, page=None, cap=None, **limits):
     """A receiver on a thread of this process. Gives its `http` and `grpc` ports."""
-    from otel_evals.live.access import Access
-    from otel_evals.live.intake import Intake
-    from otel_evals.live.receiver import Ports, receive
-    from otel_evals.live.store import Store
+    from otel_evals.receiver.access import Access
+    from otel_evals.receiver.intake import Intake
+    from otel_evals.receiver.server import Ports, receive
+    from otel_evals.receiver.store import Store
 
     listening, stop = Future(), threading.Event()
 

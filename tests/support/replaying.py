@@ -5,7 +5,7 @@ import random
 import signal
 
 from otel_evals.replay import Replay
-from otel_evals.replay.shares import Sizes
+from otel_evals.replay.partition import Sizes
 from otel_evals.trajectory import Reading
 
 from support.traces import request, spans, wire_attributes

@@ -2,7 +2,7 @@
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import unmarked
-from otel_evals.rules.testing import Testing, TestsBeforeConcluding
+from otel_evals.rules.coding.testing import Testing, TestsBeforeConcluding
 
 
 def step(tool, arguments, result="", **more):

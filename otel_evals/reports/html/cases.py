@@ -9,8 +9,9 @@ from otel_evals.history.statistics import interval
 from otel_evals.model.comparison import CaseChange, Change
 from otel_evals.model.results import CheckResult, Outcome, RunCounts, RunResult, Severity
 from otel_evals.model.text import printable
-from otel_evals.reports import comparison, figures
-from otel_evals.reports.findings import Account, Kind, Problem, place
+from otel_evals.reports import comparison
+from otel_evals.reports.common import figures
+from otel_evals.reports.common.findings import Account, Kind, Problem, place
 from otel_evals.reports.html.paths import PathGraph
 from otel_evals.reports.html.texts import lines
 from otel_evals.rules.base import BEFORE_SETTING

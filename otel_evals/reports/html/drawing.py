@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from otel_evals.model.run import ModelCall, Run, Status, Step
 from otel_evals.model.text import printable, unmarked
-from otel_evals.reports.diagnosis import Lack, lacks
+from otel_evals.reports.common.diagnosis import Lack, lacks
 from otel_evals.reports.html.texts import Text, Texts
 from otel_evals.reports.html.timeline import Lane, lanes
-from otel_evals.rules import loops
+from otel_evals.rules.steps import loops
 
 _STEPS_ON_A_PAGE, _CHARACTERS_ON_A_PAGE = 15_000, 6_000_000
 _AROUND = 3

@@ -8,9 +8,9 @@ from otel_evals.history.reading import TrendPoint
 from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
-from otel_evals.reports import figures
-from otel_evals.reports.findings import Account, accounts, gone, gravest_first
-from otel_evals.reports.html import choosing
+from otel_evals.reports.common import figures
+from otel_evals.reports.common.findings import Account, accounts, gone, gravest_first
+from otel_evals.reports.html import selection
 from otel_evals.reports.html.cases import case_view
 from otel_evals.reports.html.document import Heading, LooseRun, Page, document
 from otel_evals.reports.html.drawing import Drawing, Room, draw
@@ -28,8 +28,8 @@ def render_report(
 ) -> str:
     """`runs` reads runs again by id. It is called once, for a bounded number of them."""
     found = gravest_first(sorted(accounts(report), key=_worst_first))
-    drawn = choosing.to_draw(found, report.unmatched_runs)
-    samples = choosing.for_paths(found)
+    drawn = selection.to_draw(found, report.unmatched_runs)
+    samples = selection.for_paths(found)
     sampled = {run.id for sample in samples for run in sample}
     pointed, room = _pointed_steps(report, drawn), Room.shared_by(len(drawn))
 
@@ -52,10 +52,10 @@ def render_report(
             content=content,
         )
         for account, listed, sample in zip(
-            found, choosing.to_list(found, drawn | sampled), samples, strict=True
+            found, selection.to_list(found, drawn | sampled), samples, strict=True
         )
     ]
-    unmatched = [LooseRun(printable(run_id)) for run_id in report.unmatched_runs[: choosing.MOST_LISTED]]
+    unmatched = [LooseRun(printable(run_id)) for run_id in report.unmatched_runs[: selection.MOST_LISTED]]
     page = Page(cases=cases, loose=unmatched, drawings=list(drawings.values()), content=content)
     every = report.summary.runs.total + len(report.unmatched_runs)
     heading = Heading(
@@ -71,10 +71,10 @@ def render_report(
 
 def render_runs(runs: Iterable[Run], *, content: bool) -> str:
     remaining = iter(runs)
-    first = list(islice(remaining, choosing.MOST_DRAWN))
+    first = list(islice(remaining, selection.MOST_DRAWN))
     room = Room.shared_by(len(first))
     drawings = [draw(run, room, (), content=content) for run in first]
-    listed = islice(chain(first, remaining), choosing.MOST_LISTED)
+    listed = islice(chain(first, remaining), selection.MOST_LISTED)
     loose = [LooseRun(printable(run.id), _about(run)) for run in listed]
     every = len(loose) + sum(1 for _ in remaining)
     page = Page(cases=[], loose=loose, drawings=drawings, content=content)
@@ -93,7 +93,7 @@ def _pointed_steps(report: Report, drawn: set[str]) -> dict[str, list[int]]:
     pointed: dict[str, list[Sequence[int]]] = defaultdict(list)
     for run in (run for case in report.cases for run in case.runs if run.id in drawn):
         pointed[run.id] += [check.steps for check in run.checks if check.outcome != "pass"]
-    return {run_id: choosing.in_turn(steps) for run_id, steps in pointed.items()}
+    return {run_id: selection.in_turn(steps) for run_id, steps in pointed.items()}
 
 
 def _about(run: Run) -> str:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from otel_evals.model.results import Outcome, RunResult
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import printable
-from otel_evals.reports.html.choosing import in_turn
+from otel_evals.reports.html.selection import in_turn
 
 _MOST_TOOLS = 14
 _MOST_LINKS = 60

@@ -1,0 +1,1 @@
+"""Tests cases by mutating the runs that pass them."""

@@ -1,1 +1,0 @@
-"""Drafting cases from runs, and testing the cases themselves."""

@@ -1,0 +1,1 @@
+"""Collects an agent's spans inside its own process."""

@@ -1,0 +1,1 @@
+"""Holds what is particular to each coding agent, one module an agent."""

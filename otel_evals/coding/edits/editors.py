@@ -1,0 +1,102 @@
+"""What a call to an editor or patch tool changes."""
+
+from functools import lru_cache
+from typing import Any
+
+from otel_evals.coding.edits.changes import Action, Change
+from otel_evals.coding.edits.patches import patch_changes
+from otel_evals.coding.edits.paths import tidy
+from otel_evals.coding.tools import words_of
+from otel_evals.model.run import Step
+
+_PATH_KEYS = (
+    *("path", "file_path", "filePath", "filepath", "file", "filename", "file_name", "fileName"),
+    *("target_file", "TargetFile", "notebook_path", "absolute_path", "relative_path", "uri"),
+    *("caminho", "arquivo"),
+)
+_SOURCE_KEYS = ("source", "src", "from", "old_path", "oldPath", "source_path", "origem")
+_TARGET_KEYS = ("destination", "dest", "dst", "to", "new_path", "newPath", "destination_path", "destino")
+_CONTENT_KEYS = ("content", "file_text", "contents", "text", "conteudo")
+_PATCH_KEYS = ("input", "patch", "patchText", "patch_text", "diff")
+_VIEWING = ("view", "read", "open", "list")
+_WRITING = {"write", "create", "save", "writefile", "escrever", "criar", "salvar", "gravar"}
+_REMOVING = {"delete", "remove", "apagar", "remover", "excluir"}
+
+
+def path_argument(arguments: dict[str, Any]) -> str | None:
+    return _first(arguments, _PATH_KEYS)
+
+
+def editor_changes(step: Step) -> list[Change]:
+    """A change with no path stands for an edit whose path was not recorded."""
+    arguments, action = step.arguments, _action(step.tool)
+    if isinstance(arguments, str):
+        return _patched(step, arguments) or command_line_changes(arguments, action)
+    if not isinstance(arguments, dict):
+        return [Change("modify", sure=not _also_views(step.tool))]
+    operation = arguments.get("command")
+    if operation in _VIEWING:
+        return []
+    if operation == "create":
+        action = "write"
+    if (target := _first(arguments, _TARGET_KEYS)) and (
+        source := _first(arguments, _SOURCE_KEYS + _PATH_KEYS)
+    ):
+        arrival = Change("write", tidy(target), source=tidy(source))
+        return [arrival] if "copy" in words_of(step.tool) else [arrival, Change("remove", tidy(source))]
+    if path := _first(arguments, _PATH_KEYS):
+        content = _first(arguments, _CONTENT_KEYS) if action == "write" else None
+        sure = operation is not None or not (step.partial_arguments and _also_views(step.tool))
+        return [Change(action, tidy(path), content=content, sure=sure)]
+    if changes := _patched(step, _first(arguments, _PATCH_KEYS) or "") or _listed(arguments, action):
+        return changes
+    return command_line_changes(operation, action) if isinstance(operation, str) else [Change("modify")]
+
+
+def _first(arguments: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+    for key in keys:
+        if isinstance(value := arguments.get(key), str) and value:
+            return value
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _action(tool: str) -> Action:
+    words = set(words_of(tool))
+    if words & _REMOVING and not words & {"lines", "symbol", "code"}:
+        return "remove"
+    return "write" if words & _WRITING else "modify"
+
+
+def _also_views(tool: str) -> bool:
+    """Anthropic's text editor, under its several names, shows files too."""
+    return words_of(tool)[-1] in ("editor", "tool")
+
+
+def _patched(step: Step, patch: str) -> list[Change]:
+    changes = patch_changes(patch)
+    return [*changes, Change("modify", sure=False)] if changes and step.partial_arguments else changes
+
+
+def _listed(arguments: dict[str, Any], action: Action) -> list[Change]:
+    """Several edits in one call."""
+    entries = [entry for value in arguments.values() if isinstance(value, list) for entry in value]
+    paths = [path_argument(entry) for entry in [*entries, *arguments.values()] if isinstance(entry, dict)]
+    for key in ("paths", "files", "file_paths"):
+        if isinstance(listed := arguments.get(key), list):
+            paths += [path for path in listed if isinstance(path, str)]
+    return [Change(action, tidy(path)) for path in paths if path]
+
+
+def command_line_changes(line: str, action: Action) -> list[Change]:
+    """SWE-agent's tools are commands: `create a.py`, `str_replace_editor view a.py`, `edit 3:4`."""
+    words = [word.strip("'\"") for word in line.partition("\n")[0].split()[:3]]
+    if any(word in _VIEWING for word in words[:2]):
+        return []
+    if words[:1] == ["create"] and len(words) > 1:
+        return [Change("write", tidy(words[1]))]
+    if len(words) == 3 and words[0].endswith("editor"):
+        return [Change("write" if words[1] == "create" else "modify", tidy(words[2]))]
+    if len(words) == 1 and ("/" in line or "." in line):
+        return [Change(action, tidy(words[0]))]
+    return [Change("modify")]

@@ -1,0 +1,274 @@
+"""The files that a shell command changes."""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from otel_evals.coding.edits.changes import Action, Change
+from otel_evals.coding.edits.editors import command_line_changes
+from otel_evals.coding.edits.git import git_changes
+from otel_evals.coding.edits.inline_programs import INTERPRETERS, program_changes
+from otel_evals.coding.edits.packages import dependency_changes
+from otel_evals.coding.edits.patches import patch_changes
+from otel_evals.coding.edits.paths import resolved
+from otel_evals.coding.shell.commands import (
+    UNKNOWN,
+    Command,
+    after_options,
+    has_option,
+    operands,
+    option_value,
+)
+from otel_evals.coding.shell.parser import read_script
+from otel_evals.coding.shell.wrappers import SHELLS, found_paths
+
+Arguments = Sequence[str]
+
+# Formatters and linters, each with the options that make it write. With none, it writes unless it checks.
+_FORMATTERS = {
+    **dict.fromkeys(("black", "isort", "rustfmt", "ruff format", "cargo fmt", "go fmt", "mix format"), ""),
+    **dict.fromkeys(("dotnet format", "deno fmt", "dart format", "terraform fmt", "zig fmt"), ""),
+    **dict.fromkeys(("swiftformat", "stylua", "pint", "phpcbf", "php-cs-fixer fix", "dprint fmt"), ""),
+    **dict.fromkeys(("gofmt", "goimports", "gofumpt", "shfmt", "prettier"), "-w --write"),
+    **dict.fromkeys(("clang-format", "autopep8", "yapf", "autoflake", "swift-format"), "-i --in-place"),
+    **dict.fromkeys(("eslint", "oxlint", "stylelint", "ruff", "golangci-lint", "swiftlint"), "--fix"),
+    **dict.fromkeys(("rubocop", "standardrb"), "-a -A --autocorrect --fix"),
+    "biome": "--write --fix --apply",
+    **dict.fromkeys(("cargo fix", "pyupgrade"), ""),
+    "cargo clippy": "--fix",
+    "ktlint": "-F --format",
+}
+_CHECKING = ("--check", "--check-only", "--diff", "--dry-run", "-check", "--verify-no-changes", "--lint")
+# Commands whose last operand is a folder that they make.
+_SCAFFOLDERS = r"(?:\S+ ){1,2}start(?:project|app) |cargo new |sphinx-(?:quickstart|build) |venv |virtualenv "
+_COMPILERS = ("go", "cc", "c++", "gcc", "g++", "clang", "clang++", "rustc", "swiftc")
+_DEVICES = ("/dev/", "/proc/")
+
+
+def redirected_changes(command: Command) -> list[Change]:
+    """What the shell writes for it, even if it then fails."""
+    content = None
+    if command.program == "cat":
+        content = command.stdin
+    elif command.program in ("echo", "printf"):
+        content = " ".join(operands(command.words[1:]))
+    changes = [Change("write", path, content=content) for path in command.overwrites]
+    changes += [Change("append", path) for path in command.appends]
+    return _all_placed(changes, "")
+
+
+def own_changes(command: Command) -> list[Change]:
+    """What the program itself writes."""
+    program, arguments = command.program, command.words[1:]
+    if "--help" in arguments or "--version" in arguments:
+        return []
+    if program in _WRITERS:
+        changes = _WRITERS[program](arguments, command.stdin)
+    elif program in _COMPILERS and "-o" in arguments:
+        changes = [Change("make", option_value(arguments, "-o") or "a.out")]
+    elif program == "go" and "build" in arguments[:1]:
+        changes = _built_by_go(arguments)
+    elif re.match(_SCAFFOLDERS, " ".join([program, *arguments[:3]])):
+        changes = [Change("make", path) for path in operands(arguments)[-1:]]
+    else:
+        changes = _formatted(program, arguments) or dependency_changes(program, arguments)
+    if program in INTERPRETERS and not changes:
+        source = option_value(arguments, "-c", "-e", "--eval", "-r", "eval")
+        # What follows `python -` is the program's arguments.
+        reads_stdin = list(after_options(arguments)[:1]) in ([], ["-"])
+        changes = program_changes(source or (reads_stdin and command.stdin) or "")
+    return _all_placed(changes, command.folder)
+
+
+def script_changes(command: Command, path: str, source: str) -> list[Change]:
+    """What a command writes by running the script at `path`, whose text is known."""
+    if command.program in SHELLS or path.endswith(".sh"):
+        inner = read_script(source, command.folder).commands
+        return [change for each in inner for change in redirected_changes(each) + own_changes(each)]
+    # Scripts that try things out write many files whose names they compute.
+    return _all_placed([change for change in program_changes(source) if change.sure], command.folder)
+
+
+def _all_placed(changes: list[Change], folder: str) -> list[Change]:
+    return [_placed(change, folder) for change in changes if not (change.path or "").startswith(_DEVICES)]
+
+
+def _placed(change: Change, folder: str) -> Change:
+    if change.path is None:
+        return replace(change, folder=folder)
+    path = resolved(folder, change.path)
+    # Whatever an in-place editor is pointed at is source. `> $LOG` and `rm $FILE` could be anything.
+    sure = change.sure and (UNKNOWN not in posixpath.basename(path) or change.action in ("modify", "format"))
+    return replace(change, path=path, source=change.source and resolved(folder, change.source), sure=sure)
+
+
+def _modified(paths: Arguments) -> list[Change]:
+    return [Change("modify", path) for path in paths if path]
+
+
+def _sed(arguments: Arguments, _: str | None) -> list[Change]:
+    if not any(re.match(r"-[nErsuz]*[iI]|--in-place", argument) for argument in arguments):
+        return []
+    scripted = ("-e", "-f", "--expression", "--file", "-ne", "-Ee")
+    # BSD sed takes the backup suffix as an argument of its own.
+    named = [word for word in operands(arguments, scripted) if word not in ("", ".bak")]
+    return _modified(named if any(word.partition("=")[0] in scripted for word in arguments) else named[1:])
+
+
+def _perl(arguments: Arguments, _: str | None) -> list[Change]:
+    if not any(re.match(r"-[0-9aplnw]*i", argument) for argument in arguments):
+        return []
+    scripted = {argument for argument in arguments if re.fullmatch(r"-[0-9aplnwi]*[eE]", argument)}
+    return _modified(operands(arguments, scripted)[0 if scripted else 1 :])
+
+
+def _awk(arguments: Arguments, _: str | None) -> list[Change]:
+    if option_value(arguments, "-i") != "inplace":
+        return []
+    return _modified(operands(arguments, ("-i", "-v", "-F", "-f"))[0 if "-f" in arguments else 1 :])
+
+
+def _yq(arguments: Arguments, _: str | None) -> list[Change]:
+    return _modified(operands(arguments)[-1:]) if has_option(arguments, "i", "--inplace") else []
+
+
+def _rewriter(*options: str) -> Callable[[Arguments, str | None], list[Change]]:
+    """For a tool that, given one of these options, rewrites whatever files match."""
+    return lambda arguments, _: [Change("modify")] if has_option(arguments, "", *options) else []
+
+
+def _line_editor(arguments: Arguments, _: str | None) -> list[Change]:
+    return _modified([name for name in operands(arguments, ("-c", "--cmd", "-u")) if name[:1] != "+"])
+
+
+def _tee(arguments: Arguments, stdin: str | None) -> list[Change]:
+    if has_option(arguments, "a", "--append"):
+        return [Change("append", path) for path in operands(arguments)]
+    return [Change("write", path, content=stdin) for path in operands(arguments)]
+
+
+def _remove(arguments: Arguments, _: str | None) -> list[Change]:
+    recursive = has_option(arguments, "rR", "--recursive")
+    return [Change("remove", path, recursive) for path in operands(arguments)]
+
+
+def _transfers(arguments: Arguments) -> list[tuple[str, str]]:
+    paths = operands(arguments, ("-t", "-m", "-S", "--exclude", "--include"))
+    folder = option_value(arguments, "-t", "--target-directory")
+    if folder is None:
+        if len(paths) < 2:
+            return []
+        *paths, target = paths
+        is_file = "." in posixpath.basename(paths[0])[1:] and "." not in posixpath.basename(target)[1:]
+        if len(paths) == 1 and not (target.endswith(("/", ".")) or (is_file and UNKNOWN not in target)):
+            return [(paths[0], target)]
+        folder = target
+    return [(path, posixpath.join(folder, posixpath.basename(path.rstrip("/")))) for path in paths]
+
+
+def _copy(arguments: Arguments, _: str | None) -> list[Change]:
+    recursive = has_option(arguments, "rRa", "--recursive")
+    return [Change("write", target, recursive, source=source) for source, target in _transfers(arguments)]
+
+
+def _rsync(arguments: Arguments, stdin: str | None) -> list[Change]:
+    if has_option(arguments, "n", "--dry-run"):
+        return []
+    return [change for change in _copy(arguments, stdin) if ":" not in (change.path or "")]
+
+
+def _move(arguments: Arguments, _: str | None) -> list[Change]:
+    return [
+        change
+        for source, target in _transfers(arguments)
+        for change in (Change("write", target, source=source), Change("remove", source))
+    ]
+
+
+def _patch(arguments: Arguments, stdin: str | None) -> list[Change]:
+    if "--dry-run" in arguments:
+        return []
+    named = operands(arguments, ("-i", "-p", "-d", "-o", "-r", "-F"))[:1]
+    return _modified(named) or patch_changes(stdin or "") or [Change("modify")]
+
+
+def _apply_patch(arguments: Arguments, stdin: str | None) -> list[Change]:
+    return patch_changes(stdin or "\n".join(arguments)) or [Change("modify")]
+
+
+def _git(arguments: Arguments, stdin: str | None) -> list[Change]:
+    operation, rest = "".join(arguments[:1]), arguments[1:]
+    if operation == "apply":
+        looks = {"--check", "--stat", "--numstat", "--summary", "--cached"} & set(rest)
+        return [] if looks and "--apply" not in rest else _apply_patch((), stdin)
+    return _move(rest, None) if operation == "mv" else git_changes(operation, rest)
+
+
+def _download(arguments: Arguments, _: str | None, *options: str) -> list[Change]:
+    path = option_value(arguments, *options)
+    return [Change("write", path)] if path and path != "-" else []
+
+
+def _formatted(program: str, arguments: Arguments) -> list[Change]:
+    rest = after_options(arguments)
+    name, rest = (
+        (name, rest[1:]) if (name := " ".join([program, *rest[:1]])) in _FORMATTERS else (program, arguments)
+    )
+    if name not in _FORMATTERS or has_option(arguments, "", *_CHECKING):
+        return []
+    if _FORMATTERS[name] and not has_option(arguments, "", *_FORMATTERS[name].split()):
+        return []
+    files = [path for path in operands(rest, ("--config", "-c")) if re.search(r"\w\.[a-z]+$", path)]
+    action: Action = "modify" if program == "gofmt" and "-r" in arguments else "format"
+    return [Change(action, path) for path in files] or [Change(action)]
+
+
+def _built_by_go(arguments: Arguments) -> list[Change]:
+    """`go build ./cmd/app` leaves `app` behind."""
+    packages = [word for word in operands(arguments[1:]) if word.startswith("./") and "..." not in word]
+    return [
+        Change("make", posixpath.basename(path.rstrip("/")).removesuffix(".go")) for path in packages[-1:]
+    ]
+
+
+_WRITERS: dict[str, Callable[[Arguments, str | None], list[Change]]] = {
+    **dict.fromkeys(("sed", "gsed"), _sed),
+    **dict.fromkeys(("perl", "ruby"), _perl),
+    **dict.fromkeys(("awk", "gawk"), _awk),
+    **dict.fromkeys(("ed", "ex", "vi", "vim", "nvim", "nano", "sponge"), _line_editor),
+    **dict.fromkeys(("rm", "unlink", "shred", "trash", "rimraf", "Remove-Item"), _remove),
+    **dict.fromkeys(("cp", "install", "ln", "Copy-Item"), _copy),
+    **dict.fromkeys(("mv", "Move-Item"), _move),
+    **dict.fromkeys(("apply_patch", "applypatch"), _apply_patch),
+    **dict.fromkeys(
+        ("Set-Content", "Add-Content", "Out-File"),
+        lambda arguments, _: _modified(operands(arguments, ("-Value", "-Encoding"))[:1]),
+    ),
+    **dict.fromkeys(("ast-grep", "sg"), _rewriter("-U", "--update-all")),
+    "2to3": _rewriter("-w", "--write"),
+    "jscodeshift": lambda arguments, _: [] if has_option(arguments, "d", "--dry") else [Change("modify")],
+    "comby": _rewriter("-i", "-in-place"),
+    "rename": lambda arguments, _: [] if has_option(arguments, "n") else _modified(operands(arguments)[-1:]),
+    "str_replace_editor": lambda arguments, _: command_line_changes(
+        " ".join(["editor", *arguments]), "modify"
+    ),
+    "rsync": _rsync,
+    "tee": _tee,
+    "yq": _yq,
+    "patch": _patch,
+    "git": _git,
+    "gh": lambda arguments, _: [Change("modify")] if list(arguments[:2]) == ["pr", "checkout"] else [],
+    "sd": lambda arguments, _: [] if has_option(arguments, "p") else _modified(operands(arguments)[2:]),
+    "truncate": lambda arguments, _: _modified(operands(arguments, ("-s", "-r"))),
+    "touch": lambda arguments, _: [Change("touch", path) for path in operands(arguments, ("-d", "-t", "-r"))],
+    "mkdir": lambda arguments, _: [Change("make", path) for path in operands(arguments, ("-m",))],
+    "dd": lambda arguments, stdin: _download(arguments, stdin, "of"),
+    "curl": lambda arguments, stdin: _download(arguments, stdin, "-o", "--output"),
+    "wget": lambda arguments, stdin: _download(arguments, stdin, "-O", "--output-document"),
+    "sort": lambda arguments, stdin: _download(arguments, stdin, "-o", "--output"),
+    "find": lambda arguments, _: (
+        [Change("remove", found_paths(["find", *arguments]))] * ("-delete" in arguments)
+    ),
+}

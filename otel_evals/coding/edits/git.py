@@ -1,0 +1,69 @@
+"""What git commands do to the working tree."""
+
+import re
+from collections.abc import Sequence
+
+from otel_evals.coding.edits.changes import Change
+from otel_evals.coding.shell.commands import has_option, operands
+
+_REWRITING = ("merge", "rebase", "pull", "cherry-pick", "revert", "am")
+_FILE_LIKE = re.compile(r"(?:\.[A-Za-z]\w{0,9}|/|\*|^\.|file)$")
+
+_UP_TO_DATE = r"Already up[ -]to[ -]date|Current branch \S+ is up to date"
+_IDLE_WORDS = {
+    **dict.fromkeys(("pull", "merge", "rebase"), _UP_TO_DATE),
+    **dict.fromkeys(("checkout", "switch"), "Already on '"),
+    "stash": "No local changes to save",
+}
+
+
+def did_nothing(operation: str, output: str) -> bool:
+    """Whether git says that the operation left the tree alone."""
+    return operation in _IDLE_WORDS and re.search(_IDLE_WORDS[operation], output) is not None
+
+
+def git_changes(operation: str, arguments: Sequence[str]) -> list[Change]:
+    """For all but `apply` and `mv`, which work like `patch` and `mv`. Paths are as given."""
+    if operation == "stash":
+        return _stash(arguments)
+    if operation in ("checkout", "switch"):
+        return _checkout(operation, arguments)
+    if operation == "restore":
+        index_only = has_option(arguments, "S", "--staged") and not has_option(arguments, "W", "--worktree")
+        return [] if index_only else _restored(operands(arguments, ("-s", "--source")))
+    if operation == "reset":
+        return [Change("modify")] if {"--hard", "--merge", "--keep"} & set(arguments) else []
+    if operation == "rm" and not has_option(arguments, "n", "--cached", "--dry-run"):
+        recursive = has_option(arguments, "r")
+        return [Change("remove", path, recursive) for path in operands(arguments)]
+    if operation == "clean" and not has_option(arguments, "nX", "--dry-run"):
+        # Untracked files are mostly scratch, but a new source file is untracked too.
+        return [Change("remove", path, True, sure=False) for path in operands(arguments, ("-e",)) or ["."]]
+    if operation in _REWRITING and not {"--quit", "--show-current-patch"} & set(arguments):
+        return [Change("modify")]
+    return []
+
+
+def _stash(arguments: Sequence[str]) -> list[Change]:
+    operation = arguments[0] if arguments and not arguments[0].startswith("-") else "push"
+    if operation in ("push", "save"):
+        return [Change("stash")]
+    return [Change("unstash")] if operation in ("pop", "apply", "branch") else []
+
+
+def _checkout(operation: str, arguments: Sequence[str]) -> list[Change]:
+    if "--" in arguments and (paths := arguments[arguments.index("--") + 1 :]):
+        return _restored(paths)
+    named = operands(arguments)
+    if has_option(arguments, "bBcC", "--create", "--orphan"):
+        # A new branch leaves the files alone, unless it starts somewhere else.
+        return [Change("modify")] if named[1:] not in ([], ["HEAD"]) else []
+    if operation == "checkout" and (
+        paths := [name for name in named if _FILE_LIKE.search(name)] or named[1:]
+    ):
+        return _restored(paths)
+    return [Change("modify")] if named or "-" in arguments else []
+
+
+def _restored(paths: Sequence[str]) -> list[Change]:
+    return [Change("modify", path, recursive="." not in path.rpartition("/")[2][1:]) for path in paths]

@@ -1,0 +1,270 @@
+"""Which changes make a test run stale: not scratch files, other folders, or work that was put back."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import islice
+from posixpath import basename, dirname, join
+
+from msgspec import Struct, field
+
+from otel_evals.coding.edits import file_kinds
+from otel_evals.coding.edits.paths import is_absolute, is_within, path_matches
+from otel_evals.coding.events import Edit
+from otel_evals.coding.steps import viewed_paths
+from otel_evals.coding.timeline import Timeline
+from otel_evals.coding.tools import kind_of
+from otel_evals.model.run import Step
+
+# `rm -r` and `rm *` are held against this many of the agent's latest files, which keeps a run linear.
+_LATEST_FILES = 100
+_DEEPEST_FOLDER = 32
+
+
+class _File(Struct, eq=False):
+    path: str
+    first: Edit
+    edits: list[Edit] = field(default_factory=list)
+    copy_of: "tuple[_File, int] | None" = None
+    """The file that this one is a backup of, and the place at which it was taken."""
+
+
+def source_edits(
+    timeline: Timeline, steps: Sequence[Step], source: Sequence[str] = (), not_source: Sequence[str] = ()
+) -> list[Edit]:
+    """The edits that count. Marks the trials that ran while the agent's work was put aside."""
+    if not not_source and all(map(_is_plain, timeline.edits)):
+        return timeline.edits
+    workspace = _Workspace(timeline, steps)
+    counted = []
+    for edit in timeline.edits:
+        path = edit.change.path
+        if edit in workspace.undone or edit.change.action == "make":
+            continue
+        if path and any(path_matches(glob, path) for glob in not_source):
+            continue
+        if (
+            edit.named
+            or (path and any(path_matches(glob, path) for glob in source))
+            or workspace.counts(edit)
+        ):
+            counted.append(edit)
+    return counted
+
+
+def _is_plain(edit: Edit) -> bool:
+    """Whether it changes source in place. Such an edit counts unless another kind undoes it."""
+    path = edit.change.path
+    if edit.change.action != "modify" or path is None:
+        return False
+    return not is_absolute(path) and file_kinds.sort_of(path) == "other"
+
+
+class _Workspace:
+    def __init__(self, timeline: Timeline, steps: Sequence[Step]) -> None:
+        self.timeline, self.steps = timeline, steps
+        self.files: dict[str, _File] = {}
+        self.by_ending: dict[str, _File] = {}
+        self.file_of: dict[Edit, _File] = {}
+        self.undone: set[Edit] = set()
+        self.cleared: set[Edit] = set()
+        """Edits to files that the agent made and removed again."""
+        self.stashes: list[Edit] = []
+        self.shelvings: list[tuple[int, int]] = []
+        for edit in timeline.edits:
+            self.note(edit)
+        self.mark_shelved()
+
+    def note(self, edit: Edit) -> None:
+        change = edit.change
+        if change.action == "stash":
+            self.stashes.append(edit)
+        elif change.action == "unstash" and self.stashes:
+            self.undo([self.stashes.pop()], edit)
+        elif change.path is not None and change.action != "format":
+            file = self.file_of[edit] = self.file_at(change.path, edit)
+            file.copy_of = None
+            if change.source is not None:
+                self.note_copy(self.file_at(change.source, edit), file, edit)
+            file.edits.append(edit)
+            if change.action == "remove":
+                self.note_removal(file, edit)
+
+    def file_at(self, path: str, edit: Edit) -> _File:
+        """One file may be named by an absolute path and by any ending of it."""
+        endings = list(_endings(path))
+        file = self.files.get(path) or self.by_ending.get(path)
+        file = file or next((self.files[ending] for ending in endings if ending in self.files), None)
+        if file is None:
+            file = self.files[path] = _File(path, edit)
+            self.by_ending.update(dict.fromkeys(endings, file))
+        return file
+
+    def note_copy(self, source: _File, target: _File, edit: Edit) -> None:
+        if source.copy_of is None or source.copy_of[0] is not target:
+            target.copy_of = (source, edit.place)
+            return
+        since = []
+        while target.edits and target.edits[-1].place > source.copy_of[1]:
+            since.append(target.edits.pop())
+        self.undo(since, edit)
+
+    def undo(self, edits: list[Edit], restoring: Edit) -> None:
+        self.undone.update(edits, [restoring])
+        if edits:
+            self.shelvings.append((min(edit.place for edit in edits), restoring.place))
+
+    def mark_shelved(self) -> None:
+        pending, until = sorted(self.shelvings, reverse=True), 0
+        for trial in self.timeline.trials if pending else ():
+            while pending and pending[-1][0] < trial.place:
+                until = max(until, pending.pop()[1])
+            trial.shelved = trial.place < until
+
+    def note_removal(self, file: _File, removal: Edit) -> None:
+        gone = [file]
+        if removal.change.recursive or "*" in file.path:
+            latest = islice(reversed(self.files.values()), _LATEST_FILES)
+            inside = [each for each in latest if each is not file and _covers(file.path, each.path)]
+            # Removing a folder that was there before removes more than the agent put in it.
+            made = "*" in file.path or self.is_own(file) or file_kinds.is_helper_name(file.path)
+            if made and inside and all(map(self.is_own, inside)):
+                gone += inside
+        if (len(gone) > 1 or self.is_own(file)) and not self.was_tested_source(file, removal):
+            for each in gone:
+                self.cleared.update(each.edits)
+                each.edits.clear()
+
+    def was_tested_source(self, file: _File, removal: Edit) -> bool:
+        """A new module that the tests ran with is no scratch file."""
+        if not file_kinds.is_in_source_folder(file.path) or file_kinds.is_scratch_name(
+            file.path, at_top=True
+        ):
+            return False
+        trials = self.timeline.trials
+        after = bisect_left(trials, file.first.place, key=lambda trial: trial.place)
+        return after < len(trials) and trials[after].place < removal.place
+
+    def is_own(self, file: _File) -> bool:
+        """Whether the agent made it: it wrote the whole file without having looked at it."""
+        first = file.first
+        if first.change.action not in ("write", "touch", "make") or self.file_of.get(first) is not file:
+            return False
+        number = first.step.number
+        return all(self.first_views.get(path, number) >= number for path in (file.path, *_endings(file.path)))
+
+    @cached_property
+    def first_views(self) -> dict[str, int]:
+        views: dict[str, int] = {}
+        for step in self.steps:
+            for path in viewed_paths(step, self.timeline.starts.get(step, "")) if step.status == "ok" else ():
+                for name in (path, *_endings(path)):
+                    views.setdefault(name, step.number)
+        return views
+
+    def counts(self, edit: Edit) -> bool:
+        path = edit.change.path
+        if edit.change.action == "format" or edit in self.cleared:
+            return False
+        if path is None:
+            return not self.is_elsewhere(edit.change.folder)
+        if edit.change.action == "remove" and self.is_dotnet_output(path):
+            return False
+        file = self.file_of[edit]
+        if edit.change.action == "touch" and not (file.first is edit and self.is_own(file)):
+            return False
+        return (
+            file_kinds.sort_of(path) == "other"
+            and not self.is_outside(path)
+            and not self.is_scratch(edit, path)
+        )
+
+    def is_dotnet_output(self, path: str) -> bool:
+        """Beside `obj`, `bin` is what .NET built. By itself it may hold scripts."""
+        folders = [join(dirname(path), name) for name in ("bin", "obj")]
+        return path in folders and all(folder in self.files for folder in folders)
+
+    def is_scratch(self, edit: Edit, path: str) -> bool:
+        file, at_top = self.file_of[edit], self.is_at_top(path)
+        helper = at_top and basename(path) in self.timeline.scripts_run and file_kinds.is_helper_name(path)
+        if not helper and not file_kinds.is_scratch_name(path, at_top=at_top):
+            return False
+        # Programs that the agent ran leave files behind too.
+        return self.is_own(file) or (file.first.change.action == "remove" and path not in self.first_views)
+
+    def is_at_top(self, path: str) -> bool:
+        folder = dirname(path)
+        if not is_absolute(path):
+            return not folder
+        near = folder in self.timeline.folders or folder in self.outer_folders or path.count("/") <= 2
+        return near and not file_kinds.is_in_source_folder(folder)
+
+    @cached_property
+    def outer_folders(self) -> set[str]:
+        """The folders above those that hold the project's files."""
+        return {folder for path in self.project_files for folder in islice(_folders_above(path), 1, None)}
+
+    @cached_property
+    def project_files(self) -> list[str]:
+        """Absolute paths that were there before and that the agent changed in place."""
+        return [
+            file.path
+            for file in self.files.values()
+            if is_absolute(file.path)
+            and file.first.change.action == "modify"
+            and not file_kinds.is_system(file.path)
+        ]
+
+    def is_elsewhere(self, folder: str) -> bool:
+        """Whether a command ran in a temporary folder that is not the project's."""
+        return file_kinds.aside_folder(folder) is not None and self.is_outside(folder)
+
+    def is_outside(self, path: str) -> bool:
+        if not is_absolute(path):
+            return False
+        if file_kinds.aside_folder(path):
+            return _area_aside(path) not in self.areas
+        return file_kinds.is_system(path) or (bool(self.areas) and file_kinds.area_of(path) not in self.areas)
+
+    @cached_property
+    def areas(self) -> set[str]:
+        """Where the project is, as far as absolute paths show. It can be in a temporary folder."""
+        rounds = (
+            tests for trial in self.timeline.trials if not trial.by_output for tests in trial.call.rounds[:1]
+        )
+        tested = [tests[0].folder for tests in rounds if is_absolute(tests[0].folder)]
+        usual = {
+            file_kinds.area_of(path)
+            for path in (*tested, *self.project_files)
+            if not file_kinds.aside_folder(path)
+        }
+        if usual:
+            return usual
+        edited = [path for path in self.project_files if kind_of(self.files[path].first.step.tool) == "edit"]
+        folders = [*tested, *(dirname(path) for path in edited if file_kinds.sort_of(path) == "other")]
+        return {
+            area for folder in folders if (area := _area_aside(folder)) != file_kinds.aside_folder(folder)
+        }
+
+
+def _area_aside(path: str) -> str:
+    """`/tmp/work` for `/tmp/work/src/a.py`."""
+    folder = file_kinds.aside_folder(path) or ""
+    return "/".join([folder, *path[len(folder) :].split("/")[1:2]])
+
+
+def _endings(path: str) -> Iterable[str]:
+    if not is_absolute(path):
+        return ()
+    parts = path.split("/")[1:][-_DEEPEST_FOLDER:]
+    return ("/".join(parts[at:]) for at in range(len(parts)))
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    parts = path.split("/")[:-1][:_DEEPEST_FOLDER]
+    return ("/".join(parts[:at]) for at in range(len(parts), 1, -1))
+
+
+def _covers(removed: str, path: str) -> bool:
+    return any(is_within(name, removed) or fnmatchcase(name, removed) for name in (path, *_endings(path)))

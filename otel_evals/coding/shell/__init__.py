@@ -1,0 +1,1 @@
+"""Parses shell scripts and unwraps the commands in them. Nothing is ever run."""

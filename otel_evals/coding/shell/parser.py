@@ -1,0 +1,286 @@
+"""Reads a shell script into the simple commands that it runs. Nothing is ever run."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from tree_sitter import Node
+
+from otel_evals.coding.edits.paths import resolved
+from otel_evals.coding.shell import wrappers
+from otel_evals.coding.shell.commands import (
+    UNKNOWN,
+    Command,
+    Script,
+    as_written,
+    has_option,
+    operands,
+    program_of,
+)
+from otel_evals.coding.shell.exit_status import Status, status_of
+from otel_evals.coding.shell.redirects import Redirects
+from otel_evals.coding.shell.syntax import REDIRECTS, Link, TooLargeError, lines_of, links_of, parse
+from otel_evals.coding.shell.words import Words, text_of
+from otel_evals.coding.test_runs.printed_exit_codes import Codes
+
+# Past these limits a script counts as unreadable.
+MOST_BYTES = 1_000_000
+MOST_STATEMENTS = 5_000
+DEEPEST_NESTING = 30
+
+_MOST_WRAPPERS = 12
+_MOST_ROUNDS = 20
+_BLOCKS = ("program", "compound_statement", "do_group")
+_LOOPS = ("for_statement", "while_statement", "c_style_for_statement")
+_BRANCHES = ("if_statement", "elif_clause", "else_clause", "case_statement", "case_item")
+
+
+@lru_cache(maxsize=512)
+def read_script(text: str, folder: str = "") -> Script:
+    reader = _Reader(folder)
+    try:
+        status = reader.script(text)
+    except TooLargeError:
+        return Script(reader.commands, parsed=False)
+    return Script(reader.commands, reader.parsed, frozenset(status.proved), status.blamed, reader.folder)
+
+
+class _Reader:
+    """Walks a script in the order it runs, taking every branch. Only nesting recurses, and it is limited."""
+
+    def __init__(self, folder: str) -> None:
+        self.commands: list[Command] = []
+        self.parsed = True
+        self.folder = self.previous_folder = folder
+        self.words = Words(self.substitute)
+        self.functions: dict[str, Node] = {}
+        self.redirects = Redirects(self.words, self.apart, self.spend)
+        self.pipefail = self.errexit = False
+        self.codes = Codes()
+        self.bytes = self.statements = self.depth = 0
+
+    def script(self, text: str) -> Status:
+        self.spend(len(text))
+        root, documents = parse(text, f"__document_{self.bytes}_")
+        self.redirects.documents |= documents
+        self.parsed &= not root.has_error
+        return self.block(root.children)
+
+    def spend(self, size: int) -> None:
+        self.bytes += size
+        if self.bytes > 3 * MOST_BYTES or size > MOST_BYTES or self.statements > MOST_STATEMENTS:
+            raise TooLargeError
+
+    def block(self, nodes: Sequence[Node]) -> Status:
+        self.depth += 1
+        if self.depth > DEEPEST_NESTING:
+            raise TooLargeError
+        checked, status, first = Status(), Status(), len(self.commands)
+        for node in nodes:
+            if node.type == "&":
+                status = Status()
+                for command in self.commands[first:]:
+                    command.background = True
+            elif node.is_named and node.type != "comment":
+                if self.errexit:
+                    checked = checked.then(Status(status.proved[-1:], status.blamed[-1:]))
+                first = len(self.commands)
+                status = self.chain(links_of(node))
+        self.depth -= 1
+        return checked.then(status)
+
+    def chain(self, links: list[Link]) -> Status:
+        pipelines: list[list[Link]] = []
+        for link in links:
+            if pipelines and link.operator in ("|", "|&"):
+                pipelines[-1].append(link)
+            else:
+                pipelines.append([link])
+        status = Status()
+        for pipeline in pipelines:
+            first = len(self.commands)
+            piped = self.pipeline(pipeline)
+            if pipeline[0].operator != "||":
+                self.codes.last = status = status.then(piped)
+                continue
+            for command in self.commands[first:]:
+                command.fallback_for = status.proved
+            self.codes.last = status = status.otherwise(piped)
+        return status
+
+    def pipeline(self, links: list[Link]) -> Status:
+        status, feeder, stages = Status(), None, []
+        for link in links:
+            first = len(self.commands)
+            stages.append(own := self.link(link, feeder))
+            feeder = self.commands[-1] if len(self.commands) > first else None
+            program = feeder.program if feeder else ""
+            status = status.then(own) if self.pipefail else status.piped_to(own, program)
+        self.codes.stages = stages
+        return status
+
+    def link(self, link: Link, feeder: Command | None) -> Status:
+        self.statements += 1
+        self.spend(0)
+        node, status = link.node, Status()
+        if node is not None and node.type == "command":
+            lines = lines_of(node)
+            for line in lines:
+                status = self.simple([*line, *(link.redirects if line is lines[-1] else ())], feeder)
+                feeder = None
+            return status
+        if link.redirects:
+            self.simple(link.redirects, None)
+        if node is None:
+            return status
+        first = len(self.commands)
+        status = self.compound(node)
+        if node.type in _LOOPS:
+            for command in self.commands[first:]:
+                command.repeated = True
+        return status
+
+    def compound(self, node: Node) -> Status:
+        kind = node.type
+        if kind in _BLOCKS:
+            return self.block(node.children)
+        if kind == "subshell":
+            return self.apart(node.children)
+        if kind == "for_statement":
+            return self.loop(node)
+        if kind in (*_BRANCHES, *_LOOPS, "negated_command", "ERROR"):
+            self.block(node.children)
+        elif kind in ("variable_assignments", "declaration_command"):
+            self.block([child for child in node.children if child.type == "variable_assignment"])
+        elif kind == "variable_assignment":
+            name, value = text_of(node.children[0]), node.child_by_field_name("value")
+            self.words.variables[name] = self.codes.assigned(name, self.words.value(value) if value else "")
+        elif kind == "function_definition":
+            if (label := node.child_by_field_name("name")) and (body := node.child_by_field_name("body")):
+                self.functions[text_of(label)] = body
+        else:
+            self.words.value(node)
+        return Status()
+
+    def apart(self, nodes: Sequence[Node] | str) -> Status:
+        """Read a subshell, whose folder, variables and options end with it."""
+        kept = self.folder, self.pipefail, self.errexit, dict(self.words.variables)
+        status = self.script(nodes) if isinstance(nodes, str) else self.block(nodes)
+        self.folder, self.pipefail, self.errexit, self.words.variables = kept
+        return status
+
+    def loop(self, node: Node) -> Status:
+        name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
+        if name is None or body is None:
+            return Status()
+        values = [each for word in node.children_by_field_name("value") for each in self.words.fields(word)]
+        if len(values) > _MOST_ROUNDS or not values:
+            values[_MOST_ROUNDS:] = [f"{UNKNOWN}${text_of(name)}"]
+        status = Status()
+        for value in values:
+            self.words.variables[text_of(name)] = value
+            status = self.block(body.children)
+        return status
+
+    def substitute(self, node: Node) -> str | None:
+        first = len(self.commands)
+        self.apart(node.children)
+        if len(self.commands) != first + 1:
+            return None
+        command = self.commands[-1]
+        if command.program == "mktemp":
+            return f"/tmp/tmp.{first}"
+        if command.program == "which" and len(command.words) == 2:
+            return command.words[1]
+        return (self.folder or ".") if command.program == "pwd" else _printed(command)
+
+    def simple(self, parts: list[Node], feeder: Command | None) -> Status:
+        command = Command((), folder=self.folder, stdin=_printed(feeder) if feeder else None)
+        words: list[str] = []
+        status = Status()
+        for part in parts:
+            if part.type == "heredoc_redirect":
+                # One that could not be lifted out: it has no end, or a delimiter of a rare kind.
+                self.parsed = False
+            elif part.type in REDIRECTS:
+                words += self.redirects.note(part, command)
+            elif part.type == "subshell":
+                status = self.apart(part.children)
+            elif part.type == "variable_assignment":
+                self.words.run_substitutions(part)
+            else:
+                words += self.words.fields(part.children[0] if part.type == "command_name" else part)
+        if status.proved:
+            return status
+        self.spend(sum(map(len, words)))
+        piped = wrappers.found_paths(feeder.words) if feeder and feeder.program == "find" else UNKNOWN
+        return self.run(command, words, piped)
+
+    def run(self, command: Command, words: Sequence[str], piped_paths: str = UNKNOWN) -> Status:
+        forms = [words]
+        while words and (inner := wrappers.unwrapped(words, piped_paths)):
+            if len(forms) > _MOST_WRAPPERS:
+                raise TooLargeError
+            if folder := wrappers.folder_option(words, inner):
+                command.folder = resolved(command.folder, folder)
+            forms.append(words := inner)
+        program = program_of(words)
+        spellings = [" ".join(form) for form in (*forms, [program, *words[1:]])]
+        command.words, command.spellings = words, [as_written(s) for s in dict.fromkeys(spellings) if s]
+        command.repeated |= any(program_of(form) == "xargs" for form in forms)
+        self.commands.append(command)
+        command.opaque = UNKNOWN in program or (program == "git" and UNKNOWN in "".join(words[1:2]))
+        if (inside := self.inside(command)) is not None:
+            return inside
+        self.builtin(command)
+        return status_of(command)
+
+    def inside(self, command: Command) -> Status | None:
+        """Read what a command hands to a shell, a function or `find -exec`."""
+        program, arguments = command.program, command.words[1:]
+        if program in self.functions:
+            for number, argument in enumerate(arguments, 1):
+                self.words.variables[str(number)] = argument
+            return self.block([self.functions[program]])
+        if program == "find":
+            for words in wrappers.found_commands(command.words):
+                self.spend(sum(map(len, words)))
+                self.run(Command((), folder=command.folder, repeated=True), words)
+        text = wrappers.inline_script(command.words)
+        if text is None and program in wrappers.SHELLS and not operands(arguments, ("-o",)):
+            text = command.stdin
+            command.opaque = text is None and "--version" not in arguments
+        if text is None:
+            return None
+        kept = self.folder, self.pipefail, self.errexit
+        self.folder = command.folder
+        self.set_options(arguments)
+        status = self.apart(as_written(text))
+        self.folder, self.pipefail, self.errexit = kept
+        return status
+
+    def builtin(self, command: Command) -> None:
+        program, arguments = command.program, command.words[1:]
+        if program == "popd" or (program == "cd" and "-" in arguments):
+            self.folder, self.previous_folder = self.previous_folder, self.folder
+        elif program in ("cd", "pushd"):
+            target = next(iter(operands(arguments)), "~")
+            self.previous_folder, self.folder = self.folder, resolved(self.folder, target)
+        elif program == "set":
+            self.set_options(arguments)
+        elif program == "wait":
+            for earlier in self.commands:
+                earlier.background = False
+        elif program in ("echo", "printf"):
+            self.codes.printed_by(command)
+
+    def set_options(self, arguments: Sequence[str]) -> None:
+        if "pipefail" in arguments:
+            self.pipefail = "+o" not in arguments
+        if has_option(arguments, "e") or "+e" in arguments:
+            self.errexit = "+e" not in arguments
+
+
+def _printed(command: Command) -> str | None:
+    if command.program == "cat" and len(command.words) == 1:
+        return command.stdin
+    return " ".join(operands(command.words[1:])) if command.program in ("echo", "printf") else None

@@ -1,0 +1,101 @@
+"""Shell syntax from tree-sitter-bash, regrouped as the shell groups it."""
+
+import re
+from functools import cache
+
+import tree_sitter_bash
+from msgspec import Struct
+from tree_sitter import Language, Node, Parser
+
+from otel_evals.coding.shell.heredocs import Document, lifted
+
+# The parser takes quadratic time over long pipelines and stray brackets.
+MOST_OPERATORS = 10_000
+_MOST_ATTEMPTS = 5
+_OPERATORS = ("&&", "||", "|", "|&")
+REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+
+
+class TooLargeError(Exception):
+    """The script is past a limit, and counts as unreadable."""
+
+
+class Link(Struct):
+    """One command or block of a chain such as `a && b | c > file`."""
+
+    operator: str
+    """What joins it to the link before."""
+    node: Node | None
+    redirects: list[Node]
+
+
+@cache
+def _bash() -> Language:
+    return Language(tree_sitter_bash.language())
+
+
+def parse(text: str, prefix: str) -> tuple[Node, dict[str, Document]]:
+    """The tree, and its here-documents under the names, made from `prefix`, that it reads from."""
+    text = text.replace("\r\n", "\n")
+    quoted: set[tuple[int, int]] = set()
+    for _ in range(_MOST_ATTEMPTS):
+        script, documents = lifted(text, prefix, quoted)
+        # Two more things that the grammar misreads: a backslash that starts a line, and `2>&1 <<<`.
+        script = re.sub(r"2>&1(?= <<<)", "", script.replace("\n\\", "\n \\"))
+        if sum(map(script.count, "|&;<>(){}[]`")) > MOST_OPERATORS:
+            raise TooLargeError
+        source = script.encode(errors="replace") + b"\n"
+        root = Parser(_bash()).parse(source).root_node
+        # Only the parser knows whether a `<<` stood in quotes or a comment.
+        misplaced = _misplaced(root, source, prefix, documents)
+        if not misplaced:
+            break
+        quoted.update(misplaced[:1] if root.has_error else misplaced)
+    return root, documents
+
+
+def _misplaced(
+    root: Node, source: bytes, prefix: str, documents: dict[str, Document]
+) -> list[tuple[int, int]]:
+    return [
+        document.opening
+        for match in (re.finditer(rf"< ({prefix}\d+)".encode(), source) if documents else ())
+        if (document := documents.get(match[1].decode()))
+        and (node := root.descendant_for_byte_range(*match.span()))
+        and node.type != "file_redirect"
+    ]
+
+
+def links_of(statement: Node) -> list[Link]:
+    """A statement's chain, flat: the grammar hangs a redirection on the whole chain before it."""
+    links: list[Link] = []
+    operator, pending = "", [statement]
+    while pending:
+        node = pending.pop()
+        if node.type in _OPERATORS:
+            operator = node.type
+        elif node.type in ("list", "pipeline", "redirected_statement"):
+            pending.extend(reversed(node.children))
+        elif node.type in REDIRECTS:
+            if operator or not links:
+                links.append(Link(operator, None, []))
+                operator = ""
+            links[-1].redirects.append(node)
+        elif node.is_named and node.type != "comment":
+            links.append(Link(operator, node, []))
+            operator = ""
+    return links
+
+
+def lines_of(command: Node) -> list[list[Node]]:
+    """A command's parts. After a long pipeline the grammar can run several lines into one command."""
+    source, end = command.text or b"", 0
+    lines: list[list[Node]] = [[]]
+    for part in command.children:
+        between = source[end : part.start_byte - command.start_byte]
+        if b"\n" in between.replace(b"\\\n", b""):
+            lines.append([])
+        if part.type != "comment":
+            lines[-1].append(part)
+        end = part.end_byte - command.start_byte
+    return [line for line in lines if line]

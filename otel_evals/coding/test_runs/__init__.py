@@ -1,0 +1,1 @@
+"""Recognises test commands, and reads their verdict from output and exit codes."""

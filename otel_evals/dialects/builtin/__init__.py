@@ -1,0 +1,1 @@
+"""Declares the built-in dialects, one module a producer or convention."""

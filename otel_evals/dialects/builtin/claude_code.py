@@ -1,0 +1,99 @@
+"""Claude Code. A call's whole arguments, and the answer, are only in its log records."""
+
+import re
+from typing import Any
+
+from otel_evals.dialects.messages import text_message
+from otel_evals.dialects.spec import Dialect, Marker, Source
+from otel_evals.dialects.values import Partial, as_integer, at, is_false, parsed
+from otel_evals.telemetry.records import Attributes, decoded
+
+_NAME = "claude-code"
+_SHORTENED = re.compile(r"…\[\d+ chars\]$")
+_LONGEST_OUTPUT = 30_000
+_CACHE_KEYS = ("cache_read_tokens", "cache_creation_tokens")
+
+
+def _arguments(values: Attributes) -> Any:
+    """It shortens long values, and a shortened command must not be read as the whole one."""
+    value = parsed(values["tool_input"])
+    if not isinstance(value, dict):
+        return None
+    if "command" in value and (command := at(values.get("tool_parameters"), "full_command")):
+        value["command"] = command
+    whole = {key: one for key, one in value.items() if not (isinstance(one, str) and _SHORTENED.search(one))}
+    return value if len(whole) == len(value) else Partial(whole)
+
+
+def _written(values: Attributes) -> Any:
+    """What `Write` wrote is shortened in its log record, but whole in its span up to 60 KB."""
+    if decoded(values.get("tool_name")) != "Write" or "tool.output:content_truncated" in values:
+        return None
+    arguments = {key: decoded(values.get(f"tool.output:{key}")) for key in ("file_path", "content")}
+    return None if None in arguments.values() else arguments
+
+
+def _output(text: Any) -> Any:
+    """It keeps the start of a command's output, and leaves no mark of the cut."""
+    return Partial(text) if isinstance(text, str) and len(text) == _LONGEST_OUTPUT else text
+
+
+def _input_tokens(values: Attributes) -> int:
+    """Anthropic's own count leaves cached tokens out."""
+    return sum(as_integer(values.get(key)) or 0 for key in ("input_tokens", *_CACHE_KEYS))
+
+
+DIALECT = Dialect(
+    name="Claude Code",
+    scopes=("com.anthropic.claude_code",),
+    markers=(
+        Marker("agent", span="claude_code.interaction", called=_NAME),
+        Marker("model", span="claude_code.llm_request", called=_NAME),
+        Marker("tool", span="claude_code.tool"),
+        Marker("tool_part", span="claude_code.tool.*"),
+        Marker("tool", log="*tool_result"),
+        Marker("model", log="*api_request", called=_NAME),
+        Marker("reply", log="*assistant_response"),
+        Marker("prompt", log="*user_prompt"),
+    ),
+    tool={
+        "name": ("tool_name",),
+        "call_id": ("tool_use_id",),
+        "arguments": (
+            Source("tool_input", read=_arguments, whole=True),
+            Source("tool.output:content", read=_written, whole=True),
+            Source("full_command", read=lambda command: Partial({"command": command})),
+            Source("tool_parameters", ("full_command",), lambda command: Partial({"command": command})),
+            Source("file_path", read=lambda path: Partial({"file_path": path})),
+        ),
+        "result": (Source("tool.output:output", read=_output), "tool.output:content", "tool.output:diff"),
+        "failed": (
+            Source("success", read=is_false),
+            Source(
+                "decision", read=lambda decision: "the call was rejected" if decision == "reject" else None
+            ),
+        ),
+    },
+    model={
+        "model": ("model",),
+        "reply": (Source("response", read=lambda text: text_message(text, "assistant")),),
+        "finish": ("stop_reason",),
+        "input_tokens": (Source("input_tokens", read=_input_tokens, whole=True),),
+        "output_tokens": ("output_tokens",),
+        "aside": (Source("llm_request.context", read=lambda context: context == "standalone" or None),),
+    },
+    agent={
+        "prompt": tuple(
+            Source(key, read=lambda text: text_message(text, "user")) for key in ("user_prompt", "prompt")
+        ),
+    },
+    omits_refusals=True,
+    common={"conversation": ("session.id",)},
+    settings={
+        "arguments": "set OTEL_LOG_TOOL_DETAILS=1 and OTEL_LOGS_EXPORTER=otlp",
+        "results": "set OTEL_LOG_TOOL_CONTENT=1",
+        "input": "set OTEL_LOG_USER_PROMPTS=1",
+        "output": "set OTEL_LOG_ASSISTANT_RESPONSES=1 and OTEL_LOGS_EXPORTER=otlp",
+        "end": "set CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1 and OTEL_TRACES_EXPORTER=otlp",
+    },
+)

@@ -1,0 +1,70 @@
+"""Codex. Its spans show the calls; only its log records hold their arguments and output."""
+
+from otel_evals.dialects.messages import text_message
+from otel_evals.dialects.spec import Dialect, Marker, Source
+from otel_evals.dialects.values import Partial, as_name, is_false, is_true
+from otel_evals.telemetry.records import Attributes, decoded
+
+_NAME = "codex"
+_LOGS = "set exporter, which sends the logs, under [otel] in config.toml"
+
+_READY = "codex.tool_result_ready:"
+
+
+def _tool_name(prefix: str) -> Source:
+    """The span's own `tool_name` runs the namespace and the name together: `mcp__cirun_tests`."""
+
+    def read(values: Attributes) -> str | None:
+        namespace, name = (
+            as_name(decoded(values.get(prefix + key))) for key in ("tool_namespace", "tool_name")
+        )
+        if name and namespace and namespace.startswith("mcp__"):
+            return f"{namespace.removesuffix('__')}__{name}"
+        return name
+
+    return Source(f"{prefix}tool_namespace", read=read, whole=True)
+
+
+def _output(values: Attributes) -> object:
+    return Partial(values["output"]) if is_true(values.get("output_truncated")) else values["output"]
+
+
+DIALECT = Dialect(
+    name="Codex",
+    signs=("codex.",),
+    scopes=("codex",),
+    markers=(
+        Marker("agent", span="session_task.turn", called=_NAME),
+        Marker("model", span="try_run_sampling_request"),
+        # Each streamed event has such a span, and the last one has the tokens.
+        Marker("model", {"gen_ai.usage.input_tokens": "*"}, span="handle_responses"),
+        # Several spans name the tool; this is the one that covers the call.
+        Marker("tool", {"tool_name": "*", "call_id": "*", "aborted": "*"}),
+        Marker("tool", log="codex.tool_result"),
+        Marker("model", {"input_token_count": "*"}, log="codex.sse_event", called=_NAME),
+        Marker("reply", {"agent.type": "main", "response_truncated": "false"}, log="codex.agent_response"),
+        Marker("prompt", log="codex.user_prompt"),
+    ),
+    tool={
+        "name": (_tool_name(_READY), _tool_name(""), "tool_name"),
+        "call_id": ("call_id",),
+        "arguments": ("arguments",),
+        "result": (Source("output", read=_output, whole=True),),
+        "failed": (Source("success", read=is_false), Source("aborted", read=is_true)),
+    },
+    model={
+        "model": ("model",),
+        "reply": (Source("response", read=lambda text: text_message(text, "assistant")),),
+        "input_tokens": ("input_token_count",),
+        "output_tokens": ("output_token_count",),
+    },
+    agent={"prompt": (Source("prompt", read=lambda text: text_message(text, "user")),)},
+    common={"conversation": ("conversation.id",)},
+    settings={
+        "arguments": _LOGS,
+        "results": f"{_LOGS}, and raise its tool_result.max_bytes",
+        "input": "set log_user_prompt = true under [otel] in config.toml",
+        "output": "set log_agent_responses = true under [otel] in config.toml",
+        "end": "set trace_exporter under [otel] in config.toml",
+    },
+)

@@ -1,0 +1,127 @@
+"""The OpenTelemetry GenAI conventions, from 1.26 on."""
+
+from typing import Any
+
+from otel_evals.dialects.events import PROMPT_EVENTS, REPLY_EVENTS, event_messages
+from otel_evals.dialects.messages import read_messages, text_message
+from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
+from otel_evals.dialects.values import at, handoff_tool, is_cut_json
+
+OPERATION = "gen_ai.operation.name"
+NAME = "OpenTelemetry GenAI"
+_CAPTURE = (
+    "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY "
+    "(true for instrumentations of GenAI 1.36 or older, which also need a log exporter)"
+)
+_TOOL_NAMING = r"(?:execute_tool |tool\.)?(\S+).*"
+
+
+def prompt_or_text(value: Any) -> Any:
+    if is_cut_json(value):
+        return None
+    if read_messages(value, "user"):
+        return value
+    # A whole request to OpenAI's Responses API.
+    asked = at(value, "input")
+    return asked if read_messages(asked, "user") else text_message(asked or value, "user")
+
+
+def reply_or_text(value: Any) -> Any:
+    if is_cut_json(value):
+        return None
+    return value if read_messages(value, "assistant") else text_message(value, "assistant")
+
+
+_PROMPT = (
+    "gen_ai.input.messages",
+    Source(PROMPT_EVENTS, read=event_messages),
+    Source("gen_ai.content.prompt:gen_ai.prompt", read=prompt_or_text),
+    Source("gen_ai.prompt", read=prompt_or_text),
+    "gen_ai.prompt.",
+)
+_REPLY = (
+    "gen_ai.output.messages",
+    Source(REPLY_EVENTS, read=event_messages),
+    Source("gen_ai.content.completion:gen_ai.completion", read=reply_or_text),
+    Source("gen_ai.completion", read=reply_or_text),
+    "gen_ai.completion.",
+    # any-agent's key.
+    Source("gen_ai.output", read=reply_or_text),
+)
+_INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
+_OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
+
+DIALECT = Dialect(
+    name=NAME,
+    signs=("gen_ai.",),
+    markers=(
+        Marker("tool", {OPERATION: "execute_tool"}, naming=_TOOL_NAMING),
+        Marker("tool", {"gen_ai.handoff.to_agent": "*"}),
+        Marker("model", {OPERATION: "generate_content"}, vague_finish=True),
+        Marker("model", {OPERATION: ("chat", "text_completion", "call_llm")}),
+        Marker("agent", {OPERATION: "invoke_agent"}, naming=r"invoke_agent (.+)"),
+        Marker("workflow", {OPERATION: "invoke_workflow"}, naming=r"invoke_workflow (.+)"),
+        Marker("other", {OPERATION: ("create_agent", "embeddings", "retrieval", "fetch_response", "plan")}),
+    ),
+    tool={
+        "name": ("gen_ai.tool.name", Source("gen_ai.handoff.to_agent", read=handoff_tool)),
+        "call_id": ("gen_ai.tool.call.id", "gen_ai.tool.call_id"),
+        "arguments": ("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gen_ai.tool.arguments"),
+        "result": ("gen_ai.tool.call.result", "gen_ai.tool.output", "gen_ai.output"),
+    },
+    model={
+        "model": ("gen_ai.response.model", "gen_ai.request.model"),
+        "response_id": ("gen_ai.response.id",),
+        "prompt": _PROMPT,
+        "reply": _REPLY,
+        "finish": (
+            "gen_ai.response.finish_reasons",
+            "gen_ai.choice:finish_reason",
+            # Semantic Kernel's key, and that of Anthropic's own SDK.
+            "gen_ai.response.finish_reason",
+            "anthropic.message.stop_reason",
+        ),
+        "input_tokens": _INPUT_TOKENS,
+        "output_tokens": _OUTPUT_TOKENS,
+        "offered": ("gen_ai.tool.definitions",),
+    },
+    agent={
+        "name": ("gen_ai.agent.name", "gen_ai.workflow.name"),
+        "prompt": _PROMPT,
+        "reply": _REPLY,
+        "input_tokens": _INPUT_TOKENS,
+        "output_tokens": _OUTPUT_TOKENS,
+        "offered": ("gen_ai.tool.definitions",),
+    },
+    common={"agent": ("gen_ai.agent.name",), "conversation": ("gen_ai.conversation.id",)},
+    settings=content_setting(_CAPTURE),
+)
+
+UNMARKED = Dialect(
+    name=NAME,
+    signs=("",),
+    # Before 1.37 the operation could be left out, and an SDK over its attribute limit may evict it.
+    markers=(
+        Marker("tool", span="execute_tool *", naming=_TOOL_NAMING),
+        Marker("tool", {"gen_ai.tool.name": "*"}, lacks=(OPERATION,)),
+        Marker("agent", span="invoke_agent *", lacks=(OPERATION,), naming=r"invoke_agent (.+)"),
+        Marker("other", span="*[Ee]mbed*"),
+        *(
+            Marker("model", {key: "*"}, lacks=(OPERATION,))
+            for key in ("gen_ai.request.model", *_OUTPUT_TOKENS)
+        ),
+        # Operations are an open set, and gateways use their own words, such as acompletion.
+        *(
+            Marker("model", {"gen_ai.request.model": "*", key: "*"})
+            for key in ("gen_ai.output.messages", *_OUTPUT_TOKENS)
+        ),
+    ),
+    tool={"failed": ("error.type",), "exit_code": ("process.exit.code",)},
+    common={"label": ("test.case.name",)},
+    settings={
+        "tools": f"wrap each tool call in an execute_tool span, or {_CAPTURE}",
+        "model_calls": "instrument the model client, so that each call has a span",
+        "tokens": "instrument the model client and, when streaming, ask the API to include usage",
+        "end": "let the agent flush its spans before it exits, and give every file of the run",
+    },
+)

@@ -1,0 +1,44 @@
+"""Langfuse's keys, from its SDKs and its downloads. Content moves here from the original attributes."""
+
+from otel_evals.dialects.builtin.genai import prompt_or_text, reply_or_text
+from otel_evals.dialects.spec import Dialect, Marker, Source
+from otel_evals.dialects.values import only_value, parsed, python_call_arguments
+
+_TYPE = "langfuse.observation.type"
+_INPUT, _OUTPUT = "langfuse.observation.input", "langfuse.observation.output"
+_USAGE = "langfuse.observation.usage_details"
+
+DIALECT = Dialect(
+    name="Langfuse",
+    signs=("langfuse.",),
+    markers=(
+        Marker("tool", {_TYPE: "tool"}, naming=r"(?:execute_tool )?(.+)"),
+        Marker("model", {_TYPE: "generation"}),
+        Marker("agent", {_TYPE: "agent"}, naming=r"(.+)"),
+    ),
+    tool={
+        "arguments": (
+            # LangSmith's Claude Agent SDK integration wraps the arguments.
+            Source(
+                "langsmith.span.kind", whole=True, read=lambda values: only_value(values.get(_INPUT), "input")
+            ),
+            Source(_INPUT, read=python_call_arguments),
+        ),
+        "result": (_OUTPUT,),
+        "failed": (Source("langfuse.observation.level", read=lambda level: level == "ERROR" or None),),
+    },
+    model={
+        "model": ("langfuse.observation.model.name",),
+        "prompt": (Source(_INPUT, read=prompt_or_text),),
+        "reply": (Source(_OUTPUT, read=reply_or_text),),
+        "input_tokens": tuple(Source(_USAGE, (key,)) for key in ("input", "input_tokens", "prompt_tokens")),
+        "output_tokens": tuple(
+            Source(_USAGE, (key,)) for key in ("output", "output_tokens", "completion_tokens")
+        ),
+    },
+    agent={
+        "prompt": (Source(_INPUT, ("prompt",), prompt_or_text), _INPUT, "langfuse.trace.input"),
+        "reply": (_OUTPUT, "langfuse.trace.output"),
+        "answer": (Source(_OUTPUT, read=parsed), Source("langfuse.trace.output", read=parsed)),
+    },
+)

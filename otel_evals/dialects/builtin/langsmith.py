@@ -1,0 +1,14 @@
+"""LangSmith's OpenTelemetry export, which keeps any run's input and output under the keys of a model's."""
+
+from otel_evals.dialects.spec import Dialect, Source, content_setting
+from otel_evals.dialects.values import only_value
+
+DIALECT = Dialect(
+    name="LangSmith",
+    scopes=("langsmith",),
+    tool={
+        "arguments": ("gen_ai.prompt",),
+        "result": (Source("gen_ai.completion", read=lambda result: only_value(result, "output")),),
+    },
+    settings=content_setting("unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS"),
+)

@@ -1,0 +1,118 @@
+"""OpenInference."""
+
+import re
+from typing import Any
+
+from otel_evals.dialects.builtin.genai import prompt_or_text, reply_or_text
+from otel_evals.dialects.messages import text_message
+from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
+from otel_evals.dialects.values import at, is_true, parsed, python_call_arguments
+
+_KIND = "openinference.span.kind"
+
+
+def _result(value: Any) -> Any:
+    """LlamaIndex records a whole ToolOutput."""
+    value = parsed(value)
+    return (
+        value["raw_output"]
+        if isinstance(value, dict) and {"raw_output", "raw_input"} <= value.keys()
+        else value
+    )
+
+
+def _real_arguments(value: Any) -> Any:
+    """`tool.parameters` should be a schema, but some instrumentors put the arguments there."""
+    value = parsed(value)
+    if not isinstance(value, dict) or "properties" in value or value.get("type") == "object":
+        return None
+    return None if all(at(field, "type") for field in value.values()) else value
+
+
+def _with_empty_arguments(messages: list[Any]) -> list[Any]:
+    """Its LangChain instrumentor writes nothing for a call with no arguments. Hidden ones are marked."""
+    for message in messages:
+        calls = at(message, "message", "tool_calls")
+        for call in calls if isinstance(calls, list) else ():
+            if isinstance(function := at(call, "tool_call", "function"), dict):
+                function.setdefault("arguments", {})
+    return messages
+
+
+def _unless_repr(value: Any) -> Any:
+    """LlamaIndex leaves the start of an object's repr() where the answer belongs."""
+    return None if isinstance(value, str) and re.match(r"\w+\(\w+=", value) else value
+
+
+DIALECT = Dialect(
+    name="OpenInference",
+    signs=("openinference.", "input.value", "output.value", "llm.token_count."),
+    markers=(
+        Marker(
+            "handoff", {_KIND: "TOOL"}, span="handoff to *", lacks=("tool.name",), naming=r"handoff to (.+)"
+        ),
+        Marker("handoff", {_KIND: "TOOL", "tool.name": "handoff_to_*"}, span="handoff to *"),
+        # OpenAI Agents lists an MCP server's tools before each turn.
+        Marker("other", {_KIND: "TOOL"}, span="mcp_tools", lacks=("tool.name",)),
+        Marker("tool", {_KIND: "TOOL"}, naming=r"(.+)"),
+        # LlamaIndex gives the kind LLM to building a request too.
+        Marker("other", {_KIND: "LLM"}, span="*._prepare_*"),
+        # OpenAI's Responses API, and Gemini's.
+        Marker("model", {_KIND: "LLM"}, span="*Response", vague_finish=True),
+        Marker("model", {_KIND: "LLM"}, span="*GenerateContent*", vague_finish=True),
+        Marker("model", {_KIND: "LLM"}),
+        Marker("workflow", {_KIND: "AGENT"}, span="Agent workflow"),
+        Marker("agent", {_KIND: "AGENT"}, naming=r"(.+?)(?:\.run)?"),
+        Marker("agent", {_KIND: "CHAIN"}, span="*Agent.run"),
+        Marker("workflow", {_KIND: "CHAIN"}, span="AgentWorkflow.run"),
+        Marker("other", {_KIND: "*"}),
+    ),
+    tool={
+        "name": ("tool.name",),
+        "call_id": ("tool.id", "tool_call.id"),
+        "arguments": (
+            Source("input.value", read=python_call_arguments),
+            Source("tool.parameters", read=_real_arguments),
+        ),
+        "result": (Source("output.value", read=_result),),
+        "failed": (Source("output.value", ("is_error",), is_true),),
+    },
+    model={
+        "model": ("llm.model_name",),
+        "prompt": ("llm.input_messages.", Source("input.value", read=prompt_or_text)),
+        "reply": (
+            Source("llm.output_messages.", read=_with_empty_arguments),
+            Source("output.value", read=reply_or_text),
+        ),
+        "finish": ("llm.finish_reason",),
+        "input_tokens": ("llm.token_count.prompt",),
+        "output_tokens": ("llm.token_count.completion",),
+        "offered": ("llm.tools.",),
+    },
+    agent={
+        "name": ("agent.name", "graph.node.id"),
+        "prompt": (
+            Source("input.value", ("task",), lambda task: text_message(task, "user")),
+            Source("input.value", read=lambda v: v if parsed(v) is not v else text_message(v, "user")),
+        ),
+        "reply": ("output.value",),
+        "answer": (Source("output.value", read=_unless_repr),),
+        "input_tokens": ("llm.token_count.prompt",),
+        "output_tokens": ("llm.token_count.completion",),
+    },
+    settings=content_setting("unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS"),
+)
+
+WHOLE_REQUESTS = Dialect(
+    name="OpenInference",
+    scopes=tuple(f"openinference.instrumentation.{api}" for api in ("anthropic", "bedrock", "google_genai")),
+    # These APIs mark a failed tool call, and the indexed messages drop the mark.
+    model={"prompt": ("input.value",)},
+)
+
+CLAUDE_AGENT_SDK = Dialect(
+    name="OpenInference",
+    scopes=("openinference.instrumentation.claude_agent_sdk",),
+    # Its count of output tokens is far too low. Empty text ends the search with no number.
+    agent={"output_tokens": (Source("llm.token_count.completion", read=lambda _: ""),)},
+)

@@ -1,0 +1,237 @@
+"""Decides what a span is and where its fields are, once for all spans of the same shape."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any
+
+from msgspec import Struct
+
+from otel_evals.dialects.messages import read_prompt, read_reply
+from otel_evals.dialects.registry import BUILT_IN
+from otel_evals.dialects.spec import Dialect, Field, Fields, Marker, Role, Source
+from otel_evals.dialects.values import at, recorded
+from otel_evals.model.run import Evidence
+from otel_evals.telemetry.records import Attributes, decoded
+
+Getter = Callable[[Attributes], Any]
+_MOST_SHAPES = 1024
+_MOST_PLANS = 512
+
+
+def _absent(_: Attributes) -> None:
+    return None
+
+
+class Plan(Struct, eq=False):
+    """How to read spans of one shape. A getter is None where no convention has that field on them."""
+
+    role: Role
+    convention: str
+    """The dialect that gave the role."""
+    rank: int
+    """That dialect's place in the table."""
+    dialects: tuple[Dialect, ...]
+    """All that speak on the span."""
+    rootless: bool
+    naming: re.Pattern[str] | None
+    called: str | None
+    vague_finish: bool = False
+    runs_tools: bool = False
+    name: Getter | None = None
+    call_id: Getter | None = None
+    arguments: Getter | None = None
+    result: Getter | None = None
+    failed: Getter | None = None
+    exit_code: Getter | None = None
+    model: Getter | None = None
+    response_id: Getter | None = None
+    prompt: Getter | None = None
+    reply: Getter | None = None
+    answer: Getter | None = None
+    finish: Getter | None = None
+    input_tokens: Getter | None = None
+    output_tokens: Getter | None = None
+    offered: Getter | None = None
+    aside: Getter | None = None
+    omission: Getter | None = None
+    owner: Getter | None = None
+    graph_node: Getter | None = None
+    agent: Getter | None = None
+    conversation: Getter | None = None
+    label: Getter | None = None
+
+
+class _Shape:
+    """One set of attribute keys from one scope: the few markers and sources that can apply to it."""
+
+    def __init__(self, dialects: Sequence[Dialect], scope: str, keys: Iterable[str], is_log: bool) -> None:
+        self.keys = frozenset(keys)
+        self.dialects = tuple(dialect for dialect in dialects if self._speaks(dialect, scope))
+        self.markers = [
+            (dialects.index(dialect), dialect, marker)
+            for dialect in self.dialects
+            for marker in dialect.markers
+            if (marker.log is not None) == is_log
+            and self.keys.issuperset(marker.when)
+            and self.keys.isdisjoint(marker.lacks)
+        ]
+        deciding = {key for *_, marker in self.markers for key, glob in marker.when.items() if glob != "*"}
+        self.deciding: Getter = itemgetter(*deciding) if deciding else _absent
+        self.plans: dict[tuple[str, Any], Plan] = {}
+        self._plan_of_marker: dict[int, Plan] = {}
+
+    def _speaks(self, dialect: Dialect, scope: str) -> bool:
+        return (
+            "" in dialect.signs
+            or scope.startswith(dialect.scopes)
+            or any(key.startswith(dialect.signs) for key in self.keys)
+        )
+
+    def plan(self, name: str, values: Attributes) -> Plan:
+        fitting = (i for i, (*_, marker) in enumerate(self.markers) if _fits(marker, name, values))
+        index = next(fitting, -1)
+        if index not in self._plan_of_marker:
+            rank, dialect, marker = self.markers[index] if index >= 0 else (0, None, Marker("other"))
+            self._plan_of_marker[index] = self._compile(marker, dialect.name if dialect else "", rank)
+        return self._plan_of_marker[index]
+
+    def _compile(self, marker: Marker, convention: str, rank: int) -> Plan:
+        sources: dict[Field, list[Source]] = {}
+        for dialect in self.dialects:
+            for field, places in (*_fields(dialect, marker.role).items(), *dialect.common.items()):
+                candidates = (Source(place) if isinstance(place, str) else place for place in places)
+                if present := [source for source in candidates if self._holds(source.key)]:
+                    sources.setdefault(field, []).extend(present)
+        rootless = any(dialect.rootless for dialect in self.dialects)
+        naming = re.compile(marker.naming) if marker.naming else None
+        plan = Plan(marker.role, convention, rank, self.dialects, rootless, naming, marker.called)
+        plan.vague_finish, plan.runs_tools = marker.vague_finish, marker.runs_tools
+        for field, present in sources.items():
+            setattr(plan, field, _getter(field, present))
+        if marker.failed:
+            plan.failed = lambda _: True
+        return plan
+
+    def _holds(self, key: str) -> bool:
+        return any(other.startswith(key) for other in self.keys) if key.endswith(".") else key in self.keys
+
+
+class Reader:
+    """Plans for the built-in conventions and the user's own."""
+
+    def __init__(self, conventions: tuple[Dialect, ...]) -> None:
+        self._dialects = (*conventions, *BUILT_IN)
+        self._shapes: dict[tuple[Any, ...], _Shape] = {}
+
+    def plan(self, name: str, scope: str, values: Attributes, is_log: bool = False) -> Plan:
+        key = (is_log, scope, tuple(values))
+        shape = self._shapes.get(key)
+        if shape is None:
+            if len(self._shapes) >= _MOST_SHAPES:
+                self._shapes.clear()
+            shape = self._shapes[key] = _Shape(self._dialects, scope, values, is_log)
+        try:
+            return shape.plans[name, shape.deciding(values)]
+        except KeyError:
+            if len(shape.plans) >= _MOST_PLANS:
+                shape.plans.clear()
+            plan = shape.plans[name, shape.deciding(values)] = shape.plan(name, values)
+            return plan
+        except TypeError:  # A list stands where a word belongs, and cannot be a key.
+            return shape.plan(name, values)
+
+
+@lru_cache(maxsize=4)
+def reader_for(conventions: tuple[Dialect, ...]) -> Reader:
+    return Reader(conventions)
+
+
+@lru_cache(maxsize=256)
+def producer_of(plans: frozenset[Plan]) -> tuple[tuple[str, ...], dict[Evidence, str]]:
+    """The conventions that gave these plans their roles, and how their producer records each evidence."""
+    speaking = {dialect for plan in plans for dialect in plan.dialects}
+    settings: dict[Evidence, str] = {}
+    found = {plan.convention for plan in plans}
+    own = sorted((d for d in speaking if d not in BUILT_IN and d.name in found), key=lambda d: d.name)
+    for dialect in reversed((*own, *BUILT_IN)):
+        if dialect in speaking:
+            settings |= dialect.settings
+    conventions = sorted((plan.rank, plan.convention) for plan in plans if plan.convention)
+    return tuple(dict.fromkeys(name for _, name in conventions)), settings
+
+
+def _fits(marker: Marker, name: str, values: Attributes) -> bool:
+    if not fnmatchcase(name, marker.log or marker.span):
+        return False
+    for key, globs in marker.when.items():
+        # MLflow encodes every value as JSON, quotes and all.
+        value = str(decoded(values[key])).strip('"').lower()
+        if not any(
+            fnmatchcase(value, glob.lower()) for glob in ([globs] if isinstance(globs, str) else globs)
+        ):
+            return False
+    return True
+
+
+def _fields(dialect: Dialect, role: Role) -> Fields:
+    if role in ("tool", "handoff", "tool_part", "not_run"):
+        return dialect.tool
+    return dialect.model if role in ("model", "reply") else dialect.agent
+
+
+def _getter(field: Field, sources: list[Source]) -> Getter:
+    """The first value that is recorded. Message fields come out as messages, or None."""
+    as_messages = {"prompt": read_prompt, "reply": read_reply}.get(field)
+    if len(sources) == 1 and sources[0] == Source(key := sources[0].key) and not key.endswith("."):
+        return (lambda values: as_messages(values[key])) if as_messages else itemgetter(key)
+
+    def first_recorded(values: Attributes) -> Any:
+        for source in sources:
+            value = _value(source, values)
+            if as_messages and value is not None:
+                value = as_messages(value)
+            if value is not None:
+                return value
+        return None
+
+    return first_recorded
+
+
+def _value(source: Source, values: Attributes) -> Any:
+    if source.whole:
+        value: Any = values
+    elif source.key.endswith("."):
+        value = _indexed(source.key, values)
+    else:
+        value = recorded(at(recorded(values[source.key]), *source.path))
+    return source.read(value) if source.read and value is not None else value
+
+
+def _indexed(prefix: str, values: Attributes) -> Any:
+    """Rebuild a list from keys such as "llm.input_messages.0.message.role"."""
+    tree: dict[str, Any] = {}
+    for key, value in values.items():
+        if key.startswith(prefix):
+            *branches, leaf = key[len(prefix) :].split(".", 12)
+            node = tree
+            for branch in branches:
+                if not isinstance(node.get(branch), dict):
+                    node[branch] = {}
+                node = node[branch]
+            node.setdefault(leaf, decoded(value))
+    return _listed({key: node for key, node in tree.items() if _is_index(key)}) or None
+
+
+def _is_index(key: str) -> bool:
+    return key.isascii() and key.isdigit() and len(key) < 10
+
+
+def _listed(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if node and all(map(_is_index, node)):
+        return [_listed(node[key]) for key in sorted(node, key=int)]
+    return {key: _listed(value) for key, value in node.items()}

@@ -1,0 +1,1 @@
+"""Drafts cases from good and bad runs."""

@@ -1,0 +1,1 @@
+"""Holds the wording and layout that several reports share."""

@@ -1,0 +1,95 @@
+"""What a run's telemetry lacks, which rules that can leave undecided, and how to record it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step
+from otel_evals.model.text import counted, printable
+from otel_evals.reports.common.layout import Layout
+
+# What people call each kind of evidence, and what needs it.
+_EVIDENCE: dict[Evidence, tuple[str, str]] = {
+    "tools": ("tool calls", "every rule on steps, unless those that were seen decide it"),
+    "end": ("part of the run", "every rule that one more step could change, such as never_calls"),
+    "arguments": ("tool arguments", "args, same, no_loops, rules on edited files, tests run in a shell"),
+    "results": ("tool results", "result, no_loops, references_exist, whether the tests passed"),
+    "input": ("the user's input", "binding to a case by its input, references_exist"),
+    "output": ("the final answer", "every rule on the answer, such as contains and rubric"),
+    "model_calls": ("model calls", "max_model_calls"),
+    "tokens": ("token usage", "max_tokens"),
+}
+_NO_KNOWN_SETTING = "docs/frameworks.md in the otel-evals repository says what each framework can record."
+
+
+class Lack(Struct, frozen=True, gc=False):
+    """Evidence that a run's telemetry does not hold."""
+
+    evidence: Evidence
+    message: str
+    affects: str
+    """What may be inconclusive for want of it."""
+    setting: str | None
+    """How the run's producer is made to record it, where that is known."""
+
+
+def lacks(run: Run) -> list[Lack]:
+    return [
+        Lack(evidence, _EVIDENCE[evidence][0] + extent, _EVIDENCE[evidence][1], run.settings.get(evidence))
+        for evidence, extent in _missing(run)
+    ]
+
+
+def summary(lacking: Sequence[Sequence[Lack]], layout: Layout) -> Iterator[str]:
+    """What the runs lack, said once for all of them. `lacking` has one entry a run."""
+    by_setting: dict[str | None, Counter[Evidence]] = defaultdict(Counter)
+    for missing in lacking:
+        for lack in missing:
+            by_setting[lack.setting][lack.evidence] += 1
+    if not by_setting:
+        yield layout.paint("The telemetry holds everything that rules read.", "pass")
+        return
+    yield layout.paint("Not recorded, and what that can leave undecided", "strong")
+    for setting in sorted(by_setting, key=lambda setting: setting is None):
+        for evidence, runs in by_setting[setting].items():
+            name, affects = _EVIDENCE[evidence]
+            share = f" (in {runs:,} of {len(lacking):,} runs)" if len(lacking) > 1 else ""
+            yield from layout.paragraph(f"{name}{share}: {affects}", 2)
+        if setting:
+            yield from layout.paragraph(f"To record it: {printable(setting)}", 4, "inconclusive")
+        else:
+            yield from layout.paragraph(_NO_KNOWN_SETTING, 4, "faint")
+
+
+def _missing(run: Run) -> Iterator[tuple[Evidence, str]]:
+    """Each kind of evidence that is missing, with how much of it where that is not all."""
+    hidden = [gap.kind in ("hidden_tools", "no_telemetry") for gap in run.gaps]
+    if any(hidden):
+        yield "tools", ""
+    if not all(hidden):
+        yield "end", ""
+    named = (step for step in run.steps if step.tool != UNNAMED_TOOL)
+    if steps := [step for step in named if step.arguments is None or step.partial_arguments]:
+        yield "arguments", _extent(steps, run, cut_short=any(step.partial_arguments for step in steps))
+    succeeded = (step for step in run.steps if step.status == "ok")
+    if steps := [step for step in succeeded if step.result is None or step.partial_result]:
+        yield "results", _extent(steps, run, cut_short=any(step.partial_result for step in steps))
+    if run.input is None:
+        yield "input", ""
+    # A run that is incomplete, or that ended in an error, may never have given one.
+    if run.output is None and run.complete and not run.error:
+        yield "output", ""
+    if not run.turns:
+        yield "model_calls", ""
+    elif run.partial_turns:
+        yield "model_calls", " of part of the run"
+    if run.input_tokens is None and run.output_tokens is None:
+        yield "tokens", ""
+    elif run.partial_tokens:
+        yield "tokens", " of some model calls"
+
+
+def _extent(steps: list[Step], run: Run, *, cut_short: bool) -> str:
+    which = f"step {steps[0].number}" if len(steps) == 1 else counted(len(steps), "step")
+    return (f" of {which}" if len(steps) < len(run.steps) else "") + (" in full" if cut_short else "")

@@ -1,0 +1,127 @@
+"""One case's problems as lines of text, the same in a terminal, in JUnit and in a pull request.
+
+✗ fix-broken-import                                   cases/import.yaml:14
+  tests_before_concluding: lib/covers.ts was edited after the last test run
+    2  run_tests    3 passed
+  ▶ 3  edit_file    path="lib/covers.ts"              span 5b8e1c0a9f3d2e47
+"""
+
+from collections.abc import Iterator, Sequence
+
+from otel_evals.model.results import CaseResult, StepLine
+from otel_evals.model.text import counted, printable
+from otel_evals.reports.common.findings import Kind, Problem, Way, crash, place, steps_around
+from otel_evals.reports.common.layout import Layout, Tone, cells, clipped, inert, padded
+
+_SIGNS: dict[Kind, str] = {"fail": "✗", "inconclusive": "?", "tolerated": "·", "warn": "!", "review": "·"}
+_TONES: dict[Kind, Tone] = {"fail": "fail", "inconclusive": "inconclusive", "warn": "inconclusive"}
+_MOST_WAYS = 3
+_MOST_LAST_WORDS = 12
+_WIDEST_TOOL = 28
+_LONGEST_MESSAGE = 1000
+_MOST_SETTINGS = 10
+_ASIDE_COLUMN = 54
+_INCOMPLETE = ", but the run is incomplete"
+
+
+def block(
+    case: CaseResult, problems: Sequence[Problem], layout: Layout, settings_told: set[str]
+) -> Iterator[str]:
+    """A setting that would mend many checks is told once, and then added to `settings_told`."""
+    first = problems[0]
+    kind = "inconclusive" if first.kind == "fail" and case.verdict == "inconclusive" else first.kind
+    name = printable(case.case)
+    title = f"{layout.paint(_SIGNS[kind], _TONES.get(kind))} {layout.paint(name, 'strong')}"
+    yield _with_aside(title, cells(name) + 2, place(case.file, first.line), layout)
+    gaps_told: set[tuple[str, str]] = set()
+    for problem, following in zip(problems, [*problems[1:], None], strict=True):
+        way = problem.ways[0]
+        yield from layout.paragraph(f"{_rule(problem, first)}: {_message(way, gaps_told)}", 2)
+        yield from _excerpt(way, layout)
+        yield from _last_words(way, layout)
+        if following and len(problem.ways) == 1 and _runs(following.ways[0]) == _runs(way):
+            continue
+        yield from layout.paragraph(_runs(way), 4, "faint")
+        yield from _other_ways(problem, layout)
+        yield from [""] if following else []
+    settings = (setting for problem in problems for way in problem.ways for setting in way.settings)
+    for setting in settings:
+        if setting not in settings_told and len(settings_told) < _MOST_SETTINGS:
+            settings_told.add(setting)
+            yield from layout.paragraph(f"To record it: {printable(setting, _LONGEST_MESSAGE)}", 2)
+
+
+def _message(way: Way, gaps_told: set[tuple[str, str]]) -> str:
+    """One gap leaves many rules undecided. It is named beside the first, and then added to `gaps_told`."""
+    seen, incomplete, gap = way.message.rpartition(_INCOMPLETE)
+    told = incomplete and way.check.outcome == "inconclusive" and (way.run.id, gap) in gaps_told
+    gaps_told.add((way.run.id, gap))
+    return printable(seen + incomplete if told else way.message, _LONGEST_MESSAGE)
+
+
+def _rule(problem: Problem, first: Problem) -> str:
+    """The rule's name, with whatever the title above it does not say."""
+    notes = [f"line {problem.line}"] if problem.line and problem.line != first.line else []
+    if problem.check.outcome == "inconclusive" and first.kind != "inconclusive":
+        notes.append("inconclusive")
+    return f"{problem.check.rule} ({', '.join(notes)})" if notes else problem.check.rule
+
+
+def _runs(way: Way) -> str:
+    return f"run {printable(way.run.id, 64)}" + (
+        f" and {way.runs - 1:,} more like it" if way.runs > 1 else ""
+    )
+
+
+def _other_ways(problem: Problem, layout: Layout) -> Iterator[str]:
+    for way in problem.ways[1:_MOST_WAYS]:
+        yield from layout.paragraph(f"also: {printable(way.message, _LONGEST_MESSAGE)}", 4)
+        yield from layout.paragraph(_runs(way), 6, "faint")
+    if rest := sum(way.runs for way in problem.ways[_MOST_WAYS:]):
+        yield from layout.paragraph(f"… and {counted(rest, 'run')} with other messages", 4, "faint")
+
+
+def _excerpt(way: Way, layout: Layout) -> Iterator[str]:
+    lines = steps_around(way)
+    if not lines:
+        return
+    digits = len(str(lines[-1].number))
+    tools = [printable(line.tool, _WIDEST_TOOL) for line in lines]
+    tool_width = max(map(cells, tools))
+    texts = [
+        f"{line.number:>{digits}}  {padded(tool, tool_width)}  {_detail(line)}".rstrip()
+        for line, tool in zip(lines, tools, strict=True)
+    ]
+    for position, (line, text) in enumerate(zip(lines, texts, strict=True)):
+        if position and line.number > lines[position - 1].number + 1:
+            yield layout.paint(f"    {'…':>{digits}}", "faint")
+        if line.number not in way.check.steps:
+            yield inert(f"    {clipped(text, layout.width - 4)}")
+            continue
+        span = f"span {printable(line.span_id, 36)}" if line.span_id else ""
+        # In a narrow terminal the step matters more than its span.
+        if layout.width - 6 - len(span) < min(cells(text), digits + tool_width + 20):
+            span = ""
+        text = clipped(text, layout.width - 6 - len(span))
+        marked = f"  {layout.paint('▶', way.check.outcome)} {text}"
+        yield _with_aside(marked, cells(text) + 4, span, layout, max(map(cells, texts)) + 6)
+
+
+def _last_words(way: Way, layout: Layout) -> Iterator[str]:
+    """The end of a crashed agent's standard error."""
+    if way.run.failure and way.check == crash(way.run):
+        for line in way.run.failure.split("\n")[1:][-_MOST_LAST_WORDS:]:
+            yield inert(f"    {layout.paint('│', 'faint')} {printable(line, _LONGEST_MESSAGE)}".rstrip())
+
+
+def _detail(line: StepLine) -> str:
+    detail = printable(line.detail)
+    return detail if line.status == "ok" else f"({line.status}) {detail}"
+
+
+def _with_aside(text: str, used: int, aside: str, layout: Layout, column: int = 0) -> str:
+    """`text`, which takes `used` columns, then a faint note in the column for such notes."""
+    if not aside:
+        return inert(text)
+    column = min(layout.width - cells(aside), max(column, _ASIDE_COLUMN))
+    return inert(f"{text}{' ' * max(column - used, 2)}{layout.paint(aside, 'faint')}")

@@ -1,0 +1,109 @@
+"""Counts and rates in the words that every report uses."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from otel_evals.model.comparison import Change
+from otel_evals.model.results import CaseResult, Report, RunCounts
+from otel_evals.model.text import counted, printable
+from otel_evals.reports.common.findings import Account, Kind, gone
+
+HEADLINES = {"pass": "Passed", "fail": "Failed", "inconclusive": "Inconclusive"}
+_ASIDES: tuple[Kind, Kind] = ("warn", "review")
+_CHANGES: dict[Change | None, str] = {
+    "broke": "broke since the baseline",
+    "fell": "fell below the baseline",
+    "known_failure": "known failure",
+}
+
+
+def percent(share: float) -> str:
+    """Rounding never makes a rate look perfect, or hopeless, when it is not."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def _between(passed: int, runs: int) -> str:
+    from otel_evals.history.statistics import interval
+
+    low, high = interval(passed, runs)
+    return f"({percent(low).removesuffix('%')}–{percent(high)})"
+
+
+def fraction(passed: int, runs: int) -> str:
+    """Passes over runs, with the 95% interval. One run says too little for that to be worth reading."""
+    if runs < 2:
+        return f"{passed}/{runs}" if runs else "no runs"
+    return f"{passed:,}/{runs:,} {_between(passed, runs)}"
+
+
+def tally(counts: RunCounts) -> str:
+    """Such as "2 failed, 7 passed"."""
+    named = (("failed", counts.failed), ("inconclusive", counts.inconclusive), ("passed", counts.passed))
+    return ", ".join(f"{number:,} {word}" for word, number in named if number)
+
+
+def case_counts(cases: Sequence[CaseResult]) -> RunCounts:
+    verdicts = Counter(case.verdict for case in cases)
+    return RunCounts(verdicts["pass"], verdicts["fail"], verdicts["inconclusive"])
+
+
+def totals(report: Report) -> str:
+    """Such as "3 cases (1 failed, 2 passed), 9 runs (2 failed, 7 passed)"."""
+    parts = [("case", case_counts([case for case in report.cases if not case.holdout]))]
+    parts.append(("held-out case", case_counts([case for case in report.cases if case.holdout])))
+    parts.append(("run", report.summary.runs))
+    text = ", ".join(f"{counted(each.total, noun)} ({tally(each)})" for noun, each in parts if each.total)
+    if report.comparison and (excused := report.comparison.excused):
+        text += f"; {counted(len(excused), 'known failure')} let through"
+    if missing := gone(report):
+        text += f"; {counted(len(missing), 'case')} of the baseline not checked"
+    return text
+
+
+def runs_passed(case: CaseResult) -> str:
+    counts = case.counts
+    if not counts.total:
+        return "no run"
+    undecided = f", {counts.inconclusive:,} inconclusive" if counts.inconclusive else ""
+    return f"{counts.passed:,}/{counts.total:,} passed{undecided}"
+
+
+def pass_rate(case: CaseResult) -> str:
+    """The rate with its 95% interval. Empty for a single run, or where no run was decided."""
+    counts = case.counts
+    if counts.total < 2 or counts.inconclusive == counts.total:
+        return ""
+    return f"{percent(counts.passed / counts.total)} {_between(counts.passed, counts.total)}"
+
+
+def notes(account: Account) -> str:
+    """What else a case's line must say for its verdict to make sense."""
+    rate = account.case.min_pass_rate
+    warnings, reviews = (sum(each.runs for each in account.of_kind(kind)) for kind in _ASIDES)
+    said = [
+        f"needs {rate * 100:g}%" if rate < 1 else "",
+        _CHANGES.get(account.change, ""),
+        counted(warnings, "warning") if warnings else "",
+        f"{reviews:,} for review" if reviews else "",
+    ]
+    return ", ".join(filter(None, said))
+
+
+def pass_hat_k(report: Report) -> list[str]:
+    """Nothing unless cases were repeated, since pass^1 alone only repeats the pass rate."""
+    figures = report.summary.pass_hat_k
+    # It only falls, so after the first zero there is nothing to tell.
+    last = min((int(k) for k, figure in figures.items() if not figure), default=len(figures))
+    shown = [k for k in figures if int(k) == last or (int(k) < last and int(k) in (1, 2, 3, 4, 8))]
+    return [f"pass^{k} {figures[k]:.3f}" for k in shown] if len(figures) > 1 else []
+
+
+def reason(account: Account) -> str:
+    """Why a case did not pass, in one line."""
+    if not account.case.runs:
+        return "no run belongs to this case"
+    standing = ", ".join(filter(None, (runs_passed(account.case), notes(account))))
+    if blocking := account.of_kind("fail", "inconclusive", "tolerated"):
+        check = blocking[0].check
+        return f"{check.rule}: {printable(check.message, 300)} ({standing})"
+    return standing

@@ -1,0 +1,90 @@
+"""Which runs the page has room for. Counts and rates always cover every run."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice, zip_longest
+from random import Random
+from typing import TypeVar
+
+from otel_evals.model.results import RunResult
+from otel_evals.reports.common.findings import Account
+
+MOST_DRAWN = 300
+MOST_LISTED = 20_000
+_MOST_FOR_PATHS = 1_000
+_MOST_EXAMPLES = 12
+_PASSING_TO_COMPARE = 5
+_UNMATCHED = 10
+
+_T = TypeVar("_T")
+
+
+def in_turn(groups: Iterable[Iterable[_T]]) -> list[_T]:
+    """The first of each group, then the second of each, so that no group crowds out another."""
+    return [one for row in zip_longest(*groups) for one in row if one is not None]
+
+
+def to_draw(found: Sequence[Account], unmatched: Sequence[str]) -> set[str]:
+    """Each kind of failure, and passing runs to hold it against; then the other failures; then the rest."""
+    troubled = [account for account in found if account.problems]
+    wanted = [
+        *in_turn(in_turn([_ids(_examples(each)), _ids(_passing(each))]) for each in troubled),
+        *(account.case.runs[0].id for account in found if account.case.runs),
+        *unmatched[:_UNMATCHED],
+        *in_turn(_ids(_worst_first(account)) for account in troubled),
+        *in_turn(_ids(account.case.runs) for account in found),
+        *unmatched[:MOST_DRAWN],
+    ]
+    return set(islice(dict.fromkeys(wanted), MOST_DRAWN))
+
+
+def for_paths(found: Sequence[Account]) -> list[list[RunResult]]:
+    """For each case, all its runs, or else a random sample and an example of each kind of failure."""
+    samples = []
+    for account, share in zip(found, _shares(found, _MOST_FOR_PATHS), strict=True):
+        picked = {run.id: run for run in (*_examples(account), *_sample(account.case.runs, share))}
+        samples.append(list(picked.values())[:share])
+    return samples
+
+
+def to_list(found: Sequence[Account], read: set[str]) -> list[list[RunResult]]:
+    """For each case, its runs worst first. Those that the page links to are always among them."""
+    listed = []
+    for account, share in zip(found, _shares(found, MOST_LISTED), strict=True):
+        kept = read | set(_ids(_examples(account)))
+        listed.append([run for at, run in enumerate(_worst_first(account)) if at < share or run.id in kept])
+    return listed
+
+
+def _shares(found: Sequence[Account], room: int) -> list[int]:
+    """Equal shares, with what small cases do not need going to large ones."""
+    sizes = [len(account.case.runs) for account in found]
+    for done, at in enumerate(sorted(range(len(sizes)), key=lambda at: (sizes[at], -at))):
+        sizes[at] = min(sizes[at], room // (len(sizes) - done))
+        room -= sizes[at]
+    return sizes
+
+
+def _examples(account: Account) -> list[RunResult]:
+    ways = in_turn(problem.ways[:_MOST_EXAMPLES] for problem in account.problems)
+    return list({way.run.id: way.run for way in ways}.values())[:_MOST_EXAMPLES]
+
+
+def _passing(account: Account) -> list[RunResult]:
+    return _sample([run for run in account.case.runs if run.verdict == "pass"], _PASSING_TO_COMPARE)
+
+
+def _sample(runs: Sequence[RunResult], most: int) -> list[RunResult]:
+    """Random, since evenly spaced picks miss a failure in every tenth run. Seeded, so pages repeat."""
+    return list(runs) if len(runs) <= most else Random(0).sample(runs, most)
+
+
+def _worst_first(account: Account) -> list[RunResult]:
+    rank = {"fail": 0, "inconclusive": 1, "pass": 2}
+    return sorted(
+        account.case.runs,
+        key=lambda run: (rank[run.verdict], all(check.outcome == "pass" for check in run.checks)),
+    )
+
+
+def _ids(runs: Iterable[RunResult]) -> list[str]:
+    return [run.id for run in islice(runs, MOST_DRAWN)]

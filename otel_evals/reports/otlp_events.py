@@ -1,0 +1,147 @@
+"""Results as `gen_ai.evaluation.result` log events, sent to the user's own OTLP endpoint."""
+
+import os
+import re
+import time
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from otel_evals.capture.sdk_logs import logs_module
+from otel_evals.errors import OtelEvalsError
+from otel_evals.model.results import CaseResult, CheckResult, Report, RunResult
+from otel_evals.model.text import printable
+from otel_evals.reports.common.findings import crash
+
+_EVENT_NAME = "gen_ai.evaluation.result"
+_BATCH = 512
+_LONGEST_TEXT = 1000
+_MOST_SPAN_IDS = 20
+_TRANSPORTS = {"http/protobuf": "http", "grpc": "grpc"}
+_SCORES = {"pass": 1.0, "fail": 0.0}
+_TRACE_AND_SPAN = re.compile("[0-9a-f]{1,32}/[0-9a-f]{1,16}")
+
+
+def require_endpoint() -> None:
+    """The SDK would fall back on localhost, or on sending nothing, without a word."""
+    if not _setting("ENDPOINT"):
+        raise OtelEvalsError(
+            "--export-results needs a destination: set OTEL_EXPORTER_OTLP_ENDPOINT or "
+            "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"
+        )
+    if _protocol() not in _TRANSPORTS:
+        raise OtelEvalsError(
+            f"--export-results cannot use the OTLP protocol {_protocol()}: choose {' or '.join(_TRANSPORTS)}"
+        )
+
+
+def export(report: Report, *, commit: str | None, label: str | None) -> str | None:
+    """Send one event a check. Returns a warning if they were not all delivered."""
+    total = sum(len(run.checks) + bool(run.failure) for case in report.cases for run in case.runs)
+    try:
+        exporter = logs_module(
+            f"exporter.otlp.proto.{_TRANSPORTS[_protocol()]}.log_exporter"
+        ).OTLPLogExporter()
+    except (OSError, ValueError, RuntimeError) as error:
+        return f"no results were exported: check the OTEL_EXPORTER_OTLP_* variables ({printable(str(error))})"
+    shared = {"vcs.ref.head.revision": commit, "otel_evals.label": label and printable(label)}
+    sent, cause = 0, "the endpoint did not accept them"
+    try:
+        for batch in _batches(_records(report, shared)):
+            if exporter.export(batch).name != "SUCCESS":
+                break
+            sent += len(batch)
+        else:
+            cause = "OTEL_SDK_DISABLED is set"
+    except (OSError, ValueError) as error:
+        # SDK 1.37 lets its HTTP client's errors out. Their text may quote a header that holds a key.
+        cause = f"the endpoint could not be reached ({type(error).__name__})"
+    finally:
+        exporter.shutdown()
+    return None if sent == total else f"{total - sent:,} of {total:,} results were not exported: {cause}"
+
+
+def _setting(name: str) -> str:
+    names = (f"OTEL_EXPORTER_OTLP_LOGS_{name}", f"OTEL_EXPORTER_OTLP_{name}")
+    return next((value for key in names if (value := os.environ.get(key, "").strip())), "")
+
+
+def _protocol() -> str:
+    return _setting("PROTOCOL") or "http/protobuf"
+
+
+def _batches(records: Iterator[Any]) -> Iterator[list[Any]]:
+    """The records as exporters take them. The SDK's own batching drops what overflows its queue."""
+    from opentelemetry.sdk.resources import Resource
+
+    sdk = logs_module("sdk.logs")
+    batch: list[Any] = []
+
+    class Collect(sdk.LogRecordProcessor):  # type: ignore[misc, name-defined]
+        def on_emit(self, record: Any) -> None:
+            batch.append(record)
+
+        def force_flush(self, timeout_millis: int = 0) -> bool:
+            return True
+
+        def shutdown(self, *_: Any, **__: Any) -> None: ...
+
+    resource = Resource.create()
+    if str(resource.attributes["service.name"]).startswith("unknown_service"):
+        resource = resource.merge(Resource({"service.name": "otel-evals"}))
+    provider = sdk.LoggerProvider(resource=resource, shutdown_on_exit=False)
+    provider.add_log_record_processor(Collect())
+    logger = provider.get_logger("otel_evals")
+    # SDK 1.37 warns about the way in which it copies a record itself.
+    warnings.filterwarnings("ignore", "LogRecord init with `trace_id`")
+    while True:
+        for record in islice(records, _BATCH):
+            logger.emit(record)
+        if not batch:
+            return
+        yield batch
+        batch.clear()
+
+
+def _records(report: Report, shared: dict[str, Any]) -> Iterator[Any]:
+    record_type, now = logs_module("logs").LogRecord, time.time_ns()
+    for case in report.cases:
+        for run in case.runs:
+            context = _context(run)
+            for check in filter(None, (crash(run), *run.checks)):
+                attributes = shared | _attributes(case, run, check)
+                yield record_type(
+                    timestamp=now,
+                    context=context,
+                    event_name=_EVENT_NAME,
+                    attributes={key: value for key, value in attributes.items() if value is not None},
+                )
+
+
+def _context(run: RunResult) -> Any:
+    """The span that stands for the run. Some file formats have ids that OTLP cannot hold."""
+    from opentelemetry.trace import NonRecordingSpan, SpanContext, TraceFlags, set_span_in_context
+
+    trace_id, span_id = run.trace_id or run.id, run.span_id or "0"
+    if not _TRACE_AND_SPAN.fullmatch(f"{trace_id}/{span_id}"):
+        return None
+    span = SpanContext(int(trace_id, 16), int(span_id, 16), True, TraceFlags(TraceFlags.SAMPLED))
+    return set_span_in_context(NonRecordingSpan(span))
+
+
+def _attributes(case: CaseResult, run: RunResult, check: CheckResult) -> dict[str, Any]:
+    return {
+        "gen_ai.evaluation.name": check.rule,
+        "gen_ai.evaluation.score.label": check.outcome,
+        "gen_ai.evaluation.score.value": check.judgement.score
+        if check.judgement
+        else _SCORES.get(check.outcome),
+        "gen_ai.evaluation.explanation": printable(check.message, _LONGEST_TEXT) or None,
+        "test.case.name": printable(case.case),
+        "otel_evals.severity": check.severity,
+        "otel_evals.figure": None if check.figure is None else float(check.figure),
+        "otel_evals.run.id": printable(run.id, _LONGEST_TEXT),
+        "otel_evals.run.verdict": run.verdict,
+        "otel_evals.span_ids": tuple(map(printable, check.span_ids[:_MOST_SPAN_IDS])) or None,
+    }

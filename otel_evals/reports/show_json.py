@@ -1,0 +1,123 @@
+"""What `show --format json` prints. A released field is kept for good."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from otel_evals.model.run import Gap, Run, Status, Step
+from otel_evals.model.text import WITHHELD, unmarked
+from otel_evals.reports.common.diagnosis import Lack, lacks
+from otel_evals.reports.json_output import encoded, with_list
+
+
+class ShownStep(Struct, kw_only=True, gc=False):
+    """One tool call. What was not recorded is null."""
+
+    number: int
+    """From 1, in start order. Messages and `check` results name steps by it."""
+    tool: str
+    arguments: Any
+    result: Any
+    status: Status
+    error: str | None
+    exit_code: int | None
+    agent: str | None
+    parent: int | None
+    """The number of the step that this one runs inside."""
+    span_id: str | None
+    start: float | None
+    """Seconds since the epoch."""
+    end: float | None
+
+
+class ShownRun(Struct, kw_only=True, gc=False):
+    """One invocation of an agent. What was not recorded is null."""
+
+    id: str
+    trace_ids: list[str]
+    label: str | None
+    """The case that the telemetry says this run belongs to."""
+    dialects: list[str]
+    agent: str | None
+    input: str | None
+    output: str | None
+    complete: bool
+    gaps: list[Gap]
+    lacks: list[Lack]
+    failure: str | None
+    """How the agent's process crashed or timed out, when otel-evals started it."""
+    error: str | None
+    """The recorded error that ended the agent before it answered."""
+    model_calls: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    start: float | None
+    """Seconds since the epoch."""
+    end: float | None
+    steps: list[ShownStep]
+
+
+class Shown(Struct, kw_only=True):
+    """The runs found in some traces, in order of start time."""
+
+    version: Literal[1] = 1
+    traces_without_agent: int
+    warnings: list[str]
+    runs: list[ShownRun] = field(default_factory=list)
+
+
+def document(head: Shown, runs: Iterable[bytes]) -> Iterator[bytes]:
+    """`head` with the runs that `as_json` encoded."""
+    yield from with_list(head, "runs", ([run] for run in runs))
+    yield b"\n"
+
+
+def as_json(run: Run, *, content: bool) -> bytes:
+    shown = ShownRun(
+        id=run.id,
+        trace_ids=list(run.trace_ids),
+        label=run.label,
+        dialects=list(run.dialects),
+        agent=run.agent,
+        input=_guarded(run.input, content),
+        output=_guarded(run.output, content),
+        complete=run.complete,
+        gaps=[Gap(gap.kind, unmarked(gap.message, content=content), gap.span_id) for gap in run.gaps],
+        lacks=lacks(run),
+        failure=run.failure if content else run.failure and run.failure.splitlines()[0],
+        error=_guarded(run.error, content),
+        model_calls=run.model_calls,
+        input_tokens=run.input_tokens,
+        output_tokens=run.output_tokens,
+        start=_seconds(run.start),
+        end=_seconds(run.end),
+        steps=[_step(step, content) for step in run.steps],
+    )
+    return encoded(shown)
+
+
+def _step(step: Step, content: bool) -> ShownStep:
+    return ShownStep(
+        number=step.number,
+        tool=step.tool,
+        arguments=_guarded(step.arguments, content),
+        result=_guarded(step.result, content),
+        status=step.status,
+        error=_guarded(step.error, content),
+        exit_code=step.exit_code,
+        agent=step.agent,
+        parent=step.parent.number if step.parent else None,
+        span_id=step.span_id,
+        start=_seconds(step.start),
+        end=_seconds(step.end),
+    )
+
+
+def _guarded(value: Any, content: bool) -> Any:
+    return value if content or value is None else WITHHELD
+
+
+def _seconds(nanoseconds: int | None) -> float | None:
+    """Nanoseconds since the epoch are too large for JavaScript and jq to read exactly."""
+    return round(nanoseconds / 1e9, 6) if nanoseconds else None

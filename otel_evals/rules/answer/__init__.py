@@ -1,0 +1,1 @@
+"""Holds the rules on a run's answer."""

@@ -1,0 +1,127 @@
+"""Whether what the answer cites came from somewhere."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from otel_evals.model.run import Run, Step
+from otel_evals.model.text import as_text
+from otel_evals.rules.answer.base import no_answer, quoted_list
+from otel_evals.rules.base import PASSED, CaseContext, Finding, Options, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.time_limit import time_limited
+from otel_evals.rules.values import nfc
+
+_CUT = re.compile(r"\Z|\.\.\.|…|\s{0,2}[\[<(][^\n]{0,40}truncat", re.IGNORECASE)
+
+
+class ReferenceOptions(Options, frozen=True, kw_only=True):
+    pattern: re.Pattern[str]
+    """What a reference looks like."""
+    root: str | None = None
+    """A folder, relative to the case file. With it, each reference must be a file in there."""
+
+
+class ReferencesExist(Rule, frozen=True, kw_only=True):
+    """Every reference in the answer is also a whole match in the input or a tool result.
+
+    What a failed call returned counts, since the agent read it. Arguments do not: the agent wrote them.
+    """
+
+    references_exist: ReferenceOptions
+    _root: str | None = None
+    _input: str | None = None
+
+    def in_case(self, context: CaseContext) -> Self:
+        if self.references_exist.root is None:
+            return replace(self, _input=context.input)
+        root = (context.folder / self.references_exist.root).resolve()
+        if not root.is_dir():
+            raise ValueError(f"root is not a folder: {root}")
+        return replace(self, _root=str(root))
+
+    @time_limited()
+    def check(self, run: Run) -> Finding:
+        if run.output is None:
+            return no_answer(run)
+        pattern = self.references_exist.pattern
+        cited = list(dict.fromkeys(match[0] for match in pattern.finditer(nfc(run.output)) if match[0]))
+        if self._root is None:
+            return self._check_sources(run, pattern, cited)
+        absent = [name for name in cited if not _is_file_in(Path(self._root), name)]
+        if absent:
+            return failed(
+                f"the answer cites {quoted_list(absent)}: no such file in {self.references_exist.root}"
+            )
+        return PASSED
+
+    def _check_sources(self, run: Run, pattern: re.Pattern[str], cited: list[str]) -> Finding:
+        asked = self._input if run.input is None else run.input
+        unfound = set(cited).difference(_matches(pattern, (asked, *run.later_inputs)))
+        for step in run.steps:
+            if unfound and not step.doubt:
+                unfound.difference_update(_matches(pattern, step.result, cut=step.partial_result))
+                unfound.difference_update(_matches(pattern, step.error))
+        if not unfound:
+            return PASSED
+        names = quoted_list([name for name in cited if name in unfound])
+        if run.gaps:
+            return incomplete(run, f"no source was seen for {names}")
+        for step in run.steps:
+            if reason := _why_unread(step, pattern, unfound):
+                message = f"no source was seen for {names}, but {step.tool} {reason}"
+                if step.doubt:
+                    return Finding("inconclusive", message, (step,))
+                return unrecorded(run, "results", message, step)
+        where = (
+            "no tool result (no input was recorded)" if asked is None else "neither input nor tool results"
+        )
+        return failed(f"the answer cites {names}, found in {where}")
+
+
+def _why_unread(step: Step, pattern: re.Pattern[str], unfound: set[str]) -> str | None:
+    """Why this step may yet be the source of a reference."""
+    if step.partial_result:
+        return "has a result that was cut short"
+    if step.result is None and step.status != "error":
+        return step.doubt or "has no recorded result"
+    if step.doubt and not unfound.isdisjoint(_matches(pattern, [step.result, step.error])):
+        return step.doubt
+    return None
+
+
+def _matches(pattern: re.Pattern[str], value: Any, *, cut: bool = False) -> Iterator[str]:
+    """Where a result was cut, TICKET-12 may be the start of TICKET-123."""
+    for text in map(nfc, _texts(value)):
+        yield from (m[0] for m in pattern.finditer(text) if not (cut and _CUT.match(text, m.end())))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """A value as text, and each text inside it: JSON's escapes would hide a match or join two."""
+    if isinstance(value, dict | list):
+        yield as_text(value)
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            pending += [*item, *item.values()]
+        elif isinstance(item, list | tuple):
+            pending += item
+        elif item is not None:
+            yield (text := as_text(item))
+            if text.startswith(("{", "[", '"')):
+                with suppress(ValueError, RecursionError):
+                    pending.append(json.loads(text))
+
+
+def _is_file_in(root: Path, name: str) -> bool:
+    """A name that leads out of `root`, by `..` or by a link, is not in it."""
+    try:
+        path = (root / name).resolve()
+        return path.is_relative_to(root) and path.is_file()
+    except (OSError, ValueError, RuntimeError):  # Too long, holding NUL, or a loop of links.
+        return False

@@ -1,0 +1,113 @@
+"""Rules on what the answer says. Text is compared in NFC, and case matters."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta
+
+from otel_evals.model.text import counted, quoted
+from otel_evals.rules.answer.base import AnswerRule
+from otel_evals.rules.base import PASSED, Finding, NonNegative, failed
+from otel_evals.rules.expected import Text
+from otel_evals.rules.ranges import Bounds, measured
+from otel_evals.rules.time_limit import time_limited
+from otel_evals.rules.values import nfc
+
+Texts = Annotated[tuple[Text, ...], Meta(min_length=1)]
+Expressions = Annotated[tuple[re.Pattern[str], ...], Meta(min_length=1)]
+
+_VISIBLE = re.compile("[^\\s\u200b-\u200d\u2060\ufeff]")
+
+
+def _line_of(answer: str, position: int) -> int:
+    return answer.count("\n", 0, position) + 1
+
+
+class Contains(AnswerRule, frozen=True, kw_only=True):
+    """The answer contains every one of these texts."""
+
+    contains: Texts
+
+    def check_answer(self, answer: str) -> Finding:
+        missing = [f'"{text}"' for text in self.contains if nfc(text) not in answer]
+        return failed(f"the answer lacks {', '.join(missing)}") if missing else PASSED
+
+
+class NotContains(AnswerRule, frozen=True, kw_only=True):
+    """The answer contains none of these texts."""
+
+    not_contains: Texts
+
+    def check_answer(self, answer: str) -> Finding:
+        found = [
+            f'"{quoted(text)}" on line {_line_of(answer, position)}'
+            for text in self.not_contains
+            if (position := answer.find(nfc(text))) >= 0
+        ]
+        return failed(f"the answer contains {', '.join(found)}") if found else PASSED
+
+
+class Matches(AnswerRule, frozen=True, kw_only=True):
+    """Every one of these regular expressions is found somewhere in the answer."""
+
+    matches: Expressions
+
+    @time_limited()
+    def check_answer(self, answer: str) -> Finding:
+        missing = [f"/{each.pattern}/" for each in self.matches if not each.search(answer)]
+        return failed(f"nothing in the answer matches {', '.join(missing)}") if missing else PASSED
+
+
+class NotMatches(AnswerRule, frozen=True, kw_only=True):
+    """None of these regular expressions is found in the answer."""
+
+    not_matches: Expressions
+
+    @time_limited()
+    def check_answer(self, answer: str) -> Finding:
+        found = [
+            f'/{pattern.pattern}/ matches "{quoted(match[0])}" on line {_line_of(answer, match.start())}'
+            for pattern in self.not_matches
+            if (match := pattern.search(answer))
+        ]
+        return failed(f"in the answer, {'; '.join(found)}") if found else PASSED
+
+
+class NotEmpty(AnswerRule, frozen=True, kw_only=True):
+    """The answer has something besides white space."""
+
+    not_empty: bool
+
+    def check_answer(self, answer: str) -> Finding:
+        return PASSED if _VISIBLE.search(answer) else failed("the answer is empty")
+
+
+class MaxLength(AnswerRule, frozen=True, kw_only=True):
+    """The answer has at most this many characters."""
+
+    max_length: NonNegative
+
+    def check_answer(self, answer: str) -> Finding:
+        length = len(answer)
+        if length <= self.max_length:
+            return Finding("pass", figure=length)
+        message = f"the answer has {counted(length, 'character')}; expected at most {self.max_length:,}"
+        return Finding("fail", message, figure=length)
+
+
+class OccurrenceOptions(Bounds, frozen=True, kw_only=True):
+    pattern: re.Pattern[str]
+
+
+class Occurrences(AnswerRule, frozen=True, kw_only=True):
+    """The number of matches of a regular expression in the answer is in range."""
+
+    occurrences: OccurrenceOptions
+
+    @time_limited()
+    def check_answer(self, answer: str) -> Finding:
+        options = self.occurrences
+        number = sum(1 for match in options.pattern.finditer(answer) if match[0])
+        return measured(
+            f"the count of /{options.pattern.pattern}/", number, (options.least or None, options.max)
+        )

@@ -1,0 +1,1 @@
+"""Holds the rules on edits and test runs."""

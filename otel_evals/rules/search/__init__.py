@@ -1,0 +1,1 @@
+"""Searches for the steps that satisfy a rule on order or overlap."""

@@ -1,0 +1,86 @@
+"""The search behind `in_parallel`: steps that were asked for together, or that ran together."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from heapq import heappop, heappush
+from itertools import combinations, islice, product
+
+from otel_evals.model.run import Run, Step
+from otel_evals.rules.search.pairing import Candidates, whole_pairing
+from otel_evals.rules.search.precedence import Budget, Lineage
+
+
+def asked_together(options: Candidates) -> list[Step] | None:
+    return _in_one_bucket(options, lambda step: step.turn)
+
+
+def perhaps_asked_together(run: Run, options: Candidates) -> list[Step] | None:
+    """Steps that no recorded model call of their agent separates, where some step's turn is unknown."""
+    calls = defaultdict(list)
+    for turn in run.turns:
+        calls[turn.invocation].append(turn.start)
+
+    def stretch(step: Step) -> Hashable:
+        return step.invocation, bisect_right(calls[step.invocation], step.start)
+
+    unknown = {stretch(step) for steps in options for step in steps if step.turn is None}
+    return _in_one_bucket(options, lambda step: key if (key := stretch(step)) in unknown else None)
+
+
+def _in_one_bucket(options: Candidates, bucket_of: Callable[[Step], Hashable]) -> list[Step] | None:
+    buckets: dict[Hashable, dict[int, list[Step]]] = defaultdict(lambda: defaultdict(list))
+    for steps in _distinct(options):
+        for step in steps:
+            if (key := bucket_of(step)) is not None:
+                buckets[key][id(steps)].append(step)
+    pairings = (whole_pairing([bucket[id(steps)] for steps in options]) for bucket in buckets.values())
+    return next(filter(None, pairings), None)
+
+
+def _distinct(options: Candidates) -> Candidates:
+    return list({id(steps): steps for steps in options}.values())
+
+
+def overlapping(options: Candidates, lineage: Lineage, ties: bool) -> list[Step] | None:
+    """Steps of which none is before another. With `ties`, steps that only touch may overlap."""
+    budget = Budget(sum(map(len, options)))
+    for running in _moments(options, ties):
+        first_few = {key: list(islice(steps, len(options))) for key, steps in running.items()}
+        chosen = whole_pairing([first_few[id(steps)] for steps in options])
+        if chosen is None:
+            continue
+        if not lineage or _unrelated(chosen, lineage):
+            return chosen
+        for choice in product(*(running[id(steps)] for steps in options)):
+            budget.spend()
+            if _unrelated(choice, lineage):
+                return list(choice)
+    return None
+
+
+def _unrelated(steps: Iterable[Step], lineage: Lineage) -> bool:
+    """A sub-agent's call runs during the call that started it, but comes after it."""
+    return not any(
+        a is b or lineage.descends(a, b) or lineage.descends(b, a) for a, b in combinations(steps, 2)
+    )
+
+
+def _moments(options: Candidates, ties: bool) -> Iterator[dict[int, dict[Step, None]]]:
+    """The steps of each list, by its id, that are running just before one of them ends."""
+    running: dict[int, dict[Step, None]] = {id(steps): {} for steps in options}
+    arrivals = [(step, id(steps)) for steps in _distinct(options) for step in steps]
+    arrivals.sort(key=lambda arrival: (arrival[0].opened, arrival[0].closed, arrival[0].number))
+    ending: list[tuple[int, int, int, Step]] = []
+    latest = None
+    for step, key in arrivals:
+        if step is not latest and ending and ending[0][0] + ties <= step.opened:
+            if all(running.values()):
+                yield running
+            while ending and ending[0][0] + ties <= step.opened:
+                _, _, ended_key, ended = heappop(ending)
+                del running[ended_key][ended]
+        latest = step
+        running[key][step] = None
+        heappush(ending, (step.closed, step.number, key, step))
+    yield running

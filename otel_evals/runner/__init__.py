@@ -1,0 +1,1 @@
+"""Starts an agent's command for each attempt, and stores the telemetry that it sends."""

@@ -1,0 +1,121 @@
+"""Calls in their final form: numbered, and ordered against each other."""
+
+from typing import Any
+
+from otel_evals.dialects.values import Partial
+from otel_evals.model.run import UNNAMED_TOOL, Step
+from otel_evals.trajectory.tool_calls import Call
+
+_CLOCK_STEP = 1_000_000
+_NEVER_SEEN = "was asked for but never seen to run"
+
+
+def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: list[int]) -> list[Step]:
+    """`agents` and `invocation_of` give each scope's name and its index in the run's invocations."""
+    in_sequence = _in_sequence(calls)
+    order = range(len(calls)) if in_sequence else _start_order(calls)
+    steps: dict[int, Step] = {}
+    for number, index in enumerate(order, 1):
+        call = calls[index]
+        start, end = call.start, call.end
+        step = steps[index] = Step(
+            number,
+            call.name,
+            call.arguments,
+            call.result,
+            call.status,
+            agents[call.scope],
+            (call.nodes[0].span.span_id or None) if call.nodes else None,
+            start,
+            end if end > start else start,
+            2 * start,
+            2 * end - 1,
+            invocation_of[call.scope],
+            call.turn,
+            steps.get(call.inside),
+            call.exit_code,
+            call.error,
+            _NEVER_SEEN if call.status == "requested" else None,
+        )
+        if call.name == UNNAMED_TOOL:
+            step.doubt = "has no recorded name"
+        if type(step.arguments) is Partial:
+            step.arguments, step.partial_arguments = step.arguments.value, True
+        if type(step.result) is Partial:
+            step.result, step.partial_result = step.result.value, True
+    numbered = list(steps.values())
+    if not in_sequence:
+        _settle_ties(numbered)
+    return numbered
+
+
+def _in_sequence(calls: list[Call]) -> bool:
+    """The usual run: each call takes time and starts after the one before has ended."""
+    clock = 0
+    for call in calls:
+        if call.start < clock or call.end <= call.start or call.inside >= 0:
+            return False
+        clock = call.end
+    return True
+
+
+def _start_order(calls: list[Call]) -> list[int]:
+    """A call never comes before the one that it runs inside, whatever another machine's clock says."""
+    depths = [-1] * len(calls)
+    for index in range(len(calls)):
+        chain = []
+        while index >= 0 and depths[index] < 0:
+            chain.append(index)
+            depths[index] = 0
+            index = calls[index].inside
+        for inner in reversed(chain):
+            if index >= 0:
+                depths[inner] = depths[index] + 1
+                calls[inner].start = max(calls[inner].start, calls[index].start)
+            index = inner
+
+    def place(index: int) -> tuple[int, ...]:
+        call = calls[index]
+        return call.start, depths[index], -1 if call.turn is None else call.turn, call.position
+
+    return sorted(range(len(calls)), key=place)
+
+
+def _settle_ties(steps: list[Step]) -> None:
+    """Set `opened` and `closed` so that model turns decide what a coarse clock cannot."""
+    starts = _starts_after_earlier_turns(steps)
+    are_rounded = not any(step.start % _CLOCK_STEP for step in steps)
+    moments: list[tuple[Any, Any]] = []
+    for step, start in zip(steps, starts, strict=True):
+        turn = -1 if step.turn is None else step.turn
+        opened = (start, 1, turn, 0)
+        if are_rounded and step.end % _CLOCK_STEP:
+            # Node rounds starts down, so a call that starts in this one's last millisecond may follow it.
+            closed = (max(start, step.end - step.end % _CLOCK_STEP), 1, turn, 0)
+        elif step.end > start:
+            closed = (step.end, 0, 0, 0)
+        else:
+            # Calls of one turn overlap. With no turn, equal moments leave their order open.
+            closed = opened if step.turn is None else (start, 1, turn, 1)
+        moments.append((opened, closed))
+    rank = {moment: place for place, moment in enumerate(sorted({m for pair in moments for m in pair}))}
+    for step, (opened, closed) in zip(steps, moments, strict=True):
+        step.opened, step.closed = rank[opened], rank[closed]
+
+
+def _starts_after_earlier_turns(steps: list[Step]) -> list[int]:
+    """Node rounds starts down to the millisecond, so a call can seem to overlap the turn before it."""
+    starts = [step.start for step in steps]
+    asked = sorted((step.invocation, step.turn, step.number) for step in steps if step.turn is not None)
+    current, floor, latest_end = None, 0, 0
+    for invocation, turn, number in asked:
+        if (invocation, turn) != current:
+            floor = latest_end if current and current[0] == invocation else 0
+            current, latest_end = (invocation, turn), floor
+        if floor - _CLOCK_STEP < starts[number - 1] < floor:
+            starts[number - 1] = floor
+        latest_end = max(latest_end, steps[number - 1].end, starts[number - 1])
+    for step in steps:
+        if step.parent:
+            starts[step.number - 1] = max(starts[step.number - 1], starts[step.parent.number - 1])
+    return starts

@@ -1,0 +1,1 @@
+"""Checks the runs in a store while it is being written."""

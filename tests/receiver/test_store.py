@@ -1,0 +1,85 @@
+import codecs
+import json
+
+import pytest
+
+from otel_evals.receiver import store as store_module
+from otel_evals.receiver.request import Export
+from otel_evals.receiver.store import Store, StoreError
+from otel_evals.watch.store_reader import Follower, store_files
+
+from support.receiving import as_json, as_protobuf, logs_request, stored
+from support.traces import request, spans
+
+RUN = request(spans(["search"]))
+EXPORTS = [Export("traces", "json", as_json(RUN)), Export("traces", "protobuf", as_protobuf(RUN))]
+
+
+def test_files_are_standard_otlp_with_signals_and_encodings_apart(tmp_path):
+    log = logs_request({"eventName": "said"})
+    with Store(tmp_path) as store:
+        for export in [*EXPORTS * 2, Export("logs", "json", as_json(log))]:
+            store.append(export)
+    proto = as_protobuf(RUN)
+    assert {path.name.partition(".")[2]: path.read_bytes() for path in tmp_path.iterdir()} == {
+        "traces.jsonl": (as_json(RUN) + b"\n") * 2,
+        "traces.pb": (len(proto).to_bytes(4, "big") + proto) * 2,
+        "logs.jsonl": as_json(log) + b"\n",
+    }
+
+
+def test_json_as_an_editor_saved_it_becomes_one_line(tmp_path):
+    text = json.dumps(RUN, indent=2).replace("\n", "\r\n")
+    with Store(tmp_path) as store:
+        store.append(Export("traces", "json", codecs.BOM_UTF8 + text.encode()))
+    assert [json.loads(line) for line in store.files[0].read_text().splitlines()] == [RUN]
+
+
+def test_files_rotate_between_records(tmp_path):
+    with Store(tmp_path, rotate_at=2 * len(EXPORTS[0].body) + 10) as store:
+        for _ in range(5):
+            store.append(EXPORTS[0])
+    assert [path.read_bytes().count(b"\n") for path in sorted(tmp_path.iterdir())] == [2, 2, 1]
+
+
+@pytest.mark.parametrize("export", EXPORTS, ids=["json", "protobuf"])
+def test_a_torn_record_is_never_appended_to_or_read_early(tmp_path, export):
+    with Store(tmp_path) as first:
+        first.append(export)
+    record = first.files[0].read_bytes()
+    first.files[0].write_bytes(record + record[:30])
+    with Store(tmp_path) as second:
+        second.append(export)
+    follower = Follower(tmp_path)
+    assert len(list(follower.unread(store_files(tmp_path)))) == 2
+    first.files[0].write_bytes(record * 2)
+    assert [place for place, _ in follower.unread(store_files(tmp_path))] == [
+        (first.files[0].name, len(record))
+    ]
+
+
+def test_the_cap_counts_earlier_files_and_lifts_when_they_are_moved(tmp_path, monkeypatch):
+    monkeypatch.setattr(store_module, "_SECONDS_BETWEEN_MEASURES", 0)
+    folder, export = tmp_path / "store", EXPORTS[0]
+    with Store(folder) as first:
+        first.append(export)
+    with Store(folder, cap=len(export.body) + 10) as second:
+        with pytest.raises(StoreError, match="size cap"):
+            second.append(export)
+        first.files[0].rename(tmp_path / "archived.jsonl")
+        second.append(export)
+    assert list(folder.iterdir()) == second.files
+
+
+def test_writing_goes_on_in_a_new_file_when_the_open_one_is_removed(tmp_path):
+    with Store(tmp_path) as store:
+        store.append(EXPORTS[0])
+        store.files[0].unlink()
+        store.append(EXPORTS[0])
+    assert len(stored(tmp_path).spans) == 4
+
+
+def test_a_folder_that_cannot_be_made_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(StoreError, match=r"cannot use .*store as a store"):
+        Store(tmp_path / "file" / "store")

@@ -1,0 +1,175 @@
+"""When live verdicts are given. The clock is the tests' own."""
+
+import json
+import tracemalloc
+
+import pytest
+
+from otel_evals import read_runs
+from otel_evals.cases import parse_cases
+from otel_evals.evaluate import Evaluator
+from otel_evals.receiver.request import Export
+from otel_evals.receiver.store import Store
+from otel_evals.trajectory import Reading
+from otel_evals.watch import checker as watch_module
+from otel_evals.watch.checker import Watch
+from otel_evals.watch.store_reader import Follower, store_files
+
+from support.process import FIXTURES
+from support.receiving import as_json
+from support.traces import request, spans
+
+CASES = "case: safe\ntrajectory: [{never_calls: [delete]}]"
+SETTLE = 6
+
+
+class Live:
+    def __init__(self, folder, cases=CASES, **reading):
+        self.store = Store(folder)
+        self.evaluator = Evaluator(parse_cases(cases, folder))
+        self.watch = Watch(Follower(folder), self.evaluator, Reading(**reading), SETTLE)
+        self.now = 0
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.store.__exit__(*error)
+        self.watch.close()
+
+    def send(self, sent):
+        sent = sent if isinstance(sent, dict) else request(sent)
+        self.store.append(Export("logs" if "resourceLogs" in sent else "traces", "json", as_json(sent)))
+        self.watch.read(store_files(self.store.folder), self.now)
+
+    def verdicts(self, seconds):
+        self.now += seconds
+        return list(self.watch.verdicts(self.now))
+
+    def after(self, seconds):
+        return [(one.run.results[0].result.verdict, *one.corrects) for one in self.verdicts(seconds)]
+
+
+@pytest.fixture(params=["in memory", "read again"])
+def live(request, tmp_path, monkeypatch):
+    if request.param == "read again":
+        monkeypatch.setattr(watch_module, "_RECENT_BYTES", 0)
+    with Live(tmp_path) as live:
+        yield live
+
+
+def test_an_ended_run_is_told_once_when_it_has_gone_quiet(live):
+    live.send(spans(["search"]))
+    assert live.after(SETTLE - 1) == []
+    assert live.after(1) == [("pass",)]
+    assert live.after(1000) == []
+
+
+def test_a_slow_tool_does_not_split_a_run(live):
+    run = spans(["delete", "slow"])
+    live.send(run[:3])
+    assert live.after(3600) == []
+    live.send(run[3:])
+    assert live.after(SETTLE) == [("fail",)]
+
+
+def test_a_batch_that_follows_the_root_is_waited_for(live):
+    first, deletion, *rest = spans(["delete"])
+    live.send([first, *rest])
+    assert live.after(5) == []
+    live.send([deletion])
+    assert live.after(5) == []
+    assert live.after(1) == [("fail",)]
+
+
+def test_a_late_span_corrects_the_verdict_and_a_resent_one_does_not(live):
+    first, deletion, *rest = spans(["delete"])
+    live.send(rest)
+    assert live.after(600) == [("pass",)]
+    live.send(rest)
+    assert live.after(600) == []
+    live.send([deletion])
+    assert live.after(SETTLE) == [("fail", first["traceId"])]
+
+
+def test_a_late_span_that_shows_a_loss_withdraws_a_pass(live):
+    run = spans(["search"])
+    live.send(run)
+    assert live.after(SETTLE) == [("pass",)]
+    live.send([run[1] | {"spanId": "c" * 16, "parentSpanId": "d" * 16}])
+    assert live.after(600) == [("inconclusive", run[0]["traceId"])]
+
+
+def test_an_agent_under_a_parent_that_may_still_come_is_given_longer(live):
+    *inner, agent = spans(["search"])
+    live.send([*inner, agent | {"parentSpanId": "c" * 16}])
+    assert live.after(SETTLE) == []
+    assert live.after(4 * SETTLE) == [("pass",)]
+
+
+def test_a_run_with_part_of_it_moved_out_of_the_store_is_not_called_green(tmp_path, monkeypatch):
+    monkeypatch.setattr(watch_module, "_RECENT_BYTES", 0)
+    run = spans(["delete"])
+    with Live(tmp_path) as live:
+        live.send(run[:2])
+        live.store.files[0].unlink()
+        live.send(run[2:])
+        assert live.after(600) == []
+
+
+def test_a_conversation_is_one_run_that_later_turns_correct(tmp_path):
+    turns = [spans([tool], attributes={"chat": "1"}) for tool in ("search", "edit", "delete")]
+    with Live(tmp_path, group_by="chat") as live:
+        live.send(turns[0])
+        assert live.after(2 * SETTLE) == []
+        live.send(turns[1])
+        (first,) = live.verdicts(600)
+        live.send(turns[2])
+        assert live.after(600) == [("fail", first.run.id)]
+
+
+def in_batches_by_time(path):
+    """Each span and log as a request of its own, at the moment when it ended."""
+    timed = []
+    for line in path.read_text(encoding="utf-8").splitlines():
+        for top, groups in json.loads(line).items():
+            level, leaf = ("scopeSpans", "spans") if top == "resourceSpans" else ("scopeLogs", "logRecords")
+            for group in groups:
+                for scope in group[level]:
+                    for record in scope.get(leaf, ()):
+                        moment = record.get("endTimeUnixNano") or record.get("observedTimeUnixNano", 0)
+                        timed.append((int(moment), {top: [group | {level: [scope | {leaf: [record]}]}]}))
+    return [sent for _, sent in sorted(timed, key=lambda pair: pair[0])]
+
+
+@pytest.mark.parametrize(
+    "producer", ["gemini-cli", "openai-plain-rootless", "claude-code", "pydantic-ai-mcp"]
+)
+def test_a_real_run_that_trickles_in_is_told_once_as_a_replay_judges_it(tmp_path, producer):
+    recording = FIXTURES / "producers" / producer / "good.jsonl"
+    with Live(tmp_path, "case: short\ntrajectory: [{max_steps: 3}]") as live:
+        told = []
+        for sent in in_batches_by_time(recording):
+            live.send(sent)
+            told += live.verdicts(SETTLE + 1 if "resourceSpans" in sent else 0)
+        told += live.verdicts(600)
+    (replayed,) = read_runs(recording)
+    assert [verdict.run for verdict in told] == [live.evaluator.judge(replayed)]
+
+
+def test_memory_stays_flat_when_traces_never_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(watch_module, "_RECENT_REQUESTS", 2)
+
+    def memory_after(requests):
+        for _ in range(requests):
+            live.send([span for _ in range(20) for span in spans(["search"], root=False)])
+            assert live.after(SETTLE) == []
+        return tracemalloc.get_traced_memory()[0]
+
+    with Live(tmp_path) as live:
+        tracemalloc.start()
+        try:
+            early, late = memory_after(10), memory_after(40)
+        finally:
+            tracemalloc.stop()
+    assert late - early < 100_000
