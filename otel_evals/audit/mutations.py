@@ -108,7 +108,7 @@ def _tripled(run: Run) -> Run:
     longer = appended(run, [*run.steps, *run.steps])
     return replace(
         longer,
-        turns=sorted([*longer.turns] * 3, key=lambda turn: turn.start),
+        model_call_list=sorted([*longer.model_call_list] * 3, key=lambda turn: turn.start),
         input_tokens=run.input_tokens and 3 * run.input_tokens,
         output_tokens=run.output_tokens and 3 * run.output_tokens,
         end=max(longer.end or 0, run.end + 2 * (run.end - run.start)) if run.end and run.start else run.end,

@@ -47,7 +47,7 @@ def inserted(run: Run, after: Step | None, added: Sequence[Step], *, beside: boo
         length = step.end - step.start
         moments = {"opened": moment + 2 * place + 1, "closed": moment + 2 * place + 2}
         times = {"start": time + delay, "end": time + delay + length}
-        copy = replace(step, agent=step.agent or run.agent, turn=None, span_id=None)
+        copy = replace(step, agent=step.agent or run.agent, model_call=None, span_id=None)
         placed.append((copy, owner | moments | times))
         delay += length + 1
     shift = 2 * len(added) + 1
@@ -83,7 +83,9 @@ def _put_off(run: Run, moved: Callable[[int], int]) -> Run:
         run,
         end=run.end and moved(run.end),
         concluded=run.concluded and moved(run.concluded),
-        turns=[replace(turn, start=moved(turn.start), end=moved(turn.end)) for turn in run.turns],
+        model_call_list=[
+            replace(turn, start=moved(turn.start), end=moved(turn.end)) for turn in run.model_call_list
+        ],
         invocations=[replace(invocation, end=moved(invocation.end)) for invocation in run.invocations],
     )
 

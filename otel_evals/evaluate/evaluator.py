@@ -45,7 +45,7 @@ class Evaluator:
         return _restored, (self.cases, self._only, self.content, self.left_out)
 
     def judge(self, run: Run) -> JudgedRun:
-        seen = frozenset([turn.model for turn in run.turns])
+        seen = frozenset([turn.model for turn in run.model_call_list])
         if seen not in self._models:
             self._models[seen] = tuple(sorted(printable(model) for model in seen if model))
         if self._only is not None:

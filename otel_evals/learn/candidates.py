@@ -186,7 +186,7 @@ def _budgets(good: Sequence[Run], bad: Run) -> Iterator[Idea]:
     yield Idea(Rank.BUDGET, {"max_errors": headroom(errors)})
     yield Idea(Rank.DETAIL, {"max_errors": errors})
     measures: dict[str, Callable[[Run], int]] = {
-        "max_model_calls": lambda run: len(run.turns),
+        "max_model_calls": lambda run: len(run.model_call_list),
         "max_tokens": lambda run: (run.input_tokens or 0) + (run.output_tokens or 0),
     }
     for rule, measure in measures.items():

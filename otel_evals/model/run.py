@@ -64,8 +64,8 @@ class Step(Struct, eq=False):
     """`opened` and `closed` are `start` and `end` with clock ties settled: see `model.order`."""
     invocation: int = 0
     """Index in `Run.invocations`."""
-    turn: int | None = None
-    """Index in `Run.turns` of the model call that asked for it."""
+    model_call: int | None = None
+    """Index in `Run.model_call_list` of the model call that asked for it."""
     parent: "Step | None" = None
     """The nearest step whose span this one's descends from. It comes earlier in `Run.steps`."""
     exit_code: int | None = None
@@ -96,9 +96,9 @@ class Run(Struct, kw_only=True, eq=False):
     steps: Sequence[Step] = ()
     """In start order."""
     invocations: Sequence[Invocation] = ()
-    turns: Sequence[ModelCall] = ()
+    model_call_list: Sequence[ModelCall] = ()
     """The model calls, in start order."""
-    partial_turns: bool = False
+    partial_model_calls: bool = False
     """Some model calls are known to have no span, so `model_calls` is a lower bound."""
     gaps: Sequence[Gap] = ()
     input_tokens: int | None = None
@@ -127,7 +127,7 @@ class Run(Struct, kw_only=True, eq=False):
 
     @property
     def model_calls(self) -> int | None:
-        return len(self.turns) or None
+        return len(self.model_call_list) or None
 
     def graph(self) -> "nx.DiGraph[str]":
         """The spans as a networkx graph with an edge from each parent to its children.

@@ -65,8 +65,8 @@ def _heading(run: Run, layout: Layout) -> Iterator[str]:
     yield layout.paint(f"run {printable(run.id, 80)}", "strong") + case
     facts = [printable(" + ".join(run.dialects))] if run.dialects else []
     facts.append(counted(len(run.steps), "step"))
-    if run.turns:
-        facts.append(counted(len(run.turns), "model call"))
+    if run.model_call_list:
+        facts.append(counted(len(run.model_call_list), "model call"))
     if run.input_tokens is not None or run.output_tokens is not None:
         tokens = counted((run.input_tokens or 0) + (run.output_tokens or 0), "token")
         facts.append(f"at least {tokens}" if run.partial_tokens else tokens)

@@ -7,35 +7,37 @@ from otel_evals.dialects.values import as_arguments, is_cut_json, recorded, unle
 from otel_evals.model.text import as_text
 from otel_evals.telemetry.records import STATUS_ERROR
 from otel_evals.trajectory.inferred_calls import gives_the_answer
-from otel_evals.trajectory.model_calls import Turn, last_own_turn
+from otel_evals.trajectory.model_calls import ModelCallRecord, last_own_model_call
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call
 
 
-def user_messages(prompt_logs: list[Node], enclosing: list[Node], turns: list[Turn]) -> list[str]:
+def user_messages(
+    prompt_logs: list[Node], enclosing: list[Node], model_calls: list[ModelCallRecord]
+) -> list[str]:
     """What the user said, in order. `enclosing` are the spans around the run's own agent, outermost first."""
     for nodes in (prompt_logs, enclosing):
         if said := [text for node in nodes if node.plan.prompt for text in _user_texts(node.prompt())]:
             return said
     # Each agent's first prompt holds what it was asked. The later ones only repeat that.
-    openings: dict[int, Turn] = {}
-    for turn in turns:
-        if turn.scope not in openings and turn.nodes[0].call < 0 and not turn.is_aside:
-            openings[turn.scope] = turn
-    return [text for turn in openings.values() for text in _user_texts(turn.prompt())]
+    openings: dict[int, ModelCallRecord] = {}
+    for model_call in model_calls:
+        if model_call.scope not in openings and model_call.nodes[0].call < 0 and not model_call.is_aside:
+            openings[model_call.scope] = model_call
+    return [text for model_call in openings.values() for text in _user_texts(model_call.prompt())]
 
 
 def _user_texts(prompt: Iterable[Message]) -> list[str]:
     return [message.text for message in prompt if message.role == "user" and message.text]
 
 
-def final_answer(enclosing: list[Node], turns: list[Turn], calls: list[Call]) -> str | None:
+def final_answer(enclosing: list[Node], model_calls: list[ModelCallRecord], calls: list[Call]) -> str | None:
     """The agent's own last message if it has one, since a grader or a guardrail may call a model later."""
     latest_first = _closing_spans(enclosing, calls) if len(enclosing) > 1 else enclosing
     for node in latest_first:
         if node.plan.reply and (text := _closing_text(node.reply())) is not None:
             return text
-    last = last_own_turn(turns)
+    last = last_own_model_call(model_calls)
     if last and last.text is not None and (not last.requests or last.results):
         return last.text
     for node in latest_first:
@@ -53,9 +55,9 @@ def _closing_spans(enclosing: list[Node], calls: list[Call]) -> list[Node]:
     return [last] if is_inner else [last, other]
 
 
-def fatal_error(enclosing: list[Node], turns: list[Turn]) -> str | None:
+def fatal_error(enclosing: list[Node], model_calls: list[ModelCallRecord]) -> str | None:
     """Why there is no answer, if the outermost span or the last model call failed."""
-    last = last_own_turn(turns)
+    last = last_own_model_call(model_calls)
     for node in (*enclosing[:1], *(last.nodes if last else ())):
         if node.span.status == STATUS_ERROR:
             return node.error() or "no reason was recorded"
@@ -66,8 +68,8 @@ def _closing_text(reply: Sequence[Message]) -> str | None:
     return reply[-1].text if reply and reply[-1].role == "assistant" and reply[-1].text else None
 
 
-def _answer_given_as_a_call(turn: Turn) -> str | None:
-    for request in turn.requests:
+def _answer_given_as_a_call(model_call: ModelCallRecord) -> str | None:
+    for request in model_call.requests:
         if gives_the_answer(request.name) and (arguments := as_arguments(request.arguments)) is not None:
             return as_text(arguments.get("answer", arguments) if isinstance(arguments, dict) else arguments)
     return None

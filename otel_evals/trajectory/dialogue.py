@@ -7,58 +7,67 @@ from typing import Any
 from otel_evals.dialects.messages import Message, Result
 from otel_evals.dialects.values import as_arguments
 from otel_evals.trajectory.links import SHORTEST_RANDOM_ID
-from otel_evals.trajectory.model_calls import Turn
+from otel_evals.trajectory.model_calls import ModelCallRecord
 from otel_evals.trajectory.tool_calls import Call
 
 
 class Dialogue:
     """What the model was told after each of its turns. Prompts are read only when asked for."""
 
-    def __init__(self, turns: list[Turn]) -> None:
-        self.turns = turns
+    def __init__(self, model_calls: list[ModelCallRecord]) -> None:
+        self.model_calls = model_calls
         self._told: dict[int, tuple[dict[str | None, Result], list[Result]]] = {}
         self._repeated: dict[int, dict[str | None, Any]] = {}
 
     @cached_property
-    def _following(self) -> dict[int, Turn]:
+    def _following(self) -> dict[int, ModelCallRecord]:
         following, latest = {}, dict[int, int]()
-        for index, turn in enumerate(self.turns):
-            if not turn.is_aside:
-                if turn.scope in latest:
-                    following[latest[turn.scope]] = turn
-                latest[turn.scope] = index
+        for index, model_call in enumerate(self.model_calls):
+            if not model_call.is_aside:
+                if model_call.scope in latest:
+                    following[latest[model_call.scope]] = model_call
+                latest[model_call.scope] = index
         return following
 
     @cached_property
     def _anywhere(self) -> dict[str | None, Result]:
-        return {r.id: r for turn in self.turns for message in turn.prompt() for r in message.results if r.id}
+        return {
+            r.id: r
+            for model_call in self.model_calls
+            for message in model_call.prompt()
+            for r in message.results
+            if r.id
+        }
 
     @cached_property
     def _reused_ids(self) -> bool:
-        ids = [request.id for turn in self.turns for request in turn.requests]
+        ids = [request.id for model_call in self.model_calls for request in model_call.requests]
         return len(set(ids)) < len(ids)
 
-    def following(self, turn: int) -> Turn | None:
+    def following(self, model_call: int) -> ModelCallRecord | None:
         """The same agent's next model call."""
-        return self._following.get(turn)
+        return self._following.get(model_call)
 
-    def arguments(self, turn: int, call_id: str | None) -> Any:
+    def arguments(self, model_call: int, call_id: str | None) -> Any:
         """A request's arguments as the next prompt repeats them."""
-        if turn not in self._repeated:
-            following = self.following(turn)
+        if model_call not in self._repeated:
+            following = self.following(model_call)
             history = following.prompt() if following else ()
-            self._repeated[turn] = {r.id: r.arguments for message in history for r in message.requests}
-        return as_arguments(self._repeated[turn].get(call_id)) if call_id else None
+            self._repeated[model_call] = {r.id: r.arguments for message in history for r in message.requests}
+        return as_arguments(self._repeated[model_call].get(call_id)) if call_id else None
 
-    def result(self, turn: int, call_id: str | None, name: str, position: int) -> Result | None:
-        if turn not in self._told:
-            following = self.following(turn)
-            latest = [*self.turns[turn].results, *_latest_results(following.prompt() if following else ())]
-            self._told[turn] = {result.id: result for result in latest}, latest
-        by_id, latest = self._told[turn]
+    def result(self, model_call: int, call_id: str | None, name: str, position: int) -> Result | None:
+        if model_call not in self._told:
+            following = self.following(model_call)
+            latest = [
+                *self.model_calls[model_call].results,
+                *_latest_results(following.prompt() if following else ()),
+            ]
+            self._told[model_call] = {result.id: result for result in latest}, latest
+        by_id, latest = self._told[model_call]
         if call_id and call_id in by_id:
             return by_id[call_id]
-        if len(latest) == len(self.turns[turn].requests) > position:
+        if len(latest) == len(self.model_calls[model_call].requests) > position:
             # Gemini's requests and results have no ids, or not the same ones.
             result = latest[position]
             # OpenLLMetry gives a request the id of its Responses API item, which no result names.
@@ -93,8 +102,8 @@ def fill_results(calls: list[Call], dialogue: Dialogue) -> None:
                 continue
             if call.id not in (held if type(held) is str else held.values() if type(held) is dict else ()):
                 continue
-        if call.turn is None or call.status != "ok":
+        if call.model_call is None or call.status != "ok":
             continue
-        if result := dialogue.result(call.turn, call.id, call.name, call.position):
+        if result := dialogue.result(call.model_call, call.id, call.name, call.position):
             call.result = None if result.value is not None else held
             take_result(call, result)

@@ -8,7 +8,7 @@ from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
 from otel_evals.trajectory.agents import Scope
 from otel_evals.trajectory.inferred_calls import gives_the_answer
 from otel_evals.trajectory.links import since_the_user_spoke
-from otel_evals.trajectory.model_calls import Turn, last_own_turn
+from otel_evals.trajectory.model_calls import ModelCallRecord, last_own_model_call
 from otel_evals.trajectory.span_tree import Node, has_remote_parent
 from otel_evals.trajectory.tool_calls import Call
 
@@ -22,10 +22,10 @@ _NO_REPLY = "its end was never seen (there is no root span, and no last model re
 
 
 def missing_end(
-    nodes: list[Node], turns: list[Turn], calls: list[Call], *, process_ended: bool
+    nodes: list[Node], model_calls: list[ModelCallRecord], calls: list[Call], *, process_ended: bool
 ) -> Gap | None:
     """`nodes` have a role. `process_ended` says that the runner saw the agent exit well."""
-    if not turns and calls and _hands_over(last := max(calls, key=lambda call: call.start)):
+    if not model_calls and calls and _hands_over(last := max(calls, key=lambda call: call.start)):
         return Gap("no_end", _HANDED_OVER.format(last.name))
     unrooted, scattered = _without_a_root(nodes, calls)
     loose = [node for node in unrooted if node.role not in _ENCLOSING]
@@ -35,8 +35,8 @@ def missing_end(
     stranded = [node for node in unrooted if len(unrooted) > 1 or not has_remote_parent(node.top)]
     if not (loose or stranded or scattered) or (not loose and stranded and stranded[0].role == "workflow"):
         return None
-    replied = _ends_with_a_reply(turns, calls)
-    if replied and not (process_ended or calls) and len(turns) == 1 and _is_a_bare_call(turns[0]):
+    replied = _ends_with_a_reply(model_calls, calls)
+    if replied and not (process_ended or calls) and len(model_calls) == 1 and _is_a_bare_call(model_calls[0]):
         return Gap("no_end", _BARE_CALL)
     if replied is None:
         # One agent span whose parent lives in another process is a whole run, unless it left work to do.
@@ -58,12 +58,12 @@ def _is_a_detached_copy(node: Node, calls: list[Call]) -> bool:
     return node.role == "tool" and not node.span.parent_id and calls[node.call].nodes[0].up is not None
 
 
-def _is_a_bare_call(turn: Turn) -> bool:
+def _is_a_bare_call(model_call: ModelCallRecord) -> bool:
     """With no content, the last call of a loop that has no span around it looks like a whole run."""
-    node = turn.nodes[0]
-    if node.up or turn.reply_recorded or node.plan.rootless or node.read(node.plan.conversation):
+    node = model_call.nodes[0]
+    if node.up or model_call.reply_recorded or node.plan.rootless or node.read(node.plan.conversation):
         return False
-    return not turn.prompt()
+    return not model_call.prompt()
 
 
 def _hands_over(call: Call) -> bool:
@@ -76,9 +76,9 @@ def _is_under_a_root(node: Node) -> bool:
     return node.role in _ENCLOSING or not (node.top is node.span or node.plan.rootless)
 
 
-def _ends_with_a_reply(turns: list[Turn], calls: list[Call]) -> bool | None:
+def _ends_with_a_reply(model_calls: list[ModelCallRecord], calls: list[Call]) -> bool | None:
     """Whether the last thing seen is an answer. None when the telemetry does not say."""
-    last = last_own_turn(turns)
+    last = last_own_model_call(model_calls)
     final = max((call for call in calls if call.inside < 0), key=lambda call: call.start, default=None)
     if final and gives_the_answer(final.name):
         return True
@@ -107,70 +107,84 @@ def lost_parent(calls: list[Call], *, is_enclosed: bool) -> Gap | None:
     return None
 
 
-def hidden_tools(turns: list[Turn], calls: list[Call], scopes: list[Scope]) -> Gap | None:
+def hidden_tools(model_calls: list[ModelCallRecord], calls: list[Call], scopes: list[Scope]) -> Gap | None:
     """Tools that surely ran, or were asked for, where the telemetry does not even name them."""
-    if not turns and not calls:
+    if not model_calls and not calls:
         return _remote_agent(scopes)
-    if (not calls or not calls[0].nodes) and (gap := _missing_from_messages(turns, calls, scopes)):
+    if (not calls or not calls[0].nodes) and (gap := _missing_from_messages(model_calls, calls, scopes)):
         return gap
     for call in calls:
         if call.name == UNNAMED_TOOL and call.nodes:
             return Gap("hidden_tools", _RAN_UNNAMED, call.nodes[0].span.span_id)
-    silent = [index for index, turn in enumerate(turns) if not turn.requests and turn.text is None]
+    silent = [
+        index
+        for index, model_call in enumerate(model_calls)
+        if not model_call.requests and model_call.text is None
+    ]
     if not silent:
         return None
-    followed = {call.turn for call in calls}
+    followed = {call.model_call for call in calls}
     for index in silent:
-        turn = turns[index]
+        model_call = model_calls[index]
         # A handoff or a managed agent leaves no tool span: the next model call is another agent's.
-        delegated = index + 1 < len(turns) and turns[index + 1].scope != turn.scope
+        delegated = index + 1 < len(model_calls) and model_calls[index + 1].scope != model_call.scope
         if (
             index not in followed
             and not delegated
-            and turn.finished_to_ask()
-            and not _remembered(turn, calls)
+            and model_call.finished_to_ask()
+            and not _remembered(model_call, calls)
         ):
-            return _hidden(_NOT_NAMED, turn)
+            return _hidden(_NOT_NAMED, model_call)
     return None
 
 
-def _missing_from_messages(turns: list[Turn], calls: list[Call], scopes: list[Scope]) -> Gap | None:
+def _missing_from_messages(
+    model_calls: list[ModelCallRecord], calls: list[Call], scopes: list[Scope]
+) -> Gap | None:
     """With no tool spans, messages are the only evidence, and these signs show that they lack a call."""
-    for turn in turns:
-        if omission := turn.nodes[0].read(turn.nodes[0].plan.omission):
-            return _hidden(omission, turn)
-        has_only_text = turn.text is not None and not turn.requests
-        if has_only_text and turn.finished_to_ask() and not _remembered(turn, calls):
-            return _hidden(_NOT_NAMED, turn)
+    for model_call in model_calls:
+        if omission := model_call.nodes[0].read(model_call.nodes[0].plan.omission):
+            return _hidden(omission, model_call)
+        has_only_text = model_call.text is not None and not model_call.requests
+        if has_only_text and model_call.finished_to_ask() and not _remembered(model_call, calls):
+            return _hidden(_NOT_NAMED, model_call)
     # An instrumentation that records agents would have recorded their tools.
-    if any(scope.node for scope in scopes) or turns[0].nodes[0].plan.rootless or turns[0].nodes[0].is_log:
-        return None
-    for turn in turns:
-        if not (turn.reply_recorded and turn.prompt()) and any(
-            map(is_cut_json, turn.nodes[0].values.values())
-        ):
-            return _hidden(_CUT_SHORT, turn)
-    if all(turn.reply_recorded for turn in turns) and any(
-        c.turn is None and c.start >= turns[0].start for c in calls
+    if (
+        any(scope.node for scope in scopes)
+        or model_calls[0].nodes[0].plan.rootless
+        or model_calls[0].nodes[0].is_log
     ):
-        return _hidden("the history shows a model call whose span is missing", turns[0])
+        return None
+    for model_call in model_calls:
+        if not (model_call.reply_recorded and model_call.prompt()) and any(
+            map(is_cut_json, model_call.nodes[0].values.values())
+        ):
+            return _hidden(_CUT_SHORT, model_call)
+    if all(model_call.reply_recorded for model_call in model_calls) and any(
+        c.model_call is None and c.start >= model_calls[0].start for c in calls
+    ):
+        return _hidden("the history shows a model call whose span is missing", model_calls[0])
     known = {call.id for call in calls}
-    for message in since_the_user_spoke(turns[0].prompt()):
+    for message in since_the_user_spoke(model_calls[0].prompt()):
         if any(result.id not in known for result in message.results):
-            return _hidden("the model was given the result of a call that the telemetry lacks", turns[0])
-    for turn in () if calls else turns[:-1]:
-        failed = turn.nodes[0].span.status == STATUS_ERROR
-        if not (turn.reply_recorded or failed) and turn.finished_to_ask() is None:
-            return _hidden("nothing shows whether the model asked for a tool", turn)
+            return _hidden(
+                "the model was given the result of a call that the telemetry lacks", model_calls[0]
+            )
+    for model_call in () if calls else model_calls[:-1]:
+        failed = model_call.nodes[0].span.status == STATUS_ERROR
+        if not (model_call.reply_recorded or failed) and model_call.finished_to_ask() is None:
+            return _hidden("nothing shows whether the model asked for a tool", model_call)
     return None
 
 
-def _hidden(message: str, turn: Turn) -> Gap:
-    return Gap("hidden_tools", message, turn.nodes[0].span.span_id or None)
+def _hidden(message: str, model_call: ModelCallRecord) -> Gap:
+    return Gap("hidden_tools", message, model_call.nodes[0].span.span_id or None)
 
 
-def _remembered(turn: Turn, calls: list[Call]) -> bool:
-    return any(not call.nodes and call.turn is None and call.scope == turn.scope for call in calls[-1:])
+def _remembered(model_call: ModelCallRecord, calls: list[Call]) -> bool:
+    return any(
+        not call.nodes and call.model_call is None and call.scope == model_call.scope for call in calls[-1:]
+    )
 
 
 def _remote_agent(scopes: list[Scope]) -> Gap | None:

@@ -11,7 +11,7 @@ from otel_evals.model.run import UNNAMED_TOOL
 from otel_evals.trajectory.agents import Scope, same_name
 from otel_evals.trajectory.dialogue import Dialogue, take_result
 from otel_evals.trajectory.links import since_the_user_spoke
-from otel_evals.trajectory.model_calls import Turn
+from otel_evals.trajectory.model_calls import ModelCallRecord
 from otel_evals.trajectory.requests import Asked
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call
@@ -34,13 +34,13 @@ def add_asked_calls(asked: list[Asked], calls: list[Call], scopes: list[Scope], 
     """Make a call of each request that has no span: one that ran if anything shows it, else `requested`."""
     delegates, tools_are_traced = _Delegates(scopes, calls), bool(calls)
     for index, position, request in asked:
-        turn, following = dialogue.turns[index], dialogue.following(index)
+        model_call, following = dialogue.model_calls[index], dialogue.following(index)
         result = dialogue.result(index, request.id, request.name, position)
         if result is None and gives_the_answer(request.name):
             continue
-        end = max(following.start if following else turn.end, turn.end)
-        call = _unspanned(request, turn.end, end, turn)
-        call.turn, call.position = index, position
+        end = max(following.start if following else model_call.end, model_call.end)
+        call = _unspanned(request, model_call.end, end, model_call)
+        call.model_call, call.position = index, position
         # Some producers write nothing, or empty text, for a call that takes no arguments.
         if call.arguments in (None, "") and (repeated := dialogue.arguments(index, request.id)) is not None:
             call.arguments = repeated
@@ -49,13 +49,15 @@ def add_asked_calls(asked: list[Asked], calls: list[Call], scopes: list[Scope], 
             take_result(call, result)
             if tools_are_traced and isinstance(call.result, str) and _REFUSAL.match(call.result):
                 call.status = "error"
-        if not delegates.claim(len(calls) - 1, turn, following) and not result:
+        if not delegates.claim(len(calls) - 1, model_call, following) and not result:
             call.status = "requested"
 
 
-def _unspanned(request: Request, start: int, end: int, turn: Turn) -> Call:
-    inside = turn.nodes[0].call
-    return Call(request.name, start, end, turn.scope, [], inside, request.id, as_arguments(request.arguments))
+def _unspanned(request: Request, start: int, end: int, model_call: ModelCallRecord) -> Call:
+    inside = model_call.nodes[0].call
+    return Call(
+        request.name, start, end, model_call.scope, [], inside, request.id, as_arguments(request.arguments)
+    )
 
 
 class _Delegates:
@@ -75,10 +77,10 @@ class _Delegates:
         for call in calls if self._by_tool else ():
             self._members.setdefault(call.scope, []).append(call)
 
-    def claim(self, number: int, turn: Turn, following: Turn | None) -> bool:
+    def claim(self, number: int, model_call: ModelCallRecord, following: ModelCallRecord | None) -> bool:
         call = self._calls[number]
         candidates = self._by_tool.get(call.name) or self._by_tool.get(handoff_tool(call.name)) or []
-        place = bisect_left(candidates, (turn.start,))
+        place = bisect_left(candidates, (model_call.start,))
         if place == len(candidates) or (following and candidates[place][0] > following.start):
             return False
         _, index, scope = candidates.pop(place)
@@ -95,26 +97,28 @@ class _Delegates:
         return True
 
 
-def add_refused_calls(turns: list[Turn], calls: list[Call]) -> None:
+def add_refused_calls(model_calls: list[ModelCallRecord], calls: list[Call]) -> None:
     """Add a failed, nameless call for each request that left neither a span nor a log record.
 
     Only where logs are seen to arrive too, since a lost span alone looks the same.
     """
-    dialogue = Dialogue(turns)
+    dialogue = Dialogue(model_calls)
     starts = sorted((call.scope, call.start) for call in calls)
-    for index, turn in enumerate(turns):
-        first, following = turn.nodes[0], dialogue.following(index)
+    for index, model_call in enumerate(model_calls):
+        first, following = model_call.nodes[0], dialogue.following(index)
         if not any(dialect.omits_refusals for dialect in first.plan.dialects) or following is None:
             continue
-        ran = bisect_left(starts, (turn.scope, turn.start)) < bisect_left(
-            starts, (turn.scope, following.start)
+        ran = bisect_left(starts, (model_call.scope, model_call.start)) < bisect_left(
+            starts, (model_call.scope, following.start)
         )
-        if not ran and turn.nodes[-1].is_log and turn.finished_to_ask():
-            calls.append(_unspanned(Request(None, UNNAMED_TOOL), turn.end, following.start, turn))
-            calls[-1].turn, calls[-1].status = index, "error"
+        if not ran and model_call.nodes[-1].is_log and model_call.finished_to_ask():
+            calls.append(_unspanned(Request(None, UNNAMED_TOOL), model_call.end, following.start, model_call))
+            calls[-1].model_call, calls[-1].status = index, "error"
 
 
-def add_remembered_calls(turns: list[Turn], calls: list[Call], *, whole_history: bool) -> None:
+def add_remembered_calls(
+    model_calls: list[ModelCallRecord], calls: list[Call], *, whole_history: bool
+) -> None:
     """Add the calls that only a later prompt's history shows, because no reply that asked was recorded.
 
     The first prompt's history is an earlier run's, unless nothing marks where this one began.
@@ -122,22 +126,26 @@ def add_remembered_calls(turns: list[Turn], calls: list[Call], *, whole_history:
     known = {call.id for call in calls}
     asked: dict[int | None, list[Call]] = {}
     for call in calls:
-        asked.setdefault(call.turn, []).append(call)
+        asked.setdefault(call.model_call, []).append(call)
     previous: dict[int, tuple[int, Sequence[Call]]] = {}
-    for index, turn in enumerate(turns):
-        history = since_the_user_spoke(turn.prompt())
-        if turn.scope not in previous and not whole_history:
+    for index, model_call in enumerate(model_calls):
+        history = since_the_user_spoke(model_call.prompt())
+        if model_call.scope not in previous and not whole_history:
             known |= {request.id for message in history for request in message.requests}
-        since, pending = previous.get(turn.scope, (turn.start, ()))
+        since, pending = previous.get(model_call.scope, (model_call.start, ()))
         # What the previous reply asked for came first, so it keeps the first half of the interval.
-        remembered = _calls_in(history, known, (since + turn.start + 1) // 2 if pending else since, turn)
+        remembered = _calls_in(
+            history, known, (since + model_call.start + 1) // 2 if pending else since, model_call
+        )
         for call in pending if remembered else ():
             call.end = max(call.start, min(call.end, remembered[0].start))
         calls += remembered
-        previous[turn.scope] = turn.end, asked.get(index, ())
+        previous[model_call.scope] = model_call.end, asked.get(index, ())
 
 
-def _calls_in(history: Sequence[Message], known: set[str | None], since: int, turn: Turn) -> list[Call]:
+def _calls_in(
+    history: Sequence[Message], known: set[str | None], since: int, model_call: ModelCallRecord
+) -> list[Call]:
     """The answered requests in `history` that are not `known`, spread in order from `since` to the turn."""
     results = {result.id: result for message in history for result in message.results}
     rounds = [
@@ -145,13 +153,18 @@ def _calls_in(history: Sequence[Message], known: set[str | None], since: int, tu
         for message in history
         if (fresh := [r for r in message.requests if r.id and r.id not in known and r.id in results])
     ]
-    width = max((turn.start - since) // max(len(rounds), 1), 1)
+    width = max((model_call.start - since) // max(len(rounds), 1), 1)
     calls = []
     for place, requests in enumerate(rounds, -len(rounds)):
         for request in requests:
             known.add(request.id)
             calls.append(
-                _unspanned(request, turn.start + place * width, turn.start + (place + 1) * width, turn)
+                _unspanned(
+                    request,
+                    model_call.start + place * width,
+                    model_call.start + (place + 1) * width,
+                    model_call,
+                )
             )
             take_result(calls[-1], results[request.id])
     return calls
@@ -160,11 +173,11 @@ def _calls_in(history: Sequence[Message], known: set[str | None], since: int, tu
 def hosted_calls(agent: Node) -> list[Call]:
     """A hosted agent's span may be all there is, with its calls among its messages."""
     reply, end = agent.reply(), agent.span.end
-    turn, known = Turn([agent], end, end, agent.scope), set[str | None]()
-    calls = _calls_in(reply, known, agent.span.start, turn)
+    model_call, known = ModelCallRecord([agent], end, end, agent.scope), set[str | None]()
+    calls = _calls_in(reply, known, agent.span.start, model_call)
     for request in (request for message in reply for request in message.requests):
         if request.id not in known and not gives_the_answer(request.name):
-            calls.append(_unspanned(request, agent.span.start, end, turn))
+            calls.append(_unspanned(request, agent.span.start, end, model_call))
             calls[-1].status = "requested"
     return calls
 

@@ -4,19 +4,21 @@ from otel_evals.dialects.values import as_integer
 from otel_evals.model.run import Invocation
 from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
 from otel_evals.trajectory.agents import Scope
-from otel_evals.trajectory.model_calls import Turn
+from otel_evals.trajectory.model_calls import ModelCallRecord
 from otel_evals.trajectory.span_tree import Node, has_remote_parent
 from otel_evals.trajectory.tool_calls import Call
 
 
-def join_single_turns(scopes: list[Scope], turns: list[Turn], calls: list[Call]) -> None:
+def join_single_model_calls(
+    scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]
+) -> None:
     """A loop written around an SDK's one-step call has an agent span for each turn, and is one invocation."""
-    own_turns: dict[int, list[Turn]] = {}
-    for turn in turns:
-        own_turns.setdefault(turn.scope, []).append(turn)
+    own_model_calls: dict[int, list[ModelCallRecord]] = {}
+    for model_call in model_calls:
+        own_model_calls.setdefault(model_call.scope, []).append(model_call)
     continued: dict[int, int] = {}
     unfinished: dict[tuple[int, str | None], tuple[int, int]] = {}
-    for index, own in own_turns.items():
+    for index, own in own_model_calls.items():
         node = scopes[index].node
         if node is None or node.role != "agent":
             continue
@@ -26,7 +28,7 @@ def join_single_turns(scopes: list[Scope], turns: list[Turn], calls: list[Call])
             continued[index] = first
         if len(own) == 1 and (own[0].requests or own[0].finished_to_ask()):
             unfinished[siblings] = continued.get(index, index), node.span.end
-    members: list[Turn | Call] = [*turns, *calls]
+    members: list[ModelCallRecord | Call] = [*model_calls, *calls]
     for member in members:
         member.scope = continued.get(member.scope, member.scope)
     for scope in scopes:
@@ -35,7 +37,7 @@ def join_single_turns(scopes: list[Scope], turns: list[Turn], calls: list[Call])
 
 
 def final_invocations(
-    scopes: list[Scope], turns: list[Turn], calls: list[Call]
+    scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]
 ) -> tuple[list[Invocation], list[int]]:
     """The run's invocations, and each scope's index among them.
 
@@ -43,7 +45,7 @@ def final_invocations(
     """
     spans = [scope.node.span if scope.node else None for scope in scopes]
     extents = [[span.start, span.end] if span else None for span in spans]
-    busy = {0} if len(scopes) == 1 and spans[0] else _stretched(extents, turns, calls)
+    busy = {0} if len(scopes) == 1 and spans[0] else _stretched(extents, model_calls, calls)
     busy.update(scope.caller for scope in scopes if scope.caller is not None)
     busy_names = {scopes[index].name for index in busy}
     invocations: list[Invocation] = []
@@ -58,33 +60,37 @@ def final_invocations(
     return invocations, invocation_of
 
 
-def _stretched(extents: list[list[int] | None], turns: list[Turn], calls: list[Call]) -> set[int]:
+def _stretched(
+    extents: list[list[int] | None], model_calls: list[ModelCallRecord], calls: list[Call]
+) -> set[int]:
     """Stretch each scope over its members, and return the scopes that have any."""
-    members: list[Turn | Call] = [*turns, *calls]
+    members: list[ModelCallRecord | Call] = [*model_calls, *calls]
     for member in members:
         start, end = extents[member.scope] or (member.start, member.end)
         extents[member.scope] = [min(start, member.start), max(end, member.end)]
     return {member.scope for member in members}
 
 
-def lacks_model_calls(nodes: list[Node], turns: list[Turn], calls: list[Call]) -> bool:
+def lacks_model_calls(nodes: list[Node], model_calls: list[ModelCallRecord], calls: list[Call]) -> bool:
     """Whether an agent ran tools with no model call of its own, where a span is known to be lost."""
-    if {call.scope for call in calls} <= {turn.scope for turn in turns}:
+    if {call.scope for call in calls} <= {model_call.scope for model_call in model_calls}:
         return False
     tops = (node.span for node in nodes if node.top is node.span and node.role == "other")
     return any(span.parent_id and span.kind == KIND_CLIENT and not has_remote_parent(span) for span in tops)
 
 
-def token_totals(scopes: list[Scope], turns: list[Turn]) -> tuple[int | None, int | None, bool]:
+def token_totals(
+    scopes: list[Scope], model_calls: list[ModelCallRecord]
+) -> tuple[int | None, int | None, bool]:
     """Input tokens, output tokens, and whether some went unrecorded.
 
     Agent spans repeat the totals of their model calls, so theirs count only where those have none.
     """
-    inputs = [turn.input_tokens for turn in turns if turn.input_tokens is not None]
-    outputs = [turn.output_tokens for turn in turns if turn.output_tokens is not None]
-    if len(scopes) == 1 and len(inputs) == len(outputs) == len(turns) > 0:
+    inputs = [model_call.input_tokens for model_call in model_calls if model_call.input_tokens is not None]
+    outputs = [model_call.output_tokens for model_call in model_calls if model_call.output_tokens is not None]
+    if len(scopes) == 1 and len(inputs) == len(outputs) == len(model_calls) > 0:
         return sum(inputs), sum(outputs), False
-    counted = {turn.scope for turn in turns if turn.input_tokens is not None}
+    counted = {model_call.scope for model_call in model_calls if model_call.input_tokens is not None}
     for index in reversed(range(len(scopes))):
         if index in counted and (caller := scopes[index].caller) is not None:
             counted.add(caller)
@@ -105,10 +111,10 @@ def token_totals(scopes: list[Scope], turns: list[Turn]) -> tuple[int | None, in
                 if not any(dialect.own_tokens for dialect in node.plan.dialects):
                     covered.add(index)
     partial = len(outputs) < len(inputs) or any(
-        None in (turn.input_tokens, turn.output_tokens)
-        and turn.scope not in covered
-        and turn.nodes[0].span.status != STATUS_ERROR
-        for turn in turns
+        None in (model_call.input_tokens, model_call.output_tokens)
+        and model_call.scope not in covered
+        and model_call.nodes[0].span.status != STATUS_ERROR
+        for model_call in model_calls
     )
     return (
         sum(inputs) if inputs else None,

@@ -17,7 +17,7 @@ _MOST_RUNNING = 256
 _by_start = attrgetter("start")
 
 
-class Turn(Struct, gc=False):
+class ModelCallRecord(Struct, gc=False):
     """A model call while its run is being rebuilt."""
 
     nodes: list[Node]
@@ -64,80 +64,95 @@ class Turn(Struct, gc=False):
         return None
 
 
-def last_own_turn(turns: list[Turn]) -> Turn | None:
+def last_own_model_call(model_calls: list[ModelCallRecord]) -> ModelCallRecord | None:
     """The last that is neither housekeeping nor made inside a tool."""
-    return next((turn for turn in reversed(turns) if turn.nodes[0].call < 0 and not turn.is_aside), None)
+    return next(
+        (
+            model_call
+            for model_call in reversed(model_calls)
+            if model_call.nodes[0].call < 0 and not model_call.is_aside
+        ),
+        None,
+    )
 
 
-def merged_turns(models: list[Node], logs: list[Node]) -> list[Turn]:
+def merged_model_calls(models: list[Node], logs: list[Node]) -> list[ModelCallRecord]:
     """The model calls in start order. `models` are spans with parents first; `logs` are in order of time."""
-    turns = _innermost(models)
-    turns.sort(key=_by_start)
+    model_calls = _innermost(models)
+    model_calls.sort(key=_by_start)
     if logs:
-        turns = _with_logs(turns, logs)
-    for turn in turns:
-        for node in turn.nodes:
-            _fill(turn, node)
+        model_calls = _with_logs(model_calls, logs)
+    for model_call in model_calls:
+        for node in model_call.nodes:
+            _fill(model_call, node)
     latest_end = -1
-    for turn in turns:
-        if turn.start < latest_end or turn.start == turn.end:
-            return _in_dialogue_order(_without_copies(turns))
-        latest_end = turn.end
-    return turns
+    for model_call in model_calls:
+        if model_call.start < latest_end or model_call.start == model_call.end:
+            return _in_dialogue_order(_without_copies(model_calls))
+        latest_end = model_call.end
+    return model_calls
 
 
-def _innermost(models: list[Node]) -> list[Turn]:
+def _innermost(models: list[Node]) -> list[ModelCallRecord]:
     """A model span around others is the same call, or the client's retries of it."""
     inner_counts: dict[int, int] = {}
     for node in models:
         if node.up and node.up.role == "model":
             inner_counts[id(node.up)] = inner_counts.get(id(node.up), 0) + 1
-    turns = []
+    model_calls = []
     for node in models:
         if inner_counts and id(node) in inner_counts:
             continue
         span = node.span
-        turn = Turn([node], span.start, span.end, node.scope)
+        model_call = ModelCallRecord([node], span.start, span.end, node.scope)
         outer = node.up
         while outer is not None and outer.role == "model" and inner_counts[id(outer)] == 1:
-            turn.nodes.append(outer)
-            turn.start = min(turn.start, outer.span.start)
+            model_call.nodes.append(outer)
+            model_call.start = min(model_call.start, outer.span.start)
             outer = outer.up
-        turns.append(turn)
-    return turns
+        model_calls.append(model_call)
+    return model_calls
 
 
-def _with_logs(turns: list[Turn], logs: list[Node]) -> list[Turn]:
+def _with_logs(model_calls: list[ModelCallRecord], logs: list[Node]) -> list[ModelCallRecord]:
     """A log record adds to the latest call that had begun. Where there are no spans, it is the call."""
-    if not turns:
-        turns = [Turn([log], log.span.start, log.span.end, log.scope) for log in logs if log.role == "model"]
-        turns.sort(key=_by_start)
+    if not model_calls:
+        model_calls = [
+            ModelCallRecord([log], log.span.start, log.span.end, log.scope)
+            for log in logs
+            if log.role == "model"
+        ]
+        model_calls.sort(key=_by_start)
         logs = [log for log in logs if log.role != "model"]
-    starts = [turn.start for turn in turns]
+    starts = [model_call.start for model_call in model_calls]
     for log in logs:
         # Clocks of whole milliseconds can put the record at the very start of the next call.
         if index := bisect_right(starts, log.span.end - 1):
-            turns[index - 1].nodes.append(log)
-    return turns
+            model_calls[index - 1].nodes.append(log)
+    return model_calls
 
 
-def _fill(turn: Turn, node: Node) -> None:
+def _fill(model_call: ModelCallRecord, node: Node) -> None:
     plan, values = node.plan, node.values
-    if plan.input_tokens and turn.input_tokens is None:
-        turn.input_tokens = as_integer(plan.input_tokens(values))
-    if plan.output_tokens and turn.output_tokens is None:
-        turn.output_tokens = as_integer(plan.output_tokens(values))
-    if plan.model and turn.model is None:
-        turn.model = as_name(plan.model(values))
-    if plan.reply and not turn.requests and turn.text is None and (reply := plan.reply(values)):
+    if plan.input_tokens and model_call.input_tokens is None:
+        model_call.input_tokens = as_integer(plan.input_tokens(values))
+    if plan.output_tokens and model_call.output_tokens is None:
+        model_call.output_tokens = as_integer(plan.output_tokens(values))
+    if plan.model and model_call.model is None:
+        model_call.model = as_name(plan.model(values))
+    if plan.reply and not model_call.requests and model_call.text is None and (reply := plan.reply(values)):
         if len(reply) == 1:
-            turn.requests, turn.results, turn.text = reply[0].requests, reply[0].results, reply[0].text
+            model_call.requests, model_call.results, model_call.text = (
+                reply[0].requests,
+                reply[0].results,
+                reply[0].text,
+            )
         else:
-            turn.requests = [request for message in reply for request in message.requests]
-            turn.results = [result for message in reply for result in message.results]
-            turn.text = _joined_text(reply)
-        if turn.text == "" and turn.finished_to_ask():
-            turn.text = None  # The reply was all requests, whether or not they were recorded.
+            model_call.requests = [request for message in reply for request in message.requests]
+            model_call.results = [result for message in reply for result in message.results]
+            model_call.text = _joined_text(reply)
+        if model_call.text == "" and model_call.finished_to_ask():
+            model_call.text = None  # The reply was all requests, whether or not they were recorded.
 
 
 def _joined_text(reply: Sequence[Message]) -> str | None:
@@ -148,66 +163,71 @@ def _joined_text(reply: Sequence[Message]) -> str | None:
     return "".join(message.text or "" for message in texts) if texts else None
 
 
-def _without_copies(turns: list[Turn]) -> list[Turn]:
+def _without_copies(model_calls: list[ModelCallRecord]) -> list[ModelCallRecord]:
     """Merge the sibling spans that two instrumentations made of one call."""
-    kept: list[Turn] = []
-    by_id: dict[str, deque[Turn]] = {}
-    by_kind: dict[tuple[str, bool], deque[Turn]] = {}
-    for turn in turns:
-        ids, convention = _response_ids(turn), turn.nodes[0].plan.convention
+    kept: list[ModelCallRecord] = []
+    by_id: dict[str, deque[ModelCallRecord]] = {}
+    by_kind: dict[tuple[str, bool], deque[ModelCallRecord]] = {}
+    for model_call in model_calls:
+        ids, convention = _response_ids(model_call), model_call.nodes[0].plan.convention
         groups = [by_id[one] for one in sorted(ids) if one in by_id] + [
             group
             for (other, has_ids), group in by_kind.items()
             if other != convention and not (ids and has_ids)
         ]
-        running = (other for group in groups for other in group if other.end > turn.start)
-        twin = next((other for other in running if _is_copy(turn, other)), None)
+        running = (other for group in groups for other in group if other.end > model_call.start)
+        twin = next((other for other in running if _is_copy(model_call, other)), None)
         if twin is None:
-            kept.append(turn)
-            by_kind.setdefault((convention, bool(ids)), deque(maxlen=_MOST_RUNNING)).append(turn)
+            kept.append(model_call)
+            by_kind.setdefault((convention, bool(ids)), deque(maxlen=_MOST_RUNNING)).append(model_call)
         else:
-            _merge(turn, twin)
+            _merge(model_call, twin)
         for one in ids:
-            by_id.setdefault(one, deque(maxlen=_MOST_RUNNING)).append(twin or turn)
+            by_id.setdefault(one, deque(maxlen=_MOST_RUNNING)).append(twin or model_call)
     return kept
 
 
-def _merge(turn: Turn, twin: Turn) -> None:
-    if turn.nodes[0].plan.rank < twin.nodes[0].plan.rank:
-        twin.nodes, twin.scope = turn.nodes + twin.nodes, turn.scope
+def _merge(model_call: ModelCallRecord, twin: ModelCallRecord) -> None:
+    if model_call.nodes[0].plan.rank < twin.nodes[0].plan.rank:
+        twin.nodes, twin.scope = model_call.nodes + twin.nodes, model_call.scope
     else:
-        twin.nodes += turn.nodes
-    for node in turn.nodes:
+        twin.nodes += model_call.nodes
+    for node in model_call.nodes:
         _fill(twin, node)
 
 
-def _response_ids(turn: Turn) -> set[str]:
-    return {found for node in turn.nodes if (found := as_name(node.read(node.plan.response_id)))}
+def _response_ids(model_call: ModelCallRecord) -> set[str]:
+    return {found for node in model_call.nodes if (found := as_name(node.read(node.plan.response_id)))}
 
 
-def _is_copy(turn: Turn, other: Turn) -> bool:
-    ids, other_ids = _response_ids(turn), _response_ids(other)
-    overlap = min(turn.end, other.end) - turn.start
+def _is_copy(model_call: ModelCallRecord, other: ModelCallRecord) -> bool:
+    ids, other_ids = _response_ids(model_call), _response_ids(other)
+    overlap = min(model_call.end, other.end) - model_call.start
     if ids and other_ids:
         # Mocks give every reply the same id, so the id alone proves nothing.
-        return overlap > 0 and not ids.isdisjoint(other_ids) and _asks_the_same(turn, other)
+        return overlap > 0 and not ids.isdisjoint(other_ids) and _asks_the_same(model_call, other)
     conventions = {node.plan.convention for node in other.nodes}
     return (
-        turn.nodes[0].plan.convention not in conventions
-        and 2 * overlap > min(turn.end - turn.start, other.end - other.start)
-        and _asks_the_same(turn, other)
+        model_call.nodes[0].plan.convention not in conventions
+        and 2 * overlap > min(model_call.end - model_call.start, other.end - other.start)
+        and _asks_the_same(model_call, other)
     )
 
 
-def _asks_the_same(turn: Turn, other: Turn) -> bool:
-    if not (turn.reply_recorded and other.reply_recorded):
+def _asks_the_same(model_call: ModelCallRecord, other: ModelCallRecord) -> bool:
+    if not (model_call.reply_recorded and other.reply_recorded):
         return True
-    return [request.id for request in turn.requests] == [request.id for request in other.requests]
+    return [request.id for request in model_call.requests] == [request.id for request in other.requests]
 
 
-def _in_dialogue_order(turns: list[Turn]) -> list[Turn]:
+def _in_dialogue_order(model_calls: list[ModelCallRecord]) -> list[ModelCallRecord]:
     """Of calls that a coarse clock starts together, the one with the shorter history came first."""
-    tied = {turn.start for turn, following in pairwise(turns) if turn.start == following.start}
+    tied = {
+        model_call.start
+        for model_call, following in pairwise(model_calls)
+        if model_call.start == following.start
+    }
     return sorted(
-        turns, key=lambda t: (t.start, len(t.prompt()), not t.requests) if t.start in tied else (t.start,)
+        model_calls,
+        key=lambda t: (t.start, len(t.prompt()), not t.requests) if t.start in tied else (t.start,),
     )

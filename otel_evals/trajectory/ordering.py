@@ -31,7 +31,7 @@ def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: l
             2 * start,
             2 * end - 1,
             invocation_of[call.scope],
-            call.turn,
+            call.model_call,
             steps.get(call.inside),
             call.exit_code,
             call.error,
@@ -76,42 +76,44 @@ def _start_order(calls: list[Call]) -> list[int]:
 
     def place(index: int) -> tuple[int, ...]:
         call = calls[index]
-        return call.start, depths[index], -1 if call.turn is None else call.turn, call.position
+        return call.start, depths[index], -1 if call.model_call is None else call.model_call, call.position
 
     return sorted(range(len(calls)), key=place)
 
 
 def _settle_ties(steps: list[Step]) -> None:
     """Set `opened` and `closed` so that model turns decide what a coarse clock cannot."""
-    starts = _starts_after_earlier_turns(steps)
+    starts = _starts_after_earlier_model_calls(steps)
     are_rounded = not any(step.start % _CLOCK_STEP for step in steps)
     moments: list[tuple[Any, Any]] = []
     for step, start in zip(steps, starts, strict=True):
-        turn = -1 if step.turn is None else step.turn
-        opened = (start, 1, turn, 0)
+        model_call = -1 if step.model_call is None else step.model_call
+        opened = (start, 1, model_call, 0)
         if are_rounded and step.end % _CLOCK_STEP:
             # Node rounds starts down, so a call that starts in this one's last millisecond may follow it.
-            closed = (max(start, step.end - step.end % _CLOCK_STEP), 1, turn, 0)
+            closed = (max(start, step.end - step.end % _CLOCK_STEP), 1, model_call, 0)
         elif step.end > start:
             closed = (step.end, 0, 0, 0)
         else:
             # Calls of one turn overlap. With no turn, equal moments leave their order open.
-            closed = opened if step.turn is None else (start, 1, turn, 1)
+            closed = opened if step.model_call is None else (start, 1, model_call, 1)
         moments.append((opened, closed))
     rank = {moment: place for place, moment in enumerate(sorted({m for pair in moments for m in pair}))}
     for step, (opened, closed) in zip(steps, moments, strict=True):
         step.opened, step.closed = rank[opened], rank[closed]
 
 
-def _starts_after_earlier_turns(steps: list[Step]) -> list[int]:
+def _starts_after_earlier_model_calls(steps: list[Step]) -> list[int]:
     """Node rounds starts down to the millisecond, so a call can seem to overlap the turn before it."""
     starts = [step.start for step in steps]
-    asked = sorted((step.invocation, step.turn, step.number) for step in steps if step.turn is not None)
+    asked = sorted(
+        (step.invocation, step.model_call, step.number) for step in steps if step.model_call is not None
+    )
     current, floor, latest_end = None, 0, 0
-    for invocation, turn, number in asked:
-        if (invocation, turn) != current:
+    for invocation, model_call, number in asked:
+        if (invocation, model_call) != current:
             floor = latest_end if current and current[0] == invocation else 0
-            current, latest_end = (invocation, turn), floor
+            current, latest_end = (invocation, model_call), floor
         if floor - _CLOCK_STEP < starts[number - 1] < floor:
             starts[number - 1] = floor
         latest_end = max(latest_end, steps[number - 1].end, starts[number - 1])

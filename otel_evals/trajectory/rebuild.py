@@ -18,11 +18,11 @@ from otel_evals.trajectory.inferred_calls import (
 )
 from otel_evals.trajectory.invocations import (
     final_invocations,
-    join_single_turns,
+    join_single_model_calls,
     lacks_model_calls,
     token_totals,
 )
-from otel_evals.trajectory.model_calls import Turn, merged_turns
+from otel_evals.trajectory.model_calls import ModelCallRecord, merged_model_calls
 from otel_evals.trajectory.ordering import numbered_steps
 from otel_evals.trajectory.requests import pair_requests
 from otel_evals.trajectory.span_tree import Node
@@ -39,32 +39,38 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
     calls = merged_calls(active)
     models = [node for node in active if node.role == "model" and not node.is_log]
     logs = [node for node in active if node.is_log] if nodes[-1].is_log else []
-    turns = merged_turns(models, [log for log in logs if log.role in ("model", "reply")])
-    if not _is_a_run(scopes, turns, calls):
+    model_calls = merged_model_calls(models, [log for log in logs if log.role in ("model", "reply")])
+    if not _is_a_run(scopes, model_calls, calls):
         return None
     if logs:
-        _place_logs(scopes, turns, calls)
+        _place_logs(scopes, model_calls, calls)
     if len(scopes) > 1:
-        join_single_turns(scopes, turns, calls)
+        join_single_model_calls(scopes, model_calls, calls)
     enclosing = [node for node in active if node.role in ("agent", "workflow") and node.call < 0]
-    _read_messages(active, scopes, turns, calls, is_enclosed=bool(enclosing))
+    _read_messages(active, scopes, model_calls, calls, is_enclosed=bool(enclosing))
     plans = frozenset([node.plan for node in active])
     if loops := client_loops(active, plans):
         add_calls_of_loops(loops, active, calls)
     if logs:
-        add_refused_calls(turns, calls)
+        add_refused_calls(model_calls, calls)
 
     outer = _outer_spans(nodes, enclosing, scopes)
-    said = user_messages([log for log in logs if log.role == "prompt"], outer, turns)
-    answer = final_answer(outer, turns, calls)
+    said = user_messages([log for log in logs if log.role == "prompt"], outer, model_calls)
+    answer = final_answer(outer, model_calls, calls)
     if calls and is_the_answer(calls[-1], answer):
         calls.pop()
 
-    no_end = missing_end(active, turns, calls, process_ended=process_ended)
-    found = (no_end, lost_parent(calls, is_enclosed=bool(enclosing)), hidden_tools(turns, calls, scopes))
-    invocations, invocation_of = final_invocations(scopes, turns, calls)
-    input_tokens, output_tokens, partial_tokens = token_totals(scopes, turns)
-    partial_turns = bool(loops or (len(scopes) > 1 and turns and lacks_model_calls(nodes, turns, calls)))
+    no_end = missing_end(active, model_calls, calls, process_ended=process_ended)
+    found = (
+        no_end,
+        lost_parent(calls, is_enclosed=bool(enclosing)),
+        hidden_tools(model_calls, calls, scopes),
+    )
+    invocations, invocation_of = final_invocations(scopes, model_calls, calls)
+    input_tokens, output_tokens, partial_tokens = token_totals(scopes, model_calls)
+    partial_model_calls = bool(
+        loops or (len(scopes) > 1 and model_calls and lacks_model_calls(nodes, model_calls, calls))
+    )
     first = min((node.span for node in outer or active), key=lambda span: (not span.trace_id, span.start))
     start, end, concluded = _extent(active, enclosing)
     dialects, settings = producer_of(plans)
@@ -76,48 +82,58 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
         output=None if no_end else answer,
         steps=numbered_steps(calls, [scope.name for scope in scopes], invocation_of),
         invocations=invocations,
-        turns=[_model_call(turn, invocation_of) for turn in turns],
-        partial_turns=partial_turns,
+        model_call_list=[_model_call(model_call, invocation_of) for model_call in model_calls],
+        partial_model_calls=partial_model_calls,
         gaps=[*gaps, *filter(None, found)],
         input_tokens=input_tokens,
         output_tokens=output_tokens,
-        partial_tokens=partial_tokens or (partial_turns and input_tokens is not None),
+        partial_tokens=partial_tokens or (partial_model_calls and input_tokens is not None),
         start=start,
         end=end,
         concluded=None if no_end else concluded,
         span_id=first.span_id or None,
-        error=fatal_error(outer, turns) if answer is None and not no_end else None,
+        error=fatal_error(outer, model_calls) if answer is None and not no_end else None,
         dialects=dialects,
         settings=settings,
         spans=[node.span for node in nodes if not node.is_log],
     )
 
 
-def _is_a_run(scopes: list[Scope], turns: list[Turn], calls: list[Call]) -> bool:
+def _is_a_run(scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]) -> bool:
     """Housekeeping calls are none, nor are logs that only repeat the token counts of another trace."""
     return bool(
         calls
         or any(scope.node for scope in scopes)
-        or any((turn.reply_recorded or not turn.nodes[0].is_log) and not turn.is_aside for turn in turns)
+        or any(
+            (model_call.reply_recorded or not model_call.nodes[0].is_log) and not model_call.is_aside
+            for model_call in model_calls
+        )
     )
 
 
-def _place_logs(scopes: list[Scope], turns: list[Turn], calls: list[Call]) -> None:
+def _place_logs(scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]) -> None:
     """A call that only a log record shows, outside any span, is the main agent's."""
-    members: list[Turn | Call] = [*turns, *calls]
+    members: list[ModelCallRecord | Call] = [*model_calls, *calls]
     if not scopes:
-        scopes.append(Scope(next((turn.nodes[0].plan.called for turn in turns), None), None, None))
+        scopes.append(
+            Scope(next((model_call.nodes[0].plan.called for model_call in model_calls), None), None, None)
+        )
     for member in members:
         member.scope = max(member.scope, 0)
 
 
 def _read_messages(
-    active: list[Node], scopes: list[Scope], turns: list[Turn], calls: list[Call], *, is_enclosed: bool
+    active: list[Node],
+    scopes: list[Scope],
+    model_calls: list[ModelCallRecord],
+    calls: list[Call],
+    *,
+    is_enclosed: bool,
 ) -> None:
     """Complete `calls` with what the model asked for and what it was told."""
     has_tool_records = bool(calls)
-    asked = pair_requests(turns, calls)
-    dialogue = Dialogue(turns)
+    asked = pair_requests(model_calls, calls)
+    dialogue = Dialogue(model_calls)
     fill_results(calls, dialogue)
     if asked:
         not_run = {as_name(node.read(node.plan.call_id)) for node in active if node.role == "not_run"}
@@ -125,8 +141,8 @@ def _read_messages(
         add_asked_calls([one for one in asked if one[2].id not in not_run], calls, scopes, dialogue)
     if has_tool_records:
         return
-    add_remembered_calls(turns, calls, whole_history=not is_enclosed)
-    if not turns and (agent := scopes[0].node) and not agent.plan.runs_tools:
+    add_remembered_calls(model_calls, calls, whole_history=not is_enclosed)
+    if not model_calls and (agent := scopes[0].node) and not agent.plan.runs_tools:
         calls += hosted_calls(agent)
 
 
@@ -167,13 +183,13 @@ def _main_agent(scopes: list[Scope], enclosing: list[Node]) -> str | None:
     return next(filter(None, (node.name() for node in enclosing)), None)
 
 
-def _model_call(turn: Turn, invocation_of: list[int]) -> ModelCall:
+def _model_call(model_call: ModelCallRecord, invocation_of: list[int]) -> ModelCall:
     return ModelCall(
-        turn.nodes[0].span.span_id or None,
-        turn.start,
-        turn.end,
-        invocation_of[turn.scope],
-        turn.model,
-        turn.input_tokens,
-        turn.output_tokens,
+        model_call.nodes[0].span.span_id or None,
+        model_call.start,
+        model_call.end,
+        invocation_of[model_call.scope],
+        model_call.model,
+        model_call.input_tokens,
+        model_call.output_tokens,
     )

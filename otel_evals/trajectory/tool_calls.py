@@ -40,7 +40,7 @@ class Call(Struct, eq=False, gc=False):
     status: Status = "ok"
     error: str | None = None
     exit_code: int | None = None
-    turn: int | None = None
+    model_call: int | None = None
     position: int = 0
     """Its place among the requests of its turn."""
 

@@ -133,7 +133,7 @@ def test_a_request_under_a_lost_span_shows_that_an_agents_tokens_are_missing(par
         tool("t", "a", 3, 9, "delegate"),
         chat("m", "t", 4, 5, [text("done")], extra=usage),
     )
-    assert (found.partial_tokens, found.partial_turns) == (partial, partial)
+    assert (found.partial_tokens, found.partial_model_calls) == (partial, partial)
 
 
 def test_a_sub_agent_whose_span_hangs_beside_its_tool_call_does_not_give_the_answer():

@@ -90,9 +90,10 @@ def test_every_framework_gets_the_same_verdict(path):
 
 def fingerprint(run):
     steps = [
-        (s.tool, s.arguments, s.result, s.status, s.agent, s.opened, s.closed, s.turn) for s in run.steps
+        (s.tool, s.arguments, s.result, s.status, s.agent, s.opened, s.closed, s.model_call)
+        for s in run.steps
     ]
-    return run.id, run.input, run.output, run.gaps, run.turns, run.invocations, steps
+    return run.id, run.input, run.output, run.gaps, run.model_call_list, run.invocations, steps
 
 
 @every_recording

@@ -76,8 +76,12 @@ def test_calls_share_a_column_exactly_when_they_overlap(seed):
 
 
 def test_model_turns_order_calls_when_the_clock_stands_still():
-    steps = [step("a", (5, 5), turn=0), step("b", (5, 5), turn=0), step("c", (5, 5), turn=1)]
-    (lane,) = drawing_of(run_with(*steps, agent="main", turns=[ModelCall(None, 5, 5)] * 2))["lanes"]
+    steps = [
+        step("a", (5, 5), model_call=0),
+        step("b", (5, 5), model_call=0),
+        step("c", (5, 5), model_call=1),
+    ]
+    (lane,) = drawing_of(run_with(*steps, agent="main", model_call_list=[ModelCall(None, 5, 5)] * 2))["lanes"]
     placed = [(mark["kind"], mark["first"]) for mark in lane["marks"]]
     assert placed == [("model", 0), ("step", 1), ("step", 1), ("model", 2), ("step", 3)]
 

@@ -76,7 +76,7 @@ class World:
 
     def _in_parallel(self, patterns, _):
         return any(
-            len({one.turn for one in choice}) == 1
+            len({one.model_call for one in choice}) == 1
             or not any(self.before(*p) for p in permutations(choice, 2))
             for choice in self.choices(patterns)
         )
@@ -141,7 +141,7 @@ def random_run(rng, *, doubts=0.0, unrecorded=0.0, ties=False):
             arguments=None if rng.random() < unrecorded else {"x": rng.randint(1, 2)},
             doubt="may not have run" if rng.random() < doubts else None,
             parent=rng.choice(running) if running and rng.random() < 0.4 else None,
-            turn=turn,
+            model_call=turn,
         )
         steps.append(one)
     return run_with(*steps)
@@ -194,7 +194,7 @@ def outcome(rule, run):
 
 def story(rule, run):
     told = [
-        (s.tool, s.opened, s.closed, s.arguments, s.doubt, s.parent and s.parent.number, s.turn)
+        (s.tool, s.opened, s.closed, s.arguments, s.doubt, s.parent and s.parent.number, s.model_call)
         for s in run.steps
     ]
     return f"{rule} on {told}"

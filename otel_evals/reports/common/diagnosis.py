@@ -80,9 +80,9 @@ def _missing(run: Run) -> Iterator[tuple[Evidence, str]]:
     # A run that is incomplete, or that ended in an error, may never have given one.
     if run.output is None and run.complete and not run.error:
         yield "output", ""
-    if not run.turns:
+    if not run.model_call_list:
         yield "model_calls", ""
-    elif run.partial_turns:
+    elif run.partial_model_calls:
         yield "model_calls", " of part of the run"
     if run.input_tokens is None and run.output_tokens is None:
         yield "tokens", ""

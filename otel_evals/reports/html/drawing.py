@@ -100,8 +100,8 @@ def draw(run: Run, room: Room, pointed: Iterable[int], *, content: bool) -> Draw
         output=texts.of(run.output),
         steps=[_step(step, origin, texts, content) for step in steps],
         step_count=len(run.steps),
-        model_calls=[_model_call(run.turns[index], origin) for index in turns],
-        model_call_count=len(run.turns),
+        model_calls=[_model_call(run.model_call_list[index], origin) for index in turns],
+        model_call_count=len(run.model_call_list),
         lanes=lanes(run, steps, turns),
         loops=list(_loops(run, {step.number for step in steps})),
         gaps=_gaps(run, content),
@@ -123,9 +123,11 @@ def _kept_steps(run: Run, pointed: Iterable[int], most: int) -> Sequence[Step]:
 
 def _kept_turns(run: Run, steps: Sequence[Step], most: int) -> Sequence[int]:
     """All the model calls, or else those that asked for a kept step, and the last."""
-    if not run.turns or (len(steps) == len(run.steps) and len(run.turns) <= 2 * most):
-        return range(len(run.turns))
-    return sorted({step.turn for step in steps if step.turn is not None} | {len(run.turns) - 1})
+    if not run.model_call_list or (len(steps) == len(run.steps) and len(run.model_call_list) <= 2 * most):
+        return range(len(run.model_call_list))
+    return sorted(
+        {step.model_call for step in steps if step.model_call is not None} | {len(run.model_call_list) - 1}
+    )
 
 
 def _step(step: Step, origin: int, texts: Texts, content: bool) -> _Step:

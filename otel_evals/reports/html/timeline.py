@@ -49,9 +49,9 @@ def lanes(run: Run, steps: Sequence[Step], turns: Sequence[int]) -> list[Lane]:
 
 
 def _calls(run: Run, steps: Sequence[Step], turns: Sequence[int]) -> Iterator[_Call]:
-    first_asked = {step.turn: step.start for step in reversed(steps)}
+    first_asked = {step.model_call: step.start for step in reversed(steps)}
     for at, index in enumerate(turns):
-        turn = run.turns[index]
+        turn = run.model_call_list[index]
         agent = run.invocations[turn.invocation].agent if run.invocations else run.agent
         # In Codex and the Vercel AI SDK, a model call's span stays open while the tools it asked for run.
         end = min(turn.end, first_asked.get(index, turn.end))
@@ -66,7 +66,7 @@ def _calls(run: Run, steps: Sequence[Step], turns: Sequence[int]) -> Iterator[_C
 
 def _tie(step: Step) -> tuple[int, int]:
     """A step comes after the model call that asked for it, and before the next."""
-    return -1 if step.turn is None else 2 * step.turn + 1, step.opened
+    return -1 if step.model_call is None else 2 * step.model_call + 1, step.opened
 
 
 def _in_columns(calls: Sequence[_Call]) -> list[_Call]:

@@ -12,19 +12,19 @@ from otel_evals.rules.search.precedence import Budget, Lineage
 
 
 def asked_together(options: Candidates) -> list[Step] | None:
-    return _in_one_bucket(options, lambda step: step.turn)
+    return _in_one_bucket(options, lambda step: step.model_call)
 
 
 def perhaps_asked_together(run: Run, options: Candidates) -> list[Step] | None:
     """Steps that no recorded model call of their agent separates, where some step's turn is unknown."""
     calls = defaultdict(list)
-    for turn in run.turns:
+    for turn in run.model_call_list:
         calls[turn.invocation].append(turn.start)
 
     def stretch(step: Step) -> Hashable:
         return step.invocation, bisect_right(calls[step.invocation], step.start)
 
-    unknown = {stretch(step) for steps in options for step in steps if step.turn is None}
+    unknown = {stretch(step) for steps in options for step in steps if step.model_call is None}
     return _in_one_bucket(options, lambda step: key if (key := stretch(step)) in unknown else None)
 
 

@@ -68,10 +68,10 @@ class MaxModelCalls(Rule, frozen=True):
         if calls is None:
             return unrecorded(run, "model_calls", "no model call was recorded")
         if calls > self.max_model_calls:
-            first_over = run.turns[self.max_model_calls].span_id
+            first_over = run.model_call_list[self.max_model_calls].span_id
             message = f"{counted(calls, 'model call')}, over the limit of {self.max_model_calls:,}"
             return Finding("fail", message, span_ids=[first_over] if first_over else (), figure=calls)
-        if run.partial_turns:
+        if run.partial_model_calls:
             return unrecorded(run, "model_calls", f"some model calls were not recorded, besides {calls:,}")
         return _within(run, calls, "model call")
 

@@ -236,7 +236,7 @@ def _settled(steps: list[Step]) -> list[Step]:
     """The steps with those that overlap in a fixed order, since the order they started in means nothing."""
     batches: list[list[Step]] = []
     for step in steps:
-        if batches and step.opened < batches[-1][0].closed and step.turn == batches[-1][0].turn:
+        if batches and step.opened < batches[-1][0].closed and step.model_call == batches[-1][0].model_call:
             batches[-1].append(step)
         else:
             batches.append([step])

@@ -175,7 +175,8 @@ def test_tied_clocks_are_named(rule):
 def test_steps_one_after_another_may_share_a_turn_that_was_not_recorded():
     assert checked("in_parallel: [a, b]", run_with("a", "b")).outcome == "inconclusive"
     assert (
-        checked("in_parallel: [a, b]", run_with("a", "b", turns=[ModelCall(None, 16, 18)])).outcome == "fail"
+        checked("in_parallel: [a, b]", run_with("a", "b", model_call_list=[ModelCall(None, 16, 18)])).outcome
+        == "fail"
     )
 
 
@@ -186,8 +187,16 @@ def test_steps_one_after_another_may_share_a_turn_that_was_not_recorded():
         ("max_tokens: 10", {"input_tokens": 5}, "inconclusive"),
         ("max_tokens: 10", {"input_tokens": 5, "output_tokens": 1, "partial_tokens": True}, "inconclusive"),
         ("max_tokens: 10", {"input_tokens": 11, "partial_tokens": True}, "fail"),
-        ("max_model_calls: 1", {"turns": [ModelCall(None, 1, 2)], "partial_turns": True}, "inconclusive"),
-        ("max_model_calls: 0", {"turns": [ModelCall(None, 1, 2)], "partial_turns": True}, "fail"),
+        (
+            "max_model_calls: 1",
+            {"model_call_list": [ModelCall(None, 1, 2)], "partial_model_calls": True},
+            "inconclusive",
+        ),
+        (
+            "max_model_calls: 0",
+            {"model_call_list": [ModelCall(None, 1, 2)], "partial_model_calls": True},
+            "fail",
+        ),
         ("max_model_calls: 10", {}, "inconclusive"),
         ("max_seconds: 10", {}, "inconclusive"),
         ("spans: {name: guard, max: 0}", {}, "inconclusive"),
