@@ -42,15 +42,33 @@ def flags():
             yield from (f"command {name} {flag}" for flag in one.opts if isinstance(one, click.Option))
 
 
+def keys_under(node, path, definitions, entered=()):
+    """Yield the path of every key in a schema, through each reference to one of `definitions` once."""
+    if not isinstance(node, dict):
+        return
+    name = node.get("$ref", "").rpartition("/")[2]
+    if name in definitions and name not in entered:
+        yield from keys_under(definitions[name], path, definitions, (*entered, name))
+    parts = [(f"{path}.{key}", value) for key, value in node.get("properties", {}).items()]
+    yield from (key for key, _ in parts)
+    parts += [(f"{path}[]", node.get("items")), (f"{path}.*", node.get("additionalProperties"))]
+    parts += [(path, one) for word in ("anyOf", "oneOf", "allOf") for one in node.get(word, ())]
+    parts += [(path, node.get(word)) for word in ("then", "else")]
+    for place, part in parts:
+        yield from keys_under(part, place, definitions, entered)
+
+
 def schema_keys():
     for file in sorted((ROOT / "schemas").glob("*.schema.json")):
-        pending = [json.loads(file.read_text(encoding="utf-8"))]
-        while pending:
-            node = pending.pop()
-            if isinstance(node, dict):
-                keys = node["properties"] if isinstance(node.get("properties"), dict) else ()
-                yield from (f"key {file.name.partition('.')[0]} {key}" for key in keys)
-            pending += node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+        schema, name = json.loads(file.read_text(encoding="utf-8")), file.name.partition(".")[0]
+        definitions = schema.get("$defs") or schema.get("definitions", {})
+        if name == "case":
+            # Rules and patterns nest in each other, so a case's keys are listed by their object's name.
+            objects = {"file": schema} | definitions
+            keys = [key for title, one in objects.items() for key in keys_under(one, title, {})]
+        else:
+            keys = keys_under(schema, "$", definitions)
+        yield from (f"key {name} {key}" for key in keys)
 
 
 def surface():
