@@ -7,6 +7,7 @@ from otel_evals.cases import Case, load_cases
 from otel_evals.errors import OtelEvalsError
 from otel_evals.model.results import CaseResult, CheckResult, Report, RunResult
 from otel_evals.model.run import Gap, Run, Step
+from otel_evals.telemetry.losses import Loss
 
 __all__ = [
     "Capture",
@@ -14,6 +15,7 @@ __all__ = [
     "CaseResult",
     "CheckResult",
     "Gap",
+    "Loss",
     "OtelEvalsError",
     "Report",
     "Run",

@@ -14,21 +14,30 @@ from otel_evals.model.run import Run
 from otel_evals.replay import Replay
 from otel_evals.reports import terminal
 from otel_evals.reports.common.layout import Layout
+from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory import Reading
 
 Place = str | os.PathLike[str]
 
 
+class Runs(list[Run]):
+    """The runs that were read from files, with the evidence in those files that is in none of them."""
+
+    def __init__(self, runs: Iterable[Run], losses: Iterable[Loss]) -> None:
+        super().__init__(runs)
+        self.losses = list(losses)
+
+
 def read_runs(
     traces: Place | Iterable[Place], *, group_by: str | None = None, conventions: Place | Iterable[Place] = ()
-) -> list[Run]:
+) -> Runs:
     """The runs in trace files or folders, in order of start. What was skipped or damaged is a warning."""
     own = tuple(load_convention(Path(path)) for path in _paths(conventions))
     with Replay(_paths(traces), Reading(group_by=group_by, conventions=own), jobs=1) as replay:
         runs = replay.map(lambda run: run)
     for warning in replay.warnings:
         warnings.warn(warning, stacklevel=2)
-    return runs
+    return Runs(runs, replay.losses)
 
 
 def check(
@@ -37,6 +46,7 @@ def check(
     *,
     case: str | None = None,
     holdout: bool = False,
+    allow_loss: bool = False,
 ) -> Report:
     """Judge runs. `case` binds them all to that one case; `holdout` brings in the held-out cases."""
     if isinstance(cases, str | os.PathLike):
@@ -44,7 +54,9 @@ def check(
     cases = [cases] if isinstance(cases, Case) else list(cases)
     chosen = [one for one in cases if holdout or not one.holdout]
     evaluator = Evaluator(chosen, only=case, left_out=[one for one in cases if one.holdout and not holdout])
-    return evaluator.report(map(evaluator.judge, _runs(runs)))
+    found = _runs(runs)
+    losses = found.losses if isinstance(found, Runs) else ()
+    return evaluator.report(map(evaluator.judge, found), losses=losses, allow_loss=allow_loss)
 
 
 def explain(report: Report) -> str:

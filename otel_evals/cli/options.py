@@ -184,6 +184,7 @@ class Publishing(Struct, frozen=True, kw_only=True):
     label: str | None = None
     baseline: Report | None = None
     only_regressions: bool = False
+    allow_loss: bool = False
     drift_tolerance: float = DRIFT_TOLERANCE
 
 
@@ -199,6 +200,7 @@ def _publishing(
     label: str | None,
     baseline: Path | None,
     only_regressions: bool,
+    allow_loss: bool,
     drift_tolerance: float,
 ) -> Publishing:
     """Whatever can be refused is refused here, before a long replay or a costly run."""
@@ -224,6 +226,7 @@ def _publishing(
         label=label,
         baseline=_load_baseline(baseline) if baseline else None,
         only_regressions=only_regressions,
+        allow_loss=allow_loss,
         drift_tolerance=drift_tolerance,
     )
 
@@ -269,6 +272,11 @@ publishing_options = _bundle(
     ),
     click.option(
         "--only-regressions", is_flag=True, help="With --baseline, let the failures that it already had pass."
+    ),
+    click.option(
+        "--allow-loss",
+        is_flag=True,
+        help="List lost evidence, such as a torn record, but let the round pass.",
     ),
     drift_option,
 )

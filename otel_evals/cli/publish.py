@@ -13,6 +13,7 @@ from otel_evals.model.results import EXIT_CODES, Report
 from otel_evals.replay import Replay
 from otel_evals.reports import json_output, terminal
 from otel_evals.reports.common import advice
+from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory.reading import Reading
 
 _ROUNDS_IN_TREND = 30
@@ -26,6 +27,7 @@ def check_and_publish(
     *,
     jobs: int | None = None,
     cluster: str | None = None,
+    losses: Sequence[Loss] = (),
     warnings: Sequence[str] = (),
 ) -> int:
     with ExitStack() as stack:
@@ -33,7 +35,11 @@ def check_and_publish(
             replay = stack.enter_context(Replay(traces, reading, jobs, cluster, progress))
             judged = replay.map(evaluator.judge)
         report = evaluator.report(
-            judged, warnings=[*warnings, *replay.warnings], traces_without_agent=replay.left_out.traces
+            judged,
+            losses=[*losses, *replay.losses],
+            allow_loss=publishing.allow_loss,
+            warnings=[*warnings, *replay.warnings],
+            traces_without_agent=replay.left_out.traces,
         )
         report = _against_baseline(report, evaluator, publishing)
         _record(report, publishing)

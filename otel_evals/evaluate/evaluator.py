@@ -15,6 +15,7 @@ from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.model.text import printable
 from otel_evals.rules.values import nfc
+from otel_evals.telemetry.losses import Loss
 from otel_evals.yaml_source import suggestion
 
 _QUESTIONS_AT_ONCE = 4
@@ -74,12 +75,25 @@ class Evaluator:
         )
 
     def report(
-        self, judged: Iterable[JudgedRun], *, warnings: Iterable[str] = (), traces_without_agent: int = 0
+        self,
+        judged: Iterable[JudgedRun],
+        *,
+        losses: Iterable[Loss] = (),
+        allow_loss: bool = False,
+        warnings: Iterable[str] = (),
+        traces_without_agent: int = 0,
     ) -> Report:
         """Asks the questions that the rules left open, then sums up."""
         runs = sorted(judged, key=attrgetter("id"))
         runs.sort(key=lambda run: run.start or 0)
-        return summed_up(self.cases, self._answered(runs), warnings, traces_without_agent)
+        return summed_up(
+            self.cases,
+            self._answered(runs),
+            losses=losses,
+            allow_loss=allow_loss,
+            warnings=warnings,
+            traces_without_agent=traces_without_agent,
+        )
 
     def _answered(self, runs: list[JudgedRun]) -> list[JudgedRun]:
         waiting = [place for place, run in enumerate(runs) if any(one.questions for one in run.results)]

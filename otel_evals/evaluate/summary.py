@@ -15,9 +15,11 @@ from otel_evals.model.results import (
     RunResult,
     Summary,
     pass_hat_k,
+    verdict_despite,
     worst,
 )
 from otel_evals.model.text import counted, printable
+from otel_evals.telemetry.losses import Loss, merge_losses
 from otel_evals.yaml_source import suggestion
 
 _MOST_LABELS_WARNED = 10
@@ -38,7 +40,13 @@ class JudgedRun(Struct, frozen=True, gc=False):
 
 
 def summed_up(
-    cases: Sequence[Case], runs: list[JudgedRun], warnings: Iterable[str], traces_without_agent: int
+    cases: Sequence[Case],
+    runs: list[JudgedRun],
+    *,
+    losses: Iterable[Loss],
+    allow_loss: bool,
+    warnings: Iterable[str],
+    traces_without_agent: int,
 ) -> Report:
     by_case: dict[str, list[Checked]] = {case.name: [] for case in cases}
     for run in runs:
@@ -52,8 +60,11 @@ def summed_up(
         traces_without_agent=traces_without_agent,
     )
     idle = (warning for case in cases for warning in _idle_warnings(case, by_case[case.name]))
+    lost = merge_losses(losses)
     return Report(
-        verdict=worst(result.verdict for result in results),
+        verdict=verdict_despite(worst(result.verdict for result in results), lost, allowed=allow_loss),
+        losses=lost,
+        losses_allowed=allow_loss,
         summary=summary,
         cases=results,
         unmatched_runs=[run.id for run in runs if run.unmatched],

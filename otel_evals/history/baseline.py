@@ -12,7 +12,7 @@ from otel_evals.errors import OtelEvalsError
 from otel_evals.history.comparing import compare
 from otel_evals.history.summary import summarize
 from otel_evals.model.comparison import DRIFT_TOLERANCE, Comparison
-from otel_evals.model.results import Report, worst
+from otel_evals.model.results import Report, verdict_despite, worst
 from otel_evals.model.text import printable
 
 
@@ -62,9 +62,10 @@ def apply_baseline(
     comparison = replace(comparison, only_regressions=only_regressions)
     regressions = {case.case: case.verdict for case in comparison.cases}
     cases = [replace(case, verdict=worst((case.verdict, regressions[case.case]))) for case in report.cases]
+    verdict = comparison.verdict if only_regressions else worst((report.verdict, comparison.verdict))
     return replace(
         report,
-        verdict=comparison.verdict if only_regressions else worst((report.verdict, comparison.verdict)),
+        verdict=verdict_despite(verdict, report.losses, allowed=report.losses_allowed),
         cases=cases,
         warnings=[*report.warnings, *_warnings(comparison)],
         comparison=comparison,

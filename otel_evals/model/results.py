@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from otel_evals.model.comparison import Comparison
 from otel_evals.model.run import Status
+from otel_evals.telemetry.losses import Loss
 
 Outcome = Literal["pass", "fail", "inconclusive"]
 Severity = Literal["block", "warn", "review"]
@@ -18,6 +19,11 @@ _LARGEST_K = 10
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
     seen = set(outcomes)
     return "fail" if "fail" in seen else "inconclusive" if "inconclusive" in seen else "pass"
+
+
+def verdict_despite(verdict: Outcome, losses: Sequence[Loss], *, allowed: bool) -> Outcome:
+    """Returns the verdict of a round whose cases give `verdict`, once its losses are counted."""
+    return "inconclusive" if verdict == "pass" and losses and not allowed else verdict
 
 
 class Judgement(Struct, frozen=True, gc=False):
@@ -139,6 +145,10 @@ class Report(Struct, kw_only=True):
     verdict: Outcome
     summary: Summary
     cases: list[CaseResult]
+    losses: list[Loss] = field(default_factory=list)
+    """Evidence that is in no verdict. With any, the round cannot pass, unless `losses_allowed`."""
+    losses_allowed: bool = False
+    """Whether `--allow-loss` kept the losses from changing the verdict."""
     unmatched_runs: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     comparison: Comparison | None = None

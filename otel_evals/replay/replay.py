@@ -26,6 +26,7 @@ from otel_evals.replay.second_pass import Bucket, cost_of, load, settle_from_fil
 from otel_evals.replay.settling import Group, Job, Outcome, joined_groups
 from otel_evals.telemetry.files.notes import MAX_NOTES, Note, Notes, describe
 from otel_evals.telemetry.files.sources import Found, Source, find_sources
+from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory import Reading, assemble, read_trace
 
 T = TypeVar("T")
@@ -59,6 +60,7 @@ class Replay:
         sizes: Sizes | None = None,
     ) -> None:
         self.warnings: list[str] = []
+        self.losses: list[Loss] = []
         self.left_out = LeftOut()
         self._traces = traces
         self._reading = reading
@@ -92,6 +94,7 @@ class Replay:
             warnings = [*pool.warnings, *_told(pool, notes), *_first(self._found.warnings)]
         # A file's name need not be valid Unicode, but reports must be.
         self.warnings = [warning.encode(errors="replace").decode() for warning in warnings]
+        self.losses = list(self._found.losses)
         findings = outcome.findings
         for name in ("key", "run_id", "start"):  # One sort by all three would hold a tuple for each run.
             findings.sort(key=attrgetter(name))

@@ -5,14 +5,19 @@ import os
 import shutil
 import stat
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from otel_evals.errors import MissingExtraError, OtelEvalsError, TraceError
+from otel_evals.telemetry.files.ledger import LEDGER_NAME, STORE_FILE_NAME, read_ledgers
 from otel_evals.telemetry.limits import MIB
+from otel_evals.telemetry.losses import Loss
 
 STANDARD_INPUT = "-"
 
@@ -27,6 +32,8 @@ class Source(Struct, frozen=True, gc=False):
     """An absolute path or an fsspec URL."""
     size: int
     in_folder: bool = False
+    acknowledged: int | None = None
+    """For a file of our own store, the bytes known to have been acknowledged. A torn tail may follow them."""
 
     def open(self) -> BinaryIO:
         if is_url(self.location):
@@ -39,6 +46,7 @@ class Source(Struct, frozen=True, gc=False):
 class Found(Struct):
     sources: list[Source]
     warnings: list[str]
+    losses: list[Loss] = field(default_factory=list)
 
 
 def is_url(name: str) -> bool:
@@ -73,8 +81,53 @@ def find_sources(names: Sequence[str], scratch: Callable[[], Path] | None) -> Fo
         for source in more:
             if source.location not in sources or not source.in_folder:
                 sources[source.location] = source
-    found.sources = list(sources.values())
+    found.sources = _apply_ledgers(list(sources.values()), found.losses)
     return found
+
+
+def _apply_ledgers(sources: list[Source], losses: list[Loss]) -> list[Source]:
+    """Adds the losses in the ledgers among `sources` to `losses`, and returns the other sources."""
+    ledgers: defaultdict[str, dict[str, Source]] = defaultdict(dict)
+    for source in sources:
+        folder, name = os.path.split(source.location)
+        if LEDGER_NAME.fullmatch(name):
+            ledgers[folder][name] = source
+        elif not source.in_folder and (stored := STORE_FILE_NAME.fullmatch(name)):
+            # A shell's `store/*.jsonl` must not leave the writer's losses behind.
+            beside = os.path.join(folder, f"{stored[1]}.ledger")
+            if (size := _size_of(beside)) is not None:
+                ledgers[folder].setdefault(f"{stored[1]}.ledger", Source(beside, beside, size))
+    acknowledged: dict[str, int] = {}
+    for folder, files in ledgers.items():
+        contents = ((file.name, _read_whole(file)) for file in files.values())
+        account = read_ledgers(contents, partial(_size_of, folder))
+        losses += account.losses.values()
+        acknowledged |= account.acknowledged
+    named = ((source, os.path.basename(source.location)) for source in sources)
+    return [
+        replace(source, acknowledged=acknowledged.get(name, 0)) if STORE_FILE_NAME.fullmatch(name) else source
+        for source, name in named
+        if not LEDGER_NAME.fullmatch(name)
+    ]
+
+
+def _size_of(*parts: str) -> int | None:
+    location = os.path.join(*parts)
+    try:
+        if is_url(location):
+            filesystem, path = _filesystem(location)
+            return int(filesystem.size(path))
+        return os.path.getsize(location)
+    except OSError:
+        return None
+
+
+def _read_whole(source: Source) -> bytes:
+    try:
+        with source.open() as file:
+            return file.read()
+    except OSError as error:
+        raise unreadable(source.name, error) from None
 
 
 def _local(name: str, *, in_folder: bool) -> Source:
