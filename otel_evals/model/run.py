@@ -1,10 +1,14 @@
 """What an agent did, in terms that are the same for every framework."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from otel_evals.model.prefix import Prefix
 from otel_evals.telemetry.records import Span
 
 if TYPE_CHECKING:
@@ -15,6 +19,7 @@ Evidence = Literal["tools", "arguments", "results", "input", "output", "model_ca
 GapKind = Literal["no_end", "lost_parent", "cycle", "malformed", "conflict", "hidden_tools", "no_telemetry"]
 UNNAMED_TOOL = "(unnamed)"
 """The name of a call that the telemetry shows, but does not name."""
+_turn_of = attrgetter("turn")
 
 
 class Gap(Struct, frozen=True, gc=False):
@@ -23,6 +28,8 @@ class Gap(Struct, frozen=True, gc=False):
     kind: GapKind
     message: str
     span_id: str | None = None
+    turn: int | None = None
+    """The one turn of a conversation that it affects, or None if it may affect any."""
 
 
 class Invocation(Struct, gc=False):
@@ -37,6 +44,8 @@ class Invocation(Struct, gc=False):
 
 
 class ModelCall(Struct, gc=False):
+    """One request to a model, with its reply."""
+
     span_id: str | None
     start: int
     end: int
@@ -44,6 +53,7 @@ class ModelCall(Struct, gc=False):
     model: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    turn: int = 1
 
 
 class Step(Struct, eq=False):
@@ -76,13 +86,72 @@ class Step(Struct, eq=False):
     """Some arguments may be missing or cut short; those present in a mapping are real."""
     partial_result: bool = False
     """The result was cut short."""
+    turn: int = 1
+    """The number of the turn that it belongs to."""
 
     def __repr__(self) -> str:
         return f"Step({self.number}, {self.tool!r}, {self.arguments!r}, status={self.status!r})"
 
 
+class Turn(Struct, frozen=True, gc=False):
+    """One message of the user, and the agent's work up to its answer. What was not recorded is None."""
+
+    number: int
+    """Its place in `Run.turns`, from 1."""
+    input: str | None = None
+    output: str | None = None
+    error: str | None = None
+    """The recorded error that ended the turn before the agent answered."""
+    added_inputs: Sequence[str] = ()
+    """Further messages from the user's side that came before the answer."""
+    closing: bool = False
+    """The user had the last word: no work followed this message."""
+    start: int | None = None
+    end: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    partial_tokens: bool = False
+    span_id: str | None = None
+    spans: Sequence[Span] = ()
+
+    def __repr__(self) -> str:
+        return f"Turn({self.number}, input={self.input!r}, output={self.output!r})"
+
+
+class Memory(Struct, frozen=True, kw_only=True):
+    """What came before a run. Rules may use it as earlier evidence, but never judge or count it.
+
+    Turns and steps that only a prompt's history shows are numbered up to 0, and have no times.
+    """
+
+    turns: Sequence[Turn] = ()
+    steps: Sequence[Step] = ()
+    """In order. Each is before every step of the run, by `model.order`."""
+    system_prompts: Sequence[str] = ()
+    """Each distinct system prompt that the run's model calls recorded."""
+    partial: bool = False
+    """The conversation has earlier turns or steps that neither the run nor this memory shows."""
+
+
+class Recall:
+    """Computes a run's memory when it is first asked for, since that means decoding whole prompts."""
+
+    __slots__ = ("_source",)
+
+    def __init__(self, source: Memory | Callable[[], Memory]) -> None:
+        self._source = source
+
+    def __call__(self) -> Memory:
+        if not isinstance(self._source, Memory):
+            self._source = self._source()
+        return self._source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recall, (self(),)
+
+
 class Run(Struct, kw_only=True, eq=False):
-    """One invocation of an agent. What was not recorded is None, never empty or zero."""
+    """An agent's work on one turn, or on a conversation of several. What was not recorded is None."""
 
     id: str
     trace_ids: Sequence[str] = ()
@@ -90,14 +159,18 @@ class Run(Struct, kw_only=True, eq=False):
     """The case that the telemetry says this run belongs to."""
     agent: str | None = None
     input: str | None = None
-    later_inputs: Sequence[str] = ()
-    """The user's messages after the first, in a conversation."""
+    """The user's first message."""
     output: str | None = None
+    """The answer of the last turn."""
+    conversation: Sequence[Turn] = ()
+    """The turns, or nothing when the run's own fields describe its only one. Read `turns` instead."""
+    recall: Recall = Recall(Memory())
+    """Read `memory` instead."""
     steps: Sequence[Step] = ()
-    """In start order."""
+    """Turn by turn, in start order."""
     invocations: Sequence[Invocation] = ()
     model_call_list: Sequence[ModelCall] = ()
-    """The model calls, in start order."""
+    """Turn by turn, in start order."""
     partial_model_calls: bool = False
     """Some model calls are known to have no span, so `model_calls` is a lower bound."""
     gaps: Sequence[Gap] = ()
@@ -115,7 +188,7 @@ class Run(Struct, kw_only=True, eq=False):
     failure: str | None = None
     """How the agent's process crashed or timed out, when otel-evals started it."""
     error: str | None = None
-    """The recorded error that ended the agent before it answered."""
+    """The recorded error that ended the last turn before the agent answered."""
     dialects: Sequence[str] = ()
     settings: Mapping[Evidence, str] = field(default_factory=dict)
     """For each kind of evidence, how this run's producer is made to record it."""
@@ -128,6 +201,78 @@ class Run(Struct, kw_only=True, eq=False):
     @property
     def model_calls(self) -> int | None:
         return len(self.model_call_list) or None
+
+    @property
+    def turns(self) -> Sequence[Turn]:
+        """Returns the turns in order. There is always at least one."""
+        return self.conversation or (
+            Turn(
+                number=1,
+                input=self.input,
+                output=self.output,
+                error=self.error,
+                start=self.start,
+                end=self.end,
+                input_tokens=self.input_tokens,
+                output_tokens=self.output_tokens,
+                partial_tokens=self.partial_tokens,
+                span_id=self.span_id,
+                spans=self.spans,
+            ),
+        )
+
+    @property
+    def last_turn(self) -> Turn:
+        """Returns the last turn that is not just the user's closing message."""
+        turns = self.turns
+        return next((turn for turn in reversed(turns) if not turn.closing), turns[-1])
+
+    @property
+    def user_messages(self) -> list[str]:
+        """Returns every recorded message from the user's side, in order."""
+        return [text for turn in self.turns for text in (turn.input, *turn.added_inputs) if text is not None]
+
+    @property
+    def memory(self) -> Memory:
+        """Returns what the run remembers of the time before it."""
+        return self.recall()
+
+    def of_turn(self, turn: Turn) -> "Run":
+        """Returns one of `turns` as a run that remembers the earlier ones.
+
+        Steps and turns keep their numbers, and indexes still refer to the whole run's lists.
+        """
+        if len(self.conversation) < 2:
+            return self
+        is_last = turn.number == self.last_turn.number
+        return replace(
+            self,
+            input=turn.input,
+            output=turn.output,
+            conversation=(turn,),
+            recall=Recall(lambda: self._memory_before(turn.number)),
+            steps=_in_turn(self.steps, turn.number),
+            model_call_list=_in_turn(self.model_call_list, turn.number),
+            gaps=[gap for gap in self.gaps if gap.turn in (None, turn.number)],
+            input_tokens=turn.input_tokens,
+            output_tokens=turn.output_tokens,
+            partial_tokens=turn.partial_tokens,
+            start=turn.start,
+            end=turn.end,
+            concluded=self.concluded if is_last else turn.end,
+            failure=self.failure if is_last else None,
+            error=turn.error,
+            spans=turn.spans,
+        )
+
+    def _memory_before(self, number: int) -> Memory:
+        memory = self.memory
+        return Memory(
+            turns=Prefix(memory.turns, self.conversation, number - 1),
+            steps=Prefix(memory.steps, self.steps, bisect_left(self.steps, number, key=_turn_of)),
+            system_prompts=memory.system_prompts,
+            partial=memory.partial or any(gap.turn is not None and gap.turn < number for gap in self.gaps),
+        )
 
     def graph(self) -> "nx.DiGraph[str]":
         """The spans as a networkx graph with an edge from each parent to its children.
@@ -145,3 +290,10 @@ class Run(Struct, kw_only=True, eq=False):
 
     def __repr__(self) -> str:
         return f"Run({self.id!r}, agent={self.agent!r}, steps={len(self.steps)}, complete={self.complete})"
+
+
+_Member = TypeVar("_Member", Step, ModelCall)
+
+
+def _in_turn(members: Sequence[_Member], number: int) -> Sequence[_Member]:
+    return members[bisect_left(members, number, key=_turn_of) : bisect_right(members, number, key=_turn_of)]

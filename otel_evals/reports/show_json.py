@@ -16,6 +16,8 @@ class ShownStep(Struct, kw_only=True, gc=False):
 
     number: int
     """From 1, in start order. Messages and `check` results name steps by it."""
+    turn: int
+    """The number of the turn that it belongs to."""
     tool: str
     arguments: Any
     result: Any
@@ -31,8 +33,17 @@ class ShownStep(Struct, kw_only=True, gc=False):
     end: float | None
 
 
+class ShownTurn(Struct, gc=False):
+    """One message of the user, and the agent's answer to it. What was not recorded is null."""
+
+    number: int
+    """From 1."""
+    input: str | None
+    output: str | None
+
+
 class ShownRun(Struct, kw_only=True, gc=False):
-    """One invocation of an agent. What was not recorded is null."""
+    """An agent's work on one turn, or on a conversation of several. What was not recorded is null."""
 
     id: str
     trace_ids: list[str]
@@ -55,6 +66,7 @@ class ShownRun(Struct, kw_only=True, gc=False):
     start: float | None
     """Seconds since the epoch."""
     end: float | None
+    turns: list[ShownTurn]
     steps: list[ShownStep]
 
 
@@ -83,7 +95,9 @@ def as_json(run: Run, *, content: bool) -> bytes:
         input=_guarded(run.input, content),
         output=_guarded(run.output, content),
         complete=run.complete,
-        gaps=[Gap(gap.kind, unmarked(gap.message, content=content), gap.span_id) for gap in run.gaps],
+        gaps=[
+            Gap(gap.kind, unmarked(gap.message, content=content), gap.span_id, gap.turn) for gap in run.gaps
+        ],
         lacks=lacks(run),
         failure=run.failure if content else run.failure and run.failure.splitlines()[0],
         error=_guarded(run.error, content),
@@ -92,6 +106,10 @@ def as_json(run: Run, *, content: bool) -> bytes:
         output_tokens=run.output_tokens,
         start=_seconds(run.start),
         end=_seconds(run.end),
+        turns=[
+            ShownTurn(turn.number, _guarded(turn.input, content), _guarded(turn.output, content))
+            for turn in run.turns
+        ],
         steps=[_step(step, content) for step in run.steps],
     )
     return encoded(shown)
@@ -100,6 +118,7 @@ def as_json(run: Run, *, content: bool) -> bytes:
 def _step(step: Step, content: bool) -> ShownStep:
     return ShownStep(
         number=step.number,
+        turn=step.turn,
         tool=step.tool,
         arguments=_guarded(step.arguments, content),
         result=_guarded(step.result, content),

@@ -2,7 +2,7 @@
 
 from otel_evals.dialects.resolver import producer_of
 from otel_evals.dialects.values import as_name
-from otel_evals.model.run import Gap, ModelCall, Run
+from otel_evals.model.run import Gap, ModelCall, Run, Turn
 from otel_evals.trajectory.agents import Scope, assign_scopes
 from otel_evals.trajectory.conversation import fatal_error, final_answer, user_messages
 from otel_evals.trajectory.dialogue import Dialogue, fill_results
@@ -78,7 +78,7 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
         id=first.trace_id,
         agent=_main_agent(scopes, enclosing),
         input=said[0] if said else None,
-        later_inputs=said[1:],
+        conversation=[Turn(1, said[0], answer, added_inputs=said[1:])] if len(said) > 1 else (),
         output=None if no_end else answer,
         steps=numbered_steps(calls, [scope.name for scope in scopes], invocation_of),
         invocations=invocations,

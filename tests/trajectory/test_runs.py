@@ -183,7 +183,7 @@ def test_a_conversation_keeps_every_user_message():
             chat("m", "a", n + 1, n + 2, [text("ok")], [message("user", text(f"#{n}"))], trace=f"t{n}")
         )
     joined = run(*spans, group_by="gen_ai.conversation.id")
-    assert (joined.input, joined.later_inputs) == ("#10", ["#20"])
+    assert joined.user_messages == ["#10", "#20"]
     (case,) = parse_cases({"case": "c", "assertions": [{"references_exist": {"pattern": r"#\d+"}}]})
     verdicts = [check_run(case, replace(joined, output=cited)).verdict for cited in ("#20", "#30")]
     assert verdicts == ["pass", "fail"]

@@ -61,7 +61,7 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
 
     def _check_sources(self, run: Run, pattern: re.Pattern[str], cited: list[str]) -> Finding:
         asked = self._input if run.input is None else run.input
-        unfound = set(cited).difference(_matches(pattern, (asked, *run.later_inputs)))
+        unfound = set(cited).difference(_matches(pattern, (asked, *run.user_messages)))
         for step in run.steps:
             if unfound and not step.doubt:
                 unfound.difference_update(_matches(pattern, step.result, cut=step.partial_result))

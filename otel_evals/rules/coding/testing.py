@@ -56,7 +56,7 @@ class TestsBeforeConcluding(Rule, frozen=True, kw_only=True):
 
     def check(self, run: Run) -> Finding:
         options = self._options
-        timeline = Timeline(run.steps, self._recognition, run.later_inputs)
+        timeline = Timeline(run.steps, self._recognition, run.user_messages)
         edits = source_edits(timeline, run.steps, options.source, options.not_source)
         finding = _Review(run, options, edits, timeline.trials).finding()
         if run.gaps:

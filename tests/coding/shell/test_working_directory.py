@@ -2,6 +2,7 @@
 
 import pytest
 
+from otel_evals.model.run import Turn
 from otel_evals.rules.coding.testing import TestsBeforeConcluding as Rule
 from otel_evals.rules.steps.loops import NoLoops
 
@@ -72,10 +73,11 @@ def test_the_output_file_of_a_background_command(expected, steps):
 )
 def test_the_notice_that_a_background_command_ended(commands, endings, expected):
     run = in_sequence([edit(), *map(detached, commands)])
-    run.later_inputs = [
+    notices = [
         f'<task-notification>\n<summary>Background command "{commands[0]}" {ending}</summary>'
         for ending in endings
     ]
+    run.conversation = [Turn(1, "Fix it.", added_inputs=notices)]
     assert Rule(tests_before_concluding=True).check(run).outcome == expected
 
 
