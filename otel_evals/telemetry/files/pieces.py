@@ -65,7 +65,7 @@ def _read_document(document: Any) -> tuple[Kind, Batch | None]:
             whole.extend(otlp_json.read(request))
         return "otlp", whole
 
-    from otel_evals.telemetry.formats import foreign
+    from otel_evals.telemetry.formats import registry
 
-    batch = foreign.read(document)
+    batch = registry.read(document)
     return ("other_json", None) if batch is None else ("foreign", attribute_defects(batch))

@@ -1,6 +1,6 @@
 import pytest
 
-from otel_evals.telemetry.formats import foreign
+from otel_evals.telemetry.formats import registry
 from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR, STATUS_UNSET, Event, Link, Span
 
 TRACE = "a1".zfill(32)
@@ -21,7 +21,7 @@ def trace(*spans, **more):
 
 
 def only_span(**more):
-    (read,) = foreign.read(trace(span(**more))).spans
+    (read,) = registry.read(trace(span(**more))).spans
     return read
 
 
@@ -84,7 +84,7 @@ def test_a_process_may_be_inline():
 
 def test_a_malformed_span_costs_only_its_own_trace():
     other = trace(span(traceID="a2"), traceID="a2")
-    batch = foreign.read({"data": [trace(span(), span(startTime="noon"), None), other]})
+    batch = registry.read({"data": [trace(span(), span(startTime="noon"), None), other]})
     assert len(batch.spans) == 2
     assert [defect.trace_id for defect in batch.defects] == [TRACE, TRACE]
     assert "`startTime`" in batch.defects[0].message
@@ -99,18 +99,18 @@ def test_a_malformed_span_costs_only_its_own_trace():
     ],
 )
 def test_an_export_that_admits_a_loss_has_a_defect(document, message):
-    (defect,) = foreign.read(document).defects
+    (defect,) = registry.read(document).defects
     assert defect.trace_id == TRACE
     assert message in defect.message
 
 
 def test_a_clock_warning_is_no_loss():
-    assert foreign.read(trace(span(warnings=["clock skew adjustment disabled"]))).defects == []
+    assert registry.read(trace(span(warnings=["clock skew adjustment disabled"]))).defects == []
 
 
 def test_a_reply_with_only_an_error_says_so():
     reply = {"data": None, "total": 0, "limit": 0, "offset": 0, "errors": [{"msg": "trace not found"}]}
-    (defect,) = foreign.read(reply).defects
+    (defect,) = registry.read(reply).defects
     assert "trace not found" in defect.message
 
 
@@ -121,12 +121,12 @@ def v3_chunk(**more):
 
 def test_v3_reports_truncation_in_an_attribute():
     warnings = {"key": "@jaeger@warnings", "value": {"arrayValue": {"values": [{"stringValue": TRUNCATED}]}}}
-    (defect,) = foreign.read(v3_chunk(attributes=[warnings])).defects
+    (defect,) = registry.read(v3_chunk(attributes=[warnings])).defects
     assert defect.trace_id == TRACE
 
 
 def test_a_v3_stream_may_end_in_an_error():
-    batch = foreign.read([v3_chunk(), {"error": {"grpcCode": 2, "httpCode": 500, "message": "timed out"}}])
+    batch = registry.read([v3_chunk(), {"error": {"grpcCode": 2, "httpCode": 500, "message": "timed out"}}])
     assert len(batch.spans) == 1
     assert [(d.trace_id, d.message) for d in batch.defects] == [
         (TRACE, "Jaeger reported an error: timed out")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from otel_evals.telemetry.formats import foreign
+from otel_evals.telemetry.formats import registry
 from otel_evals.telemetry.records import STATUS_ERROR
 
 START = 1_790_000_000_123_000_000
@@ -18,7 +18,7 @@ def test_the_ui_s_two_listings_are_one_span():
     outline = observation(input=None, metadata="{}", level="ERROR", statusMessage="no funds")
     full = outline | {"input": '{"cents":5}', "output": "no", "metadata": json.dumps(KEPT | {"mine": 1})}
     trace = {"name": "shop", "input": json.dumps('{"q":1}'), "sessionId": "s", "observations": [outline]}
-    (span,) = foreign.read({"trace": trace, "observations": [full]}).spans
+    (span,) = registry.read({"trace": trace, "observations": [full]}).spans
     assert span.attributes == {
         "tool.name": "pay",
         "langfuse.observation.type": "tool",
@@ -39,7 +39,7 @@ def test_the_api_s_trace_gives_its_own_keys_to_the_root_alone():
         id="o-2", parentObservationId="o-1", type="GENERATION", model="m", usageDetails={"input": 3}, input={}
     )
     trace = {"id": "t-1", "output": {"é": 1}, "metadata": KEPT, "observations": [observation(), child]}
-    root, inner = foreign.read(trace).spans
+    root, inner = registry.read(trace).spans
     assert root.attributes["langfuse.trace.output"] == '{"é": 1}'
     assert (inner.parent_id, inner.resource) == ("o-1", {"team": "a"})
     assert inner.attributes == {
@@ -60,7 +60,7 @@ def test_a_row_of_a_bulk_export():
         "input": "",
         "metadata": {"attributes.tool.name": "pay", "resourceAttributes.team": "a", "scope.name": "billing"},
     }
-    (span,) = foreign.read(row).spans
+    (span,) = registry.read(row).spans
     assert span.attributes == {"tool.name": "pay", "langfuse.observation.type": "event"}
     assert (span.start, span.end, span.resource, span.scope) == (START, START, {"team": "a"}, "billing")
 
@@ -75,13 +75,13 @@ def test_a_row_of_a_bulk_export():
     ],
 )
 def test_one_page_of_several_is_partial(meta, partial):
-    batch = foreign.read({"data": [observation(), observation(traceId="t-2")], "meta": meta})
+    batch = registry.read({"data": [observation(), observation(traceId="t-2")], "meta": meta})
     assert len(batch.spans) == 2
     assert [defect.trace_id for defect in batch.defects] == (["t-1", "t-2"] if partial else [])
 
 
 def test_a_malformed_observation_spares_the_rest():
-    batch = foreign.read(
+    batch = registry.read(
         {"observations": [observation(), observation(id="o-2", endTime="soon")], "scores": []}
     )
     assert [span.span_id for span in batch.spans] == ["o-1"]

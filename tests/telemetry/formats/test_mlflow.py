@@ -1,6 +1,6 @@
 import pytest
 
-from otel_evals.telemetry.formats import foreign
+from otel_evals.telemetry.formats import registry
 from otel_evals.telemetry.records import STATUS_ERROR, Event
 
 TRACE = "ab".zfill(32)
@@ -42,7 +42,7 @@ def download(span, **info):
     ],
 )
 def test_both_versions_give_the_same_span(document):
-    (span,) = foreign.read(document).spans
+    (span,) = registry.read(document).spans
     assert (span.trace_id, span.span_id, span.parent_id) == (TRACE, "00000000000000ab", "")
     assert (span.start, span.end, span.status, span.status_message) == (5, 7, STATUS_ERROR, "no funds")
     assert span.attributes == {
@@ -55,7 +55,7 @@ def test_both_versions_give_the_same_span(document):
 
 
 def test_a_trace_s_tags_can_label_it():
-    (span,) = foreign.read(download(VERSION_3, tags={"test.case.name": "refund"})).spans
+    (span,) = registry.read(download(VERSION_3, tags={"test.case.name": "refund"})).spans
     assert span.resource == {"test.case.name": "refund"}
 
 
@@ -63,7 +63,7 @@ def test_a_trace_s_tags_can_label_it():
     "info", [{"state": "IN_PROGRESS"}, {"trace_metadata": {"mlflow.trace.sizeStats": '{"num_spans": 2}'}}]
 )
 def test_a_partial_trace_has_a_defect(info):
-    (defect,) = foreign.read(download(VERSION_3, **info)).defects
+    (defect,) = registry.read(download(VERSION_3, **info)).defects
     assert defect.trace_id == TRACE
     assert "partial" in defect.message
 
@@ -73,7 +73,7 @@ def names_read(*names, attributes=None):
     spans = [
         VERSION_3 | {"name": name, "span_id": n, "attributes": values} for n, name in enumerate(names, 1)
     ]
-    return [span.name for span in foreign.read({"spans": spans}).spans]
+    return [span.name for span in registry.read({"spans": spans}).spans]
 
 
 def test_repeats_that_mlflow_numbered_get_their_name_back():

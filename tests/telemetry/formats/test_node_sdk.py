@@ -1,6 +1,6 @@
 import pytest
 
-from otel_evals.telemetry.formats import foreign
+from otel_evals.telemetry.formats import registry
 from otel_evals.telemetry.records import KIND_INTERNAL, Batch, LogRecord
 
 CONTEXT = {"traceId": "a" * 32, "spanId": "b" * 16, "traceFlags": 1}
@@ -31,7 +31,7 @@ SUMMARY = {"traceId": "a" * 32, "id": "b" * 16, "timestamp": 1_790_000_000_000_0
     ],
 )
 def test_a_span(record):
-    (span,) = foreign.read(record).spans
+    (span,) = registry.read(record).spans
     assert (span.trace_id, span.span_id, span.parent_id) == ("a" * 32, "b" * 16, "c" * 16)
     assert (span.start, span.end) == (1_790_000_000_000_001_000, 1_790_000_001_000_001_000)
     assert (span.kind, span.scope, span.links) == (KIND_INTERNAL, "billing", [])
@@ -51,10 +51,10 @@ def test_a_log_record(private):
         "resource": RESOURCE,
         "attributes": {"n": 1},
     }
-    assert foreign.read(record).logs == [
+    assert registry.read(record).logs == [
         LogRecord("a" * 32, "b" * 16, "e", 5_000_000_006, "hi", {"n": 1}, {"service.name": "mine"})
     ]
 
 
 def test_metrics_are_known_and_empty():
-    assert foreign.read({"resource": RESOURCE, "scopeMetrics": [{"metrics": []}]}) == Batch()
+    assert registry.read({"resource": RESOURCE, "scopeMetrics": [{"metrics": []}]}) == Batch()

@@ -4,7 +4,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 
-from otel_evals.telemetry.formats import foreign
+from otel_evals.telemetry.formats import registry
 from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR, Batch, Event, Link, LogRecord, Span
 
 START = 1_790_000_000_123_456_000
@@ -36,7 +36,7 @@ def test_a_span_as_the_sdk_prints_it():
     span.add_event("refused", {"code": 7}, START + 1000)
     span.set_status(trace.StatusCode.ERROR, "no funds")
     span.end(START + 2000)
-    assert foreign.read(json.loads(span.to_json())).spans == [
+    assert registry.read(json.loads(span.to_json())).spans == [
         Span(
             "a" * 32,
             f"{span.context.span_id:016x}",
@@ -57,7 +57,7 @@ def test_a_span_as_the_sdk_prints_it():
 
 def test_a_log_record():
     resource = {"service.name": "shop"}
-    assert foreign.read(LOG).logs == [
+    assert registry.read(LOG).logs == [
         LogRecord(
             "a" * 32, "b" * 16, "gen_ai.user.message", START, {"content": "hi"}, {}, resource, severity=9
         )
@@ -66,9 +66,9 @@ def test_a_log_record():
 
 def test_a_log_record_of_an_old_sdk_outside_any_span():
     old = {"severity_number": "<SeverityNumber.INFO2: 10>", "resource": "BoundedAttributes({})"}
-    (log,) = foreign.read([LOG | old | {"trace_id": "0x" + "0" * 32, "span_id": ""}]).logs
+    (log,) = registry.read([LOG | old | {"trace_id": "0x" + "0" * 32, "span_id": ""}]).logs
     assert (log.trace_id, log.span_id, log.severity, log.resource) == ("", "", 10, {})
 
 
 def test_metrics_are_known_and_empty():
-    assert foreign.read({"resource_metrics": []}) == Batch()
+    assert registry.read({"resource_metrics": []}) == Batch()

@@ -1,6 +1,6 @@
 import pytest
 
-from otel_evals.telemetry.formats import foreign
+from otel_evals.telemetry.formats import registry
 from otel_evals.telemetry.records import KIND_INTERNAL, STATUS_ERROR, STATUS_UNSET, Event
 
 
@@ -16,7 +16,7 @@ def span(identifier="b2", service="shop", **more):
 
 
 def only_span(**more):
-    (read,) = foreign.read([span(**more)]).spans
+    (read,) = registry.read([span(**more)]).spans
     return read
 
 
@@ -63,12 +63,12 @@ def test_any_other_annotation_is_kept_whole(value):
 
 
 def test_a_search_returns_a_list_of_traces():
-    batch = foreign.read([[span()], [span(traceId="a2"), span("b3", traceId="a2")]])
+    batch = registry.read([[span()], [span(traceId="a2"), span("b3", traceId="a2")]])
     assert [read.trace_id[-2:] for read in batch.spans] == ["a1", "a2", "a2"]
 
 
 def test_the_server_half_of_a_shared_span_is_the_client_s_child():
-    client, server, inner = foreign.read(
+    client, server, inner = registry.read(
         [
             span(parentId="01", kind="CLIENT"),
             span(parentId="01", kind="SERVER", shared=True, service="bank"),
@@ -85,7 +85,7 @@ def test_a_server_half_on_its_own_keeps_its_ids():
 
 
 def test_late_tags_join_their_span():
-    (read,) = foreign.read(
+    (read,) = registry.read(
         [{"traceId": "a1", "id": "b2", "tags": {"error": "late"}}, span(tags={"a": "1"})]
     ).spans
     assert (read.attributes, read.status, read.end) == ({"a": "1"}, STATUS_ERROR, 9000)

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from otel_evals.telemetry.formats import foreign, otlp_json
+from otel_evals.telemetry.formats import otlp_json, registry
 from otel_evals.telemetry.records import STATUS_ERROR
 
 from support import exports, traces
@@ -21,7 +21,7 @@ def document(name):
 
 @pytest.mark.parametrize("name", exports.DOCUMENTS)
 def test_each_format_gives_the_spans_that_otlp_does(name):
-    batch = foreign.read(document(name))
+    batch = registry.read(document(name))
     assert batch.defects == []
     for got, sent in zip(batch.spans, otlp_json.read(traces.request(SPANS)).spans, strict=True):
         for field in ("trace_id", "span_id", "parent_id", "name", "start", "end", "status_message"):
@@ -54,25 +54,25 @@ def test_each_format_gives_the_spans_that_otlp_does(name):
     ],
 )
 def test_other_json_is_not_claimed(value):
-    assert foreign.read(value) is None
+    assert registry.read(value) is None
 
 
 def test_deep_nesting_is_not_followed():
     value = []
     for _ in range(5000):
         value = [value]
-    assert foreign.read(value) is None
+    assert registry.read(value) is None
 
 
 def test_a_stranger_among_spans_is_charged_to_every_trace():
     span = IDS | {"name": "pay", "start_time": 1}
-    batch = foreign.read([span, None, span | {"trace_id": "c" * 32}])
+    batch = registry.read([span, None, span | {"trace_id": "c" * 32}])
     assert len(batch.spans) == 2
     assert [defect.trace_id for defect in batch.defects] == ["a" * 32, "c" * 32]
 
 
 def test_an_array_may_mix_formats():
-    batch = foreign.read([document("jaeger.json"), document("zipkin.json"), document("mlflow.json")])
+    batch = registry.read([document("jaeger.json"), document("zipkin.json"), document("mlflow.json")])
     assert (len(batch.spans), batch.defects) == (3 * len(SPANS), [])
 
 
@@ -93,7 +93,7 @@ def test_damage_never_crashes_or_loses_a_span_in_silence(name):
         damaged = copy.deepcopy(clean)
         holder, key = chance.choice(list(places(damaged)))
         holder[key] = chance.choice(junk)
-        batch = foreign.read(damaged)
+        batch = registry.read(damaged)
         if batch is not None:
             assert len(batch.spans) >= len(SPANS) or batch.defects, (key, holder[key])
             assert len(pickle.loads(pickle.dumps(batch)).spans) == len(batch.spans)
