@@ -6,7 +6,7 @@ from otel_evals.capture.capture import Capture, capture
 from otel_evals.cases import Case, load_cases
 from otel_evals.errors import OtelEvalsError
 from otel_evals.model.results import CaseResult, CheckResult, Report, RunResult
-from otel_evals.model.run import Gap, Run, Step
+from otel_evals.model.run import Gap, Run, Step, Turn
 from otel_evals.telemetry.losses import Loss
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "RunResult",
     "Step",
     "Trajectory",
+    "Turn",
     "capture",
     "check",
     "explain",

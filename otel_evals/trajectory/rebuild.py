@@ -1,8 +1,11 @@
-"""One run from its nodes."""
+"""Rebuilds one turn of a run from its spans and log records."""
 
-from otel_evals.dialects.resolver import producer_of
+from msgspec import Struct
+from msgspec.structs import replace
+
+from otel_evals.dialects.resolver import Plan, producer_of
 from otel_evals.dialects.values import as_name
-from otel_evals.model.run import Gap, ModelCall, Run, Turn
+from otel_evals.model.run import Gap, ModelCall, Run
 from otel_evals.trajectory.agents import Scope, assign_scopes
 from otel_evals.trajectory.conversation import fatal_error, final_answer, user_messages
 from otel_evals.trajectory.dialogue import Dialogue, fill_results
@@ -29,74 +32,129 @@ from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call, merged_calls
 
 
+class _Work(Struct, gc=False):
+    """What the agents did in one turn, while it is being rebuilt."""
+
+    nodes: list[Node]
+    """Spans with parents first, then log records in order of time."""
+    active: list[Node]
+    """The nodes that have a role."""
+    enclosing: list[Node]
+    """The agent and workflow spans that no tool call started."""
+    logs: list[Node]
+    plans: frozenset[Plan]
+    scopes: list[Scope]
+    model_calls: list[ModelCallRecord]
+    calls: list[Call]
+    has_client_loops: bool = False
+    """A model's client ran a whole tool loop in one span."""
+
+
 def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) -> Run | None:
-    """The run, with the id of its first trace; None if no agent, model or tool did anything.
+    """Returns the run of one turn, with the id of its first trace, or None if no agent did anything.
 
     `nodes` have parents first, and `gaps` are those already found in their traces.
     """
+    work = _read_records(nodes)
+    if not _is_a_run(work.scopes, work.model_calls, work.calls):
+        return None
+    _complete_calls(work)
+    outer = _outer_spans(nodes, work.enclosing, work.scopes)
+    answer = final_answer(outer, work.model_calls, work.calls)
+    if work.calls and is_the_answer(work.calls[-1], answer):
+        work.calls.pop()
+    no_end = missing_end(work.active, work.model_calls, work.calls, process_ended=process_ended)
+    run = _as_run(work, outer, [*gaps, *filter(None, (no_end, *_other_gaps(work)))])
+    _count_usage(run, work)
+    if no_end:
+        run.concluded = None
+    elif answer is None:
+        run.error = fatal_error(outer, work.model_calls)
+    else:
+        run.output = answer
+    inputs = user_messages([log for log in work.logs if log.role == "prompt"], outer, work.model_calls)
+    run.input = inputs[0] if inputs else None
+    if len(inputs) > 1:
+        run.conversation = [replace(run.turns[0], added_inputs=inputs[1:])]
+    return run
+
+
+def _read_records(nodes: list[Node]) -> _Work:
+    """Collects the agents, model calls and tool calls that have spans or log records of their own."""
     active = [node for node in nodes if node.role != "other"]
     scopes = assign_scopes(active)
     calls = merged_calls(active)
     models = [node for node in active if node.role == "model" and not node.is_log]
     logs = [node for node in active if node.is_log] if nodes[-1].is_log else []
-    model_calls = merged_model_calls(models, [log for log in logs if log.role in ("model", "reply")])
-    if not _is_a_run(scopes, model_calls, calls):
-        return None
-    if logs:
+    return _Work(
+        nodes=nodes,
+        active=active,
+        enclosing=[node for node in active if node.role in ("agent", "workflow") and node.call < 0],
+        logs=logs,
+        plans=frozenset([node.plan for node in active]),
+        scopes=scopes,
+        model_calls=merged_model_calls(models, [log for log in logs if log.role in ("model", "reply")]),
+        calls=calls,
+    )
+
+
+def _complete_calls(work: _Work) -> None:
+    """Gives each call its agent, and adds the calls that only messages show."""
+    scopes, model_calls, calls = work.scopes, work.model_calls, work.calls
+    if work.logs:
         _place_logs(scopes, model_calls, calls)
     if len(scopes) > 1:
         join_single_model_calls(scopes, model_calls, calls)
-    enclosing = [node for node in active if node.role in ("agent", "workflow") and node.call < 0]
-    _read_messages(active, scopes, model_calls, calls, is_enclosed=bool(enclosing))
-    plans = frozenset([node.plan for node in active])
-    if loops := client_loops(active, plans):
-        add_calls_of_loops(loops, active, calls)
-    if logs:
+    _read_messages(work.active, scopes, model_calls, calls, is_enclosed=bool(work.enclosing))
+    if loops := client_loops(work.active, work.plans):
+        work.has_client_loops = True
+        add_calls_of_loops(loops, work.active, calls)
+    if work.logs:
         add_refused_calls(model_calls, calls)
 
-    outer = _outer_spans(nodes, enclosing, scopes)
-    said = user_messages([log for log in logs if log.role == "prompt"], outer, model_calls)
-    answer = final_answer(outer, model_calls, calls)
-    if calls and is_the_answer(calls[-1], answer):
-        calls.pop()
 
-    no_end = missing_end(active, model_calls, calls, process_ended=process_ended)
-    found = (
-        no_end,
-        lost_parent(calls, is_enclosed=bool(enclosing)),
-        hidden_tools(model_calls, calls, scopes),
+def _other_gaps(work: _Work) -> tuple[Gap | None, ...]:
+    """Looks for every kind of gap but a missing end."""
+    return (
+        lost_parent(work.calls, is_enclosed=bool(work.enclosing)),
+        hidden_tools(work.model_calls, work.calls, work.scopes),
     )
-    invocations, invocation_of = final_invocations(scopes, model_calls, calls)
-    input_tokens, output_tokens, partial_tokens = token_totals(scopes, model_calls)
-    partial_model_calls = bool(
-        loops or (len(scopes) > 1 and model_calls and lacks_model_calls(nodes, model_calls, calls))
+
+
+def _as_run(work: _Work, outer: list[Node], gaps: list[Gap]) -> Run:
+    """Returns the work in its final form, as yet without its input, answer and tokens."""
+    invocations, invocation_of = final_invocations(work.scopes, work.model_calls, work.calls)
+    first = min(
+        (node.span for node in outer or work.active), key=lambda span: (not span.trace_id, span.start)
     )
-    first = min((node.span for node in outer or active), key=lambda span: (not span.trace_id, span.start))
-    start, end, concluded = _extent(active, enclosing)
-    dialects, settings = producer_of(plans)
+    start, end, concluded = _extent(work.active, work.enclosing)
+    dialects, settings = producer_of(work.plans)
     return Run(
         id=first.trace_id,
-        agent=_main_agent(scopes, enclosing),
-        input=said[0] if said else None,
-        conversation=[Turn(1, said[0], answer, added_inputs=said[1:])] if len(said) > 1 else (),
-        output=None if no_end else answer,
-        steps=numbered_steps(calls, [scope.name for scope in scopes], invocation_of),
+        agent=_main_agent(work.scopes, work.enclosing),
+        steps=numbered_steps(work.calls, [scope.name for scope in work.scopes], invocation_of),
         invocations=invocations,
-        model_call_list=[_model_call(model_call, invocation_of) for model_call in model_calls],
-        partial_model_calls=partial_model_calls,
-        gaps=[*gaps, *filter(None, found)],
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
-        partial_tokens=partial_tokens or (partial_model_calls and input_tokens is not None),
+        model_call_list=[_model_call(model_call, invocation_of) for model_call in work.model_calls],
+        gaps=gaps,
         start=start,
         end=end,
-        concluded=None if no_end else concluded,
+        concluded=concluded,
         span_id=first.span_id or None,
-        error=fatal_error(outer, model_calls) if answer is None and not no_end else None,
         dialects=dialects,
         settings=settings,
-        spans=[node.span for node in nodes if not node.is_log],
+        spans=[node.span for node in work.nodes if not node.is_log],
     )
+
+
+def _count_usage(run: Run, work: _Work) -> None:
+    """Sets the run's token totals, and whether they and its model calls are only lower bounds."""
+    run.input_tokens, run.output_tokens, partial_tokens = token_totals(work.scopes, work.model_calls)
+    run.partial_model_calls = work.has_client_loops or (
+        len(work.scopes) > 1
+        and bool(work.model_calls)
+        and lacks_model_calls(work.nodes, work.model_calls, work.calls)
+    )
+    run.partial_tokens = partial_tokens or (run.partial_model_calls and run.input_tokens is not None)
 
 
 def _is_a_run(scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]) -> bool:

@@ -14,7 +14,7 @@ def test_json_has_null_for_what_was_not_recorded(tmp_path):
     assert (step["number"], step["arguments"], step["status"]) == (1, {"path": "a.ts"}, "ok")
     assert 1_790_000_000 <= whole["start"] < step["start"] < step["end"] < whole["end"]
     assert (bare["input"], bare["steps"][0]["arguments"]) == (None, None)
-    assert bare["gaps"][0].keys() == {"kind", "message", "span_id"}
+    assert bare["gaps"][0].keys() == {"kind", "message", "span_id", "turn"}
 
 
 def test_one_run_can_be_picked_from_standard_input(tmp_path):
