@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from otel_evals.cases.case import Case
 from otel_evals.evaluate.excerpts import excerpt
-from otel_evals.model.results import CheckResult, Outcome, RuleInfo, RunResult, worst
-from otel_evals.model.run import Run
+from otel_evals.model.results import CheckResult, MissingEvidence, Outcome, RuleInfo, RunResult, worst
+from otel_evals.model.run import Crash, Run
 from otel_evals.model.text import WITHHELD, printable, unmarked
 from otel_evals.rules.base import PASSED, Finding, Question
 from otel_evals.rules.evidence import unknown_part
@@ -68,7 +68,8 @@ class Checker:
             else:
                 results.append(self._shared_result(place, finding))
 
-        failure = None if run.failure is None else _failure(run.failure, self.content)
+        crash = run.crash and _shown_crash(run.crash, self.content)
+        failure = None if crash is None else str(crash)
         verdict: Outcome = "pass" if clean and failure is None else verdict_of(results, failure)
         if verdict == "fail":
             for place, _ in questions:
@@ -86,11 +87,12 @@ class Checker:
             run.span_id,
             failure,
             () if clean else excerpt(run, results, self.content),
+            crash,
         )
         return Checked(self.case.name, outcome, questions, idle)
 
     def _shared_result(self, place: int, finding: Finding) -> CheckResult:
-        key = place, finding.outcome, finding.message, finding.figure, finding.judgement
+        key = place, replace(finding, steps=(), span_ids=())
         result = self._results.get(key)
         if result is None:
             result = as_result(self.case.checks[place].info, finding, self.content)
@@ -124,8 +126,21 @@ def as_result(info: RuleInfo, finding: Finding, content: bool) -> CheckResult:
     if judgement and not content:
         judgement = replace(judgement, reason=None)
     message = unmarked(finding.message, content=content)
+    missing = None
+    if finding.gap or finding.setting:
+        gap = finding.gap and replace(finding.gap, message=unmarked(finding.gap.message, content=content))
+        missing = MissingEvidence(message, gap, finding.setting)
     return CheckResult(
-        info.rule, info.severity, finding.outcome, message, span_ids, numbers, finding.figure, judgement
+        rule=info.rule,
+        severity=info.severity,
+        outcome=finding.outcome,
+        message=str(missing) if missing else message,
+        span_ids=span_ids,
+        steps=numbers,
+        figure=finding.figure,
+        judgement=judgement,
+        cause=finding.cause,
+        missing=missing,
     )
 
 
@@ -147,7 +162,6 @@ def _scoped(finding: Finding | Question, among: Pattern) -> Finding | Question:
     return replace(finding, message=f"among {among}: {finding.message}")
 
 
-def _failure(failure: str, content: bool) -> str:
-    """The first line is ours. The rest is the agent's standard error, which may hold anything."""
-    first, *rest = failure.splitlines() or [""]
-    return "\n".join(map(printable, [first, *(rest if content or not rest else [WITHHELD])]))
+def _shown_crash(crash: Crash, content: bool) -> Crash:
+    stderr = crash.stderr and ("\n".join(map(printable, crash.stderr.splitlines())) if content else WITHHELD)
+    return Crash(unmarked(crash.reason, content=content), stderr)

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from otel_evals.model.comparison import Comparison
-from otel_evals.model.run import Status
+from otel_evals.model.run import Crash, Gap, Status
 from otel_evals.telemetry.losses import Loss
 
 Outcome = Literal["pass", "fail", "inconclusive"]
@@ -36,6 +36,26 @@ class Judgement(Struct, frozen=True, gc=False):
     reason: str | None
 
 
+class MissingEvidence(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The parts of an inconclusive check's message, so that a report can say a shared part only once."""
+
+    observed: str
+    """What the rule saw, or could not tell."""
+    gap: Gap | None = None
+    """The gap that keeps it from deciding."""
+    setting: str | None = None
+    """How the run's producer is made to record what was missing."""
+
+    def statement(self, *, name_gap: bool = True) -> str:
+        """Returns the message without the setting."""
+        if self.gap is None:
+            return self.observed
+        return f"{self.observed}, but the run is incomplete" + (f": {self.gap.message}" if name_gap else "")
+
+    def __str__(self) -> str:
+        return f"{self.statement()}. To record it: {self.setting}" if self.setting else self.statement()
+
+
 class CheckResult(Struct, frozen=True, omit_defaults=True, gc=False):
     """One rule's finding on one run."""
 
@@ -49,6 +69,18 @@ class CheckResult(Struct, frozen=True, omit_defaults=True, gc=False):
     figure: float | None = None
     """What the rule measured, if it measures something."""
     judgement: Judgement | None = None
+    cause: str | None = None
+    """Tells apart the ways in which the rule does not pass. Reports put runs with one cause together."""
+    missing: MissingEvidence | None = None
+
+    @property
+    def statement(self) -> str:
+        """Returns the message without the setting that would record what was missing."""
+        return self.missing.statement() if self.missing else self.message
+
+    @property
+    def setting(self) -> str | None:
+        return self.missing.setting if self.missing else None
 
 
 class StepLine(Struct, frozen=True, gc=False):
@@ -76,9 +108,11 @@ class RunResult(Struct, frozen=True, omit_defaults=True, gc=False):
     """How the agent's process crashed or timed out. It fails the run."""
     excerpt: tuple[StepLine, ...] = ()
     """The steps around those that checks point at. Empty when every check passed."""
+    crash: Crash | None = None
+    """The parts of `failure`."""
 
 
-class RuleInfo(Struct, frozen=True):
+class RuleInfo(Struct, frozen=True, omit_defaults=True):
     """A rule as its case file has it."""
 
     rule: str
@@ -86,6 +120,8 @@ class RuleInfo(Struct, frozen=True):
     text: str
     """The rule in one line of YAML."""
     line: int | None
+    because: str | None = None
+    """Why the case's author wants it. It is shown with a failure."""
 
 
 class RunCounts(Struct, rename={"passed": "pass", "failed": "fail"}):

@@ -32,6 +32,18 @@ class Gap(Struct, frozen=True, gc=False):
     """The one turn of a conversation that it affects, or None if it may affect any."""
 
 
+class Crash(Struct, frozen=True, gc=False):
+    """How an agent came to an end that fails its run."""
+
+    reason: str
+    """One line in our own words, such as "the agent exited with code 1"."""
+    stderr: str | None = None
+    """The end of what its process wrote to standard error."""
+
+    def __str__(self) -> str:
+        return f"{self.reason}\n{self.stderr}" if self.stderr else self.reason
+
+
 class Invocation(Struct, gc=False):
     """One stretch of one agent's work."""
 
@@ -185,7 +197,7 @@ class Run(Struct, kw_only=True, eq=False):
     """When the outermost agent ended. Background work can make `end` later."""
     span_id: str | None = None
     """The span that stands for the whole run, in the trace `trace_ids[0]`."""
-    failure: str | None = None
+    crash: Crash | None = None
     """How the agent's process crashed or timed out, when otel-evals started it."""
     error: str | None = None
     """The recorded error that ended the last turn before the agent answered."""
@@ -197,6 +209,11 @@ class Run(Struct, kw_only=True, eq=False):
     @property
     def complete(self) -> bool:
         return not self.gaps
+
+    @property
+    def failure(self) -> str | None:
+        """Returns `crash` as text."""
+        return None if self.crash is None else str(self.crash)
 
     @property
     def model_calls(self) -> int | None:
@@ -260,7 +277,7 @@ class Run(Struct, kw_only=True, eq=False):
             start=turn.start,
             end=turn.end,
             concluded=self.concluded if is_last else turn.end,
-            failure=self.failure if is_last else None,
+            crash=self.crash if is_last else None,
             error=turn.error,
             spans=turn.spans,
         )

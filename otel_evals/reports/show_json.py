@@ -99,7 +99,7 @@ def as_json(run: Run, *, content: bool) -> bytes:
             Gap(gap.kind, unmarked(gap.message, content=content), gap.span_id, gap.turn) for gap in run.gaps
         ],
         lacks=lacks(run),
-        failure=run.failure if content else run.failure and run.failure.splitlines()[0],
+        failure=run.failure if content or not run.crash else run.crash.reason,
         error=_guarded(run.error, content),
         model_calls=run.model_calls,
         input_tokens=run.input_tokens,

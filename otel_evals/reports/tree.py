@@ -47,8 +47,8 @@ def render(run: Run, *, layout: Layout, content: bool) -> str:
     lines += _branches(_roots(run), layout, content)
     lines += _said("answer", run.output, layout, content)
     lines += _said("error ", run.error, layout, content)
-    if run.failure:
-        lines += layout.paragraph(f"✗ {printable(run.failure.splitlines()[0])}", 2, "fail")
+    if run.crash:
+        lines += layout.paragraph(f"✗ {printable(run.crash.reason)}", 2, "fail")
     for gap in run.gaps[:_MOST_GAPS]:
         lines += layout.paragraph(
             f"? incomplete: {unmarked(gap.message, content=content)}", 2, "inconclusive"

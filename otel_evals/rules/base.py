@@ -8,10 +8,7 @@ from typing import Annotated, ClassVar, Self
 from msgspec import Meta, Struct
 
 from otel_evals.model.results import Judgement, Outcome
-from otel_evals.model.run import Evidence, Run, Step
-
-BEFORE_SETTING = ". To record it: "
-"""Reports split a message here, to tell each setting once."""
+from otel_evals.model.run import Evidence, Gap, Run, Step
 
 NonNegative = Annotated[int, Meta(ge=0)]
 
@@ -27,31 +24,38 @@ class Finding(Struct, frozen=True):
     """Spans that it points at and that are no steps."""
     figure: float | None = None
     judgement: Judgement | None = None
+    cause: str | None = None
+    """Names the way in which the rule did not pass, without trace content. Reports group runs by it or,
+    without it, by the tools that are pointed at or else by the message."""
+    gap: Gap | None = None
+    """The gap that keeps the rule from deciding. Reports name it after `message`."""
+    setting: str | None = None
+    """How the run's producer is made to record what was missing."""
 
 
 PASSED = Finding("pass")
 
 
-def failed(message: str, *steps: Step) -> Finding:
-    return Finding("fail", message, steps)
+def failed(message: str, *steps: Step, cause: str | None = None) -> Finding:
+    """Returns a failure that points at `steps`."""
+    return Finding("fail", message, steps, cause=cause)
 
 
 def unrecorded(run: Run, evidence: Evidence, message: str, *steps: Step) -> Finding:
-    """Inconclusive for want of `evidence`, with the setting that records it."""
-    setting = run.settings.get(evidence)
-    return Finding("inconclusive", f"{message}{BEFORE_SETTING}{setting}" if setting else message, steps)
+    """Returns an inconclusive finding for want of `evidence`, with the setting that records it."""
+    return Finding("inconclusive", message, steps, cause=f"no {evidence}", setting=run.settings.get(evidence))
 
 
 def incomplete(run: Run, message: str, *steps: Step) -> Finding:
-    """Inconclusive because the run has a gap. `message` says what was seen so far."""
+    """Returns an inconclusive finding for a run that has a gap. `message` says what was seen so far."""
     gap = run.gaps[0]
-    evidence: Evidence = "tools" if gap.kind in ("hidden_tools", "no_telemetry") else "end"
-    return unrecorded(run, evidence, f"{message}, but the run is incomplete: {gap.message}", *steps)
+    setting = run.settings.get("tools" if gap.kind in ("hidden_tools", "no_telemetry") else "end")
+    return Finding("inconclusive", message, steps, cause=gap.kind, gap=gap, setting=setting)
 
 
-def unmet(run: Run, message: str, *steps: Step) -> Finding:
-    """A failure, unless the run may have lost the steps that meet the rule."""
-    return incomplete(run, message, *steps) if run.gaps else failed(message, *steps)
+def unmet(run: Run, message: str, *steps: Step, cause: str | None = None) -> Finding:
+    """Returns a failure, unless the run may have lost the steps that meet the rule."""
+    return incomplete(run, message, *steps) if run.gaps else failed(message, *steps, cause=cause)
 
 
 class Question(Struct, frozen=True):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from otel_evals.dialects import attempt
 from otel_evals.dialects.builtin import genai
 from otel_evals.dialects.values import as_name
-from otel_evals.model.run import Gap, Run
+from otel_evals.model.run import Crash, Gap, Run
 from otel_evals.telemetry.records import Batch, LogRecord
 from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION, GROUP, file_by_trace, group_traces
 from otel_evals.trajectory.labels import labelled_parts
@@ -126,7 +126,7 @@ def _attempt(attempt_id: str, traces: Sequence[Trace]) -> Run:
     if refused := _said(closing, attempt.REFUSED):
         run.gaps = [Gap("malformed", f"a request that it sent was refused: {refused}"), *run.gaps]
     if failure:
-        run.failure = "\n".join(filter(None, (failure, _said(closing, attempt.STDERR))))
+        run.crash = Crash(failure, _said(closing, attempt.STDERR))
     elif run.output is None:
         run.output = _said(closing, attempt.STDOUT)
     return run

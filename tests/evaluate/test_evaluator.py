@@ -7,6 +7,7 @@ from otel_evals.cases import binding, parse_cases
 from otel_evals.errors import CaseError
 from otel_evals.evaluate import Evaluator, check_run
 from otel_evals.model.results import Judgement
+from otel_evals.model.run import Crash
 from otel_evals.rules.base import Finding, Question, Rule
 
 from support.steps import CUT_OFF, case_with, run_with, step
@@ -168,7 +169,7 @@ def test_an_excerpt_shows_the_steps_around_the_one_pointed_at():
 
 
 def test_a_crash_fails_the_run_and_no_content_withholds_all_that_the_agent_said():
-    run = run_with(step("a\x1b[2J", arguments={"key": "secret"}), failure="exit 1\nsecret\x1b[2J")
+    run = run_with(step("a\x1b[2J", arguments={"key": "secret"}), crash=Crash("exit 1", "secret\x1b[2J"))
     assert check_run(case_with("max_steps: 9"), run).verdict == "fail"
     case = case_with("calls: {tool: 'a*', args: {key: other}}")
     shown, withheld = check_run(case, run), check_run(case, run, content=False)

@@ -169,7 +169,9 @@ def test_a_long_text_keeps_both_ends_and_says_what_it_lost():
 def test_content_is_withheld(content):
     said = step("t", arguments={"secret1": "secret2"}, result="secret3", error="secret4")
     run = run_with(said, id="r1", input="secret5", output="secret6")
-    report = reports.report(reports.case("c", reports.run(reports.check(), failure="exit 1\nsecret7")))
+    report = reports.report(
+        reports.case("c", reports.run(reports.check(), crash=reports.Crash("exit 1", "secret7")))
+    )
     page = render_report(report, lambda ids: iter([run]), trends={}, content=content)
     assert len(set(re.findall(r"secret\d", page))) == (7 if content else 0)
 

@@ -255,7 +255,7 @@ def test_every_view_is_legible_on_a_phone(visit, report, scheme):
 def test_markup_stays_text_in_every_view(visit, tmp_path):
     said = step(MARKUP, arguments={MARKUP: MARKUP}, result=MARKUP, error=MARKUP, agent=MARKUP)
     runs = [run_with(said, id=MARKUP, input=MARKUP, output=MARKUP), run_with("plain", id="__proto__")]
-    failed = reports.run(reports.check("fail", MARKUP, steps=(1,)), id=MARKUP, failure=MARKUP)
+    failed = reports.run(reports.check("fail", MARKUP, steps=(1,)), id=MARKUP, crash=reports.Crash(MARKUP))
     case = reports.case(MARKUP, failed, reports.run(reports.check(), id="__proto__"), file=MARKUP)
     report = reports.report(case, warnings=[MARKUP, reports.HOSTILE, MARKUP])
     page = visit(saved(tmp_path, render_report(report, lambda ids: iter(runs), trends={}, content=True)))

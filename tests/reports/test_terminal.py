@@ -1,6 +1,8 @@
 import pytest
 
 from otel_evals.history.baseline import apply_baseline
+from otel_evals.model.results import MissingEvidence
+from otel_evals.model.run import Crash
 from otel_evals.reports import terminal
 from otel_evals.reports.common.layout import Layout, cells
 
@@ -47,7 +49,7 @@ def test_explain_is_the_same_block():
 
 
 def test_runs_that_differ_only_in_figures_are_told_once():
-    runs = [run(check("fail", f"{n} steps, over the limit"), id=f"r{n}") for n in range(10_000)]
+    runs = [run(check("fail", f"{n} steps, over the limit", figure=n), id=f"r{n}") for n in range(10_000)]
     shown = text(report(case("c", *runs)))
     assert shown.count("over the limit") == 1
     assert "run r0 and 9,999 more like it" in shown
@@ -73,7 +75,7 @@ def test_warnings_and_review_items_come_apart_from_failures():
 
 
 def test_a_setting_is_told_once():
-    undecided = check("inconclusive", "no arguments. To record it: set CAPTURE=true")
+    undecided = check("inconclusive", missing=MissingEvidence("no arguments", setting="set CAPTURE=true"))
     shown = text(report(case("a", run(undecided, undecided)), case("b", run(undecided))))
     assert shown.count("no arguments") == 3
     assert shown.count("To record it: set CAPTURE=true") == 1
@@ -111,7 +113,7 @@ def test_a_known_failure_is_not_drawn_as_a_failure():
 
 
 def test_a_crash_shows_the_end_of_standard_error():
-    crashed = run(check(), failure="it exited with 1\nTraceback\nKeyError: 'x'")
+    crashed = run(check(), crash=Crash("it exited with 1", "Traceback\nKeyError: 'x'"))
     assert "  agent: it exited with 1\n    │ Traceback\n    │ KeyError: 'x'\n" in text(
         report(case("c", crashed))
     )

@@ -13,6 +13,7 @@ from otel_evals.model.results import (
     Summary,
     worst,
 )
+from otel_evals.model.run import Crash
 
 HOSTILE = (
     "\x1b[2J\x07\x9b\r\n::error::x ##[group] ]]></failure><script>alert(1)</script> | @someone #1 "
@@ -20,17 +21,17 @@ HOSTILE = (
 )
 
 
-def check(outcome="pass", message="", *, rule="calls", severity="block", steps=()):
-    return CheckResult(rule, severity, outcome, message, (), steps)
+def check(outcome="pass", message="", *, rule="calls", severity="block", steps=(), **more):
+    return CheckResult(rule, severity, outcome, message, (), steps, **more)
 
 
 def step(number, tool, detail="", status="ok", span_id="5b8e1c0a9f3d2e47"):
     return StepLine(number, tool, detail, status, span_id)
 
 
-def run(*checks, id="r1", excerpt=(), failure=None):
-    verdict = "fail" if failure else worst(one.outcome for one in checks if one.severity == "block")
-    return RunResult(id, verdict, checks, failure=failure, excerpt=tuple(excerpt))
+def run(*checks, id="r1", excerpt=(), crash=None):
+    verdict = "fail" if crash else worst(one.outcome for one in checks if one.severity == "block")
+    return RunResult(id, verdict, checks, failure=crash and str(crash), excerpt=tuple(excerpt), crash=crash)
 
 
 def counts(runs):
@@ -66,7 +67,7 @@ def hostile_report():
     """Every text that a trace or a case can supply is hostile."""
     excerpt = [step(1, HOSTILE, HOSTILE, span_id=HOSTILE), step(2, "::error::x", HOSTILE)]
     checks = [check("fail", HOSTILE, steps=(1,), severity=each) for each in ("block", "warn", "review")]
-    bad = run(*checks, id=HOSTILE, excerpt=excerpt, failure=f"exit 1\n{HOSTILE}")
+    bad = run(*checks, id=HOSTILE, excerpt=excerpt, crash=Crash("exit 1", HOSTILE))
     return report(case(HOSTILE, bad, file=HOSTILE.replace("\x00", "")), warnings=[HOSTILE])
 
 

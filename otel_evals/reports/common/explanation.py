@@ -9,6 +9,7 @@
 from collections.abc import Iterator, Sequence
 
 from otel_evals.model.results import CaseResult, StepLine
+from otel_evals.model.run import Gap
 from otel_evals.model.text import counted, printable
 from otel_evals.reports.common.findings import Kind, Problem, Way, crash, place, steps_around
 from otel_evals.reports.common.layout import Layout, Tone, cells, clipped, inert, padded
@@ -21,7 +22,6 @@ _WIDEST_TOOL = 28
 _LONGEST_MESSAGE = 1000
 _MOST_SETTINGS = 10
 _ASIDE_COLUMN = 54
-_INCOMPLETE = ", but the run is incomplete"
 
 
 def block(
@@ -33,10 +33,15 @@ def block(
     name = printable(case.case)
     title = f"{layout.paint(_SIGNS[kind], _TONES.get(kind))} {layout.paint(name, 'strong')}"
     yield _with_aside(title, cells(name) + 2, place(case.file, first.line), layout)
-    gaps_told: set[tuple[str, str]] = set()
+    gaps_told: set[tuple[str, Gap]] = set()
     for problem, following in zip(problems, [*problems[1:], None], strict=True):
         way = problem.ways[0]
-        yield from layout.paragraph(f"{_rule(problem, first)}: {_message(way, gaps_told)}", 2)
+        rule, message = _rule(problem, first), _message(way, gaps_told)
+        if problem.because:
+            yield from layout.paragraph(f"{rule}: {printable(problem.because, _LONGEST_MESSAGE)}", 2)
+            yield from layout.paragraph(message, 4)
+        else:
+            yield from layout.paragraph(f"{rule}: {message}", 2)
         yield from _excerpt(way, layout)
         yield from _last_words(way, layout)
         if following and len(problem.ways) == 1 and _runs(following.ways[0]) == _runs(way):
@@ -51,12 +56,14 @@ def block(
             yield from layout.paragraph(f"To record it: {printable(setting, _LONGEST_MESSAGE)}", 2)
 
 
-def _message(way: Way, gaps_told: set[tuple[str, str]]) -> str:
+def _message(way: Way, gaps_told: set[tuple[str, Gap]]) -> str:
     """One gap leaves many rules undecided. It is named beside the first, and then added to `gaps_told`."""
-    seen, incomplete, gap = way.message.rpartition(_INCOMPLETE)
-    told = incomplete and way.check.outcome == "inconclusive" and (way.run.id, gap) in gaps_told
-    gaps_told.add((way.run.id, gap))
-    return printable(seen + incomplete if told else way.message, _LONGEST_MESSAGE)
+    missing = way.check.missing
+    if missing is None or missing.gap is None:
+        return printable(way.check.statement, _LONGEST_MESSAGE)
+    is_new = (way.run.id, missing.gap) not in gaps_told
+    gaps_told.add((way.run.id, missing.gap))
+    return printable(missing.statement(name_gap=is_new), _LONGEST_MESSAGE)
 
 
 def _rule(problem: Problem, first: Problem) -> str:
@@ -75,7 +82,7 @@ def _runs(way: Way) -> str:
 
 def _other_ways(problem: Problem, layout: Layout) -> Iterator[str]:
     for way in problem.ways[1:_MOST_WAYS]:
-        yield from layout.paragraph(f"also: {printable(way.message, _LONGEST_MESSAGE)}", 4)
+        yield from layout.paragraph(f"also: {printable(way.check.statement, _LONGEST_MESSAGE)}", 4)
         yield from layout.paragraph(_runs(way), 6, "faint")
     if rest := sum(way.runs for way in problem.ways[_MOST_WAYS:]):
         yield from layout.paragraph(f"… and {counted(rest, 'run')} with other messages", 4, "faint")
@@ -109,8 +116,8 @@ def _excerpt(way: Way, layout: Layout) -> Iterator[str]:
 
 def _last_words(way: Way, layout: Layout) -> Iterator[str]:
     """The end of a crashed agent's standard error."""
-    if way.run.failure and way.check == crash(way.run):
-        for line in way.run.failure.split("\n")[1:][-_MOST_LAST_WORDS:]:
+    if way.run.crash and way.run.crash.stderr and way.check == crash(way.run):
+        for line in way.run.crash.stderr.split("\n")[-_MOST_LAST_WORDS:]:
             yield inert(f"    {layout.paint('│', 'faint')} {printable(line, _LONGEST_MESSAGE)}".rstrip())
 
 

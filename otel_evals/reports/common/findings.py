@@ -1,8 +1,6 @@
 """What went wrong in a case, with the runs that went wrong in the same way put together."""
 
-import re
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Literal, get_args
 
 from msgspec import Struct, field
@@ -10,29 +8,23 @@ from msgspec import Struct, field
 from otel_evals.model.comparison import Change
 from otel_evals.model.results import CaseResult, CheckResult, Outcome, Report, RunResult, StepLine
 from otel_evals.model.text import printable
-from otel_evals.rules.base import BEFORE_SETTING
 
 Kind = Literal["fail", "inconclusive", "tolerated", "warn", "review"]
 """`tolerated` is a blocking check that did not pass, in a case that the gate lets through all the same."""
 
 GONE = "it is in the baseline but was not checked"
 
-_PARTICULARS = re.compile(r"\b[0-9a-f]{16,32}\b|\d[\d,.]*")
 _STEPS_BEFORE, _STEPS_AFTER = 2, 1
 
 
 class Way(Struct):
-    """Runs whose messages differ only in figures and ids, and the first of them."""
+    """The runs in which a rule did not pass for the same cause, and the first of them."""
 
     run: RunResult
     check: CheckResult
     runs: int = 0
     settings: dict[str, None] = field(default_factory=dict)
     """How each of their producers is made to record what was missing."""
-
-    @property
-    def message(self) -> str:
-        return self.check.message.partition(BEFORE_SETTING)[0]
 
 
 class Problem(Struct):
@@ -42,6 +34,7 @@ class Problem(Struct):
     line: int | None
     ways: list[Way]
     """The commonest first."""
+    because: str | None = None
 
     @property
     def check(self) -> CheckResult:
@@ -97,32 +90,37 @@ def place(file: str | None, line: int | None) -> str:
 
 
 def crash(run: RunResult) -> CheckResult | None:
-    """A crashed agent, told like a failed check. The other lines of `failure` are its standard error."""
-    return CheckResult("agent", "block", "fail", run.failure.partition("\n")[0], ()) if run.failure else None
+    """Returns the agent's crash as a failed check, which is how reports show it."""
+    return CheckResult("agent", "block", "fail", run.crash.reason, ()) if run.crash else None
 
 
 def problems(case: CaseResult, runs: Iterable[RunResult], verdict: Outcome) -> list[Problem]:
-    grouped: dict[tuple[int, Outcome], dict[str, Way]] = {}
-    shape_of = cache(_shape)
+    """Groups the checks that did not pass by rule, outcome and cause."""
+    grouped: dict[tuple[int, Outcome], dict[Hashable, Way]] = {}
     for run in runs:
         for index, check in _unpassed(run):
-            shape, setting = shape_of(check.message)
-            way = grouped.setdefault((index, check.outcome), {}).setdefault(shape, Way(run, check))
+            way = grouped.setdefault((index, check.outcome), {}).setdefault(
+                _cause(run, check), Way(run, check)
+            )
             way.runs += 1
-            if setting:
-                way.settings[setting] = None
+            if check.setting:
+                way.settings[check.setting] = None
     found = []
-    for (index, _), by_shape in sorted(grouped.items(), key=lambda pair: pair[0]):
-        ways = sorted(by_shape.values(), key=lambda way: -way.runs)
-        line = case.rules[index].line if 0 <= index < len(case.rules) else None
-        found.append(Problem(_kind(ways[0].check, verdict), line or case.line, ways))
+    for (index, _), by_cause in sorted(grouped.items(), key=lambda pair: pair[0]):
+        ways = sorted(by_cause.values(), key=lambda way: -way.runs)
+        rule = case.rules[index] if 0 <= index < len(case.rules) else None
+        line, because = (rule.line, rule.because) if rule else (None, None)
+        found.append(Problem(_kind(ways[0].check, verdict), line or case.line, ways, because))
     return sorted(found, key=lambda problem: get_args(Kind).index(problem.kind))
 
 
-def _shape(message: str) -> tuple[str, str]:
-    """The message without its figures and ids, and the setting that it ends with."""
-    said, _, setting = message.partition(BEFORE_SETTING)
-    return _PARTICULARS.sub("#", said), setting
+def _cause(run: RunResult, check: CheckResult) -> Hashable:
+    """Returns what is equal for checks that differ only in step numbers, ids and figures."""
+    if check.cause:
+        return check.cause
+    if check.figure is not None or check.steps or check.span_ids:
+        return frozenset(line.tool for line in run.excerpt if line.number in check.steps)
+    return check.message
 
 
 def _unpassed(run: RunResult) -> Iterator[tuple[int, CheckResult]]:

@@ -14,7 +14,6 @@ from otel_evals.reports.common import figures
 from otel_evals.reports.common.findings import Account, Kind, Problem, place
 from otel_evals.reports.html.paths import PathGraph
 from otel_evals.reports.html.texts import lines
-from otel_evals.rules.base import BEFORE_SETTING
 
 _MOST_WAYS = 3
 _MOST_POINTED = 200
@@ -143,8 +142,7 @@ def case_view(
 
 def _run(run: RunResult, findings: dict[_Finding, int], content: bool) -> _Run:
     found = [findings.setdefault(_finding(check, content), len(findings)) for check in run.checks]
-    # The lines after the first are the agent's standard error.
-    failure = run.failure if content else run.failure and run.failure.partition("\n")[0]
+    failure = run.failure if content or not run.crash else run.crash.reason
     return _Run(printable(run.id), run.verdict, found, failure and lines(failure[:_LONGEST_FAILURE]))
 
 
@@ -153,16 +151,14 @@ def _finding(check: CheckResult, content: bool) -> _Finding:
     if said := check.judgement:
         reason = f": {said.reason}" if content and said.reason else ""
         judge = printable(f"{said.model} scored it {said.score:g}{reason}", _LONGEST_MESSAGE)
-    message, _, setting = (
-        printable(part, _LONGEST_MESSAGE) for part in check.message.partition(BEFORE_SETTING)
-    )
+    message, setting = (printable(part, _LONGEST_MESSAGE) for part in (check.statement, check.setting or ""))
     figure = check.figure and round(check.figure, 2)
     return _Finding(check.outcome, message, check.steps[:_MOST_POINTED], setting, figure, judge)
 
 
 def _problem(problem: Problem) -> _Problem:
     ways = [
-        _Way(printable(way.message, _LONGEST_MESSAGE), way.runs, printable(way.run.id))
+        _Way(printable(way.check.statement, _LONGEST_MESSAGE), way.runs, printable(way.run.id))
         for way in problem.ways[:_MOST_WAYS]
     ]
     return _Problem(problem.kind, problem.check.rule, problem.runs, ways)

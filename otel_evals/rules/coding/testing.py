@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from otel_evals.coding.edits.staleness import source_edits
-from otel_evals.coding.events import NOT_RECORDED, Edit, Trial
+from otel_evals.coding.events import Edit, Trial
 from otel_evals.coding.shell.commands import as_written
 from otel_evals.coding.timeline import Recognition, Timeline
 from otel_evals.model.order import before, descends, may_be_before
@@ -177,7 +177,7 @@ class _Review:
     def missing(self, message: str, step: Step, doubt: str | None) -> Finding:
         if step.status == "requested":
             return unrecorded(self.run, "tools", message, step)
-        if doubt == NOT_RECORDED or (doubt and step.arguments is None):
+        if doubt and (not step.arguments or step.partial_arguments):
             return unrecorded(self.run, "arguments", message, step)
         if step.result is None:
             return unrecorded(self.run, "results", message, step)
@@ -186,28 +186,38 @@ class _Review:
     def untested(self, empty: Trial | None) -> Finding:
         if empty and empty.verdict.result == "blocked":
             return failed(
-                f"step {empty.step.number} failed in its tests or before them{_evidence(empty)}", empty.step
+                f"step {empty.step.number} failed in its tests or before them{_evidence(empty)}",
+                empty.step,
+                cause="blocked",
             )
         if empty:
-            return failed(f"no test ran at step {empty.step.number}{_evidence(empty)}", empty.step)
+            return failed(
+                f"no test ran at step {empty.step.number}{_evidence(empty)}", empty.step, cause="empty"
+            )
         last = next((trial for trial in self.trials if not trial.doubt and trial.is_real()), None)
         edit = _edit_after(last, self.sure, may_be_before) if last else next(iter(self.sure), None)
         if last is None:
             if edit is None:
-                return failed("no tests were run")
-            return failed(f"{_edited(edit)}, and no tests were run{_assumed(edit)}", edit.step)
+                return failed("no tests were run", cause="untested")
+            return failed(
+                f"{_edited(edit)}, and no tests were run{_assumed(edit)}", edit.step, cause="untested"
+            )
         at = f"at step {last.step.number}"
         if edit is None:
             if last.shelved:
-                return failed(f"the tests {at} ran while the agent's changes were put aside", last.step)
-            return failed(f"the tests {at} were still running when the agent concluded", last.step)
+                return failed(
+                    f"the tests {at} ran while the agent's changes were put aside", last.step, cause="shelved"
+                )
+            return failed(
+                f"the tests {at} were still running when the agent concluded", last.step, cause="running"
+            )
         if edit.step is last.step:
             when = "after the last test run in the same command"
         elif may_be_before(last.step, edit.step):
             when = f"after the last test run {at}"
         else:
             when = f"in parallel with the last test run {at}"
-        return failed(f"{_edited(edit)}, {when}{_assumed(edit)}", edit.step)
+        return failed(f"{_edited(edit)}, {when}{_assumed(edit)}", edit.step, cause="stale")
 
 
 def _edit_after(trial: Trial, edits: list[Edit], precedes: Callable[[Step, Step], bool]) -> Edit | None:
@@ -225,7 +235,9 @@ def _edit_after(trial: Trial, edits: list[Edit], precedes: Callable[[Step, Step]
 
 def _red(trial: Trial) -> Finding:
     return failed(
-        f"the last test run, at step {trial.step.number}, failed{_evidence(trial)}", trial.call.last_step
+        f"the last test run, at step {trial.step.number}, failed{_evidence(trial)}",
+        trial.call.last_step,
+        cause="red",
     )
 
 

@@ -53,7 +53,8 @@ def missing_call(run: Run, patterns: Sequence[Pattern], possible: Candidates) ->
     absent = list({str(p): p for p, steps in zip(patterns, possible, strict=True) if not steps}.values())
     if absent:
         message, near = never_called(run, absent[0])
-        return unmet(run, f"{message}. Also missing: {listed(absent[1:])}" if absent[1:] else message, *near)
+        others = f". Also missing: {listed(absent[1:])}" if absent[1:] else ""
+        return unmet(run, message + others, *near, cause=f"no {listed(absent)}")
     paired = best_pairing(possible)
     place = next(place for place in range(len(patterns)) if place not in paired)
     found, wanted = possible[place], sum(steps is possible[place] for steps in possible)
@@ -74,7 +75,7 @@ class NeverCalls(Rule, frozen=True):
         for pattern in self.never_calls:
             sure, possible = pattern.select(run.steps)
             if sure:
-                return failed(_forbidden(pattern, sure), *sure[:MOST_POINTED])
+                return failed(_forbidden(pattern, sure), *sure[:MOST_POINTED], cause=str(pattern))
             if possible and doubtful is None:
                 doubtful = possible[0], pattern
         if doubtful:
@@ -144,6 +145,8 @@ class Count(Rule, frozen=True):
             return incomplete(run, message)
         if not possible:
             absence, near = never_called(run, pattern)
-            return failed(f"expected {bounds.expecting('call')}, but {absence}", *near)
+            return failed(f"expected {bounds.expecting('call')}, but {absence}", *near, cause="none")
         too_many = sure[bounds.max :] if bounds.max is not None else []
-        return failed(message, *(too_many or possible)[:MOST_POINTED])
+        return failed(
+            message, *(too_many or possible)[:MOST_POINTED], cause="too many" if too_many else "too few"
+        )

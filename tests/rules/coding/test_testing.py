@@ -46,7 +46,7 @@ IN_REPO = sh("cd /repo && pytest", "4 passed in 1s")
 def checked(turns, recording=None, **options):
     rule = testing.TestsBeforeConcluding(tests_before_concluding=testing.Testing(**options))
     finding = rule.check(run_of(turns, **recording or {}))
-    return finding.outcome, unmarked(finding.message)
+    return finding.outcome, unmarked(f"{finding.message} {finding.setting or ''}".strip())
 
 
 PASSING = {
@@ -186,7 +186,7 @@ def test_unrecorded_commands_name_the_setting():
     outcome, message = checked([EDIT, GREEN], {"content": False})
     assert outcome == "inconclusive"
     assert "has no recorded command" in message
-    assert "To record it" in message
+    assert "CAPTURE_MESSAGE_CONTENT" in message
 
 
 @pytest.mark.parametrize("turns", [[EDIT, GREEN], [GREEN, EDIT], [RED]])
