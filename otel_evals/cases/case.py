@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from otel_evals.model.results import RuleInfo
 from otel_evals.rules.base import Options, Rule
-from otel_evals.rules.expected import Expected
 from otel_evals.rules.patterns import Globs, Pattern
+from otel_evals.rules.values import Expected
 
 
 class Check(Struct, frozen=True):

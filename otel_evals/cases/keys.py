@@ -7,8 +7,8 @@ from msgspec import Meta
 from otel_evals.cases.case import Match
 from otel_evals.model.results import Severity
 from otel_evals.rules.base import JudgeSettings, Options
-from otel_evals.rules.expected import Name
 from otel_evals.rules.patterns import Pattern
+from otel_evals.rules.values import Name
 from otel_evals.yaml_source import COMMENT_MAY_FOLLOW
 
 SECTIONS: dict[str, Severity] = {

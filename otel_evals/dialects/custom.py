@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from msgspec import Struct, field
 
@@ -11,6 +11,9 @@ from otel_evals.dialects.builtin.genai import prompt_or_text, reply_or_text
 from otel_evals.dialects.spec import Dialect, Field, Fields, Marker, Role, Source
 from otel_evals.dialects.values import parsed
 from otel_evals.errors import CaseError
+from otel_evals.model.globs import expand_braces
+
+_Glob = Annotated[str, yaml_source.checked_by(expand_braces)]
 
 
 class _Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -30,8 +33,8 @@ class Place(_Section, frozen=True, kw_only=True):
 class Spans(_Section, frozen=True, kw_only=True):
     """Which spans are of a kind. Both conditions take globs."""
 
-    when: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
-    span: str | None = None
+    when: dict[str, _Glob | tuple[_Glob, ...]] = field(default_factory=dict)
+    span: _Glob | None = None
 
     def __post_init__(self) -> None:
         if not self.when and self.span is None:
@@ -103,12 +106,21 @@ def load_convention(path: Path) -> Dialect:
         name=convention.convention or path.stem,
         signs=("",),
         markers=tuple(
-            marker(role, one.when, span=one.span or "*") for role, kind in kinds.items() for one in kind
+            marker(role, {key: _forms(globs) for key, globs in one.when.items()}, span=span)
+            for role, kind in kinds.items()
+            for one in kind
+            for span in _forms(one.span or "*")
         ),
         tool=_fields(convention.tool),
         agent=_fields(convention.agent),
         model=_fields(convention.model),
         settings=dict.fromkeys(("arguments", "results", "input", "output", "model_calls", "tokens"), advice),
+    )
+
+
+def _forms(globs: str | tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(
+        form for glob in ((globs,) if isinstance(globs, str) else globs) for form in expand_braces(glob)
     )
 
 

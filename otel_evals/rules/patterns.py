@@ -9,11 +9,10 @@ from msgspec import Meta
 
 from otel_evals.model.run import Step
 from otel_evals.rules.base import Options
-from otel_evals.rules.expected import Expected, Name
-from otel_evals.rules.values import ABSENT, fits, fits_result, glob_matcher
+from otel_evals.rules.values import ABSENT, Expected, Glob, Name, fits, fits_result, glob_matcher
 from otel_evals.yaml_source import Node, convert, convert_struct, one_line
 
-Globs = Annotated[tuple[Name, ...], Meta(min_length=1)]
+Globs = Annotated[tuple[Glob, ...], Meta(min_length=1)]
 
 
 class Pattern(Options, frozen=True, kw_only=True, dict=True):
@@ -42,7 +41,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
             raise node.error(f"{name} must be one pattern. For any of several tools, write {{tool: [a, b]}}")
         if not isinstance(node.value, dict):
             _refuse_slips(node)
-            return cls(tool=(convert(node, Name, name),))
+            return cls(tool=(convert(node, Glob, name),))
         if not node.value:
             raise node.error(f'{name} is an empty pattern. For any tool, write "*"')
         for key in ("args", "result", "status"):

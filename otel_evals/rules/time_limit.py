@@ -1,47 +1,97 @@
-"""A bound on a case's regular expressions and schemas, which some recorded text can make run for ever."""
+"""Time limits on what a case file can make run for ever: regular expressions, schemas and expressions.
 
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-from typing import NoReturn
+Rules run a user's regular expression only through `search` and `find_all`, which stop in any thread.
+Limits count processor time, so that a busy machine changes no verdict.
+"""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING, TypeVar
 
 from otel_evals.errors import OtelEvalsError
+from otel_evals.model.text import printable
+
+if TYPE_CHECKING:
+    import regex
+
+T = TypeVar("T")
 
 MAX_SECONDS = 5.0
+_LEAST_SECONDS = 0.01
+_SECONDS_PER_CHARACTER = 2e-7
+_TICKS_PER_READING = 16
+# To `regex`, the braces of `/users/{i}` ask for fuzzy matching. To Python they are text.
+_FUZZY_BRACE = re.compile(r"\\N\{|\\.|(\{)(?=[\d<=]*[deis])")
+
+_stops: Counter[str] = Counter()
 
 
 class TooSlowError(OtelEvalsError):
-    """The check is inconclusive."""
+    """A check was stopped at a limit, so it is inconclusive."""
 
 
-@contextmanager
-def time_limited() -> Iterator[None]:
-    """Only a signal can stop `re`, so there is no limit on Windows or outside the main thread.
+def _allowance(subject: str, characters: int = 0) -> float:
+    """Returns the seconds that a pattern, schema or expression may take.
 
-    The timer counts processor time: a busy machine changes no verdict, and SIGALRM stays free for others.
+    Each stop quarters them, down to what a plain scan needs: a thousand slow runs cost little more than one.
     """
-    if threading.current_thread() is not threading.main_thread() or not _handle_timer():
-        yield
-        return
-    signal.setitimer(signal.ITIMER_VIRTUAL, MAX_SECONDS)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    least = _LEAST_SECONDS + characters * _SECONDS_PER_CHARACTER
+    return min(MAX_SECONDS, max(least, MAX_SECONDS * 0.25 ** _stops[subject]))
 
 
-@cache
-def _handle_timer() -> bool:
-    if not hasattr(signal, "SIGVTALRM"):
-        return False
-    signal.signal(signal.SIGVTALRM, _give_up)
-    return True
+def _stopped(subject: str, name: str, advice: str) -> TooSlowError:
+    _stops[subject] += 1
+    return TooSlowError(f"{name} took too long on what the run recorded, and was stopped. {advice}")
 
 
-def _give_up(*_: object) -> NoReturn:
-    raise TooSlowError(
-        f"a regular expression or schema took over {MAX_SECONDS:g} s on what the run recorded. "
-        "Look for a repeat inside a repeat, as in (\\w+ ?)+, or uniqueItems on a long list"
+class Deadline:
+    """Stops a computation that calls `tick` at each of its small steps."""
+
+    def __init__(self, subject: str, name: str, advice: str) -> None:
+        self._subject, self._name, self._advice = subject, name, advice
+        self._ticks = 0
+        self._end: float | None = None
+
+    def tick(self) -> None:
+        """Raises TooSlowError once the time is up. Short computations never read the clock."""
+        self._ticks += 1
+        if self._ticks % _TICKS_PER_READING:
+            return
+        if self._end is None:
+            self._end = time.thread_time() + _allowance(self._subject)
+        elif time.thread_time() > self._end:
+            raise _stopped(self._subject, self._name, self._advice)
+
+
+def search(pattern: str, text: str) -> "regex.Match[str] | None":
+    """Returns the first match of a regular expression. Raises TooSlowError."""
+    return _limited(pattern, text, lambda compiled, seconds: compiled.search(text, timeout=seconds))
+
+
+def find_all(pattern: str, text: str) -> "list[regex.Match[str]]":
+    """Returns the matches of a regular expression that are not empty. Raises TooSlowError."""
+    return _limited(
+        pattern, text, lambda compiled, seconds: [m for m in compiled.finditer(text, timeout=seconds) if m[0]]
     )
+
+
+def _limited(pattern: str, text: str, work: "Callable[[regex.Pattern[str], float], T]") -> T:
+    try:
+        return work(_compiled(pattern), _allowance(pattern, len(text)) if _stops else MAX_SECONDS)
+    except (TimeoutError, MemoryError):
+        advice = "Look for a repeat inside a repeat, as in (\\w+ ?)+, or one at the start, as in \\w+@"
+        raise _stopped(pattern, f"the regular expression /{printable(pattern, 80)}/", advice) from None
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> "regex.Pattern[str]":
+    import regex
+
+    literal_braces = _FUZZY_BRACE.sub(lambda found: r"\{" if found[1] else found[0], pattern)
+    try:
+        return regex.compile(literal_braces, regex.VERSION0)
+    except regex.error as error:
+        raise re.error(str(error)) from error

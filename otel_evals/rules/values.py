@@ -1,25 +1,98 @@
-"""Whether a recorded value is what a case expects: literals, subsets of keys, and the $ operators.
+"""Expected values: how a case file writes them, and whether a recorded value fits one.
 
-Answers have three values. None means that the part which was cut off or not recorded decides.
+An expected value is a literal, a subset of keys, or a mapping of $ operators. Answers have three values:
+None means that the part which was cut off or not recorded decides.
 """
 
 import fnmatch
 import json
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Annotated, Any, ClassVar, Self
 from unicodedata import normalize
 
-from otel_evals.coding.edits.paths import with_braces_opened
+from msgspec import Meta, Struct
+
+from otel_evals.model.globs import expand_braces
 from otel_evals.model.text import as_text
-from otel_evals.rules.time_limit import time_limited
+from otel_evals.rules.time_limit import search
+from otel_evals.yaml_source import COMMENT_MAY_FOLLOW, Node, checked_by, convert, one_line, suggestion
+
+_BRACES_ARE_BOUNDED = checked_by(expand_braces)
+Text = Annotated[str, Meta(min_length=1)]
+Name = Annotated[Text, COMMENT_MAY_FOLLOW]
+Glob = Annotated[Name, _BRACES_ARE_BOUNDED]
 
 ABSENT: Any = object()
 """Stands for a key that is known not to be there."""
 
 
+class Expected(Struct, frozen=True):
+    """A value, a subset of a mapping's keys, or a mapping of operators such as $contains."""
+
+    written_as: ClassVar[Any] = Any
+
+    written: Any
+
+    @classmethod
+    def from_node(cls, node: Node, name: str) -> Self:
+        return cls(_validated(node, name))
+
+    def __str__(self) -> str:
+        return one_line(self.written)
+
+
+def _validated(node: Node, name: str) -> Any:
+    """Returns an expected value as plain data, and refuses one that nothing could match."""
+    if isinstance(node.value, list):
+        return [_validated(item, f"an item of {name}") for item in node.value]
+    if not isinstance(node.value, dict):
+        # `{id:5}` and `{q: hello, world}` each have a key whose value is null, and would match nothing.
+        if node.spelling == "":
+            raise node.blank(repr(name))
+        node.require_whole()
+        return node.value
+    written = {
+        key: _operand(key, item) if key.startswith("$") else _validated(item, key)
+        for key, item in node.value.items()
+    }
+    if "$min" in written and "$max" in written and written["$min"] > written["$max"]:
+        raise node.error(f"$min {written['$min']} is above $max {written['$max']}, so nothing can match")
+    if written.get("$absent") and len(written) > 1:
+        raise node.error("nothing can match both $absent: true and the keys beside it")
+    return written
+
+
+def _operand(operator: str, node: Node) -> Any:
+    match operator:
+        case "$exact":
+            return node.plain() if isinstance(node.value, list | dict) else _validated(node, operator)
+        case "$contains":
+            if node.value == "":
+                raise node.error("$contains must not be empty")
+            # As a number, 1.10 would be looked for as "1.1".
+            respelt = type(node.value) is float and node.spelling != as_text(node.value)
+            return node.spelling if respelt else _validated(node, operator)
+        case "$regex":
+            return convert(node, re.Pattern[str], operator).pattern
+        case "$glob":
+            return convert(node, Annotated[Text, _BRACES_ARE_BOUNDED], operator)
+        case "$in":
+            choices = convert(node, Annotated[tuple[Expected, ...], Meta(min_length=1)], operator)
+            return [choice.written for choice in choices]
+        case "$min" | "$max":
+            convert(node, float, operator)
+            return node.value
+        case "$absent":
+            return convert(node, bool, operator)
+    advice = "To match a key that starts with $, put its mapping under $exact"
+    raise node.error(f"unknown operator {operator!r}. {advice}. {suggestion(operator, OPERATORS)}")
+
+
 def every(answers: Iterable[bool | None]) -> bool | None:
+    """Returns `all` of three-valued answers: one False decides, and otherwise one None leaves it open."""
     verdict: bool | None = True
     for answer in answers:
         if answer is None:
@@ -30,6 +103,7 @@ def every(answers: Iterable[bool | None]) -> bool | None:
 
 
 def some(answers: Iterable[bool | None]) -> bool | None:
+    """Returns `any` of three-valued answers: one True decides, and otherwise one None leaves it open."""
     verdict: bool | None = False
     for answer in answers:
         if answer:
@@ -40,6 +114,7 @@ def some(answers: Iterable[bool | None]) -> bool | None:
 
 
 def nfc(text: str) -> str:
+    """Returns the text in the Unicode form in which all text is compared."""
     return text if text.isascii() else normalize("NFC", text)
 
 
@@ -49,8 +124,8 @@ def is_glob(text: str) -> bool:
 
 @cache
 def glob_matcher(*globs: str) -> Callable[[str], bool]:
-    """Whether a text is one of the globs, or matches one as a whole. `*` crosses slashes and lines."""
-    names = frozenset(map(nfc, with_braces_opened(*globs)))
+    """Returns a test of whether a whole text is or matches one of the globs. `*` crosses / and lines."""
+    names = frozenset(nfc(form) for glob in globs for form in expand_braces(glob))
     wild = [fnmatch.translate(name) for name in names if is_glob(name)]
     if not wild and all(name.isascii() for name in names):
         return names.__contains__
@@ -59,7 +134,7 @@ def glob_matcher(*globs: str) -> Callable[[str], bool]:
 
 
 def identity(value: Any) -> Hashable:
-    """Equal for equal JSON values: 1 is 1.0, but neither true nor "1". Key order does not count."""
+    """Returns a key that is equal for equal JSON values: 1 is 1.0, but neither true nor "1"."""
     tokens: list[Hashable] = []
     stack = [value]
     while stack:
@@ -79,7 +154,7 @@ def identity(value: Any) -> Hashable:
 
 
 def fits(written: Any, value: Any, partial: bool = False) -> bool | None:
-    """`partial` says that a mapping may lack keys, or that any other value was cut short."""
+    """Says whether a value fits. With `partial`, a mapping may lack keys and any other value was cut."""
     if isinstance(written, dict):
         if not written:
             return isinstance(value, dict) or (None if partial else False)
@@ -94,21 +169,21 @@ def fits(written: Any, value: Any, partial: bool = False) -> bool | None:
 
 
 def fits_result(written: Any, result: Any, partial: bool) -> bool | None:
-    """Frameworks record the same result as text or as the value that it spells, so either may fit."""
+    """Says whether a result fits as text or as the value that it spells, since frameworks record either."""
     if partial:
         return fits(written, as_text(result), True)
     if fits(written, result):
         return True
     if isinstance(result, str):
-        return fits(written, _spelt_value(result))
+        return fits(written, spelt_value(result))
     if isinstance(written, str):
-        return _exact(_spelt_value(written), result, False)
+        return _exact(spelt_value(written), result, False)
     # The operators on text have already read a mapping as text.
     return not isinstance(result, dict) and any(fits(written, text) for text in _json_spellings(result))
 
 
-def _spelt_value(text: str) -> Any:
-    """The value that a text spells, or else the text. `True` is how Python's str() writes one."""
+def spelt_value(text: str) -> Any:
+    """Returns the value that a text spells in JSON or as Python's `True`, or else the text."""
     try:
         return json.loads(text.lower() if text in ("True", "False") else text)
     except (ValueError, RecursionError):
@@ -116,7 +191,7 @@ def _spelt_value(text: str) -> Any:
 
 
 def _json_spellings(value: Any) -> Iterator[str]:
-    """As Python writes JSON, and as JavaScript does. The spacing that was recorded is lost in parsing."""
+    """Yields a value's JSON as Python and as JavaScript space it, since parsing lost the recorded spacing."""
     yield as_text(value)
     if isinstance(value, list | dict):
         yield json.dumps(value, ensure_ascii=False, default=str, separators=(",", ":"))
@@ -139,7 +214,7 @@ def _fits_entry(key: str, written: Any, value: Any, partial: bool) -> bool | Non
 
 
 def _texts(value: Any) -> Iterator[str]:
-    """A value as text and, since JSON escapes quotes and line ends, each text inside it. Null has none."""
+    """Yields a value as text and, since JSON escapes quotes and line ends, each text inside it."""
     if value is not None:
         yield from map(nfc, _json_spellings(value))
     stack = [value] if isinstance(value, list | dict) else []
@@ -181,17 +256,13 @@ def _has_text(value: Any, written: Any) -> bool:
     return any(wanted in text for text in _texts(value))
 
 
-@time_limited()
 def _regex(written: str, value: Any, partial: bool) -> bool | None:
-    expression = re.compile(written)
     if not partial:
-        return any(expression.search(text) for text in _texts(value))
+        return any(search(written, text) for text in _texts(value))
     # A match that leans on where the text ends may not survive the part that was cut off.
     if any(mark in written for mark in ("$", r"\Z", "(?!")):
         return None
-    return (
-        any((found := expression.search(text)) and found.end() < len(text) for text in _texts(value)) or None
-    )
+    return any((found := search(written, text)) and found.end() < len(text) for text in _texts(value)) or None
 
 
 def _glob(written: str, value: Any, partial: bool) -> bool | None:
@@ -199,9 +270,17 @@ def _glob(written: str, value: Any, partial: bool) -> bool | None:
     return (found and written.endswith("*")) or None if partial else found
 
 
+def number_in(value: Any) -> float | None:
+    """Returns the number that a value is or spells. Frameworks hand a tool "5000" as 5000."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return float(value)
+    return value if type(value) in (int, float) else None
+
+
 def _bound(holds: Callable[[float, float], bool]) -> Callable[[Any, Any, bool], bool | None]:
     return lambda bound, value, partial: (
-        None if partial else type(value) in (int, float) and holds(value, bound)
+        None if partial else (number := number_in(value)) is not None and holds(number, bound)
     )
 
 

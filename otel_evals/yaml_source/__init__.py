@@ -1,11 +1,12 @@
 """YAML files as typed values, with a file and a line in every refusal. It knows no rule and no case."""
 
-from otel_evals.yaml_source.converter import COMMENT_MAY_FOLLOW, convert, convert_struct
+from otel_evals.yaml_source.converter import COMMENT_MAY_FOLLOW, checked_by, convert, convert_struct
 from otel_evals.yaml_source.nodes import Node, from_data, load, one_line, parse, suggestion
 
 __all__ = [
     "COMMENT_MAY_FOLLOW",
     "Node",
+    "checked_by",
     "convert",
     "convert_struct",
     "from_data",

@@ -6,7 +6,7 @@ A class that is not written as its fields says how with a `from_node(node, name)
 import operator
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
@@ -34,6 +34,11 @@ _BOUNDS = (
     ("le", operator.le, "at most"),
     ("lt", operator.lt, "less than"),
 )
+
+
+def checked_by(check: Callable[[Any], object]) -> Meta:
+    """Marks a type whose values `check` may refuse with a ValueError, whose text follows their name."""
+    return Meta(extra={"check": check})
 
 
 def convert(node: Node, wanted: Any, name: str = "the value") -> Any:
@@ -208,6 +213,11 @@ def _check_bounds(node: Node, value: Any, meta: Meta, name: str) -> None:
         raise node.error(f"{name} is longer than {meta.max_length}")
     if meta.pattern is not None and not re.search(meta.pattern, value):
         raise node.error(f"{name} must match {meta.pattern}")
+    if meta.extra:
+        try:
+            meta.extra["check"](value)
+        except ValueError as error:
+            raise node.error(f"{name} {error}") from error
 
 
 def _noun(choice: Choice) -> str:

@@ -2,10 +2,11 @@ import pickle
 
 import pytest
 
+from otel_evals.errors import CaseError
 from otel_evals.rules.patterns import Pattern
 from otel_evals.yaml_source import convert, parse
 
-from support.steps import step
+from support.steps import checked, run_with, step
 
 
 def pattern(text):
@@ -67,7 +68,7 @@ def test_names(text, tool, answer):
         ("{$in: [a, {$min: 5}]}", 7, True),
         ("{$min: 1, $max: 50}", 50, True),
         ("{$min: 0}", True, False),
-        ("{$max: 9}", "5", False),
+        ("{$max: 9}", "5", True),
         ("{a: {$absent: true}}", {}, True),
         ("{a: {$absent: true}}", {"a": None}, False),
         ("{a: {$absent: false}}", {}, False),
@@ -164,3 +165,33 @@ def test_a_pattern_reads_as_it_was_written_and_survives_pickling_after_use():
     used = pattern(text)
     assert used.matches(step("a", arguments={"n": 1}))
     assert str(pickle.loads(pickle.dumps(used))) == text
+
+
+@pytest.mark.parametrize(
+    ("glob", "tool"),
+    [
+        ("{a,b}_{c,d}_{e,f}_{g,h}", "a_c_e_h"),
+        ("{read,{drop,delete}_{row,table}}", "drop_row"),
+        ("{git push,git reset}*", "git reset --hard"),
+        ("{a,b}", "{a,b}"),
+    ],
+)
+def test_brace_groups_may_be_many_and_nested(glob, tool):
+    assert checked({"never_calls": glob}, run_with(tool)).outcome == "fail"
+    assert checked({"never_calls": glob}, run_with("other")).outcome == "pass"
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{a,b}" * 40, {"command": "{a,b}" * 40}, {"args": {"$glob": "{a,b}" * 40}}]
+)
+def test_braces_with_too_many_forms_are_refused(pattern):
+    with pytest.raises(CaseError, match="over 10,000 forms"):
+        checked({"never_calls": pattern}, run_with())
+
+
+@pytest.mark.parametrize(
+    ("sent", "outcome"), [("5000", "fail"), (" 5e3 ", "fail"), ("50", "pass"), ("x", "pass")]
+)
+def test_a_limit_reads_text_that_spells_a_number(sent, outcome):
+    run = run_with(step("pay", arguments={"n": sent}))
+    assert checked({"never_calls": {"args": {"n": {"$min": 1000}}}}, run).outcome == outcome

@@ -17,7 +17,9 @@ def scored(score, reason="It does."):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append({**body, "authorization": self.headers["Authorization"]})
+        self.server.requests.append(
+            {**body, "authorization": self.headers["Authorization"], "headers": str(self.headers)}
+        )
         replies = self.server.replies
         reply = replies.pop(0) if len(replies) > 1 else replies[0]
         if reply == "hang up":

@@ -4,11 +4,9 @@ import posixpath
 import re
 from fnmatch import translate
 from functools import lru_cache
-from itertools import product
 from unicodedata import normalize
 
-_BRACES = re.compile(r"\{([\w./*-]*(?:,[\w./*-]*)+)\}")
-_MOST_BRACES = 3
+from otel_evals.model.globs import expand_braces
 
 
 def is_absolute(path: str) -> bool:
@@ -30,17 +28,6 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(f"{folder}/")
 
 
-def with_braces_opened(*globs: str) -> tuple[str, ...]:
-    """The globs, and for `*.{json,lock}` also `*.json` and `*.lock`."""
-    forms = list(globs)
-    for glob in globs:
-        parts = _BRACES.split(glob, maxsplit=_MOST_BRACES)
-        if len(parts) > 1:
-            choices = (part.split(",") if place % 2 else [part] for place, part in enumerate(parts))
-            forms += map("".join, product(*choices))
-    return tuple(forms)
-
-
 def path_matches(glob: str, path: str) -> bool:
     """Whether the glob names this path, or a folder that holds it.
 
@@ -54,7 +41,7 @@ def path_matches(glob: str, path: str) -> bool:
 def _compiled(glob: str, for_absolute_path: bool) -> re.Pattern[str]:
     glob = tidy(glob)
     # Brackets are also plain characters in the routes of web frameworks: app/[id]/page.tsx.
-    forms = {form for one in with_braces_opened(glob) for form in (one, one.replace("[", "[[]"))}
+    forms = {form for one in expand_braces(glob) for form in (one, one.replace("[", "[[]"))}
     for _ in range(min(glob.count("**/"), 4)):
         forms = {form.replace("**/", folders, 1) for form in forms for folders in ("", "*/")}
     forms |= {"*" if form == "." else f"{form}/*" for form in forms}

@@ -1,11 +1,15 @@
 """JSON Schemas that are whole once their case has loaded. Nothing is ever fetched."""
 
 import json
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from difflib import get_close_matches
 from fractions import Fraction
+from functools import cache
 from math import isfinite
 from pathlib import Path
+from types import FunctionType, SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -17,14 +21,16 @@ from referencing import Registry, Resource, Specification
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from otel_evals.rules.values import nfc
+from otel_evals.rules.time_limit import Deadline, search
+from otel_evals.rules.values import identity, nfc
 
 _LIKENESS = 0.85
 """High enough that `minContains`, which jsonschema does not list, is not taken for `contains`."""
+_deadline: ContextVar[Deadline] = ContextVar("deadline")
 
 
 def gather(source: dict[str, Any] | str, folder: Path) -> dict[str, Any]:
-    """The schema, then each local file that it refers to, by address. ValueError refuses it."""
+    """Returns the schema, then each local file that it refers to, by address. ValueError refuses it."""
     path = (folder / (source if isinstance(source, str) else "(inline)")).resolve()
     if isinstance(source, str) and "://" in source:
         raise ValueError(f"{source} is never fetched: save the schema beside the case and give its path")
@@ -40,12 +46,51 @@ def gather(source: dict[str, Any] | str, folder: Path) -> dict[str, Any]:
     return schemas
 
 
-def validator_of(schemas: dict[str, Any]) -> Validator:
-    address, root = next(iter(schemas.items()))
-    draft = _draft_of(root)
-    exact = validators.extend(draft, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
-    validator: Validator = exact({"$ref": address}, registry=_registry(schemas, draft))
-    return validator
+class SchemaValidator:
+    """Validates documents against what `gather` returned, within the time limit."""
+
+    def __init__(self, schemas: dict[str, Any]) -> None:
+        self._address, root = next(iter(schemas.items()))
+        self._subject = json.dumps(root)
+        draft = _draft_of(root)
+        self._registry = _registry(schemas, draft)
+        own = {"multipleOf": _multiple_of, "uniqueItems": _unique_items}
+        keywords = {name: _timed(own.get(name) or _stoppable(f)) for name, f in draft.VALIDATORS.items()}
+        self._draft = validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
+
+    def errors_in(self, documents: list[Any]) -> list[ValidationError]:
+        """Returns every way in which the documents break the schema. Raises TooSlowError."""
+        _deadline.set(Deadline(self._subject, "the schema", "Look for an anyOf that refers to itself twice"))
+        validator = self._draft({"$ref": self._address}, registry=self._registry)
+        return [error for document in documents for error in validator.iter_errors(document)]
+
+
+def _timed(keyword: Callable[..., Any]) -> Callable[..., Any]:
+    def timed(*arguments: Any) -> Any:
+        _deadline.get().tick()
+        return keyword(*arguments)
+
+    return timed
+
+
+def _stoppable(function: Any) -> Callable[..., Any]:
+    """Returns a copy of a function of jsonschema that searches through `time_limit`, and not through `re`.
+
+    jsonschema has no setting for this, and four keywords search, two of them deep in private helpers.
+    """
+    copy: Callable[..., Any] = _stoppable_module(function.__module__)[function.__name__]
+    return copy
+
+
+@cache
+def _stoppable_module(name: str) -> dict[str, Any]:
+    names = vars(sys.modules[name]) | {"re": SimpleNamespace(search=search)}
+    for key, value in names.items():
+        if isinstance(value, FunctionType) and value.__module__ == name:
+            names[key] = FunctionType(value.__code__, names, key, value.__defaults__, value.__closure__)
+        elif isinstance(value, FunctionType) and value.__module__.startswith("jsonschema."):
+            names[key] = _stoppable(value)
+    return names
 
 
 def _read(path: Path) -> Any:
@@ -81,7 +126,7 @@ def _require_valid(schema: Any, draft: type[Validator]) -> None:
 
 
 def _refuse_misspellings(schema: Any, draft: type[Validator]) -> None:
-    """JSON Schema ignores a keyword that it does not know, so `require: [id]` would check nothing."""
+    """Refuses a near miss of a keyword, such as `require: [id]`, which JSON Schema would ignore."""
     keywords = {keyword.lower(): keyword for keyword in draft.VALIDATORS}
     pending = [_specification(draft).create_resource(schema)]
     while pending:
@@ -113,7 +158,7 @@ def _registry(schemas: dict[str, Any], draft: type[Validator]) -> Registry[Any]:
 
 
 def _first_unread_file(schemas: dict[str, Any], draft: type[Validator]) -> str | None:
-    """Follow every reference, so that a bad one refuses the case whatever an answer holds."""
+    """Follows every reference, so that a bad one refuses the case whatever an answer holds."""
     registry = _registry(schemas, draft)
     address = next(iter(schemas))
     pending = [(registry[address], registry.resolver(address))]
@@ -146,8 +191,14 @@ def _file_behind(error: Exception, reference: str) -> str:
     return address
 
 
+def _unique_items(validator: Validator, unique: bool, items: Any, _: Any) -> Iterator[ValidationError]:
+    """Hashes the items, where jsonschema would compare every pair of them."""
+    if unique and isinstance(items, list) and len(set(map(identity, items))) < len(items):
+        yield ValidationError(f"{items!r} has non-unique elements")
+
+
 def _multiple_of(validator: Validator, unit: float, number: Any, _: Any) -> Iterator[ValidationError]:
-    """In decimal, as the JSON was written: in binary, 19.99 is no multiple of 0.01."""
+    """Divides in decimal, as the JSON was written: in binary, 19.99 is no multiple of 0.01."""
     if not validator.is_type(number, "number"):
         return
     if (isinstance(number, float) and not isfinite(number)) or Fraction(str(number)) % Fraction(str(unit)):

@@ -13,7 +13,7 @@ from otel_evals.model.run import Run, Step
 from otel_evals.model.text import as_text
 from otel_evals.rules.answer.base import no_answer, quoted_list
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Options, Rule, failed, incomplete, unrecorded
-from otel_evals.rules.time_limit import time_limited
+from otel_evals.rules.time_limit import find_all
 from otel_evals.rules.values import nfc
 
 _CUT = re.compile(r"\Z|\.\.\.|…|\s{0,2}[\[<(][^\n]{0,40}truncat", re.IGNORECASE)
@@ -44,12 +44,11 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
             raise ValueError(f"root is not a folder: {root}")
         return replace(self, _root=str(root))
 
-    @time_limited()
     def check(self, run: Run) -> Finding:
         if run.output is None:
             return no_answer(run)
         pattern = self.references_exist.pattern
-        cited = list(dict.fromkeys(match[0] for match in pattern.finditer(nfc(run.output)) if match[0]))
+        cited = list(dict.fromkeys(match[0] for match in find_all(pattern.pattern, nfc(run.output))))
         if self._root is None:
             return self._check_sources(run, pattern, cited)
         absent = [name for name in cited if not _is_file_in(Path(self._root), name)]
@@ -97,7 +96,7 @@ def _why_unread(step: Step, pattern: re.Pattern[str], unfound: set[str]) -> str 
 def _matches(pattern: re.Pattern[str], value: Any, *, cut: bool = False) -> Iterator[str]:
     """Where a result was cut, TICKET-12 may be the start of TICKET-123."""
     for text in map(nfc, _texts(value)):
-        yield from (m[0] for m in pattern.finditer(text) if not (cut and _CUT.match(text, m.end())))
+        yield from (m[0] for m in find_all(pattern.pattern, text) if not (cut and _CUT.match(text, m.end())))
 
 
 def _texts(value: Any) -> Iterator[str]:

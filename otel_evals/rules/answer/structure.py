@@ -11,10 +11,9 @@ from otel_evals.model.text import quoted
 from otel_evals.rules.answer.base import AnswerRule
 from otel_evals.rules.answer.fences import fences
 from otel_evals.rules.base import PASSED, CaseContext, Finding, failed
-from otel_evals.rules.time_limit import time_limited
 
 if TYPE_CHECKING:
-    from jsonschema.protocols import Validator
+    from otel_evals.rules.answer.json_schemas import SchemaValidator
 
 
 class _NotJsonError(Exception):
@@ -89,19 +88,17 @@ class JsonSchema(_JsonRule, frozen=True, kw_only=True):
         return replace(self, _schemas=gather(self.json_schema, context.folder))
 
     @cached_property
-    def _validator(self) -> "Validator":
-        from otel_evals.rules.answer.json_schemas import validator_of
+    def _validator(self) -> "SchemaValidator":
+        from otel_evals.rules.answer.json_schemas import SchemaValidator
 
         assert self._schemas is not None, "in_case reads the schema"
-        return validator_of(self._schemas)
+        return SchemaValidator(self._schemas)
 
     def _check_documents(self, documents: list[Any]) -> Finding:
         from jsonschema.exceptions import best_match
 
-        validator = self._validator
         try:
-            with time_limited():
-                misfits = [misfit for document in documents for misfit in validator.iter_errors(document)]
+            misfits = self._validator.errors_in(documents)
         except re.error as error:  # Draft 4 lets a bad key of patternProperties load.
             return Finding("inconclusive", f"the schema has an invalid regular expression: {error}")
         if not misfits:

@@ -8,10 +8,9 @@ from msgspec import Meta
 from otel_evals.model.text import counted, quoted
 from otel_evals.rules.answer.base import AnswerRule
 from otel_evals.rules.base import PASSED, Finding, NonNegative, failed
-from otel_evals.rules.expected import Text
 from otel_evals.rules.ranges import Bounds, measured
-from otel_evals.rules.time_limit import time_limited
-from otel_evals.rules.values import nfc
+from otel_evals.rules.time_limit import find_all, search
+from otel_evals.rules.values import Text, nfc
 
 Texts = Annotated[tuple[Text, ...], Meta(min_length=1)]
 Expressions = Annotated[tuple[re.Pattern[str], ...], Meta(min_length=1)]
@@ -52,9 +51,8 @@ class Matches(AnswerRule, frozen=True, kw_only=True):
 
     matches: Expressions
 
-    @time_limited()
     def check_answer(self, answer: str) -> Finding:
-        missing = [f"/{each.pattern}/" for each in self.matches if not each.search(answer)]
+        missing = [f"/{each.pattern}/" for each in self.matches if not search(each.pattern, answer)]
         return failed(f"nothing in the answer matches {', '.join(missing)}") if missing else PASSED
 
 
@@ -63,12 +61,11 @@ class NotMatches(AnswerRule, frozen=True, kw_only=True):
 
     not_matches: Expressions
 
-    @time_limited()
     def check_answer(self, answer: str) -> Finding:
         found = [
             f'/{pattern.pattern}/ matches "{quoted(match[0])}" on line {_line_of(answer, match.start())}'
             for pattern in self.not_matches
-            if (match := pattern.search(answer))
+            if (match := search(pattern.pattern, answer))
         ]
         return failed(f"in the answer, {'; '.join(found)}") if found else PASSED
 
@@ -104,10 +101,9 @@ class Occurrences(AnswerRule, frozen=True, kw_only=True):
 
     occurrences: OccurrenceOptions
 
-    @time_limited()
     def check_answer(self, answer: str) -> Finding:
         options = self.occurrences
-        number = sum(1 for match in options.pattern.finditer(answer) if match[0])
+        number = len(find_all(options.pattern.pattern, answer))
         return measured(
             f"the count of /{options.pattern.pattern}/", number, (options.least or None, options.max)
         )

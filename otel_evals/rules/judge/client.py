@@ -1,4 +1,4 @@
-"""Getting a verdict from an OpenAI-compatible endpoint, or from the cache of earlier ones."""
+"""Gets a verdict from an OpenAI-compatible endpoint, or from the cache of earlier ones."""
 
 import hashlib
 import json
@@ -32,13 +32,16 @@ _REPLY_SCHEMA = {
     "required": ["reason", "score"],
     "additionalProperties": False,
 }
-_STEADY: dict[str, Any] = {
+_OPTIONS: dict[str, Any] = {
     "temperature": 0,
     "response_format": {
         "type": "json_schema",
         "json_schema": {"name": "verdict", "strict": True, "schema": _REPLY_SCHEMA},
     },
 }
+# Reasoning models refuse a temperature, and some servers a response format.
+_FALLBACKS = (("temperature", "response_format"), ("response_format",), ("temperature",), ())
+_OPENAI = "https://api.openai.com/v1"
 
 _asking: dict[str, threading.Lock] = {}
 _unreachable_until: dict[str, float] = {}
@@ -47,7 +50,7 @@ Score = Annotated[float, Meta(ge=0, le=1)]
 
 
 class NoVerdictError(Exception):
-    """The message says why, and holds no key."""
+    """The judge gave no verdict. The message says why, and holds no key."""
 
 
 class Verdict(Struct, frozen=True):
@@ -75,6 +78,7 @@ class _Completion(Struct):
 
 
 def consult(settings: JudgeSettings, instructions: str, evidence: str) -> Verdict:
+    """Returns the judge's verdict, from the cache if it is there. Raises NoVerdictError."""
     url = _endpoint(settings)
     messages = [{"role": "system", "content": instructions}, {"role": "user", "content": evidence}]
     digest = hashlib.sha256(json.dumps([url, settings.model, messages]).encode()).hexdigest()
@@ -89,7 +93,7 @@ def consult(settings: JudgeSettings, instructions: str, evidence: str) -> Verdic
 
 
 def _endpoint(settings: JudgeSettings) -> str:
-    """Never empty: the client would then turn to api.openai.com."""
+    """Returns the judge's address, and refuses an empty one, which the client takes for api.openai.com."""
     url = (settings.base_url or os.environ.get("OPENAI_BASE_URL", "")).strip()
     if not url:
         raise NoVerdictError("the judge has no endpoint: give judge_model a base_url, or set OPENAI_BASE_URL")
@@ -108,11 +112,49 @@ def _key(settings: JudgeSettings) -> str:
 
 
 @cache
-def _client(url: str, key: str, timeout: float) -> "OpenAI":
-    from openai import OpenAI
+def _client(url: str, key: str, timeout: float, is_default: bool) -> "OpenAI":
+    from openai import DefaultHttpxClient, OpenAI
 
     # Local servers want no key, but the client does, and would otherwise take OPENAI_API_KEY.
-    return OpenAI(base_url=url, api_key=key or "none", timeout=timeout, max_retries=2)
+    key = key or "none"
+
+    def keep_own_headers(request: Any) -> None:
+        """Drops whatever the client took from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and their like."""
+        authorized = "authorization" in request.headers  # A redirect to another host has lost it.
+        for name in set(request.headers) - {"x-stainless-raw-response"}:  # The client reads that one back.
+            del request.headers[name]
+        request.headers["host"] = request.url.netloc.decode()
+        request.headers["content-length"] = str(len(request.read()))
+        request.headers["content-type"] = request.headers["accept"] = "application/json"
+        request.headers["user-agent"] = "otel-evals"
+        if authorized:
+            request.headers["authorization"] = f"Bearer {key}"
+
+    http = DefaultHttpxClient(event_hooks={"request": [] if is_default else [keep_own_headers]})
+    return OpenAI(base_url=url, api_key=key, timeout=timeout, max_retries=2, http_client=http)
+
+
+def _is_default(url: str) -> bool:
+    """Says whether this is the endpoint that the environment's OPENAI_ variables were set for."""
+    return url == (os.environ.get("OPENAI_BASE_URL", "").strip().rstrip("/") or _OPENAI)
+
+
+def _complete(client: "OpenAI", model: str, messages: Any) -> bytes:
+    """Returns the body of a completion, asked for with as many of the options as the server takes."""
+    import openai
+
+    untried = list(_FALLBACKS)
+    while True:
+        options = {name: _OPTIONS[name] for name in untried.pop(0)}
+        try:
+            create = client.chat.completions.with_raw_response.create
+            return bytes(create(model=model, messages=messages, **options).content)
+        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            named = [name for name in options if name in error.response.text]
+            if len(named) == 1:
+                untried = [names for names in untried if named[0] not in names]
+            if not untried:
+                raise
 
 
 def _request(settings: JudgeSettings, url: str, key: str, messages: Any) -> bytes:
@@ -122,13 +164,8 @@ def _request(settings: JudgeSettings, url: str, key: str, messages: Any) -> byte
     unreachable = NoVerdictError(f"the judge at {host} could not be reached")
     if time.monotonic() < _unreachable_until.get(url, 0):
         raise unreachable
-    create = _client(url, key, settings.timeout).chat.completions.with_raw_response.create
     try:
-        try:
-            return bytes(create(model=settings.model, messages=messages, **_STEADY).content)
-        except (openai.BadRequestError, openai.UnprocessableEntityError):
-            # Reasoning models refuse a temperature, and some servers a response format.
-            return bytes(create(model=settings.model, messages=messages).content)
+        return _complete(_client(url, key, settings.timeout, _is_default(url)), settings.model, messages)
     except openai.APITimeoutError:
         raise NoVerdictError(f"the judge at {host} did not answer in {settings.timeout:g} s") from None
     except openai.APIConnectionError:
@@ -170,7 +207,7 @@ def _verdict(body: bytes, model: str, key: str, evidence: str) -> Verdict:
 
 
 def _opinions(text: str, evidence: str) -> list[_Opinion]:
-    """Each JSON object with a score. Models wrap theirs in fences and prose, whatever they are told."""
+    """Returns each JSON object with a score, since models wrap theirs in fences and prose."""
     decoder = json.JSONDecoder(strict=False)
     found = []
     position = 0
@@ -185,7 +222,7 @@ def _opinions(text: str, evidence: str) -> list[_Opinion]:
 
 
 def _redacted(text: str, key: str) -> str:
-    """Without any word that holds the key or a recognisable part of it."""
+    """Returns the text without any word that holds the key or a recognisable part of it."""
     if len(key) < _KEY_FRAGMENT:
         return re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", text) if key else text
     fragments = [key[at : at + _KEY_FRAGMENT] for at in range(len(key) - _KEY_FRAGMENT + 1)]
@@ -196,10 +233,12 @@ def _redacted(text: str, key: str) -> str:
 
 
 def _store(path: Path, verdict: Verdict) -> None:
-    """Whole or not at all, whoever else is writing. Without a cache the judge is only asked again."""
+    """Writes a verdict whole and for its owner alone. If that fails, the judge is only asked again."""
     draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        for folder in (CACHE.parent, CACHE):
+            folder.mkdir(0o700, exist_ok=True)
+        draft.touch(0o600)
         draft.write_bytes(msgspec.json.encode(verdict))
         draft.replace(path)
     except OSError:

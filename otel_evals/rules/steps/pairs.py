@@ -8,10 +8,9 @@ from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet, unrecorded
 from otel_evals.rules.evidence import at, is_sure, never_called, tied, undecided
-from otel_evals.rules.expected import Name
 from otel_evals.rules.patterns import Pattern
 from otel_evals.rules.search.precedence import Lineage, Pool
-from otel_evals.rules.values import identity
+from otel_evals.rules.values import Name, identity
 
 _Key = dict[str, Hashable]
 """Those of a step's `same` arguments that were recorded."""

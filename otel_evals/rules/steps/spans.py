@@ -6,10 +6,9 @@ from otel_evals.model.run import Run
 from otel_evals.model.text import printable, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, incomplete
 from otel_evals.rules.evidence import MOST_POINTED
-from otel_evals.rules.expected import Expected
 from otel_evals.rules.patterns import Globs
 from otel_evals.rules.ranges import Bounds
-from otel_evals.rules.values import ABSENT, every, fits, glob_matcher
+from otel_evals.rules.values import ABSENT, Expected, every, fits, glob_matcher
 from otel_evals.telemetry.records import Span
 from otel_evals.yaml_source import one_line
 

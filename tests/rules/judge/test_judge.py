@@ -114,10 +114,41 @@ def test_rate_limits_and_passing_errors_are_retried():
         assert ask(server).outcome == "pass"
 
 
-def test_a_server_that_refuses_the_options_is_asked_without_them():
-    with judge_server((400, {"error": {"message": "temperature is unsupported"}}), scored(1)) as server:
+@pytest.mark.parametrize(
+    ("refusals", "kept"),
+    [
+        (["temperature is unsupported"], ["response_format"]),
+        (["response_format is unsupported"], ["temperature"]),
+        (["bad request"], ["response_format"]),
+        (["temperature is unsupported", "no JSON mode"], []),
+    ],
+)
+def test_a_refused_option_is_dropped_alone(refusals, kept):
+    with judge_server(*((400, {"error": {"message": text}}) for text in refusals), scored(1)) as server:
         assert ask(server).outcome == "pass"
-    assert ["temperature" in request for request in server.requests] == [True, False]
+    assert [name for name in ("temperature", "response_format") if name in server.requests[-1]] == kept
+
+
+@pytest.mark.parametrize("is_default", [False, True])
+def test_the_environments_headers_go_only_to_the_environments_endpoint(monkeypatch, is_default):
+    monkeypatch.setenv("OPENAI_ORG_ID", "private-org")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "private-project")
+    monkeypatch.setenv(
+        "OPENAI_CUSTOM_HEADERS", "X-Team: private-team\nAuthorization: private\nAccept: private"
+    )
+    with judge_server(scored(1)) as server:
+        if is_default:
+            monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        assert ask(server).outcome == "pass"
+    assert ("private" in server.requests[0]["headers"]) == is_default
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+def test_the_cache_is_its_owners_alone():
+    with judge_server(scored(1)) as server:
+        ask(server)
+    made = [client.CACHE.parent, client.CACHE, *client.CACHE.iterdir()]
+    assert [path.stat().st_mode & 0o777 for path in made] == [0o700, 0o700, 0o600]
 
 
 def test_a_silent_judge_times_out():
