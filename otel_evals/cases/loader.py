@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from otel_evals.cases.keys import ALIASES, SECTIONS, CaseKeys, EntryKeys, Shared
 from otel_evals.errors import CaseError
 from otel_evals.model.results import RuleInfo, Severity
 from otel_evals.rules.base import CaseContext, Rule
-from otel_evals.rules.registry import RULE_NAMES, rule_type
+from otel_evals.rules.registry import RULES
 from otel_evals.rules.values import nfc
 from otel_evals.yaml_source import Node, convert_struct, one_line, suggestion
 from otel_evals.yaml_source.converter import alternatives, as_boolean, file_fields
@@ -100,7 +101,7 @@ def _listed(node: Node) -> list[Node]:
 
 def _refuse_strangers(keys: dict[str, Node], valid: list[str], what: str) -> None:
     for key, node in keys.items():
-        if key in RULE_NAMES:
+        if key in RULES:
             raise node.error(f"the rule {key!r} must be an item of a section, such as `trajectory:`")
         if key not in valid:
             raise node.error(f"unknown key {key!r} in {what}. {suggestion(key, with_aliases(valid))}")
@@ -147,7 +148,7 @@ def _case(node: Node, defaults: dict[str, Node], folder: Path, also: tuple[str, 
 def _check(node: Node, severity: Severity, context: CaseContext) -> Check:
     keys = _keys(node, "a rule", "`no_loops: true` or `max_steps: 8`, with a space after the colon")
     name = _rule_name(node, keys)
-    kind = rule_type(name)
+    kind = RULES[name]
     _refuse_false(name, kind, keys[name])
     rule = convert_struct(node.holding(keys), kind, f"the rule {name}", also=_ENTRY_KEYS)
     entry = convert_struct(node.holding(keys), EntryKeys, name, also=list(keys))
@@ -163,15 +164,23 @@ def _check(node: Node, severity: Severity, context: CaseContext) -> Check:
 
 
 def _rule_name(node: Node, keys: dict[str, Node]) -> str:
-    names = [key for key in keys if key in RULE_NAMES]
+    names = [key for key in keys if key in RULES]
     if len(names) > 1:
         raise keys[names[1]].error(f"{names[0]} and {names[1]} are two rules: start each with its own dash")
     if names:
         return names[0]
     for key, item in keys.items():
         if key not in _ENTRY_KEYS:
-            raise item.error(f"unknown rule {key!r}. {suggestion(key, with_aliases(list(RULE_NAMES)))}")
+            raise item.error(f"unknown rule {key!r}. {_nearest_rules(key)}")
     raise node.error("this item names no rule. `severity` and `among` go beside a rule, with no dash")
+
+
+def _nearest_rules(name: str) -> str:
+    names, name = with_aliases(list(RULES)), name[:100].lower()
+    if likely := suggestion(name, names, choices=False):
+        return likely
+    nearest = get_close_matches(name, RULES, n=3, cutoff=0)
+    return f"The nearest are {', '.join(nearest)}. `otel-evals schema case` describes them all"
 
 
 def _refuse_false(name: str, kind: type[Rule], node: Node) -> None:

@@ -1,13 +1,13 @@
 """The JSON Schema of case files, for editors. The loader checks more, such as ranges and expressions."""
 
 from otel_evals.cases.keys import ALIASES, SECTIONS, CaseKeys, EntryKeys, SharedKeys, with_aliases
-from otel_evals.rules.registry import RULE_NAMES, rule_type
+from otel_evals.rules.registry import RULES
 from otel_evals.yaml_source.schema import Schema, SchemaBuilder, any_of, described
 
 
 def case_file_schema() -> Schema:
     builder = SchemaBuilder()
-    rules = {f"rule.{name}": _rule(builder, name) for name in RULE_NAMES}
+    rules = {f"rule.{name}": _rule(builder, name) for name in RULES}
     definitions = {
         "Case": described(CaseKeys.__doc__) | _with_sections(builder.of_fields(CaseKeys)),
         "Defaults": described(SharedKeys.__doc__) | _with_sections(builder.of_fields(SharedKeys)),
@@ -36,7 +36,7 @@ def _one_or_more(name: str) -> Schema:
 
 
 def _rule(builder: SchemaBuilder, name: str) -> Schema:
-    kind = rule_type(name)
+    kind = RULES[name]
     schema = builder.of_fields(kind)
     schema["properties"][name] |= described(kind.__doc__)
     schema["properties"] |= builder.of_fields(EntryKeys)["properties"]

@@ -1,45 +1,51 @@
-"""The table of rules. A family is imported when a case first names one of its rules."""
+"""The table of rules: each one's name in a case file, and its class."""
 
-from importlib import import_module
-
+from otel_evals.rules import custom
+from otel_evals.rules.answer import proxies, references, structure, wording
 from otel_evals.rules.base import Rule
+from otel_evals.rules.coding import changes, testing
+from otel_evals.rules.judge import rubric
+from otel_evals.rules.steps import budgets, calls, loops, pairs, sequence, spans
 
-_FAMILIES = {
-    "steps.calls": ("calls", "never_calls", "only_calls", "count"),
-    "steps.sequence": ("order", "exactly", "in_parallel"),
-    "steps.pairs": ("before", "followed_by", "never_followed_by"),
-    "steps.budgets": ("max_steps", "max_errors", "max_model_calls", "max_tokens", "max_seconds"),
-    "steps.loops": ("no_loops",),
-    "coding.testing": ("tests_before_concluding",),
-    "steps.spans": ("spans",),
-    "custom": ("python",),
-    "coding.changes": (
-        "output_is_diff",
-        "max_files_touched",
-        "touches_file",
-        "leaves_unchanged",
-        "lines_changed",
-    ),
-    "answer.structure": ("output_is_json", "json_schema"),
-    "answer.references": ("references_exist",),
-    "answer.wording": (
-        "contains",
-        "not_contains",
-        "matches",
-        "not_matches",
-        "not_empty",
-        "max_length",
-        "occurrences",
-    ),
-    "answer.proxies": ("steps", "words", "readability", "sentence_length", "repetition"),
-    "judge.rubric": ("rubric",),
+RULES: dict[str, type[Rule]] = {
+    "calls": calls.Calls,
+    "never_calls": calls.NeverCalls,
+    "only_calls": calls.OnlyCalls,
+    "count": calls.Count,
+    "order": sequence.Order,
+    "exactly": sequence.Exactly,
+    "in_parallel": sequence.InParallel,
+    "before": pairs.Before,
+    "followed_by": pairs.FollowedBy,
+    "never_followed_by": pairs.NeverFollowedBy,
+    "max_steps": budgets.MaxSteps,
+    "max_errors": budgets.MaxErrors,
+    "max_model_calls": budgets.MaxModelCalls,
+    "max_tokens": budgets.MaxTokens,
+    "max_seconds": budgets.MaxSeconds,
+    "no_loops": loops.NoLoops,
+    "tests_before_concluding": testing.TestsBeforeConcluding,
+    "spans": spans.Spans,
+    "python": custom.Python,
+    "output_is_diff": changes.OutputIsDiff,
+    "max_files_touched": changes.MaxFilesTouched,
+    "touches_file": changes.TouchesFile,
+    "leaves_unchanged": changes.LeavesUnchanged,
+    "lines_changed": changes.LinesChanged,
+    "output_is_json": structure.OutputIsJson,
+    "json_schema": structure.JsonSchema,
+    "references_exist": references.ReferencesExist,
+    "contains": wording.Contains,
+    "not_contains": wording.NotContains,
+    "matches": wording.Matches,
+    "not_matches": wording.NotMatches,
+    "not_empty": wording.NotEmpty,
+    "max_length": wording.MaxLength,
+    "occurrences": wording.Occurrences,
+    "steps": proxies.Steps,
+    "words": proxies.Words,
+    "readability": proxies.Readability,
+    "sentence_length": proxies.SentenceLength,
+    "repetition": proxies.Repetition,
+    "rubric": rubric.Rubric,
 }
-_FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in names}
-RULE_NAMES = tuple(_FAMILY_OF)
-
-
-def rule_type(name: str) -> type[Rule]:
-    """The class of a rule: `never_calls` is `NeverCalls` in its family's module."""
-    family = import_module(f"otel_evals.rules.{_FAMILY_OF[name]}")
-    found: type[Rule] = getattr(family, name.title().replace("_", ""))
-    return found

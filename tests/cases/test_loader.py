@@ -6,7 +6,7 @@ import pytest
 from otel_evals.cases import load_cases, parse_cases
 from otel_evals.errors import CaseError
 from otel_evals.evaluate import check_run
-from otel_evals.rules.registry import RULE_NAMES
+from otel_evals.rules.registry import RULES
 
 from support.steps import case_with, run_with, step
 
@@ -198,7 +198,7 @@ ODD_VALUES += [
 ]
 
 
-@pytest.mark.parametrize("name", RULE_NAMES)
+@pytest.mark.parametrize("name", RULES)
 def test_any_value_is_either_refused_or_can_be_checked(name):
     run = run_with("a", step("edit_file", arguments={"path": "a.py"}), output="{}", start=0, end=9)
     refused = 0

@@ -4,7 +4,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from otel_evals.cases.schema import case_file_schema
-from otel_evals.rules.registry import RULE_NAMES
+from otel_evals.rules.registry import RULES
 from otel_evals.yaml_source import parse
 
 from support.process import FIXTURES, ROOT
@@ -21,7 +21,7 @@ def errors(text):
 
 def test_it_is_a_valid_schema_that_describes_every_rule():
     Draft202012Validator.check_schema(SCHEMA)
-    for name in RULE_NAMES:
+    for name in RULES:
         assert SCHEMA["$defs"][f"rule.{name}"]["properties"][name]["description"]
     assert "must pass" in SCHEMA["$defs"]["Case"]["properties"]["min_pass_rate"]["description"]
 

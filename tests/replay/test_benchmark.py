@@ -5,7 +5,7 @@ import sys
 import pytest
 import yaml
 
-from otel_evals.rules.registry import RULE_NAMES
+from otel_evals.rules.registry import RULES
 
 from support.process import ROOT
 
@@ -26,4 +26,4 @@ def test_the_long_run_is_checked_against_every_rule_that_needs_no_model():
     used = {
         key for section in ("trajectory", "assertions", "proxy") for rule in case[section] for key in rule
     }
-    assert set(RULE_NAMES) - used == {"rubric"}
+    assert set(RULES) - used == {"rubric"}
