@@ -40,6 +40,7 @@ class Plan(Struct, eq=False):
     called: str | None
     vague_finish: bool = False
     runs_tools: bool = False
+    profile: str | None = None
     name: Getter | None = None
     call_id: Getter | None = None
     arguments: Getter | None = None
@@ -109,6 +110,7 @@ class _Shape:
         naming = re.compile(marker.naming) if marker.naming else None
         plan = Plan(marker.role, convention, rank, self.dialects, rootless, naming, marker.called)
         plan.vague_finish, plan.runs_tools = marker.vague_finish, marker.runs_tools
+        plan.profile = next((dialect.profile for dialect in self.dialects if dialect.profile), None)
         for field, present in sources.items():
             setattr(plan, field, _getter(field, present))
         if marker.failed:

@@ -107,6 +107,15 @@ class Dialect(Struct, frozen=True, kw_only=True, eq=False):
     common: Fields = field(default_factory=dict)
     settings: Mapping[Evidence, str] = field(default_factory=dict)
     """How a user makes this producer record each kind of evidence."""
+    switches: Mapping[str, str | Callable[[str], str]] = field(default_factory=dict)
+    """The environment variables that `run` sets for it. `{endpoint}` and `{protocol}` are filled in.
+
+    A function is given the user's own value, or "", and returns the one to set.
+    """
+    hindrances: tuple[str, ...] = ()
+    """The starts of the variables' names that `run` unsets, since they hide content or send it elsewhere."""
+    profile: str | None = None
+    """The coding agent that runs its tool calls, by its name in `coding.agents`."""
     rootless: bool = False
     """It sends no span that covers a whole run, so a last model reply marks the end."""
     omits_refusals: bool = False

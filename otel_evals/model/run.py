@@ -98,6 +98,8 @@ class Step(Struct, eq=False):
     """Some arguments may be missing or cut short; those present in a mapping are real."""
     partial_result: bool = False
     """The result was cut short."""
+    profile: str | None = None
+    """The agent whose habits apply: the one that its dialect names, or else the run's outermost."""
     turn: int = 1
     """The number of the turn that it belongs to."""
 

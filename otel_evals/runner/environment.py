@@ -1,17 +1,15 @@
 """The variables that make an agent send all of its telemetry to us, soon and with content."""
 
-import json
 from collections.abc import Mapping
 from typing import Literal
+
+from otel_evals.dialects.registry import BUILT_IN
 
 Protocol = Literal["http", "grpc"]
 
 ATTEMPT_VARIABLE = "OTEL_EVALS_ATTEMPT"
 
 _UNLIMITED = "100000"
-_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
-_OPENCODE = "OPENCODE_CONFIG_CONTENT"
-_CAPTURING = {"true", "span_only", "event_only", "span_and_event"}
 
 # Settings meant for another backend or another trace, and those that cut values short.
 _DROPPED = (
@@ -26,10 +24,9 @@ _DROPPED = (
     "OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT",
     "OTEL_LOGRECORD_ATTRIBUTE_VALUE_LENGTH_LIMIT",
     "OTEL_EVALS_INPUT",
-    "GEMINI_TELEMETRY_",
-    "OPENINFERENCE_HIDE_",
     "TRACEPARENT",
     "TRACESTATE",
+    *(start for dialect in BUILT_IN for start in dialect.hindrances),
 )
 
 _SETTINGS = {
@@ -53,55 +50,30 @@ _SETTINGS = {
     "OTEL_SPAN_LINK_COUNT_LIMIT": _UNLIMITED,
     "OTEL_EVENT_ATTRIBUTE_COUNT_LIMIT": _UNLIMITED,
     "OTEL_LOGRECORD_ATTRIBUTE_COUNT_LIMIT": _UNLIMITED,
-    # Content, for producers with switches of their own.
-    "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS": "true",
-    "HAYSTACK_CONTENT_TRACING_ENABLED": "true",
-    "TRACELOOP_TRACE_CONTENT": "true",
-    # Claude Code.
-    "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
-    "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA": "1",
-    "OTEL_LOG_ASSISTANT_RESPONSES": "1",
-    "OTEL_LOG_TOOL_CONTENT": "1",
-    "OTEL_LOG_TOOL_DETAILS": "1",
-    "OTEL_LOG_USER_PROMPTS": "1",
-    # Gemini CLI.
-    "GEMINI_TELEMETRY_ENABLED": "true",
-    "GEMINI_TELEMETRY_LOG_PROMPTS": "true",
-    "GEMINI_TELEMETRY_TARGET": "local",
-    "GEMINI_TELEMETRY_TRACES_ENABLED": "true",
 }
 
 
 def exporting_to(endpoint: str, protocol: Protocol, inherited: Mapping[str, str]) -> dict[str, str]:
     environment = {name: value for name, value in inherited.items() if not name.startswith(_DROPPED)}
-    # Instrumentations disagree on the word for "on", so the user's own stands.
-    if inherited.get(_CONTENT, "").lower() not in _CAPTURING:
-        environment[_CONTENT] = "SPAN_ONLY"
-    return (
-        environment | _SETTINGS | _exporter(endpoint, protocol) | _no_proxy(inherited) | _opencode(inherited)
-    )
+    for dialect in BUILT_IN:
+        for name, value in dialect.switches.items():
+            environment[name] = (
+                value(inherited.get(name, ""))
+                if callable(value)
+                else value.format(endpoint=endpoint, protocol=protocol)
+            )
+    return environment | _SETTINGS | _exporter(endpoint, protocol) | _no_proxy(inherited)
 
 
 def _exporter(endpoint: str, protocol: Protocol) -> dict[str, str]:
     """Each signal's own variables are set too: they win over the general ones in an agent's .env file."""
     name = "grpc" if protocol == "grpc" else "http/protobuf"
     settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL": name}
-    settings |= {"GEMINI_TELEMETRY_OTLP_ENDPOINT": endpoint, "GEMINI_TELEMETRY_OTLP_PROTOCOL": protocol}
     for signal in ("traces", "logs"):
         prefix = f"OTEL_EXPORTER_OTLP_{signal.upper()}"
         settings[f"{prefix}_ENDPOINT"] = endpoint if protocol == "grpc" else f"{endpoint}/v1/{signal}"
         settings[f"{prefix}_PROTOCOL"] = name
     return settings
-
-
-def _opencode(inherited: Mapping[str, str]) -> dict[str, str]:
-    """OpenCode lays this over its files. The user's own value may hold comments, and then stands as it is."""
-    try:
-        settings = json.loads(inherited.get(_OPENCODE) or "{}")
-        settings.setdefault("experimental", {})["openTelemetry"] = True
-    except (ValueError, AttributeError, TypeError):
-        return {}
-    return {_OPENCODE: json.dumps(settings)}
 
 
 def _no_proxy(inherited: Mapping[str, str]) -> dict[str, str]:

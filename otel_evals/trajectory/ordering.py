@@ -37,6 +37,7 @@ def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: l
             call.error,
             _NEVER_SEEN if call.status == "requested" else None,
         )
+        step.profile = (call.nodes[0].plan.profile if call.nodes else None) or agents[0]
         if call.name == UNNAMED_TOOL:
             step.doubt = "has no recorded name"
         if type(step.arguments) is Partial:

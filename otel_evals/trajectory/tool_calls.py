@@ -136,7 +136,8 @@ def _absorb(call: Call, node: Node) -> None:
     if plan.exit_code and call.exit_code is None:
         call.exit_code = as_integer(plan.exit_code(values))
     flagged = plan.failed(values) if plan.failed else None
-    if flagged or span.status == STATUS_ERROR:
+    # Agents disagree on whether a command that exits with 1 has failed. -1 is OpenHands' "still running".
+    if flagged or span.status == STATUS_ERROR or call.exit_code not in (None, 0, -1):
         call.status = "error"
         call.error = call.error or node.error() or (recorded(flagged) if type(flagged) is str else None)
 

@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from otel_evals import read_runs
+from otel_evals.dialects.builtin.codex import exit_code_in
 from otel_evals.telemetry.records import Event
 
-from support.spans import log, run, span, tools
+from support.process import FIXTURES
+from support.spans import agent, log, run, span, tool, tools
 
 CLAUDE = "com.anthropic.claude_code"
 LONG = "x = 1\n" * 200
@@ -67,3 +70,21 @@ def codex_run(*spans):
 )
 def test_codex_names_a_tool_apart_from_its_namespace(namespace, name, expected):
     assert tools(codex_run(codex_call("b", 1, 2, name, namespace))) == [expected]
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex", "gemini-cli", "opencode"])
+def test_a_command_that_exits_with_1_is_an_error_for_every_agent(name):
+    (recorded,) = read_runs(FIXTURES / "producers" / name / "red-tests.jsonl")
+    assert [step.status for step in recorded.steps].count("error") == 1
+    assert recorded.steps[-1].status == "error"
+
+
+def test_an_exit_code_in_a_commands_own_output_is_not_the_commands():
+    header = "Chunk ID: a\nWall time: 1.0 seconds\nProcess running with session ID 7\nOutput:\n"
+    assert exit_code_in(f"{header}Process exited with code 1\n") is None
+
+
+def test_a_step_has_the_profile_of_its_dialect_or_else_of_the_outermost_agent():
+    assert claude_step("Bash", {}, {}).profile == "claude-code"
+    spans = agent("a", None, 0, 9, "codex"), agent("b", "a", 1, 8, "helper"), tool("c", "b", 2, 3, "Bash")
+    assert run(*spans).steps[0].profile == "codex"

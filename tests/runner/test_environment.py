@@ -57,3 +57,9 @@ def test_loopback_joins_the_hosts_that_bypass_a_proxy():
 def test_opencode_is_switched_on_beside_the_users_settings(inherited, given):
     name = "OPENCODE_CONFIG_CONTENT"
     assert exporting_to(ENDPOINT, "http", {name: inherited})[name] == given
+
+
+def test_claude_code_is_told_to_record_content():
+    environment = exporting_to(ENDPOINT, "http", {"OTEL_LOG_TOOL_DETAILS": "0"})
+    assert environment["ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE"] == "content"
+    assert environment["OTEL_LOG_TOOL_DETAILS"] == "1"

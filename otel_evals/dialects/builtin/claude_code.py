@@ -1,4 +1,4 @@
-"""Claude Code. A call's whole arguments, and the answer, are only in its log records."""
+"""Reads Claude Code's telemetry. A call's whole arguments, and the answer, are only in its log records."""
 
 import re
 from typing import Any
@@ -15,7 +15,7 @@ _CACHE_KEYS = ("cache_read_tokens", "cache_creation_tokens")
 
 
 def _arguments(values: Attributes) -> Any:
-    """It shortens long values, and a shortened command must not be read as the whole one."""
+    """Returns the arguments without those that were shortened, which must not be read as whole."""
     value = parsed(values["tool_input"])
     if not isinstance(value, dict):
         return None
@@ -26,7 +26,7 @@ def _arguments(values: Attributes) -> Any:
 
 
 def _written(values: Attributes) -> Any:
-    """What `Write` wrote is shortened in its log record, but whole in its span up to 60 KB."""
+    """Returns what `Write` wrote. Its log record shortens that, but its span has up to 60 KB."""
     if decoded(values.get("tool_name")) != "Write" or "tool.output:content_truncated" in values:
         return None
     arguments = {key: decoded(values.get(f"tool.output:{key}")) for key in ("file_path", "content")}
@@ -34,12 +34,12 @@ def _written(values: Attributes) -> Any:
 
 
 def _output(text: Any) -> Any:
-    """It keeps the start of a command's output, and leaves no mark of the cut."""
+    """Returns a command's output. Only its length shows that the end was cut off."""
     return Partial(text) if isinstance(text, str) and len(text) == _LONGEST_OUTPUT else text
 
 
 def _input_tokens(values: Attributes) -> int:
-    """Anthropic's own count leaves cached tokens out."""
+    """Adds the cached tokens, which Anthropic's own count leaves out."""
     return sum(as_integer(values.get(key)) or 0 for key in ("input_tokens", *_CACHE_KEYS))
 
 
@@ -96,4 +96,14 @@ DIALECT = Dialect(
         "output": "set OTEL_LOG_ASSISTANT_RESPONSES=1 and OTEL_LOGS_EXPORTER=otlp",
         "end": "set CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1 and OTEL_TRACES_EXPORTER=otlp",
     },
+    switches={
+        "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
+        "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA": "1",
+        "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE": "content",
+        "OTEL_LOG_ASSISTANT_RESPONSES": "1",
+        "OTEL_LOG_TOOL_CONTENT": "1",
+        "OTEL_LOG_TOOL_DETAILS": "1",
+        "OTEL_LOG_USER_PROMPTS": "1",
+    },
+    profile=_NAME,
 )

@@ -1,4 +1,6 @@
-"""Codex. Its spans show the calls; only its log records hold their arguments and output."""
+"""Reads Codex's telemetry. Its spans show the calls, and only its logs hold arguments and output."""
+
+import re
 
 from otel_evals.dialects.messages import text_message
 from otel_evals.dialects.spec import Dialect, Marker, Source
@@ -9,10 +11,17 @@ _NAME = "codex"
 _LOGS = "set exporter, which sends the logs, under [otel] in config.toml"
 
 _READY = "codex.tool_result_ready:"
+_EXITED = re.compile(r"(?:Chunk ID: .*\nWall time: .*\nProcess exited with code|Exit code:) (-?\d{1,10})\n")
+
+
+def exit_code_in(output: object) -> int | None:
+    """Returns the exit code in the header of a command's output. Codex reports it nowhere else."""
+    match = _EXITED.match(output) if isinstance(output, str) else None
+    return int(match[1]) if match else None
 
 
 def _tool_name(prefix: str) -> Source:
-    """The span's own `tool_name` runs the namespace and the name together: `mcp__cirun_tests`."""
+    """Reads a tool's name. The span's `tool_name` runs it into its namespace: `mcp__cirun_tests`."""
 
     def read(values: Attributes) -> str | None:
         namespace, name = (
@@ -51,6 +60,7 @@ DIALECT = Dialect(
         "arguments": ("arguments",),
         "result": (Source("output", read=_output, whole=True),),
         "failed": (Source("success", read=is_false), Source("aborted", read=is_true)),
+        "exit_code": (Source("output", read=exit_code_in),),
     },
     model={
         "model": ("model",),
@@ -67,4 +77,5 @@ DIALECT = Dialect(
         "output": "set log_agent_responses = true under [otel] in config.toml",
         "end": "set trace_exporter under [otel] in config.toml",
     },
+    profile=_NAME,
 )

@@ -1,4 +1,4 @@
-"""Gemini CLI. Every model call and every batch of tool calls is a trace of its own."""
+"""Reads Gemini CLI's telemetry. Every model call and every batch of tool calls is a trace of its own."""
 
 import re
 from typing import Any
@@ -14,7 +14,7 @@ _OUTPUT_START = re.compile(r'"response":\{"output":("(?:[^"\\]|\\u[0-9a-fA-F]{4}
 
 
 def _result(value: Any) -> Any:
-    """A long attribute is cut off inside its JSON, but the tool's output comes early in it."""
+    """Returns the tool's output, also from the JSON of a long attribute that was cut off."""
     response = at(value, "response", "responseParts", 0, "functionResponse", "response")
     if response is not None:
         return only_value(response, "output", "error")
@@ -57,5 +57,15 @@ DIALECT = Dialect(
     agent={"prompt": (Source("prompt", read=lambda text: text_message(text, "user")),)},
     common={"conversation": ("gen_ai.conversation.id", "session.id")},
     settings=content_setting('set "traces": true and "logPrompts": true under "telemetry" in settings.json'),
+    switches={
+        "GEMINI_TELEMETRY_ENABLED": "true",
+        "GEMINI_TELEMETRY_LOG_PROMPTS": "true",
+        "GEMINI_TELEMETRY_OTLP_ENDPOINT": "{endpoint}",
+        "GEMINI_TELEMETRY_OTLP_PROTOCOL": "{protocol}",
+        "GEMINI_TELEMETRY_TARGET": "local",
+        "GEMINI_TELEMETRY_TRACES_ENABLED": "true",
+    },
+    hindrances=("GEMINI_TELEMETRY_",),
+    profile=_NAME,
     rootless=True,
 )

@@ -51,6 +51,12 @@ _REPLY = (
 _INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
 _OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
 
+
+def _capturing(own: str) -> str:
+    """Keeps the user's own word for "on", since instrumentations disagree on it."""
+    return own if own.lower() in ("true", "span_only", "event_only", "span_and_event") else "SPAN_ONLY"
+
+
 DIALECT = Dialect(
     name=NAME,
     signs=("gen_ai.",),
@@ -95,6 +101,7 @@ DIALECT = Dialect(
     },
     common={"agent": ("gen_ai.agent.name",), "conversation": ("gen_ai.conversation.id",)},
     settings=content_setting(_CAPTURE),
+    switches={"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": _capturing},
 )
 
 UNMARKED = Dialect(

@@ -43,4 +43,5 @@ DIALECT = Dialect(
         "offered": ("haystack.agent.tools",),
     },
     settings={**content_setting(_SWITCH), "tokens": _SWITCH},
+    switches={"HAYSTACK_CONTENT_TRACING_ENABLED": "true"},
 )

@@ -1,11 +1,25 @@
-"""OpenCode. It calls the Vercel AI SDK once a turn, and exits before its root span is sent."""
+"""Reads OpenCode's telemetry. It uses the Vercel AI SDK, and exits before its root span is sent."""
+
+import json
 
 from otel_evals.dialects.builtin.vercel import OPERATION
 from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
 from otel_evals.dialects.values import at
 
 _SWITCH = 'set "experimental": {"openTelemetry": true} in opencode.json'
+_NAME = "opencode"
 _RESULT = "ai.toolCall.result"
+
+
+def _with_telemetry(own: str) -> str:
+    """Adds the switch to the user's own settings. Settings with comments are left as they are."""
+    try:
+        settings = json.loads(own or "{}")
+        settings.setdefault("experimental", {})["openTelemetry"] = True
+    except (ValueError, AttributeError, TypeError):
+        return own
+    return json.dumps(settings)
+
 
 DIALECT = Dialect(
     name="OpenCode",
@@ -26,12 +40,14 @@ DIALECT = Dialect(
             Source("ai.prompt.messages", whole=True, read=lambda v: "ai.prompt.tools" not in v or None),
         ),
     },
-    common={"agent": (Source("session.id", read=lambda _: "opencode"),)},
+    common={"agent": (Source("session.id", read=lambda _: _NAME),)},
     settings={
         **content_setting(_SWITCH),
         "model_calls": _SWITCH,
         "tokens": _SWITCH,
         "end": f"set OTEL_BSP_SCHEDULE_DELAY=50, since it exits without flushing, and {_SWITCH}",
     },
+    switches={"OPENCODE_CONFIG_CONTENT": _with_telemetry},
+    profile=_NAME,
     rootless=True,
 )

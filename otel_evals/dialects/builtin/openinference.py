@@ -101,6 +101,7 @@ DIALECT = Dialect(
         "output_tokens": ("llm.token_count.completion",),
     },
     settings=content_setting("unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS"),
+    hindrances=("OPENINFERENCE_HIDE_",),
 )
 
 WHOLE_REQUESTS = Dialect(
@@ -115,4 +116,5 @@ CLAUDE_AGENT_SDK = Dialect(
     scopes=("openinference.instrumentation.claude_agent_sdk",),
     # Its count of output tokens is far too low. Empty text ends the search with no number.
     agent={"output_tokens": (Source("llm.token_count.completion", read=lambda _: ""),)},
+    profile="claude-code",
 )

@@ -66,4 +66,5 @@ DIALECT = Dialect(
         "answer": (Source(_OUTPUT, read=parsed),),
     },
     settings=content_setting("set TRACELOOP_TRACE_CONTENT=true"),
+    switches={"TRACELOOP_TRACE_CONTENT": "true"},
 )
