@@ -22,7 +22,7 @@ import zstandard
 with atheris.instrument_imports(include=["otel_evals"]):
     from otel_evals.errors import TraceError
     from otel_evals.telemetry import json_text
-    from otel_evals.telemetry.files.notes import Notes, describe
+    from otel_evals.telemetry.files.notes import Notes
     from otel_evals.telemetry.files.reader import END, read_records
     from otel_evals.telemetry.files.sources import Source
     from otel_evals.telemetry.files.splitting import cut_points
@@ -112,7 +112,7 @@ def fuzz_file(data: bytes) -> None:
         whole = list(read_records(source, notes))
     except TraceError:
         return
-    describe(notes.first)
+    notes.describe()
     for record in whole:
         (again,) = read_records(source, Notes(), [(record.start, record.stop)])
         assert spelled_out(again.batch) == spelled_out(record.batch)

@@ -50,7 +50,7 @@ def command(
     auditor = Auditor(chosen.cases, only=only, left_out=chosen.left_out if only is None else ())
     with Replay(traces, reading, jobs) as replay:
         audit = auditor.audit(replay.map(auditor.sight), replay.runs)
-        console.warn(replay.warnings)
+        console.warn(replay.remarks)
     console.write(of_document(audit) if output_format == "json" else _text(audit, console.layout()))
     sys.exit(EXIT_CODES[audit.verdict])
 

@@ -65,7 +65,7 @@ def _read(traces: Sequence[str], reading: Reading) -> list[Run]:
         return []
     with Replay(traces, reading, jobs=1) as replay:
         runs = replay.map(lambda run: run)
-        console.warn(replay.warnings)
+        console.warn(replay.remarks)
     if not runs:
         raise TraceError(f"{', '.join(traces)}: no agent run was found. `otel-evals show` says what is there")
     return runs

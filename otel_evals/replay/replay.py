@@ -16,15 +16,17 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from otel_evals.model.run import Run
+from otel_evals.model.text import printable
 from otel_evals.replay.first_pass import survey, survey_everything
 from otel_evals.replay.index import Index
 from otel_evals.replay.partition import Sizes, Task, plan
 from otel_evals.replay.pool import LocalPool, Pool, default_workers, tuned_for_churn
 from otel_evals.replay.second_pass import Bucket, cost_of, load, settle_from_files
 from otel_evals.replay.settling import Group, Job, Outcome, joined_groups
-from otel_evals.telemetry.files.notes import MAX_NOTES, Note, Notes, describe
+from otel_evals.telemetry.files.notes import MAX_NOTES, Notes
 from otel_evals.telemetry.files.sources import Found, Source, find_sources
 from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory import Reading, assemble, read_trace
@@ -81,6 +83,11 @@ class Replay:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
+    @property
+    def remarks(self) -> list[str]:
+        """The losses and then the warnings, as text, for a caller that makes no report."""
+        return [*_first_few([f"lost: {loss}" for loss in self.losses]), *self.warnings]
+
     def map(self, function: Callable[[Run], T]) -> list[T]:
         """One value a run, by start and id. The function may also be tried on parts of a run, in vain."""
         self._found = self._found or find_sources(self._traces, None if self._cluster else self._scratch)
@@ -91,10 +98,11 @@ class Replay:
             self._groups |= {group[0]: group for group in groups}
             self._settle_again(pool, outcome, groups, joined=True)
             self.left_out = self._left_out(pool, outcome)
-            warnings = [*pool.warnings, *_told(pool, notes), *_first(self._found.warnings)]
-        # A file's name need not be valid Unicode, but reports must be.
-        self.warnings = [warning.encode(errors="replace").decode() for warning in warnings]
-        self.losses = list(self._found.losses)
+            noted, lost = next(pool.map(_describe, [notes])) if notes.count or notes.lost else ([], [])
+            warnings = [*pool.warnings, *_first_few(noted, notes.count), *_first_few(self._found.warnings)]
+        self.warnings = list(map(_valid_unicode, warnings))
+        losses = [*self._found.losses, *lost, *map(_unread_trace, sorted(outcome.unread))]
+        self.losses = [replace(loss, where=_valid_unicode(loss.where)) for loss in losses]
         findings = outcome.findings
         for name in ("key", "run_id", "start"):  # One sort by all three would hold a tuple for each run.
             findings.sort(key=attrgetter(name))
@@ -177,15 +185,21 @@ def _plan(job: Job, order: tuple[list[Source], int]) -> list[Task]:
     return plan(*order, job.sizes)
 
 
-def _describe(_: Job, notes: list[Note]) -> list[str]:
-    return describe(notes)
+def _describe(_: Job, notes: Notes) -> tuple[list[str], list[Loss]]:
+    return notes.describe()
 
 
-def _told(pool: Pool, notes: Notes) -> list[str]:
-    return _first(next(pool.map(_describe, [notes.first])), notes.count) if notes.count else []
+def _valid_unicode(text: str) -> str:
+    """A file's name need not be valid Unicode, but reports must be."""
+    return text.encode(errors="replace").decode()
 
 
-def _first(warnings: list[str], count: int | None = None) -> list[str]:
+def _unread_trace(key: str) -> Loss:
+    message = "it shows no agent, but part of it could not be read"
+    return Loss("unreadable_span", f"trace {printable(key, 64)}", message)
+
+
+def _first_few(warnings: list[str], count: int | None = None) -> list[str]:
     more = (count or len(warnings)) - MAX_NOTES
     return (
         [*warnings[:MAX_NOTES], f"and {more:,} more warnings about the trace files"] if more > 0 else warnings

@@ -35,6 +35,8 @@ class Finding(Struct, gc=False):
 class Outcome(Struct):
     findings: list[Finding] = field(default_factory=list)
     without_agent: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+    """Traces that gave no run, though a span that could not be read might have."""
     links: dict[str, Sequence[str]] = field(default_factory=dict)
     """Traces that wait to be joined with others."""
 
@@ -51,17 +53,24 @@ class Outcome(Struct):
             self.findings.append(Finding(traces[0].key, run.start or 0, run.id, job.function(run)))
         if not runs:
             self.without_agent += [t.key for t, batch in zip(traces, batches, strict=True) if batch.spans]
+            self.unread += [t.key for t, batch in zip(traces, batches, strict=True) if _own_defects(batch)]
 
     def extend(self, other: "Outcome") -> None:
         self.findings += other.findings
         self.without_agent += other.without_agent
+        self.unread += other.unread
         self.links |= other.links
 
     def discard(self, keys: Collection[str]) -> None:
         if keys:
             self.findings = [finding for finding in self.findings if finding.key not in keys]
             self.without_agent = [key for key in self.without_agent if key not in keys]
+            self.unread = [key for key in self.unread if key not in keys]
             self.links = {key: links for key, links in self.links.items() if key not in keys}
+
+
+def _own_defects(batch: Batch) -> bool:
+    return any(not defect.stray for defect in batch.defects)
 
 
 def joined_groups(links: dict[str, Sequence[str]], seen: Container[str]) -> list[Group]:

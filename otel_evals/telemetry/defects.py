@@ -1,10 +1,10 @@
-"""Whose loss an unreadable span is."""
+"""Decides which traces get a gap for a span that cannot be read."""
 
 from otel_evals.telemetry.records import Batch, Defect
 
 
 def attribute_defects(batch: Batch) -> Batch:
-    """Charge a defect of unknown trace to every trace of its request: it may belong to any of them."""
+    """Charges a defect of unknown trace to every trace of its request: it may belong to any of them."""
     stray = next((defect for defect in batch.defects if not defect.trace_id), None)
     if stray is None:
         return batch
@@ -15,5 +15,5 @@ def attribute_defects(batch: Batch) -> Batch:
         others = sum(not defect.trace_id for defect in batch.defects) - 1
         message = f"{stray.message} (and {others} more)" if others else stray.message
         batch.defects = [defect for defect in batch.defects if defect.trace_id]
-        batch.defects += [Defect(trace_id, message) for trace_id in traces]
+        batch.defects += [Defect(trace_id, message, stray=True) for trace_id in traces]
     return batch

@@ -1,4 +1,4 @@
-"""What is refused, so that a damaged or hostile input cannot take all memory or time."""
+"""Sets the limits on input, so that a damaged or hostile input cannot take all memory or time."""
 
 MIB = 1 << 20
 
@@ -14,6 +14,9 @@ EXPANSION_ALLOWANCE = 256 * MIB
 
 MAX_NESTING = 100
 """Levels of lists and maps in one attribute value. A deeper value counts as not recorded."""
+
+MAX_DAMAGED_RECORDS = 1_000
+"""Damaged records of one file, after which the rest of it is given up."""
 
 MAX_IDLE_PIECES = 1_000_000
 """Lines or records in a row that hold no telemetry."""

@@ -1,4 +1,4 @@
-"""Spans and log records, whatever format they came in."""
+"""Defines spans and log records, whatever format they came in."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -96,6 +96,8 @@ class Defect(Struct, frozen=True, gc=False):
     trace_id: str
     """Empty when even that was unreadable."""
     message: str
+    stray: bool = False
+    """Its own trace is unknown, and `trace_id` is one of those that it came with."""
 
 
 class Batch(Struct):

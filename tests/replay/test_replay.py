@@ -170,9 +170,10 @@ def test_warnings_are_capped_and_name_the_same_lines_for_any_division(tmp_path):
     path.write_bytes(as_lines(requests)[:-20])
     whole = replayed(path)
     assert replayed(path, jobs=2, sizes=TINY) == whole
-    results, warnings, _ = whole
+    results, (loss, *warnings), _ = whole
+    assert loss.startswith(f"lost: {path}, line {len(requests)}: the file ends")
     assert warnings[0].startswith(f"{path}, line 11: span ")
-    assert warnings[20:] == [f"and {len(requests) - 30} more warnings about the trace files"]
+    assert warnings[20:] == [f"and {len(requests) - 31} more warnings about the trace files"]
     assert "malformed" in {gap.kind for result in results for gap in result[4]}
 
 
@@ -180,8 +181,9 @@ def test_the_first_damaged_line_is_reported_for_any_division(day):
     lines = day.read_bytes().splitlines(keepends=True)
     day.write_bytes(b"".join([*lines[:30], b"oops\n", *lines[30:40], b"again\n", *lines[40:]]))
     for options in ({}, {"jobs": 2, "sizes": TINY}):
-        with pytest.raises(TraceError, match="line 31: not valid JSON"):
-            replayed(day, **options)
+        results, (loss,), _ = replayed(day, **options)
+        assert results == in_memory([request(DAY)])
+        assert loss == f"lost: {day}, line 31: not valid JSON, in a file of OTLP records (2 times)"
 
 
 def test_with_no_run_at_all_the_names_that_were_seen_are_kept(tmp_path):
@@ -215,7 +217,7 @@ def test_skipped_files_do_not_push_damage_out_of_sight(tmp_path):
         (tmp_path / f"{number}.md").touch()
     path = write_traces(tmp_path / "z.jsonl", request(spans(["a"])), request(spans(["a"])))
     path.write_bytes(path.read_bytes()[:-9])
-    assert "half-written" in replayed(tmp_path)[1][0]
+    assert "z.jsonl, line 2" in replayed(tmp_path)[1][0]
 
 
 def test_the_share_of_a_killed_worker_is_done_again(day, tmp_path):

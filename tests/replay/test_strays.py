@@ -8,8 +8,18 @@ def test_a_span_with_no_trace_at_all_keeps_the_round_from_passing(tmp_path):
     (tmp_path / "case.yaml").write_text("case: c\ntrajectory: [never_calls: drop]\n")
     write_traces(tmp_path / "t.jsonl", request(spans(["read"])), request([{"name": "execute_tool drop"}]))
     report = otel_evals_json("check", "case.yaml", "t.jsonl", cwd=tmp_path)
-    assert report["summary"]["runs"] == {"pass": 1, "fail": 0, "inconclusive": 1}
-    assert report["cases"][0]["runs"][0]["id"].startswith("t.jsonl@")
+    assert report["verdict"] == "inconclusive"
+    assert [(loss["kind"], loss["where"]) for loss in report["losses"]] == [
+        ("unreadable_span", "t.jsonl, line 2")
+    ]
+
+
+def test_an_unreadable_span_may_be_the_agent_of_a_trace_that_shows_none(tmp_path):
+    (tmp_path / "case.yaml").write_text("case: c\ntrajectory: [never_calls: drop]\n")
+    server = {"traceId": "c" * 32, "spanId": "d" * 16, "name": "POST /chat"}
+    broken = server | {"spanId": "e" * 16, "endTimeUnixNano": "later"}
+    write_traces(tmp_path / "t.jsonl", request(spans(["read"])), request([server, broken]))
+    assert otel_evals_json("check", "case.yaml", "t.jsonl", cwd=tmp_path)["verdict"] == "inconclusive"
 
 
 def test_other_json_with_a_key_of_tempos_is_no_trace(tmp_path):

@@ -28,7 +28,7 @@ def summary(run):
 
 def replayed(*paths, function=summary, group_by=None, **options):
     with Replay(list(map(str, paths)), Reading(group_by=group_by), **options) as replay:
-        return replay.map(function), replay.warnings, replay.left_out
+        return replay.map(function), replay.remarks, replay.left_out
 
 
 def day_of_spans(seed, runs=40):

@@ -5,6 +5,7 @@ import json
 import lzma
 import os
 import random
+import re
 
 import fsspec
 import pytest
@@ -14,7 +15,7 @@ from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProces
 
 from otel_evals.errors import TraceError
 from otel_evals.telemetry.files import binary, content, reader, text
-from otel_evals.telemetry.files.notes import Notes, describe
+from otel_evals.telemetry.files.notes import Notes
 from otel_evals.telemetry.files.reader import read_records
 from otel_evals.telemetry.files.sources import find_sources
 from otel_evals.telemetry.files.splitting import cut_points
@@ -34,10 +35,13 @@ zstd = zstandard.compress
 
 
 def read(*paths):
-    """The names of the spans, and the warnings."""
+    """The names of the spans, and the warnings and losses."""
     found, notes = find_sources(list(map(str, paths)), None), Notes()
     records = [record for source in found.sources for record in read_records(source, notes)]
-    return [span.name for r in records for span in r.batch.spans], found.warnings + describe(notes.first)
+    warnings, losses = notes.describe()
+    return [span.name for r in records for span in r.batch.spans], found.warnings + warnings + [
+        f"LOST {loss}" for loss in found.losses + losses
+    ]
 
 
 @pytest.fixture
@@ -126,31 +130,33 @@ def test_lines_and_frames_can_be_split_at_every_record(saved, data):
     ],
     ids=["lines", "frames", "indented"],
 )
-def test_a_last_record_cut_anywhere_is_a_warning(saved, encode, place):
+def test_a_last_record_cut_anywhere_is_a_loss(saved, encode, place):
     whole, data = len(encode(REQUESTS[:2])), encode(REQUESTS)
     for end in [*range(whole + 1, whole + 30), *random.Random(1).sample(range(whole + 1, len(data) - 1), 60)]:
         names, (warning,) = read(saved(data[:end]))
         assert names == FIRST_TWO
-        assert warning.startswith(f"t, {place}")
-        assert "half-written" in warning
+        assert warning.startswith(f"LOST t, {place}")
 
 
 @pytest.mark.parametrize("tail", [b"\0" * 5000, b'{"resourceSpans":[{"res' + b"\0" * 50_000, b'{"resou\n'])
-def test_what_a_crash_leaves_at_the_end_is_a_warning(saved, tail):
-    assert read(saved(LINES + tail)) == (
-        NAMES,
-        ["t, line 4: the last record is half-written, and is left out"],
-    )
+def test_what_a_crash_leaves_at_the_end_is_a_loss(saved, tail):
+    names, (loss,) = read(saved(LINES + tail))
+    assert (names, loss.startswith("LOST t, line 4: ")) == (NAMES, True)
+
+
+def test_zeros_before_the_records_are_a_loss_and_the_records_are_read(saved):
+    names, (loss,) = read(saved(bytes(8192) + LINES))
+    assert (names, loss.startswith("LOST t, line 1: 8,192 bytes are zeros")) == (NAMES, True)
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, zstd])
 @pytest.mark.parametrize("kept", [12, -60])
-def test_a_cut_compressed_stream_is_a_warning(saved, compress, kept):
+def test_a_cut_compressed_stream_is_a_loss(saved, compress, kept):
     names, (warning,) = read(
         saved(compress(as_lines(REQUESTS[:2])) + compress(as_lines(REQUESTS[2:]))[:kept])
     )
     assert names == FIRST_TWO
-    assert "half-written" in warning
+    assert warning.startswith("LOST t, line 3")
 
 
 def with_second_line(line):
@@ -177,19 +183,80 @@ DAMAGED = {
 }
 
 
-@pytest.mark.parametrize("named", ["t", "."])
 @pytest.mark.parametrize(("data", "message"), DAMAGED.values(), ids=DAMAGED)
-def test_a_damaged_trace_file_is_an_error_with_its_place_even_in_a_folder(saved, data, message, named):
+def test_damage_is_a_loss_with_its_place_or_an_error_if_a_named_file_gives_nothing(saved, data, message):
     saved(data)
-    with pytest.raises(TraceError, match=message):
-        read(named)
+    names, (loss,) = read(".")
+    assert re.match(f"LOST ..{message}", loss)
+    if names:
+        assert read("t")[0] == names
+    else:
+        with pytest.raises(TraceError, match=message):
+            read("t")
+
+
+@pytest.mark.parametrize("name", ["cut line", "line cut after a bracket", "line with no beginning"])
+def test_the_records_after_a_damaged_line_are_read(saved, name):
+    assert read(saved(DAMAGED[name][0]))[0] == [span["name"] for span in WIRE_SPANS[0] + WIRE_SPANS[2]]
+
+
+STORE_FILE = "20260101T000000Z-0123abcd-000001.traces"
+
+
+@pytest.mark.parametrize(("data", "suffix"), [(LINES, "jsonl"), (FRAMES, "pb")], ids=["lines", "frames"])
+def test_the_unacknowledged_tail_of_our_own_store_is_no_loss(saved, data, suffix):
+    for kept in (1, 3, 4, 5, 6, 7, 300):
+        for whole, expected in ((data, NAMES), (b"", [])):
+            names, (warning,) = read(saved(whole + data[:kept], f"{STORE_FILE}.{suffix}"))
+            assert (names, "never acknowledged" in warning) == (expected, True)
+
+
+@pytest.mark.parametrize("record", [0, 2])
+def test_a_damaged_length_in_our_own_store_is_no_torn_tail(saved, record):
+    data = bytearray(FRAMES)
+    data[len(framed(map(as_protobuf, REQUESTS[:record])))] = 1
+    assert read(saved(data, f"{STORE_FILE}.pb"))[1][0].startswith("LOST")
+
+
+def message_of(size):
+    def padded(count):
+        return as_protobuf(request([WIRE_SPANS[0][0] | {"traceState": "x" * count}]))
+
+    return next(data for short in range(30) if len(data := padded(size - len(padded(0)) - short)) == size)
+
+
+# Lengths that spell the magic of a skippable zstd frame, of gzip, byte-order marks, a brace and a line feed.
+@pytest.mark.parametrize("size", [0x2A4D18, 0x1F8B, 0x1F8B08, 0xFEFF, 0xFFFE, 0x7B22, 0x7B00, 0x0A0A, 0x0A12])
+def test_no_length_is_taken_for_another_format(saved, size):
+    data = framed([message_of(size)])
+    for name in ("t", f"{STORE_FILE}.pb"):
+        assert read(saved(data, name)) == (NAMES[:1], [])
+
+
+def test_our_own_store_names_the_signal_of_its_protobuf(saved):
+    looks_like_a_log = as_protobuf(request([{"traceState": "x"}]))
+    assert "no span id" in read(saved(framed([looks_like_a_log]), f"{STORE_FILE}.pb"))[1][0]
+
+
+MISPLACED = {
+    "scopeSpans": LINES.replace(b"scopeSpans", b"ScopeSpans"),
+    "spans": LINES.replace(b'"spans"', b'"spanz"'),
+    "resourceSpans": LINES.replace(b"resourceSpans", b"resourceSpanz"),
+    "protobuf tag": as_protobuf(REQUESTS[0]) + b"\x1a" + as_protobuf(REQUESTS[1])[1:],
+}
+
+
+@pytest.mark.parametrize("data", MISPLACED.values(), ids=MISPLACED)
+def test_spans_under_an_unknown_key_are_a_loss(saved, data):
+    saved(data)
+    assert read(".")[1][0].startswith("LOST")
 
 
 @pytest.mark.parametrize("data", [LINES[:300], FRAMES[:300]], ids=["lines", "frames"])
 def test_a_writer_killed_in_its_first_record_spoils_no_folder(saved, data):
     saved(LINES, "store/1")
     names, (warning,) = read(os.path.dirname(saved(data, "store/2")))
-    assert (names, "half-written" in warning) == (NAMES, True)
+    assert (names, warning.startswith("LOST")) == (NAMES, True)
     with pytest.raises(TraceError, match="ends in the middle"):
         read("store/2")
 
@@ -202,7 +269,45 @@ NOT_TRACES = {
     "image": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)),
     "compressed text": gzip.compress(b"a,b\n1,2\n"),
     "deep brackets": b"[" * 200_000,
+    "prose on tracing": b"Look up the trace_id and the span_id in Jaeger.\n",
 }
+IDS = b'"trace_id": "5b8efff798038103d269b633813fc60c", "span_id": "eee19b7ec3c1b174"'
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:aa\nsize 5120\n"
+IN_A_FOLDER = {
+    "t.json": (b"<html>502 Bad Gateway</html>", "not a trace file"),
+    "t.jsonl": (LFS_POINTER, "git lfs pull"),
+    "t.jsonl.1": (b"\x1f", "not a trace file"),
+    "t.pb": (bytes(100), "zeros"),
+    "traces.parquet": (b"PAR1\x15\0\x15\x04PAR1", "not a trace file"),
+    "artifact.zip": (b"PK\3\4\0", "Unpack it"),
+    "download": (lzma.compress(LINES), "Unpack it"),
+    "cut.gz": (gzip.compress(LINES)[:12], "ends in the middle"),
+    "export.csv": (b"TraceId,SpanId\n5b8efff798038103d269b633813fc60c,eee19b7ec3c1b174\n", "ids of spans"),
+    "vendor.json": (b'{"rows": [{%s}]}' % IDS.replace(b"_id", b".id"), "ids of spans"),
+    "headless": (b"\x0b" + as_protobuf(DOCUMENT)[1:] + b"\0", "ids of spans|not a trace file"),
+    "meta.json": (b'{"day": 3}', None),
+    "numbers.json": (b"[1,\n 2]", None),
+    "words.jsonl": (b'"a"\n"b"\n', None),
+    "report.json": (b'{"version": 1, "verdict": "pass", %s}' % IDS, None),
+    "traces.txt": (b"Recorded on Monday.", None),
+    "trace.png": (NOT_TRACES["image"], None),
+    "logo.psd": (LFS_POINTER, None),
+}
+
+
+@pytest.mark.parametrize("name", IN_A_FOLDER)
+def test_an_unread_file_in_a_folder_is_a_loss_unless_it_is_plainly_of_another_kind(saved, name):
+    data, reason = IN_A_FOLDER[name]
+    saved(data, name)
+    (remark,) = read(".")[1]
+    assert re.match(f"LOST .*({reason})" if reason else ".*: skipped, not a trace file", remark)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
+def test_a_broken_link_that_is_named_like_a_trace_is_a_loss(saved):
+    saved(LINES)
+    os.symlink("absent", "day.jsonl")
+    assert "broken link" in read(".")[1][0]
 
 
 @pytest.mark.parametrize("data", NOT_TRACES.values(), ids=NOT_TRACES)
@@ -256,14 +361,19 @@ def test_other_json_and_malformed_spans_are_warned_about_with_their_lines(saved)
     data = LINES + b'{"level": "info"}\n' + as_lines([request([{"spanId": "ab"}])])
     assert read(saved(data))[1] == [
         "t, line 4: skipped JSON that is not telemetry",
-        "t, line 5: span ab could not be read: it has no trace id",
+        "LOST t, line 5: span ab could not be read: it has no trace id",
     ]
 
 
-def test_a_file_saved_in_a_code_page_is_read_with_a_warning(saved):
+def test_a_file_saved_in_a_code_page_is_read_with_a_loss(saved):
     names, warnings = read(saved(UNESCAPED.encode("cp1252")))
     assert len(names) == len(NAMES)
-    assert warnings[0].startswith("t, line 1: text that is not UTF-8")
+    assert warnings[0].startswith("LOST t, line 1: text that is not UTF-8")
+
+
+def test_a_character_that_an_sdk_cut_in_two_is_no_loss(saved):
+    (warning,) = read(saved(LINES.replace(b'"done', b'"caf', 1).replace(b'"ok"', b'"caf\xc3"', 1)))[1]
+    assert warning.startswith("t, line 1: a character")
 
 
 def console_output(*prints):
@@ -299,8 +409,8 @@ def test_console_spans_are_found_among_a_programs_other_output(saved, encoding):
     ],
 )
 def test_a_spoilt_console_span_is_never_taken_for_other_output(saved, spoil):
-    with pytest.raises(TraceError, match=r"t, line \d+.*not valid JSON"):
-        read(saved(spoil(console_output("", "", "")).encode()))
+    saved(spoil(console_output("", "", "")).encode())
+    assert re.match(r"LOST ..t, line \d+.*not valid JSON", read(".")[1][0])
 
 
 def test_urls_name_files_folders_and_globs():
@@ -342,7 +452,7 @@ def test_wide_text_may_be_cut_off_within_a_character(saved, encoding):
     for cut in range(41, 81):
         names, (warning,) = read(saved(UNESCAPED.encode(encoding)[:-cut]))
         assert names == FIRST_TWO
-        assert "half-written" in warning
+        assert warning.startswith("LOST")
 
 
 def test_an_array_that_begins_with_null_is_not_passed_over(saved):

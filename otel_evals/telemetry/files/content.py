@@ -1,4 +1,4 @@
-"""A file's content, whatever its compression and text encoding, and which framing it has."""
+"""Gives a file's content, whatever its compression and text encoding, and tells its framing."""
 
 import codecs
 import io
@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO, Literal
 
 from otel_evals.telemetry.files.compression import ZSTD_MAGIC, decompressor_for
-from otel_evals.telemetry.files.problems import DamageError, record_too_large
+from otel_evals.telemetry.files.ledger import STORE_FILE_NAME
+from otel_evals.telemetry.files.problems import CutOffError, DamageError, LimitError, record_too_large
+from otel_evals.telemetry.files.sources import Source
 from otel_evals.telemetry.limits import EXPANSION_ALLOWANCE, MAX_EXPANSION, MAX_RECORD_BYTES, MIB
 
 Framing = Literal["text", "frames", "message", "binary"]
@@ -39,19 +41,28 @@ class _Chunks(io.RawIOBase):
 class Content:
     """A cursor that can look ahead and only moves forward."""
 
-    def __init__(self, file: BinaryIO, size: int) -> None:
+    def __init__(self, file: BinaryIO, source: Source) -> None:
         self.offset = 0
         self.plain = True
         """Offsets are those of the file itself."""
-        self.ends_early = False
-        """The compressed stream was cut off."""
+        self.damage: DamageError | None = None
+        """Why decompression stopped before the end of the file."""
+        self.signal: Literal["traces", "logs"] | None = None
+        """What the records hold, if the file's name says so."""
+        self.holds_json_lines = ".jsonl" in source.name or ".ndjson" in source.name
         self._stream = file
         self._buffer = b""
         self._used = 0
         if decompress := decompressor_for(self.peek(4)):
             file.seek(0)
-            self._read_from(self._bounded(decompress(file), EXPANSION_ALLOWANCE + MAX_EXPANSION * size))
-        self.framing = self._framing()
+            limit = EXPANSION_ALLOWANCE + MAX_EXPANSION * source.size
+            self._read_from(self._bounded(decompress(file), limit))
+        # Nothing is guessed about our own store's files, whatever a request in them looks like.
+        if source.acknowledged is not None and (stored := STORE_FILE_NAME.search(source.location)):
+            self.signal = "logs" if stored[2] == "logs" else "traces"
+            self.framing: Framing = "frames" if stored[3] == "pb" else "text"
+        else:
+            self.framing = self._framing()
 
     def _read_from(self, chunks: Iterator[bytes]) -> None:
         self._stream = io.BufferedReader(_Chunks(chunks), MIB // 4)
@@ -66,12 +77,13 @@ class Content:
                     reason = (
                         f"it expands past the limit of {MAX_EXPANSION} times its size. Decompress it first"
                     )
-                    raise DamageError(0, reason)
+                    self.damage = LimitError(0, reason)
+                    return
                 yield chunk
         except EOFError:
-            self.ends_early = True
+            self.damage = CutOffError(total, half_written=False)
         except ValueError as error:
-            raise DamageError(total, str(error)) from None
+            self.damage = DamageError(total, str(error))
 
     def _framing(self) -> Framing:
         head = self.peek(_HEAD_BYTES)
@@ -79,6 +91,8 @@ class Content:
             return "frames"
         if _MESSAGE.match(head):
             return "message"
+        if head.startswith(bytes(8)):  # Rotating a log under its writer leaves zeros before the text.
+            return "text"
         encoding = json.detect_encoding(head)
         if not encoding.startswith("utf-8"):  # Windows PowerShell redirects output as UTF-16.
             decoder = codecs.getincrementaldecoder(encoding)(errors="replace")

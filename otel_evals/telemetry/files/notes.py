@@ -1,8 +1,8 @@
-"""Remarks on places in files."""
+"""Collects the notes and losses of reading files, and words their positions."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import groupby
 
 from msgspec import Struct, field
 
@@ -10,38 +10,60 @@ from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.problems import DamageError
 from otel_evals.telemetry.files.sources import Source
 from otel_evals.telemetry.limits import MIB
+from otel_evals.telemetry.losses import Loss
 
 MAX_NOTES = 20
 
 
 class Note(Struct, frozen=True, gc=False):
+    """A remark on a file, or on an offset in its content."""
+
     source: Source
     offset: int | None
     text: str
 
+    def __str__(self) -> str:
+        return f"{_positions([self])[self]}: {self.text}"
+
 
 class Notes(Struct):
-    """The first few notes, and how many there were."""
+    """The first few notes and their number, and the first loss of each kind in each file with theirs."""
 
     first: list[Note] = field(default_factory=list)
     count: int = 0
+    lost: dict[tuple[str, str], tuple[Note, int]] = field(default_factory=dict)
 
     def add(self, note: Note) -> None:
         self.extend(Notes([note], 1))
 
+    def add_loss(self, kind: str, note: Note, times: int = 1) -> None:
+        first, before = self.lost.get((note.source.location, kind), (note, 0))
+        self.lost[note.source.location, kind] = first, before + times
+
     def extend(self, other: "Notes") -> None:
         self.first += other.first[: MAX_NOTES - len(self.first)]
         self.count += other.count
+        for (_, kind), (note, times) in other.lost.items():
+            self.add_loss(kind, note, times)
+
+    def describe(self) -> tuple[list[str], list[Loss]]:
+        """Returns the notes as text, and the losses. This reads the files again, to count their lines."""
+        positions = _positions([*self.first, *(note for note, _ in self.lost.values())])
+        warnings = [f"{positions[note]}: {note.text}" for note in self.first]
+        losses = [Loss(kind, positions[n], n.text, times) for (_, kind), (n, times) in self.lost.items()]
+        return warnings, losses
 
 
-def describe(notes: Sequence[Note]) -> list[str]:
+def _positions(notes: Iterable[Note]) -> dict[Note, str]:
     """Lines are counted only now, since a worker that starts mid-file cannot know them."""
-    lines = []
-    for source, neighbours in groupby(notes, key=lambda note: note.source):
-        here = list(neighbours)
+    by_source = defaultdict(list)
+    for note in notes:
+        by_source[note.source].append(note)
+    positions: dict[Note, str] = {}
+    for source, here in by_source.items():
         places = _places(source, sorted({note.offset for note in here if note.offset is not None}))
-        lines += [f"{source.name}{places.get(note.offset, '')}: {note.text}" for note in here]
-    return lines
+        positions |= {note: source.name + places.get(note.offset, "") for note in here}
+    return positions
 
 
 def _places(source: Source, offsets: list[int]) -> dict[int | None, str]:
@@ -49,7 +71,7 @@ def _places(source: Source, offsets: list[int]) -> dict[int | None, str]:
     if not offsets:
         return places
     with suppress(DamageError, OSError), source.open() as file:
-        content = Content(file, source.size)
+        content = Content(file, source)
         line, line_start = 1, 0
         for offset in offsets if content.framing == "text" else ():
             while chunk := content.peek(min(MIB, offset - content.offset)):

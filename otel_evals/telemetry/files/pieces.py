@@ -1,4 +1,4 @@
-"""What the readers of each framing yield, and how one JSON value becomes telemetry."""
+"""Defines the pieces that a file is read in, and turns one JSON value into a piece."""
 
 import re
 from typing import Any, Literal
@@ -7,14 +7,18 @@ import msgspec
 from msgspec import Raw, Struct
 
 from otel_evals.telemetry import json_text
-from otel_evals.telemetry.defects import attribute_defects
+from otel_evals.telemetry.files.evidence import looks_like_a_span
 from otel_evals.telemetry.formats import otlp_json, otlp_json_typed
 from otel_evals.telemetry.records import Batch
 
-Kind = Literal["otlp", "foreign", "other_json", "other_text", "blank"]
+PieceKind = Literal["otlp", "foreign", "unknown_span", "other_json", "other_text", "blank"]
+EncodingState = Literal["sound", "cut_character", "garbled"]
 
 OTLP_START = re.compile(rb'\{\s*"resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)"')
 _OTLP_ARRAY_START = re.compile(rb"\s*\[\s*" + OTLP_START.pattern)
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
+# SDKs that shorten a value by bytes leave the start of a character at its end.
+_CUT_CHARACTER = re.compile('[\udcc2-\udcf4][\udc80-\udcbf]{0,2}(?="|\\.\\.\\.|…)')
 
 
 class Piece(Struct, gc=False):
@@ -22,12 +26,12 @@ class Piece(Struct, gc=False):
 
     start: int
     stop: int
-    kind: Kind
+    kind: PieceKind
     batch: Batch | None = None
     size: int = 0
     """Of the batch, in bytes and uncompressed."""
-    garbled: bool = False
-    """Some of its bytes were not UTF-8."""
+    encoding: EncodingState = "sound"
+    """Whether all of its bytes were UTF-8."""
 
 
 def read_json(data: bytes, start: int, stop: int) -> Piece:
@@ -36,8 +40,16 @@ def read_json(data: bytes, start: int, stop: int) -> Piece:
     if batch is not None and (batch.spans or batch.logs):
         return Piece(start, stop, "otlp", batch, len(data))
     kind, batch = _read_document(json_text.parse(data))
-    garbled = not data.isascii() and data.decode(errors="ignore").encode() != data
-    return Piece(start, stop, kind, batch, len(data), garbled)
+    if batch is None:
+        return Piece(start, stop, "unknown_span" if looks_like_a_span(data) else kind)
+    return Piece(start, stop, kind, batch, len(data), _encoding_state(data))
+
+
+def _encoding_state(data: bytes) -> EncodingState:
+    text = "" if data.isascii() else data.decode(errors="surrogateescape")
+    if not _BAD_BYTE.search(text):
+        return "sound"
+    return "garbled" if _BAD_BYTE.search(_CUT_CHARACTER.sub("", text)) else "cut_character"
 
 
 def _usual_otlp(data: bytes) -> Batch | None:
@@ -55,7 +67,7 @@ def _usual_otlp(data: bytes) -> Batch | None:
     return whole
 
 
-def _read_document(document: Any) -> tuple[Kind, Batch | None]:
+def _read_document(document: Any) -> tuple[PieceKind, Batch | None]:
     if not isinstance(document, dict | list):
         return "other_json", None
     requests = document if isinstance(document, list) else [document]
@@ -68,4 +80,4 @@ def _read_document(document: Any) -> tuple[Kind, Batch | None]:
     from otel_evals.telemetry.formats import registry
 
     batch = registry.read(document)
-    return ("other_json", None) if batch is None else ("foreign", attribute_defects(batch))
+    return ("other_json", None) if batch is None else ("foreign", batch)

@@ -1,4 +1,8 @@
-"""The records of a file, and what becomes of whatever else is in it."""
+"""Reads the records of a file, and accounts for every byte that is in none of them.
+
+Bytes that were not read are a loss, unless they are plainly something else: a program's other output, JSON
+of another kind, or the tail of one of our own store's files that was never acknowledged.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -7,13 +11,14 @@ from msgspec import Struct
 from otel_evals.errors import TraceError
 from otel_evals.telemetry.files.binary import read_frames, read_message
 from otel_evals.telemetry.files.content import Content
-from otel_evals.telemetry.files.notes import Note, Notes, describe
+from otel_evals.telemetry.files.evidence import NO_TRACE, why_lost
+from otel_evals.telemetry.files.notes import Note, Notes
 from otel_evals.telemetry.files.pieces import Piece
-from otel_evals.telemetry.files.problems import CutOffError, DamageError, UnrecognisedError
+from otel_evals.telemetry.files.problems import CutOffError, DamageError, LimitError
 from otel_evals.telemetry.files.sources import Source, unreadable
 from otel_evals.telemetry.files.text import read_text
-from otel_evals.telemetry.limits import MAX_IDLE_PIECES
-from otel_evals.telemetry.records import Batch, Defect
+from otel_evals.telemetry.limits import MAX_DAMAGED_RECORDS, MAX_IDLE_PIECES
+from otel_evals.telemetry.records import Batch
 
 END = 1 << 62
 """An offset past the end of any content."""
@@ -24,13 +29,13 @@ WHOLE: Sequence[Range] = ((0, END),)
 Reached = Callable[[int], None]
 """Is told how far reading has come, in bytes as stored."""
 
-_NO_TRACE = "not a trace file: found neither OTLP nor any other known format"
-_ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.zst", ".7z", ".xz", ".bz2", ".lz4")
-_PACKED = "an archive, or a compression other than gzip and zstd. Unpack it if it holds traces"
-_GARBLED = "text that is not UTF-8 was read as U+FFFD. If accents are affected, save the file as UTF-8"
+_CUT_CHARACTER = "a character that is not UTF-8 ends a text, and was read as U+FFFD"
+_GARBLED = "text that is not UTF-8 could not be read. Save the file as UTF-8"
 
 
 class Record(Struct, gc=False):
+    """The telemetry between two offsets of a file."""
+
     start: int
     stop: int
     size: int
@@ -40,21 +45,25 @@ class Record(Struct, gc=False):
 def read_records(
     source: Source, notes: Notes, ranges: Sequence[Range] = WHOLE, reached: Reached | None = None
 ) -> Iterator[Record]:
-    """The records that begin within `ranges`, which ascend and each begin at a record or at 0."""
-    reader = _Reader(source, notes, from_start=ranges[0][0] == 0)
+    """Yields the records that begin within `ranges`, which ascend and each begin at a record or at 0.
+
+    All else goes to `notes`. Raises TraceError for a file that the user named and that gives nothing.
+    """
+    reader = _Reader(source, notes, whole=tuple(ranges[0]) == WHOLE[0])
     try:
         with source.open() as file:
-            for record in reader.read(Content(file, source.size), ranges):
+            for record in reader.read(Content(file, source), ranges):
                 yield record
                 if reached:
                     reached(file.tell())
-    except DamageError as damage:
-        reader.stop_at(damage)
+        reader.finish()
     except OSError as error:
-        raise unreadable(source.name, error) from None
+        if not source.in_folder:
+            raise unreadable(source.name, error) from None
+        notes.add_loss("unreadable_file", Note(source, None, f"cannot be read: {error.strerror or error}"))
 
 
-def _pieces(content: Content, ranges: Sequence[Range]) -> Iterator[Piece]:
+def _pieces(content: Content, ranges: Sequence[Range]) -> Iterator[Piece | DamageError]:
     for start, stop in ranges:
         content.advance(max(0, start - content.offset))
         if content.framing == "text":
@@ -62,88 +71,123 @@ def _pieces(content: Content, ranges: Sequence[Range]) -> Iterator[Piece]:
         elif content.framing == "frames":
             yield from read_frames(content, stop)
         elif content.framing == "message":
-            yield from read_message(content)
+            yield read_message(content)
 
 
 class _Reader:
-    """OTLP files hold nothing but JSON, so other text in one is damage. Console output may hold anything."""
+    """Keeps what was not read until the end, when it is known what kind of file this is."""
 
-    def __init__(self, source: Source, notes: Notes, *, from_start: bool) -> None:
+    def __init__(self, source: Source, notes: Notes, *, whole: bool) -> None:
         self.source = source
         self.notes = notes
-        self.is_trace = not from_start
+        self.is_trace = not whole or source.acknowledged is not None  # Only trace files are split.
         self.is_otlp = False
-        self.first_other: dict[str, int] = {}
+        self.is_binary = False
+        self.damage: list[DamageError] = []
+        self.others: dict[str, tuple[int, int]] = {}
+        """For each kind of piece without telemetry, the offset of the first and their number."""
 
     def read(self, content: Content, ranges: Sequence[Range]) -> Iterator[Record]:
+        self.is_binary = content.framing == "binary"
+        try:
+            yield from self._records(_pieces(content, ranges))
+        except DamageError as damage:
+            if not (content.damage and isinstance(damage, CutOffError)):
+                self.damage.append(damage)
+        if content.damage:
+            self.damage.append(content.damage)
+
+    def _records(self, pieces: Iterator[Piece | DamageError]) -> Iterator[Record]:
         idle = 0
-        for piece in _pieces(content, ranges):
-            batch = piece.batch
-            self._classify(piece)
-            if batch is not None and (batch.spans or batch.logs or batch.defects):
-                idle = 0
-                yield Record(
-                    piece.start, piece.stop, piece.size, self._with_defects_noted(batch, piece.start)
-                )
-            elif batch is None and (idle := idle + 1) > MAX_IDLE_PIECES:
-                raise UnrecognisedError(
-                    piece.start, f"no telemetry in {MAX_IDLE_PIECES:,} lines or records in a row"
-                )
-        if content.ends_early and not content.peek(1):
-            raise CutOffError(content.offset)
-        if self.is_trace:
+        for piece in pieces:
+            if isinstance(piece, DamageError):
+                self.damage.append(piece)
+                if len(self.damage) >= MAX_DAMAGED_RECORDS:
+                    reason = f"the rest was not read, after {MAX_DAMAGED_RECORDS:,} damaged records"
+                    raise DamageError(piece.offset, reason, telemetry=piece.telemetry)
+            elif (batch := piece.batch) is not None:
+                self._note_flaws(piece, batch)
+                if batch.spans or batch.logs or batch.defects:
+                    idle = 0
+                    yield Record(piece.start, piece.stop, piece.size, batch)
+            else:
+                first, times = self.others.get(piece.kind, (piece.start, 0))
+                self.others[piece.kind] = first, times + 1
+                if (idle := idle + 1) > MAX_IDLE_PIECES:
+                    reason = f"no telemetry in {MAX_IDLE_PIECES:,} lines or records in a row"
+                    raise LimitError(piece.start, reason, telemetry=False)
+
+    def _note_flaws(self, piece: Piece, batch: Batch) -> None:
+        self.is_trace = True
+        self.is_otlp = self.is_otlp or piece.kind == "otlp"
+        if piece.encoding == "garbled":
+            self.notes.add_loss("garbled_text", Note(self.source, piece.start, _GARBLED))
+        elif piece.encoding == "cut_character":
+            self.notes.add(Note(self.source, piece.start, _CUT_CHARACTER))
+        if not batch.defects:
             return
-        if self.source.name.lower().endswith(_ARCHIVES):
-            self._pass_over(Note(self.source, None, _PACKED), _PACKED)
-        elif content.framing == "binary" or self.first_other:
-            self._pass_over(Note(self.source, min(self.first_other.values(), default=None), _NO_TRACE))
+        for message, stray in dict.fromkeys((d.message, d.stray or not d.trace_id) for d in batch.defects):
+            if stray:  # With no trace id, it may have been a run of its own.
+                self.notes.add_loss("unreadable_span", Note(self.source, piece.start, message))
+            else:
+                self.notes.add(Note(self.source, piece.start, message))
+
+    def finish(self) -> None:
+        self.others.pop("blank", None)
+        if not self.source.in_folder:
+            for damage in self.damage:
+                if isinstance(damage, LimitError):
+                    raise TraceError(str(self._note_of(damage)))
+        if self.is_trace:
+            self._account_for_the_rest()
+        elif self.damage or self.others or self.is_binary:
+            self._account_for_the_file()
         else:
             self.notes.add(Note(self.source, None, "the file is empty"))
 
-    def _classify(self, piece: Piece) -> None:
-        if piece.batch is not None:
-            self.is_trace = True
-            if piece.garbled:
-                self.notes.add(Note(self.source, piece.start, _GARBLED))
-        if piece.kind == "otlp" and not self.is_otlp:
-            self.is_otlp = True
-            if "other_json" in self.first_other:
-                self._note_other_json(self.first_other["other_json"])
-        elif piece.kind in ("other_json", "other_text"):
-            self.first_other.setdefault(piece.kind, piece.start)
-            if self.is_otlp and piece.kind == "other_json":
-                self._note_other_json(piece.start)
-        if self.is_otlp and "other_text" in self.first_other:
-            raise DamageError(self.first_other["other_text"], "not valid JSON, in a file of OTLP records")
+    def _account_for_the_rest(self) -> None:
+        """OTLP files hold nothing but JSON, so other text in one is damage. Console output holds anything."""
+        for damage in self.damage:
+            if self._was_never_acknowledged(damage):
+                text = "the last record is half-written. It was never acknowledged, and is left out"
+                self.notes.add(Note(self.source, damage.offset, text))
+            else:
+                self.notes.add_loss(damage.kind, self._note_of(damage))
+        only_json = self.is_otlp or self.source.acknowledged is not None
+        for kind, (offset, times) in self.others.items():
+            if kind == "unknown_span":
+                text = "this JSON holds the ids of a span, but is in no known format"
+                self.notes.add_loss("unreadable_span", Note(self.source, offset, text), times)
+            elif only_json and kind == "other_text":
+                text = "not valid JSON, in a file of OTLP records"
+                self.notes.add_loss(DamageError.kind, Note(self.source, offset, text), times)
+            elif only_json:
+                self.notes.add(Note(self.source, offset, "skipped JSON that is not telemetry"))
 
-    def _note_other_json(self, offset: int) -> None:
-        self.notes.add(Note(self.source, offset, "skipped JSON that is not telemetry"))
+    def _was_never_acknowledged(self, damage: DamageError) -> bool:
+        acknowledged = self.source.acknowledged
+        half_written = isinstance(damage, CutOffError) and damage.half_written
+        return half_written and acknowledged is not None and damage.offset >= acknowledged
 
-    def _with_defects_noted(self, batch: Batch, offset: int) -> Batch:
-        if batch.defects:
-            for message in dict.fromkeys(defect.message for defect in batch.defects):
-                self.notes.add(Note(self.source, offset, message))
-            # What names no trace stands as a run of its own, which can never pass.
-            unknown = f"{self.source.name}@{offset}"
-            batch.defects = [Defect(defect.trace_id or unknown, defect.message) for defect in batch.defects]
-        return batch
-
-    def stop_at(self, damage: DamageError) -> None:
-        note = Note(self.source, damage.offset, damage.reason)
-        if isinstance(damage, CutOffError):
-            # A writer killed in its first record must not make a whole folder unreadable.
-            if self.is_trace or (damage.telemetry and damage.appended and self.source.in_folder):
-                self.notes.add(
-                    Note(self.source, damage.offset, "the last record is half-written, and is left out")
-                )
-                return None
-            if not damage.telemetry:
-                return self._pass_over(note)
-        elif isinstance(damage, UnrecognisedError) and not self.is_trace:
-            return self._pass_over(note)
-        raise TraceError(*describe([note])) from None
-
-    def _pass_over(self, note: Note, briefly: str = "not a trace file") -> None:
+    def _account_for_the_file(self) -> None:
+        """Decides on a file that is not empty and gave no telemetry."""
+        kind, note = "unreadable_file", None
+        if damage := next((damage for damage in self.damage if damage.telemetry), None):
+            kind, note = damage.kind, self._note_of(damage)
+        else:
+            all_json = not (self.damage or self.is_binary or "other_text" in self.others)
+            reason = why_lost(self.source, all_json=all_json)
+            if reason == NO_TRACE and self.damage:
+                note = self._note_of(self.damage[0])
+            elif reason:
+                note = Note(self.source, None, reason)
         if not self.source.in_folder:
-            raise TraceError(*describe([note])) from None
-        self.notes.add(Note(self.source, None, f"skipped, {briefly}"))
+            offset = min((first for first, _ in self.others.values()), default=None)
+            raise TraceError(str(note or Note(self.source, offset, NO_TRACE)))
+        if note:
+            self.notes.add_loss(kind, note)
+        else:
+            self.notes.add(Note(self.source, None, "skipped, not a trace file"))
+
+    def _note_of(self, damage: DamageError) -> Note:
+        return Note(self.source, damage.offset, damage.reason)

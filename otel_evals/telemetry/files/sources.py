@@ -1,7 +1,8 @@
-"""From what the user named to a list of files."""
+"""Turns the files, folders and URLs that the user named into a list of files to read."""
 
 import io
 import os
+import re
 import shutil
 import stat
 import sys
@@ -23,9 +24,13 @@ STANDARD_INPUT = "-"
 
 # These may quote a trace without being one.
 _PROSE_AND_CODE = {".md", ".rst", ".html", ".xml", ".yaml", ".yml", ".py", ".js", ".mjs", ".ts", ".go", ".sh"}
+# Rotation, compression and downloads add suffixes of their own.
+_TRACE_NAME = re.compile(r"\.(?:jsonl?|ndjson|pb|binpb|protobuf|otlp)(?:$|[.-])", re.IGNORECASE)
 
 
 class Source(Struct, frozen=True, gc=False):
+    """A file to read."""
+
     name: str
     """As the user knows it."""
     location: str
@@ -44,6 +49,8 @@ class Source(Struct, frozen=True, gc=False):
 
 
 class Found(Struct):
+    """The files to read, and what was noticed in listing them."""
+
     sources: list[Source]
     warnings: list[str]
     losses: list[Loss] = field(default_factory=list)
@@ -53,13 +60,17 @@ def is_url(name: str) -> bool:
     return "://" in name
 
 
+def is_named_like_a_trace(name: str) -> bool:
+    return _TRACE_NAME.search(name) is not None
+
+
 def unreadable(name: str, error: OSError) -> TraceError:
     reason = "no such file or folder" if isinstance(error, FileNotFoundError) else error.strerror or error
     return TraceError(f"{name}: cannot be read: {reason}")
 
 
 def find_sources(names: Sequence[str], scratch: Callable[[], Path] | None) -> Found:
-    """Each file once. Pipes are copied to `scratch`, since a run may have to be read again."""
+    """Lists each file once. Pipes are copied to `scratch`, since a run may have to be read again."""
     found = Found([], [])
     sources: dict[str, Source] = {}
     for number, name in enumerate(dict.fromkeys(names)):
@@ -67,7 +78,7 @@ def find_sources(names: Sequence[str], scratch: Callable[[], Path] | None) -> Fo
             if is_url(name):
                 more = _at_url(name, found.warnings)
             elif name != STANDARD_INPUT and os.path.isdir(name):
-                more = list(_in_folder(name, found.warnings))
+                more = list(_in_folder(name, found))
             elif name != STANDARD_INPUT and stat.S_ISREG(os.stat(name).st_mode):
                 more = [_local(name, in_folder=False)]
             elif scratch is None:
@@ -158,7 +169,7 @@ def _passed_over(relative: str, shown: str, warnings: list[str]) -> bool:
     return True
 
 
-def _in_folder(root: str, warnings: list[str]) -> Iterator[Source]:
+def _in_folder(root: str, found: Found) -> Iterator[Source]:
     waiting, visited = [root], set()
     while waiting:
         folder = waiting.pop(0)
@@ -168,12 +179,15 @@ def _in_folder(root: str, warnings: list[str]) -> Iterator[Source]:
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             if entry.is_dir() and not entry.name.startswith("."):
                 waiting.append(entry.path)
-            elif _passed_over(entry.name, entry.path, warnings):
+            elif _passed_over(entry.name, entry.path, found.warnings):
                 continue
             elif entry.is_file():
                 yield _local(entry.path, in_folder=True)
+            elif is_named_like_a_trace(entry.name):
+                reason = "cannot be read: it is a broken link, or not a regular file"
+                found.losses.append(Loss("unreadable_file", entry.path, reason))
             else:
-                warnings.append(f"{entry.path}: skipped, not a regular file")
+                found.warnings.append(f"{entry.path}: skipped, not a regular file")
 
 
 def _filesystem(url: str) -> tuple[Any, str]:

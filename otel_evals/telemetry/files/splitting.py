@@ -1,4 +1,4 @@
-"""Where a large file can be cut so that each part is read on its own."""
+"""Finds where a large file can be cut, so that each part is read on its own."""
 
 import re
 from collections.abc import Iterator
@@ -7,25 +7,23 @@ from otel_evals.telemetry.files.binary import PREFIX_BYTES
 from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.pieces import OTLP_START
 from otel_evals.telemetry.files.problems import DamageError
-from otel_evals.telemetry.files.sources import Source, unreadable
+from otel_evals.telemetry.files.sources import Source
 from otel_evals.telemetry.limits import MAX_RECORD_BYTES
 
 _BEGINS_AS_OTLP = re.compile(rb"(?:\xef\xbb\xbf)?\s*" + OTLP_START.pattern)
 
 
 def cut_points(source: Source, step: int) -> list[int]:
-    """Offsets of records about `step` bytes apart. None for a compressed file or a single document."""
+    """Returns offsets of records about `step` bytes apart. A compressed file or one document has none."""
     try:
         with source.open() as file:
-            content = Content(file, source.size)
+            content = Content(file, source)
             if content.plain and content.framing == "frames":
                 return list(_between_frames(content, step, source.size))
             if content.plain and content.framing == "text" and _BEGINS_AS_OTLP.match(content.peek(256)):
                 return list(_between_lines(content, step, source.size))
-    except DamageError:
+    except (DamageError, OSError):
         pass  # Reading the file whole will report it.
-    except OSError as error:
-        raise unreadable(source.name, error) from None
     return []
 
 

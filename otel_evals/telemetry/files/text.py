@@ -1,4 +1,4 @@
-"""JSON values in text: one a line, indented, back to back, or among a program's other output."""
+"""Finds JSON values in text: one a line, indented, back to back, or among a program's other output."""
 
 import codecs
 import json
@@ -9,14 +9,20 @@ import msgspec
 
 from otel_evals.errors import TraceError
 from otel_evals.telemetry.files.content import Content
+from otel_evals.telemetry.files.evidence import looks_like_a_span
 from otel_evals.telemetry.files.pieces import OTLP_START, Piece, read_json
-from otel_evals.telemetry.files.problems import CutOffError, DamageError, UnrecognisedError, record_too_large
+from otel_evals.telemetry.files.problems import CutOffError, DamageError, LimitError, record_too_large
 from otel_evals.telemetry.json_text import JsonError
 from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MIB
+
+HOLE = bytes(16)
+"""So many zeros in a row stand where a crash or a log rotation took data away."""
 
 # A byte-order mark turns up mid-file when files are concatenated.
 _BLANK = re.compile(rb"(?:[\s\x1a]+|%s)*+" % codecs.BOM_UTF8)
 _VALUE_START = re.compile(rb'\{\s*(?:["}]|$)|\[\s*(?:[{\[\]]|null\s*,|$)')
+# The inner objects of an indented document do not begin in the first column.
+_RECORD_START = re.compile(rb'\{(?:"|\r?\n\s)')
 _TRAILING = b" \t\r\n\0"
 _UNFINISHED_TOKEN = re.compile(r"[\w.+\\-]{0,9}")
 
@@ -33,13 +39,39 @@ _DEBRIS = re.compile(
 _MEASURER = json.JSONDecoder(object_pairs_hook=len, parse_int=len, parse_float=len)
 
 
-def read_text(content: Content, stop: int) -> Iterator[Piece]:
+def read_text(content: Content, stop: int) -> Iterator[Piece | DamageError]:
+    """Yields the pieces that begin before `stop`. After a damaged record it goes on with the next."""
+    while content.offset < stop and content.peek(1):
+        try:
+            yield from _pieces(content, stop)
+        except (CutOffError, LimitError):
+            raise
+        except DamageError as damage:
+            yield damage
+            content.advance(len(content.peek_line()))
+            while (head := content.peek(8)) and not _RECORD_START.match(head):
+                content.advance(len(content.peek_line()))
+
+
+def skip_zeros(content: Content) -> DamageError:
+    """Moves past a run of zeros, and returns the damage that it stands for."""
+    start = content.offset
+    while (chunk := content.peek(MIB // 16)).startswith(b"\0"):
+        content.advance(len(chunk) - len(chunk.lstrip(b"\0")))
+    reason = f"{content.offset - start:,} bytes are zeros, as a crash or a log rotation leaves them"
+    return DamageError(start, reason, telemetry=False)
+
+
+def _pieces(content: Content, stop: int) -> Iterator[Piece | DamageError]:
     at_line_start = True
     while (start := content.offset) < stop and (head := content.peek(256)):
         if blank := _BLANK.match(head).end():  # type: ignore[union-attr]
             at_line_start = at_line_start or b"\n" in head[:blank]
             content.advance(blank)
             yield Piece(start, content.offset, "blank")
+        elif head.startswith(HOLE):
+            yield skip_zeros(content)
+            at_line_start = True
         elif not _VALUE_START.match(head):
             yield _other_text(content)
         elif at_line_start and (piece := _whole_line(content)):
@@ -72,7 +104,7 @@ def _take(content: Content, data: bytes) -> Piece:
 
 
 def _value(content: Content) -> Piece:
-    """The value that begins here, found by parsing ever more of what follows."""
+    """Returns the value that begins here, found by parsing ever more of what follows."""
     size = 16 * 1024
     while True:
         window = content.peek(size)
@@ -80,8 +112,8 @@ def _value(content: Content) -> Piece:
         if (at_end or not _surely_goes_on(window)) and (piece := _value_within(content, window, at_end)):
             return piece
         if at_end:
-            one_line = b"\n" not in window.rstrip(_TRAILING)
-            raise CutOffError(content.offset, appended=one_line, telemetry=_names_telemetry(window))
+            unended = b"\n" not in window and b"\0" not in window
+            raise CutOffError(content.offset, half_written=unended, telemetry=_names_telemetry(window))
         if size > MAX_RECORD_BYTES:
             raise record_too_large(content.offset)
         size = min(size * (16 if size < MIB else 4), MAX_RECORD_BYTES + 1)
@@ -97,17 +129,18 @@ def _surely_goes_on(window: bytes) -> bool:
 
 
 def _value_within(content: Content, window: bytes, at_end: bool) -> Piece | None:
-    """None if the window ends before the value does."""
+    """Returns None if the window ends before the value does."""
     text = window.rstrip(_TRAILING if at_end else b"\0").decode("latin-1")  # Positions stay in bytes.
     try:
         _, end = _MEASURER.raw_decode(text)
         del text
         return _take(content, window[:end])
     except RecursionError:
-        problem = DamageError if _names_telemetry(window) else UnrecognisedError
-        raise problem(content.offset, "the JSON is nested too deeply") from None
+        telemetry = _names_telemetry(window)
+        raise LimitError(content.offset, "the JSON is nested too deeply", telemetry=telemetry) from None
     except JsonError as error:
-        raise DamageError(content.offset, f"not valid JSON: {error.reason}") from None
+        reason = f"not valid JSON: {error.reason}"
+        raise DamageError(content.offset, reason, telemetry=_names_telemetry(window)) from None
     except json.JSONDecodeError as error:
         _refuse_swallowed_record(content.offset, window, error.pos)
         if error.msg.startswith("Unterminated") or _UNFINISHED_TOKEN.fullmatch(error.doc, error.pos):
@@ -128,8 +161,10 @@ def _refuse_swallowed_record(start: int, window: bytes, parsed: int) -> None:
 
 def _broken_value(content: Content, window: bytes, error: json.JSONDecodeError) -> Piece:
     start = content.offset
-    if _names_telemetry(window[: error.pos]):
-        raise DamageError(start + error.pos, f"not valid JSON: {error.msg.removesuffix(' at')}")
+    telemetry = _names_telemetry(window[: error.pos])
+    if telemetry or (content.holds_json_lines and window.startswith(b'{"')):
+        reason = f"not valid JSON: {error.msg.removesuffix(' at')}"
+        raise DamageError(start + error.pos, reason, telemetry=telemetry)
     # The line with the error gets another chance, as it may begin a record.
     last_line = window.rfind(b"\n", 0, error.pos) + 1
     if not last_line:
@@ -140,10 +175,10 @@ def _broken_value(content: Content, window: bytes, error: json.JSONDecodeError) 
 
 def _other_text(content: Content) -> Piece:
     start, line = content.offset, content.peek_line()
-    if _DEBRIS.search(line):
-        raise DamageError(start, "not valid JSON: this is part of a record whose beginning is lost")
-    if not line.strip(b"\0") and len(content.peek(len(line) + 1)) == len(line):
-        raise CutOffError(start, telemetry=False)  # A crash can leave zeros where data was to go.
+    telemetry = b'":' in line and (_DEBRIS.search(line) is not None or looks_like_a_span(line))
+    if telemetry or (content.holds_json_lines and b'":' in line and line.rstrip().endswith(b"}")):
+        reason = "not valid JSON: this is part of a record whose beginning is lost"
+        raise DamageError(start, reason, telemetry=telemetry)
     # Output with no line end of its own runs into the console exporter's opening brace.
     brace = len(line.rstrip()) - 1
     content.advance(brace if brace > 0 and line[brace : brace + 1] == b"{" else len(line))

@@ -126,6 +126,7 @@ def _records(
         for member in members:
             try:
                 yield unpack(_Message(member))
+                _refuse_misplaced_records(member, signal, field)
             except ValueError as error:
                 batch.defects.append(Defect("", f"a group of {signal.lower()} could not be read: {error}"))
 
@@ -142,6 +143,20 @@ def _records(
         for scope, records in each(scopes, unpack_scope):
             for record in records:
                 yield record, resource, scope
+
+
+def _refuse_misplaced_records(wire: dict[str, Any], signal: str, field: str) -> None:
+    """OTLP ignores unknown keys, but records under a misspelt one must not vanish."""
+    names = (f"scope{signal}", f"instrumentationLibrary{signal}", field, "attributes")
+    known = {*names, *map(_snake_case, names)}
+    for key, value in wire.items():
+        if key not in known and isinstance(value, list) and any(map(_holds_records, value)):
+            raise ValueError(f"it has a list of them under a key other than {names[0]} and {field}")
+
+
+def _holds_records(wire: Any) -> bool:
+    keys = {key.lower().replace("_", "") for key in wire} if isinstance(wire, dict) else set()
+    return not keys.isdisjoint(("spans", "logrecords", "traceid", "spanid", "body"))
 
 
 def _defect(noun: str, wire: Any, error: ValueError) -> Defect:

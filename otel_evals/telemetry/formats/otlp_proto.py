@@ -22,6 +22,7 @@ from otel_evals.telemetry.records import Attributes, Batch, Defect, Event, Link,
 Signal = Literal["traces", "logs"]
 
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
+_SMALLEST_SPAN = 28  # Its two ids.
 _ONLY_IN_SPANS = {(4, _BYTES), (6, _VARINT), (7, _FIXED64), (8, _FIXED64), (15, _BYTES), (16, _FIXED32)}
 _ONLY_IN_LOGS = {(1, _FIXED64), (2, _VARINT), (6, _BYTES), (8, _FIXED32), (11, _FIXED64)}
 _METRIC_DATA = {(number, _BYTES) for number in (5, 7, 9, 10, 11)}
@@ -101,18 +102,33 @@ def decode(data: bytes, signal: Signal | None = None) -> Batch:
             raise DecodeError
         signal = signal or _signal_of(data)
         if signal == "traces":
-            for group in _parse("trace.v1.TracesData", data).resource_spans:
+            request = _parse("trace.v1.TracesData", data)
+            _note_misplaced_records([request], batch)
+            for group in request.resource_spans:
+                _note_misplaced_records([group, *group.scope_spans], batch)
                 resource = _attributes(group.resource.attributes)
                 for scoped in group.scope_spans:
                     _add_spans(scoped, resource, batch)
         elif signal == "logs":
-            for group in _parse("logs.v1.LogsData", data).resource_logs:
+            request = _parse("logs.v1.LogsData", data)
+            _note_misplaced_records([request], batch)
+            for group in request.resource_logs:
+                _note_misplaced_records([group, *group.scope_logs], batch)
                 resource = _attributes(group.resource.attributes)
                 for scoped in group.scope_logs:
                     batch.logs += [_log(log, resource, scoped.scope.name) for log in scoped.log_records]
     except DecodeError:
         raise TraceError("not a valid OTLP protobuf message") from None
     return attribute_defects(batch)
+
+
+def _note_misplaced_records(messages: list[Any], batch: Batch) -> None:
+    """Protobuf ignores unknown fields, but records under a damaged or retired tag must not vanish."""
+    field_sets: Iterator[Any] = map(UnknownFieldSet, messages)
+    for unknown in (field for fields in field_sets for field in fields):
+        if unknown.wire_type == _BYTES and len(unknown.data) >= _SMALLEST_SPAN:
+            number = unknown.field_number
+            batch.defects.append(Defect("", f"the unknown field {number} may hold spans, and was not read"))
 
 
 def _fields(data: bytes) -> Any:
