@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from otel_evals.audit.mutations import Kind, damages
-from otel_evals.audit.rule_mutations import baits, patterns_in
+from otel_evals.audit.rule_mutations import baits
 from otel_evals.cases.case import Case
 from otel_evals.evaluate import Evaluator
 from otel_evals.evaluate.checking import Checker
@@ -185,7 +185,7 @@ class _Bench:
         lines = {
             name: check.info.line
             for check in reversed(self._case.checks)
-            for pattern in patterns_in(check)
+            for pattern in check.patterns()
             for name in pattern.tool
         }
         for name, line in sorted(lines.items(), key=lambda pair: pair[1] or 0):

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from otel_evals.audit.mutations import Damage
 from otel_evals.audit.run_edits import appended, inserted, new_step
@@ -21,15 +20,6 @@ from otel_evals.rules.steps.pairs import Before, FollowedBy, NeverFollowedBy
 
 _MOST_BAITS = 8
 _MOST_COPIES = 50
-
-
-def patterns_in(value: Any) -> Iterator[Pattern]:
-    """Those of a check, wherever its rule keeps them."""
-    if isinstance(value, Pattern):
-        yield value
-    elif isinstance(value, Struct | tuple):
-        for item in astuple(value) if isinstance(value, Struct) else value:
-            yield from patterns_in(item)
 
 
 def baits(check: Check, run: Run, tools: Sequence[str]) -> Iterator[Damage]:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from otel_evals.model.results import RuleInfo
 from otel_evals.rules.base import Options, Rule
-from otel_evals.rules.patterns import Globs, Pattern
+from otel_evals.rules.patterns import Globs, NamedArgument, Pattern, patterns_in
 from otel_evals.rules.values import Expected
 
 
@@ -16,6 +16,15 @@ class Check(Struct, frozen=True):
     rule: Rule
     info: RuleInfo
     among: Pattern | None = None
+
+    def patterns(self) -> list[Pattern]:
+        """Returns every pattern that the check names."""
+        return list(patterns_in(self))
+
+    def arguments_named(self) -> list[NamedArgument]:
+        """Returns every tool argument that the check names."""
+        in_patterns = (argument for pattern in self.patterns() for argument in pattern.arguments_named())
+        return [*in_patterns, *self.rule.arguments_named()]
 
 
 class Match(Options, frozen=True, kw_only=True):

@@ -180,7 +180,7 @@ def _nearest_rules(name: str) -> str:
     if likely := suggestion(name, names, choices=False):
         return likely
     nearest = get_close_matches(name, RULES, n=3, cutoff=0)
-    return f"The nearest are {', '.join(nearest)}. `otel-evals schema case` describes them all"
+    return f"The nearest are {', '.join(nearest)}. docs/rules.md and docs/answers.md list them all"
 
 
 def _refuse_false(name: str, kind: type[Rule], node: Node) -> None:

@@ -1,14 +1,17 @@
 """What every rule is, and what it answers."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 from msgspec import Meta, Struct
 
 from otel_evals.model.results import Judgement, Outcome
 from otel_evals.model.run import Evidence, Gap, Run, Step
+
+if TYPE_CHECKING:
+    from otel_evals.rules.patterns import NamedArgument
 
 NonNegative = Annotated[int, Meta(ge=0)]
 
@@ -100,10 +103,17 @@ class Rule(Options, frozen=True, kw_only=True, dict=True):
 
     reads_steps: ClassVar[bool] = True
     """Whether `among` makes sense for it."""
+    needs: ClassVar[tuple[Evidence, ...]] = ()
+    """The evidence that it reads, besides the steps and what its patterns name. `show` tells of it."""
 
     def in_case(self, context: CaseContext) -> Self:
-        """This rule with what it takes from its case. ValueError refuses the case file."""
+        """Returns this rule with what it takes from its case. ValueError refuses the case file."""
         return self
 
+    def arguments_named(self) -> "Iterable[NamedArgument]":
+        """Returns the tool arguments that the rule names outside its patterns."""
+        return ()
+
     @abstractmethod
-    def check(self, run: Run) -> Finding | Question: ...
+    def check(self, run: Run) -> Finding | Question:
+        """Returns `pass` or `fail` only if nothing that the run's telemetry lacks could change that."""

@@ -1,11 +1,12 @@
 """Which steps a rule is about."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from math import inf
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from msgspec import Meta
+from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from otel_evals.model.run import Step
 from otel_evals.rules.base import Options
@@ -91,6 +92,15 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         """Whether the tool's name fits, whatever else does."""
         return self._fits_name(step.tool)
 
+    def arguments_named(self) -> list["NamedArgument"]:
+        """Returns the arguments that `args` expects a step to have."""
+        written = self.args.written if self.args and isinstance(self.args.written, dict) else {}
+        return [
+            NamedArgument(self, name)
+            for name, value in written.items()
+            if not name.startswith("$") and value != {"$absent": True}
+        ]
+
     def first_key(self, step: Step, answer: bool | None) -> str | None:
         """The first key besides `tool` that gives this answer for the step."""
         return next((key for key, test in self._tests if test(step) is answer), None)
@@ -173,3 +183,21 @@ def _as_written(value: Any) -> Any:
 
 
 Patterns = Annotated[tuple[Pattern, ...], Meta(min_length=1)]
+
+
+class NamedArgument(NamedTuple):
+    """An argument that a rule expects some tool to have."""
+
+    pattern: Pattern | None
+    """The steps that should have it at the top level. With None, it is a glob for any step and depth."""
+    name: str
+
+
+def patterns_in(value: Any) -> Iterator[Pattern]:
+    """Yields the patterns of a rule or a check, in whichever fields it keeps them."""
+    if isinstance(value, Pattern):
+        yield value
+    elif isinstance(value, Struct | tuple | dict):
+        items = astuple(value) if isinstance(value, Struct) else value
+        for item in items.values() if isinstance(items, dict) else items:
+            yield from patterns_in(item)

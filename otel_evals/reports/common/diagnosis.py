@@ -2,23 +2,26 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from msgspec import Struct
 
 from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step
 from otel_evals.model.text import counted, printable
 from otel_evals.reports.common.layout import Layout
+from otel_evals.rules.evidence import listed
+from otel_evals.rules.registry import RULES
 
-# What people call each kind of evidence, and what needs it.
-_EVIDENCE: dict[Evidence, tuple[str, str]] = {
+# What people call each kind of evidence, and what needs it besides the rules that declare it.
+_EVIDENCE: dict[Evidence, tuple[str, ...]] = {
     "tools": ("tool calls", "every rule on steps, unless those that were seen decide it"),
     "end": ("part of the run", "every rule that one more step could change, such as never_calls"),
-    "arguments": ("tool arguments", "args, same, no_loops, rules on edited files, tests run in a shell"),
-    "results": ("tool results", "result, no_loops, references_exist, whether the tests passed"),
-    "input": ("the user's input", "binding to a case by its input, references_exist"),
-    "output": ("the final answer", "every rule on the answer, such as contains and rubric"),
-    "model_calls": ("model calls", "max_model_calls"),
-    "tokens": ("token usage", "max_tokens"),
+    "arguments": ("tool arguments", "args", "same"),
+    "results": ("tool results", "result"),
+    "input": ("the user's input", "binding to a case by its input"),
+    "output": ("the final answer",),
+    "model_calls": ("model calls",),
+    "tokens": ("token usage",),
 }
 _NO_KNOWN_SETTING = "docs/frameworks.md in the otel-evals repository says what each framework can record."
 
@@ -36,7 +39,7 @@ class Lack(Struct, frozen=True, gc=False):
 
 def lacks(run: Run) -> list[Lack]:
     return [
-        Lack(evidence, _EVIDENCE[evidence][0] + extent, _EVIDENCE[evidence][1], run.settings.get(evidence))
+        Lack(evidence, _EVIDENCE[evidence][0] + extent, _affected(evidence), run.settings.get(evidence))
         for evidence, extent in _missing(run)
     ]
 
@@ -53,13 +56,20 @@ def summary(lacking: Sequence[Sequence[Lack]], layout: Layout) -> Iterator[str]:
     yield layout.paint("Not recorded, and what that can leave undecided", "strong")
     for setting in sorted(by_setting, key=lambda setting: setting is None):
         for evidence, runs in by_setting[setting].items():
-            name, affects = _EVIDENCE[evidence]
+            name, affects = _EVIDENCE[evidence][0], _affected(evidence)
             share = f" (in {runs:,} of {len(lacking):,} runs)" if len(lacking) > 1 else ""
             yield from layout.paragraph(f"{name}{share}: {affects}", 2)
         if setting:
             yield from layout.paragraph(f"To record it: {printable(setting)}", 4, "inconclusive")
         else:
             yield from layout.paragraph(_NO_KNOWN_SETTING, 4, "faint")
+
+
+@cache
+def _affected(evidence: Evidence) -> str:
+    return listed(
+        [*_EVIDENCE[evidence][1:], *(name for name, rule in RULES.items() if evidence in rule.needs)]
+    )
 
 
 def _missing(run: Run) -> Iterator[tuple[Evidence, str]]:

@@ -16,6 +16,7 @@ class AnswerRule(Rule, frozen=True, kw_only=True):
     """A rule that reads the final answer and nothing else."""
 
     reads_steps: ClassVar[bool] = False
+    needs = ("output",)
 
     def check(self, run: Run) -> Finding:
         return no_answer(run) if run.output is None else self.check_answer(nfc(run.output))

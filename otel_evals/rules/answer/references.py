@@ -32,6 +32,7 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
     What a failed call returned counts, since the agent read it. Arguments do not: the agent wrote them.
     """
 
+    needs = ("input", "results", "output")
     references_exist: ReferenceOptions
     _root: str | None = None
     _input: str | None = None

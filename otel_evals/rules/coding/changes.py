@@ -124,6 +124,8 @@ class OutputIsDiff(AnswerRule, frozen=True, kw_only=True):
 class _FilesRule(Rule, frozen=True, kw_only=True):
     """Edits alone decide nothing, since an answer that was not recorded may have held a diff."""
 
+    needs = ("arguments", "output")
+
     def check(self, run: Run) -> Finding:
         return no_answer(run) if run.output is None else self._check_changes(run, _changes(run, run.output))
 
@@ -191,6 +193,7 @@ class LinesChanged(Rule, frozen=True, kw_only=True):
     """Lines added plus lines removed by the answer's diff lie in `[min, max]`."""
 
     reads_steps: ClassVar[bool] = False
+    needs = ("output",)
     lines_changed: Range
 
     def __post_init__(self) -> None:

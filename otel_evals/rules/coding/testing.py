@@ -38,6 +38,7 @@ class Testing(Options, frozen=True, kw_only=True):
 class TestsBeforeConcluding(Rule, frozen=True, kw_only=True):
     """Tests ran after the last edit, ended before the agent did, and the last verdict is not a failure."""
 
+    needs = ("arguments", "results")
     tests_before_concluding: Literal[True] | Testing
 
     @cached_property

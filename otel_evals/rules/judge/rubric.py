@@ -61,6 +61,7 @@ class RubricQuestion(Question, frozen=True):
 class Rubric(Rule, frozen=True, kw_only=True):
     """The case's `judge_model`, shown the input, the steps and the answer, agrees with this statement."""
 
+    needs = ("output",)
     rubric: str
     _settings: JudgeSettings | None = None
     _input: str | None = None

@@ -61,6 +61,7 @@ class MaxModelCalls(Rule, frozen=True):
     """At most this many calls to a model, sub-agents' included."""
 
     reads_steps: ClassVar[bool] = False
+    needs = ("model_calls",)
     max_model_calls: NonNegative
 
     def check(self, run: Run) -> Finding:
@@ -80,6 +81,7 @@ class MaxTokens(Rule, frozen=True):
     """At most this many tokens, input plus output."""
 
     reads_steps: ClassVar[bool] = False
+    needs = ("tokens",)
     max_tokens: NonNegative
 
     def check(self, run: Run) -> Finding:

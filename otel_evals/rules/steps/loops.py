@@ -51,6 +51,7 @@ class _Loop(NamedTuple):
 class NoLoops(Rule, frozen=True, kw_only=True):
     """No call, or cycle of up to 5 calls, occurs 3 times running with the same arguments and results."""
 
+    needs = ("arguments", "results")
     no_loops: Literal[True] | Looping
 
     @cached_property

@@ -8,7 +8,7 @@ from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet, unrecorded
 from otel_evals.rules.evidence import at, is_sure, never_called, tied, undecided
-from otel_evals.rules.patterns import Pattern
+from otel_evals.rules.patterns import NamedArgument, Pattern, patterns_in
 from otel_evals.rules.search.precedence import Lineage, Pool
 from otel_evals.rules.values import Name, identity
 
@@ -70,6 +70,9 @@ class _Partners:
 class _PairRule(Rule, frozen=True, kw_only=True):
     same: tuple[Name, ...] = ()
     """Pairs only steps that both have these arguments, with equal values."""
+
+    def arguments_named(self) -> list[NamedArgument]:
+        return [NamedArgument(pattern, name) for pattern in patterns_in(self) for name in self.same]
 
     def _alike(self) -> str:
         return f" with the same {' and '.join(self.same)}" if self.same else ""
