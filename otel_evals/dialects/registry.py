@@ -54,6 +54,7 @@ BUILT_IN = (
     agentscope.DIALECT,
     agno.DIALECT,
     beeai.DIALECT,
+    beeai.OUTCOMES,
     google_genai.DIALECT,
     google_genai.OPENINFERENCE,
     google_genai.OPENLIT,
@@ -68,12 +69,13 @@ BUILT_IN = (
     genkit.DIALECT,
     voltagent.DIALECT,
     haystack.DIALECT,
-    mlflow.DIALECT,
     openllmetry.DIALECT,
     mcp.DIALECT,
     genai.DIALECT,
     openinference.DIALECT,
     langfuse.DIALECT,
     litellm.DIALECT,
+    # An MLflow server adds its keys to the spans of any producer, whose own must win.
+    mlflow.DIALECT,
     genai.UNMARKED,
 )

@@ -261,6 +261,132 @@ def mlflow(spans, resource):
     return _json({"info": info, "data": {"spans": list(map(convert, spans))}})
 
 
+def _iso(nanoseconds):
+    seconds, rest = divmod(nanoseconds, 10**9)
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{rest:09}Z"
+
+
+def mlflow_reply(spans, resource):
+    info = {"trace_id": f"tr-{spans[0]['traceId']}", "state": "OK", "tags": resource}
+    return _json(
+        {"traces": [{"trace_info": info, "spans": _base64_groups(spans, {})[0]["scopeSpans"][0]["spans"]}]}
+    )
+
+
+def _phoenix_span(span, resource):
+    start, end = _times(span)
+    return {
+        "name": span["name"],
+        "context": {"trace_id": span["traceId"], "span_id": span["spanId"]},
+        "span_kind": "UNKNOWN",
+        "parent_id": span["parentSpanId"] or None,
+        "start_time": _iso(start),
+        "end_time": _iso(end),
+        "status_code": "ERROR" if _failure(span) else "OK",
+        "status_message": _failure(span) or "",
+        "attributes": attributes_of(span) | resource,
+    }
+
+
+def phoenix(spans, resource):
+    return _json({"data": [_phoenix_span(span, resource) for span in spans], "next_cursor": None})
+
+
+def phoenix_dataframe(spans, resource):
+    rows = [_phoenix_span(span, resource) for span in spans]
+    for row in rows:
+        for group in ("context", "attributes"):
+            row |= {f"{group}.{key}": value for key, value in row.pop(group).items()}
+    empty = dict.fromkeys(column for row in rows for column in row)
+    return _json([empty | row for row in rows])
+
+
+def clickhouse(spans, resource):
+    def convert(span):
+        start, end = _times(span)
+        return {
+            "Timestamp": _iso(start).replace("T", " ").removesuffix("Z"),
+            "TraceId": span["traceId"],
+            "SpanId": span["spanId"],
+            "ParentSpanId": span["parentSpanId"],
+            "SpanName": span["name"],
+            "ResourceAttributes": resource,
+            "SpanAttributes": {key: str(value) for key, value in attributes_of(span).items()},
+            "Duration": str(end - start),
+            "StatusCode": "Error" if _failure(span) else "Unset",
+            "StatusMessage": _failure(span) or "",
+        }
+
+    return _json({"meta": [], "data": list(map(convert, spans)), "rows": len(spans)})
+
+
+def _cloudwatch_messages(spans, resource):
+    more = {"resource": {"attributes": resource}}
+    return [json.dumps(span | more | {"attributes": attributes_of(span)}) for span in spans]
+
+
+def cloudwatch(*run):
+    messages = ["starting up", *_cloudwatch_messages(*run)]
+    return _json({"events": [{"logStreamName": "default", "message": message} for message in messages]})
+
+
+def cloudwatch_query(*run):
+    time = {"field": "@timestamp", "value": "2026-09-21 14:00:00.000"}
+    rows = [[time, {"field": "@message", "value": message}] for message in _cloudwatch_messages(*run)]
+    return _json({"results": rows, "status": "Complete"})
+
+
+def go_stdout(spans, resource):
+    def pairs(values):
+        return [{"Key": key, "Value": {"Type": "STRING", "Value": value}} for key, value in values.items()]
+
+    def convert(span):
+        start, end = _times(span)
+        return {
+            "Name": span["name"],
+            "SpanContext": {"TraceID": span["traceId"], "SpanID": span["spanId"]},
+            "Parent": {"TraceID": span["traceId"], "SpanID": span["parentSpanId"] or "0" * 16},
+            "StartTime": _iso(start),
+            "EndTime": _iso(end),
+            "Attributes": pairs(attributes_of(span)),
+            "Resource": pairs(resource),
+            "Status": {"Code": "Error" if _failure(span) else "Unset", "Description": _failure(span) or ""},
+        }
+
+    return list(map(convert, spans))
+
+
+def langsmith_runs(spans, resource):
+    def convert(span):
+        start, end = _times(span)
+        values = attributes_of(span)
+        run = {
+            "id": span["spanId"],
+            "trace_id": span["traceId"],
+            "parent_run_id": span["parentSpanId"] or None,
+            "name": values.get("gen_ai.tool.name", span["name"]),
+            "run_type": {"chat": "llm", "execute_tool": "tool"}.get(values["gen_ai.operation.name"], "chain"),
+            "start_time": _iso(start),
+            "end_time": _iso(end),
+            "error": _failure(span),
+            "extra": {"metadata": resource, "tool_call_id": values.get("gen_ai.tool.call.id")},
+            "prompt_tokens": values.get("gen_ai.usage.input_tokens"),
+            "completion_tokens": values.get("gen_ai.usage.output_tokens"),
+        }
+        if run["run_type"] == "tool":
+            run["inputs"] = {"input": repr(json.loads(values["gen_ai.tool.call.arguments"]))}
+            run["outputs"] = None if run["error"] else {"output": values["gen_ai.tool.call.result"]}
+        elif run["run_type"] == "llm":
+            run["outputs"] = {"messages": json.loads(values["gen_ai.output.messages"])}
+        return run
+
+    return list(map(convert, spans))
+
+
+def _lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
 DOCUMENTS = {
     "jaeger.json": jaeger,
     "jaeger-bare.json": lambda *run: _json(jaeger_trace(*run)),
@@ -272,10 +398,20 @@ DOCUMENTS = {
     "any-agent.json": any_agent,
     "langfuse.json": langfuse,
     "mlflow.json": mlflow,
+    "mlflow-reply.json": mlflow_reply,
+    "phoenix.json": phoenix,
+    "phoenix-dataframe.json": phoenix_dataframe,
+    "clickhouse.json": clickhouse,
+    "cloudwatch.json": cloudwatch,
+    "cloudwatch-query.json": cloudwatch_query,
+    "go-array.json": lambda *run: _json(go_stdout(*run)),
+    "wrapped.json": lambda *run: _json({"day": 3, "payload": json.dumps({"resourceSpans": _groups(*run)})}),
 }
 """The writers whose file is one JSON value, in a format other than OTLP."""
 
 WRITERS = DOCUMENTS | {
+    "go.jsonl": lambda *run: _lines(go_stdout(*run)),
+    "langsmith.jsonl": lambda *run: _lines(langsmith_runs(*run)),
     "console.log": python_console,
     "outfile.log": node_sdk,
     "jaeger.json.gz": lambda *run: gzip.compress(jaeger(*run)),

@@ -1,5 +1,7 @@
 """Langfuse's keys, from its SDKs and its downloads. Content moves here from the original attributes."""
 
+from typing import Any
+
 from otel_evals.dialects.builtin.genai import prompt_or_text, reply_or_text
 from otel_evals.dialects.spec import Dialect, Marker, Source
 from otel_evals.dialects.values import only_value, parsed, python_call_arguments
@@ -7,6 +9,24 @@ from otel_evals.dialects.values import only_value, parsed, python_call_arguments
 _TYPE = "langfuse.observation.type"
 _INPUT, _OUTPUT = "langfuse.observation.input", "langfuse.observation.output"
 _USAGE = "langfuse.observation.usage_details"
+
+
+def _tokens(side: str, *provider_keys: str) -> tuple[Source, ...]:
+    """Langfuse's `input` and `output` leave out cached and reasoning tokens, which have keys of their own."""
+
+    def with_details(value: Any) -> int | None:
+        usage = parsed(value)
+        if not isinstance(usage, dict) or type(usage.get(side)) is not int:
+            return None
+        counts = {
+            key: count for key, count in usage.items() if type(count) is int and "cost" not in key.lower()
+        }
+        if counts.get("total") == counts.get("input", 0) + counts.get("output", 0):
+            return counts[side]  # Older integrations count the details twice.
+        return sum(count for key, count in counts.items() if side in key and key not in provider_keys)
+
+    return (Source(_USAGE, read=with_details), *(Source(_USAGE, (key,)) for key in provider_keys))
+
 
 DIALECT = Dialect(
     name="Langfuse",
@@ -31,10 +51,8 @@ DIALECT = Dialect(
         "model": ("langfuse.observation.model.name",),
         "prompt": (Source(_INPUT, read=prompt_or_text),),
         "reply": (Source(_OUTPUT, read=reply_or_text),),
-        "input_tokens": tuple(Source(_USAGE, (key,)) for key in ("input", "input_tokens", "prompt_tokens")),
-        "output_tokens": tuple(
-            Source(_USAGE, (key,)) for key in ("output", "output_tokens", "completion_tokens")
-        ),
+        "input_tokens": _tokens("input", "input_tokens", "prompt_tokens"),
+        "output_tokens": _tokens("output", "output_tokens", "completion_tokens"),
     },
     agent={
         "prompt": (Source(_INPUT, ("prompt",), prompt_or_text), _INPUT, "langfuse.trace.input"),

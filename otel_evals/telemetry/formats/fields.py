@@ -38,6 +38,18 @@ def first(record: Json, *keys: str) -> Any:
     return None
 
 
+def at(value: Any, *path: str | int) -> Any:
+    """Returns what lies at `path` inside nested objects and lists, or None."""
+    for part in path:
+        if isinstance(value, dict):
+            value = value.get(part)
+        elif isinstance(value, list) and isinstance(part, int) and part < len(value):
+            value = value[part]
+        else:
+            return None
+    return value
+
+
 def mapping(value: Any, what: str) -> Json:
     if value is None:
         return {}

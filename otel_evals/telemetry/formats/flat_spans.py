@@ -8,7 +8,10 @@ from typing import Any
 
 from otel_evals.telemetry.formats import fields
 from otel_evals.telemetry.formats.fields import Json, first
-from otel_evals.telemetry.records import KIND_CONSUMER, Attributes, Batch, Event, Link, Span
+from otel_evals.telemetry.records import KIND_CONSUMER, STATUS_ERROR, Attributes, Batch, Event, Link, Span
+
+NAME = "flat span dumps"
+TYPICAL_KEYS = "trace_id span_id parent_span_id start_time attributes"
 
 _CONTEXT = ("context", "span_context", "spanContext", "_spanContext")
 _PARENT = (
@@ -25,6 +28,9 @@ _DROPPED = (
     "droppedAttributesCount",
     "_droppedAttributesCount",
 )
+_RESOURCE = ("resource", "resource_attributes", "resourceAttributes")
+_OBJECTS = frozenset((*_CONTEXT, *_PARENT, *_SCOPE, *_RESOURCE, "status"))
+_CONTENT = ("input", "inputs", "output", "outputs", "tags", "meta", "metadata", "error")
 
 
 def recognises(record: Json) -> bool:
@@ -52,6 +58,8 @@ def trace_of(record: Json) -> str:
 
 
 def span(record: Json) -> Span:
+    if "attributes" not in record:
+        _refuse_unread_content(record)
     trace_id, span_id = ids_of(record)
     parent = first(record, *_PARENT)
     status, status_message = _status(record)
@@ -77,6 +85,14 @@ def span(record: Json) -> Span:
     )
 
 
+def _refuse_unread_content(record: Json) -> None:
+    """Datadog and others have the same ids and times. Read by its name alone, such a span could mislead."""
+    for key, value in record.items():
+        is_content = (isinstance(value, dict) and key not in _OBJECTS) or key in _CONTENT or "." in key
+        if is_content and value:
+            raise ValueError(f"it has no `attributes`, and its `{key:.40}` is in no known format")
+
+
 def _unless_none(parent: Any) -> Any:
     """An exporter that calls `str` on every id gives a root the parent `None`, as text."""
     return None if parent in ("None", "null") else parent
@@ -88,7 +104,7 @@ def _flags(parent: Any) -> int:
 
 
 def resource_of(record: Json) -> Attributes:
-    resource = first(record, "resource", "resource_attributes", "resourceAttributes")
+    resource = first(record, *_RESOURCE)
     if isinstance(resource, str):
         return {}  # Old Python SDKs print its repr; Node writers put "[Circular]" for a repeat.
     resource = fields.mapping(resource, "`resource`")
@@ -125,6 +141,8 @@ def _status(record: Json) -> tuple[int, str]:
     else:
         code = first(record, "status_code", "statusCode", "status")
         message = first(record, "status_message", "status_description", "statusMessage")
+    if code is None and record.get("error"):
+        code = STATUS_ERROR
     return fields.status(code), fields.text(message, "the status description")
 
 

@@ -9,6 +9,9 @@ from otel_evals.telemetry.formats.fields import Json
 from otel_evals.telemetry.formats.tags import lift_special_tags
 from otel_evals.telemetry.records import Attributes, Batch, Defect, Event, Link, Span
 
+NAME = "Jaeger"
+TYPICAL_KEYS = "traceID spanID operationName processID references"
+
 _REPLY_KEYS = {"data", "total", "limit", "offset", "errors"}
 # The only warning that tells of lost spans. The rest are about clock skew, or parents we see are missing.
 _TRUNCATED = re.compile(r"trace has more than \d+ spans, showing first \d+ spans only")

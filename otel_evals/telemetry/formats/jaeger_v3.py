@@ -4,6 +4,9 @@ from otel_evals.telemetry.formats import jaeger, otlp_json, tags
 from otel_evals.telemetry.formats.fields import Json, first
 from otel_evals.telemetry.records import Batch, Defect, decoded
 
+NAME = "Jaeger"
+TYPICAL_KEYS = "grpcCode httpCode httpStatus"
+
 
 def recognises(document: Json) -> bool:
     result = document.get("result")

@@ -8,7 +8,18 @@ from typing import Any
 from otel_evals.telemetry.defects import attribute_defects
 from otel_evals.telemetry.formats import fields
 from otel_evals.telemetry.formats.fields import Json, first
-from otel_evals.telemetry.records import STATUS_ERROR, STATUS_UNSET, Attributes, Batch, Defect, Span
+from otel_evals.telemetry.records import (
+    FLAGS_OF_A_REMOTE_PARENT,
+    STATUS_ERROR,
+    STATUS_UNSET,
+    Attributes,
+    Batch,
+    Defect,
+    Span,
+)
+
+NAME = "Langfuse"
+TYPICAL_KEYS = "observations parentObservationId projectId htmlPath GENERATION"
 
 _TYPES = (
     *("SPAN", "GENERATION", "EVENT", "AGENT", "TOOL"),
@@ -112,7 +123,9 @@ def _span(observation: Json, trace: Json, resource: Attributes) -> Span:
     start = fields.instant(first(observation, "startTime", "start_time"), "the start")
     end = fields.instant(first(observation, "endTime", "end_time"), "the end")
     added = _observation_keys(observation, trace, metadata)
-    if not parent_id:
+    # An application's root may have a parent that was never sent to Langfuse.
+    is_root = not parent_id or first(observation, "isRootObservation", "is_root_observation") is True
+    if is_root:
         added |= _trace_keys(observation, trace)
     return Span(
         trace_id=_trace_id(observation),
@@ -125,6 +138,7 @@ def _span(observation: Json, trace: Json, resource: Attributes) -> Span:
         | {k: fields.as_json_text(v) for k, v in added.items() if v is not None},
         resource=otel["resourceAttributes"] or resource,
         scope=fields.text(otel["scope"].get("name"), "the scope"),
+        flags=FLAGS_OF_A_REMOTE_PARENT if is_root and parent_id else 0,
         status=STATUS_ERROR if observation.get("level") == "ERROR" else STATUS_UNSET,
         status_message=fields.text(
             first(observation, "statusMessage", "status_message"), "the status message"
@@ -154,8 +168,9 @@ def _observation_keys(observation: Json, trace: Json, metadata: Any) -> Json:
     model = first(observation, "model", "providedModelName", "provided_model_name")
     usage = first(observation, "usageDetails", "usage_details", "usage")
     parameters = first(observation, "modelParameters", "model_parameters")
-    return {
-        "langfuse.observation.type": fields.text(observation.get("type"), "the type").lower() or None,
+    own = metadata if isinstance(metadata, dict) else {}
+    return {f"langfuse.observation.metadata.{key}": value for key, value in own.items()} | {
+        "langfuse.observation.type": _type(observation),
         "langfuse.observation.input": _content(observation.get("input")),
         "langfuse.observation.output": _content(observation.get("output")),
         "langfuse.observation.model.name": model or None,
@@ -165,6 +180,17 @@ def _observation_keys(observation: Json, trace: Json, metadata: Any) -> Json:
         "session.id": _of_either(observation, trace, "sessionId", "session_id"),
         "user.id": _of_either(observation, trace, "userId", "user_id"),
     }
+
+
+def _type(observation: Json) -> str | None:
+    """Older LangChain integrations give a tool the type SPAN. Its output is still that tool's message."""
+    kind, output = fields.text(observation.get("type"), "the type").lower(), observation.get("output")
+    if kind == "span" and isinstance(output, str | dict) and "tool_call_id" in str(output):
+        message = fields.from_json_text(output)
+        message = fields.at(message, "kwargs") or message
+        if fields.at(message, "tool_call_id") and message.get("name") == observation.get("name"):
+            return "tool"
+    return kind or None
 
 
 def _trace_keys(root: Json, trace: Json) -> Json:

@@ -1,4 +1,4 @@
-"""MLflow 2 and 3: a trace as `Trace.to_json` writes it, or its spans alone, as in `traces.json`."""
+"""MLflow 2 and 3: a trace from `Trace.to_json` or the REST API, or its spans alone, as in `traces.json`."""
 
 import re
 from typing import Any
@@ -8,21 +8,22 @@ from otel_evals.telemetry.formats import fields, flat_spans
 from otel_evals.telemetry.formats.fields import Json, first
 from otel_evals.telemetry.records import Attributes, Batch, Defect, Span
 
+NAME = "MLflow"
+TYPICAL_KEYS = "trace_info trace_location trace_metadata request_time mlflow"
+
 _NUMBERED = re.compile(r"(.+)_([1-9][0-9]{0,8})", re.DOTALL)
 
 
 def recognises(document: Json) -> bool:
-    return _is_trace(document) or _is_span(document)
+    return _info_and_spans(document) is not None or _is_span(document)
 
 
-def _is_trace(document: Json) -> bool:
-    info, data = document.get("info"), document.get("data")
-    return (
-        isinstance(info, dict)
-        and ("trace_id" in info or "request_id" in info)
-        and isinstance(data, dict)
-        and isinstance(data.get("spans"), list)
-    )
+def _info_and_spans(document: Json) -> tuple[Json, list[Any]] | None:
+    info = first(document, "trace_info", "info")
+    # The API leaves out a list that is empty.
+    spans = document.get("spans", []) if "trace_info" in document else fields.at(document, "data", "spans")
+    is_trace = isinstance(info, dict) and ("trace_id" in info or "request_id" in info)
+    return (info, spans) if is_trace and isinstance(spans, list) else None
 
 
 def _is_span(record: Json) -> bool:
@@ -31,9 +32,9 @@ def _is_span(record: Json) -> bool:
 
 
 def read(documents: list[Json]) -> Batch:
-    batch = _spans([document for document in documents if not _is_trace(document)], {})
-    for trace in filter(_is_trace, documents):
-        batch.extend(_trace(trace["info"], trace["data"]["spans"]))
+    batch = _spans([document for document in documents if _info_and_spans(document) is None], {})
+    for info, spans in filter(None, map(_info_and_spans, documents)):
+        batch.extend(_trace(info, spans))
     return batch
 
 
@@ -48,6 +49,9 @@ def _trace(info: Json, spans: list[Any]) -> Batch:
     expected = sizes.get("num_spans") if isinstance(sizes, dict) else None
     if first(info, "state", "status") == "IN_PROGRESS":
         batch.defects.append(Defect("", "MLflow's export is partial: the trace was still in progress"))
+    elif not spans:
+        trace_id = fields.readable_trace_id(str(first(info, "trace_id", "request_id")).removeprefix("tr-"))
+        batch.defects.append(Defect(trace_id, "MLflow's export is partial: the trace has no spans"))
     elif isinstance(expected, int) and len(spans) < expected:
         batch.defects.append(Defect("", f"MLflow's export is partial: {len(spans)} of {expected} spans"))
     return attribute_defects(batch)
@@ -56,7 +60,8 @@ def _trace(info: Json, spans: list[Any]) -> Batch:
 def _spans(records: list[Any], resource: Attributes) -> Batch:
     def convert(record: Json) -> Span:
         span = flat_spans.span(record)
-        span.attributes = {key: _value(key, value) for key, value in span.attributes.items()}
+        if not isinstance(record.get("attributes"), list):  # The API gives OTLP's typed values.
+            span.attributes = {key: _value(key, value) for key, value in span.attributes.items()}
         span.resource = span.resource or resource
         return span
 

@@ -4,6 +4,9 @@ from otel_evals.telemetry.formats import fields, flat_spans
 from otel_evals.telemetry.formats.fields import Json, first
 from otel_evals.telemetry.records import Batch, LogRecord, Span
 
+NAME = "Node SDK"
+TYPICAL_KEYS = "_spanContext hrTime parentSpanContext instrumentationScope"
+
 _LOG_TIMES = ("_hrTime", "hrTime", "_hrTimeObserved", "hrTimeObserved")
 _CONSOLE_SPAN_KEYS = {"traceId", "id", "name", "timestamp", "duration", "attributes"}
 _REPEATED = "[Circular]"

@@ -1,93 +1,136 @@
-"""Exports that are not plain OTLP: which format a JSON value is in, and the telemetry that it holds."""
+"""The table of export formats, and the search for their records in a parsed JSON value."""
 
 from collections.abc import Iterator
 from typing import Any, Protocol
 
 from otel_evals.telemetry.defects import attribute_defects
 from otel_evals.telemetry.formats import (
+    clickhouse,
+    cloudwatch,
+    flat_logs,
     flat_spans,
+    go_stdout,
     jaeger,
     jaeger_v3,
     langfuse,
+    langsmith,
     mlflow,
     node_sdk,
-    python_console,
+    phoenix,
     tempo,
+    wrapped_otlp,
     zipkin,
 )
-from otel_evals.telemetry.formats.fields import Json
+from otel_evals.telemetry.formats.fields import Json, from_json_text
 from otel_evals.telemetry.records import Batch, Defect
 
 
 class Format(Protocol):
+    """What each module in the table has."""
+
+    NAME: str
+    TYPICAL_KEYS: str
+    """Keys that its files hold, with spaces between. They show what a refused file resembles."""
+
     def recognises(self, document: Json, /) -> bool: ...
 
     def read(self, documents: list[Json], /) -> Batch:
-        """Given every object of the JSON value that this format recognised."""
+        """Reads all the objects of one JSON value that this format recognised."""
 
 
 # The first to recognise an object reads it, so the loosest shapes come last.
 FORMATS: tuple[Format, ...] = (
+    wrapped_otlp,
     jaeger,
     jaeger_v3,
     tempo,
     langfuse,
+    langsmith,
     mlflow,
+    phoenix,
+    clickhouse,
+    cloudwatch,
+    go_stdout,
     node_sdk,
-    python_console,
+    flat_logs,
     zipkin,
     flat_spans,
 )
 
-_WRAPPER_KEYS = ("spans", "traces", "data")
 _SHARED_KEYS = ("trace_id", "traceId", "resource")
-_DEEPEST_WRAPPING = 4
+_NEXT_PAGE_KEYS = ("next_cursor", "nextCursor", "next_page_token", "nextPageToken", "nextToken", "NextToken")
+_USUAL_WRAPPER_KEYS = ("spans", "traces", "data", "runs", "events", "results")
+_DEEPEST_WRAPPING = 6
+_ITEMS_TRIED = 3
+
+_Found = tuple[Format | None, Any]
+"""A record and its format. With no format it is a Defect, or an entry that nothing recognises."""
 
 
 def read(document: Any) -> Batch | None:
-    """The telemetry in one parsed JSON value, or None if it is in no known format."""
+    """Returns the telemetry in one parsed JSON value, or None if it is in no known format."""
     found: dict[Format | None, list[Any]] = {}
-    for format_, item in _classified(document, _DEEPEST_WRAPPING):
-        found.setdefault(format_, []).append(item)
+    for format_, record in _search(document, _DEEPEST_WRAPPING):
+        found.setdefault(format_, []).append(record)
     if not any(found):
         return None
     batch = Batch()
-    for format_, items in found.items():
-        batch.extend(format_.read(items) if format_ else Batch(defects=[_stranger(item) for item in items]))
+    for format_, records in found.items():
+        batch.extend(format_.read(records) if format_ else Batch(defects=list(map(_as_defect, records))))
     return attribute_defects(batch)
 
 
-def _classified(value: Any, depth: int) -> Iterator[tuple[Format | None, Any]]:
-    """Each record with its format, looking into arrays and into wrappers such as `{"spans": […]}`."""
+def _search(value: Any, depth: int) -> Iterator[_Found]:
     if isinstance(value, dict):
-        for format_ in FORMATS:
-            if format_.recognises(value):
-                yield format_, value
-                return
-    items = _contents(value) if depth else None
-    if items is None:
-        yield None, value
+        if format_ := next((one for one in FORMATS if one.recognises(value)), None):
+            yield format_, value
+        else:
+            yield from (depth and _unwrap(value, depth)) or [(None, value)]
+    elif isinstance(value, list) and depth:
+        if (message := cloudwatch.message_of_row(value)) is not None:
+            value = [message]
+        for item in value:
+            yield from _search(item, depth - 1)
     else:
-        for item in items:
-            yield from _classified(item, depth - 1)
+        yield None, value
 
 
-def _contents(value: Any) -> list[Any] | None:
-    if isinstance(value, list):
-        return value
-    if isinstance(value, dict):
-        for key in _WRAPPER_KEYS:
-            if isinstance(value.get(key), list):
-                shared = {name: value[name] for name in _SHARED_KEYS if name in value and key == "spans"}
-                return [_inheriting(shared, item) for item in value[key]] if shared else value[key]
-    return None
+def _unwrap(wrapper: Json, depth: int) -> list[_Found]:
+    """Returns the records under each key that holds any, as a value or as JSON text."""
+    found: list[_Found] = []
+    for key, value in wrapper.items():
+        if isinstance(value, str) and value.startswith(("{", "[")):
+            value = from_json_text(value)
+        if not isinstance(value, dict | list):
+            continue
+        if key == "spans" and isinstance(value, list):
+            shared = {name: wrapper[name] for name in _SHARED_KEYS if name in wrapper}
+            value = [shared | item if isinstance(item, dict) else item for item in value]
+        # A large file of another kind should not be searched to its end.
+        is_unusual_list = isinstance(value, list) and key not in _USUAL_WRAPPER_KEYS
+        if is_unusual_list and not any(format_ for format_, _ in _search(value[:_ITEMS_TRIED], depth - 1)):
+            continue
+        inner = list(_search(value, depth - 1))
+        if any(format_ for format_, _ in inner):
+            found += inner
+    if found and _has_more(wrapper):
+        found.append((None, Defect("", "the export is partial: it is one page of several")))
+    return found
 
 
-def _inheriting(shared: Json, item: Any) -> Any:
-    return shared | item if isinstance(item, dict) else item
+def _has_more(reply: Json) -> bool:
+    cursors = reply.get("cursors")  # LangSmith
+    rows, matching = reply.get("rows"), reply.get("rows_before_limit_at_least")  # ClickHouse
+    return (
+        any(map(reply.get, _NEXT_PAGE_KEYS))
+        or (isinstance(cursors, dict) and bool(cursors.get("next")))
+        or (isinstance(rows, int) and isinstance(matching, int) and rows < matching)
+    )
 
 
-def _stranger(item: Any) -> Defect:
-    """Among spans, something that is no span is most likely a damaged one."""
-    trace_id = flat_spans.trace_of(item) if isinstance(item, dict) else ""
+def _as_defect(entry: Any) -> Defect:
+    """Among spans, an entry that is no span is most likely a damaged one."""
+    if isinstance(entry, Defect):
+        return entry
+    trace_id = flat_spans.trace_of(entry) if isinstance(entry, dict) else ""
     return Defect(trace_id, "an entry among the spans is not a span in any known format")

@@ -7,6 +7,9 @@ from otel_evals.telemetry.formats import fields, otlp_json
 from otel_evals.telemetry.formats.fields import Json
 from otel_evals.telemetry.records import Batch, Defect
 
+NAME = "Tempo"
+TYPICAL_KEYS = "batches traceID rootServiceName rootTraceName spanSets"
+
 _SCOPE_KEYS = {"scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans"}
 
 

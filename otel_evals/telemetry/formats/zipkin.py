@@ -8,6 +8,9 @@ from otel_evals.telemetry.formats.fields import Json
 from otel_evals.telemetry.formats.tags import lift_special_tags
 from otel_evals.telemetry.records import KIND_CLIENT, KIND_SERVER, Batch, Event, Span
 
+NAME = "Zipkin"
+TYPICAL_KEYS = "localEndpoint serviceName parentId annotations"
+
 # An event with attributes: `"name":{…}` from Java, `name: {…}` from Go, `name|{…}|0` from the Collector.
 _ANNOTATION = re.compile(r'"?([^"{|]+)"?(?:: ?|\|)(\{.*\})(?:\|\d+)?', re.DOTALL)
 

@@ -85,7 +85,8 @@ def places(value):
         yield from places(child)
 
 
-@pytest.mark.parametrize("name", exports.DOCUMENTS)
+# A CloudWatch message that junk has replaced looks like the program's own output.
+@pytest.mark.parametrize("name", [name for name in exports.DOCUMENTS if "cloudwatch" not in name])
 def test_damage_never_crashes_or_loses_a_span_in_silence(name):
     chance, clean = random.Random(name), document(name)
     junk = [True, -1, 1.5, float("nan"), 10**40, "x", "²", [1], [[1, 2]], {"a": {}}, [{"a": []}]]

@@ -25,6 +25,7 @@ def test_the_ui_s_two_listings_are_one_span():
         "langfuse.observation.input": '{"cents":5}',
         "langfuse.observation.output": "no",
         "langfuse.observation.metadata": '{"mine": 1}',
+        "langfuse.observation.metadata.mine": "1",
         "langfuse.trace.name": "shop",
         "langfuse.trace.input": '{"q":1}',
         "session.id": "s",

@@ -1,0 +1,84 @@
+"""Phoenix's spans: the reply of `/v1/projects/P/spans`, or the rows of a spans dataframe.
+
+The reply of `/spans/otlpv1` needs nothing from here, as it is a flat span dump.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from otel_evals.telemetry.formats import fields, flat_spans
+from otel_evals.telemetry.formats.fields import Json
+from otel_evals.telemetry.limits import MAX_NESTING
+from otel_evals.telemetry.records import Attributes, Batch, Span
+
+NAME = "Phoenix"
+TYPICAL_KEYS = "span_kind openinference next_cursor status_message"
+
+_KINDS = (
+    *("AGENT", "CHAIN", "EMBEDDING", "EVALUATOR", "GUARDRAIL", "LLM"),
+    *("PROMPT", "RERANKER", "RETRIEVER", "TOOL", "UNKNOWN"),
+)
+_METADATA = "metadata."
+# The values that are JSON by convention. Any other object is Phoenix's nesting of dotted keys.
+_JSON_VALUES = ("metadata", "parameters", "json_schema", ".arguments", ".result", ".value")
+
+
+def recognises(record: Json) -> bool:
+    return "context.span_id" in record or (
+        record.get("span_kind") in _KINDS and flat_spans.recognises(record)
+    )
+
+
+def read(records: list[Json]) -> Batch:
+    return fields.collect(map(_without_columns, records), _span, flat_spans.trace_of, "a Phoenix span")
+
+
+def _without_columns(row: Json) -> Json:
+    """Turns a dataframe's row, where pandas fills each empty cell, into the API's shape."""
+    if "context.span_id" not in row:
+        return row
+    cells = {
+        column: value
+        for column, value in row.items()
+        if value is not None and not (isinstance(value, float) and math.isnan(value))
+    }
+    return cells | {
+        group: {
+            column.removeprefix(f"{group}."): cells[column]
+            for column in cells
+            if column.startswith(f"{group}.")
+        }
+        for group in ("context", "attributes")
+    }
+
+
+def _span(record: Json) -> Span:
+    span = flat_spans.span(record)
+    span.attributes = values = dict(
+        pair for key, value in span.attributes.items() for pair in _flatten(key, value)
+    )
+    if record.get("span_kind") not in (None, "UNKNOWN"):
+        values.setdefault("openinference.span.kind", record["span_kind"])
+    if metadata := _metadata(values):
+        values.setdefault("metadata", metadata)
+    return span
+
+
+def _flatten(key: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Yields the dotted keys that the instrumentation sent."""
+    if depth > MAX_NESTING or key.endswith(_JSON_VALUES):
+        yield key, value
+    elif isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _flatten(f"{key}.{name}", inner, depth + 1)
+    elif key.startswith("llm.") and isinstance(value, list) and all(isinstance(one, dict) for one in value):
+        for index, inner in enumerate(value):
+            yield from _flatten(f"{key}.{index}", inner, depth + 1)
+    elif value is not None:
+        yield key, value
+
+
+def _metadata(values: Attributes) -> Json:
+    """The API spreads the one `metadata` attribute over many keys."""
+    return {key.removeprefix(_METADATA): value for key, value in values.items() if key.startswith(_METADATA)}
