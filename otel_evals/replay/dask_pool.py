@@ -1,4 +1,4 @@
-"""The same tasks on a Dask cluster. Its scheduler repeats those of a worker that is lost."""
+"""Runs the tasks on a Dask cluster. Its scheduler repeats those of a worker that is lost."""
 
 import time
 from collections import defaultdict
@@ -7,9 +7,9 @@ from itertools import chain
 from typing import Any
 
 from otel_evals.errors import MissingExtraError, OtelEvalsError
-from otel_evals.replay.pool import Result, tuned_for_churn
-from otel_evals.replay.second_pass import Bucket, Pickup, pack_parcels, settle_from_parcels
-from otel_evals.replay.settling import Job, Outcome
+from otel_evals.replay.assembly import Assembly, Job
+from otel_evals.replay.pool import T, collector_paused
+from otel_evals.replay.second_pass import Bucket, ShuffleInput, assemble_from_blocks, pack_blocks
 
 try:
     import cloudpickle  # type: ignore[import-untyped]
@@ -22,6 +22,8 @@ WORKERLESS_SECONDS = 60
 
 
 class ClusterPool:
+    """A `TaskPool` on the cluster whose scheduler is at `address`."""
+
     def __init__(self, job: Job, address: str) -> None:
         self.warnings: list[str] = []
         self._address = address
@@ -36,18 +38,20 @@ class ClusterPool:
     def runs_here(self, count: int) -> bool:
         return False
 
-    def map(self, function: Callable[[Job, Any], Result], items: Sequence[Any]) -> Iterator[Result]:
+    def map(self, function: Callable[[Job, Any], T], items: Sequence[Any]) -> Iterator[T]:
         return self._results([self._submit(function, item) for item in items])
 
-    def exchange(self, pickups: Sequence[Pickup], buckets: Sequence[Bucket]) -> Iterator[Outcome]:
-        parcels: list[list[Any]] = [[] for _ in buckets]
-        for pickup in pickups:
-            packed = self._submit(_pack, pickup)
+    def shuffle(
+        self, shuffle_inputs: Sequence[ShuffleInput], buckets: Sequence[Bucket]
+    ) -> Iterator[Assembly]:
+        blocks: list[list[Any]] = [[] for _ in buckets]
+        for shuffle_input in shuffle_inputs:
+            packed = self._submit(_pack, shuffle_input)
             # A future for each bucket's part, so that only that part travels to the bucket's worker.
-            for number in set(pickup.buckets):
-                parcels[number].append(self._client.submit(_part, packed, number))
+            for number in set(shuffle_input.buckets):
+                blocks[number].append(self._client.submit(_part, packed, number))
         futures = [
-            self._submit(_unpack, bucket, *parts) for bucket, parts in zip(buckets, parcels, strict=True)
+            self._submit(_unpack, bucket, *parts) for bucket, parts in zip(buckets, blocks, strict=True)
         ]
         return self._results(futures)
 
@@ -90,14 +94,14 @@ class ClusterPool:
 
 def _run(job: bytes, call: bytes, *parts: Any) -> Any:
     function, item = cloudpickle.loads(call)
-    with tuned_for_churn():
+    with collector_paused():
         return function(cloudpickle.loads(job), item, *parts)
 
 
-def _pack(job: Job, pickup: Pickup) -> dict[int, list[bytes]]:
+def _pack(job: Job, shuffle_input: ShuffleInput) -> dict[int, list[bytes]]:
     packed = defaultdict(list)
-    for bucket, parcel in pack_parcels(job, pickup):
-        packed[bucket].append(parcel)
+    for bucket, block in pack_blocks(job, shuffle_input):
+        packed[bucket].append(block)
     return dict(packed)
 
 
@@ -105,5 +109,5 @@ def _part(packed: dict[int, list[bytes]], bucket: int) -> list[bytes]:
     return packed[bucket]
 
 
-def _unpack(job: Job, bucket: Bucket, *parts: list[bytes]) -> Outcome:
-    return settle_from_parcels(job, bucket, chain.from_iterable(parts))
+def _unpack(job: Job, bucket: Bucket, *parts: list[bytes]) -> Assembly:
+    return assemble_from_blocks(job, bucket, chain.from_iterable(parts))

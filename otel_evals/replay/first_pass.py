@@ -1,6 +1,6 @@
-"""The first pass over a task, which bets that a trace that looks whole is whole.
+"""Reads a task once, and assembles each trace as soon as it looks whole.
 
-It reports where each trace's records lie, so that a lost bet costs only reading those again.
+It reports where each trace's records lie, so that one that turns out to have more can be read again alone.
 """
 
 import gc
@@ -8,50 +8,52 @@ from itertools import takewhile
 
 from msgspec import Struct, field
 
+from otel_evals.replay.assembly import Assembly, Job, TraceGroup, joined_groups
 from otel_evals.replay.partition import Task, records_of
-from otel_evals.replay.settling import Group, Job, Outcome, joined_groups
 from otel_evals.telemetry.files.notes import Notes
-from otel_evals.telemetry.files.reader import Reached, Record
+from otel_evals.telemetry.files.reader import OnProgress, Record
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory import file_by_trace, read_trace
 
-Stretch = tuple[int, int, int]
+Extent = tuple[int, int, int]
 """A file's number, and the offsets between which records lie."""
 
 # The objects of a span take about this much memory, however few bytes it had in the file.
 _LEAST_BYTES_AN_ITEM = 600
 
 
-class Place(Struct, gc=False, eq=False):
+class Location(Struct, gc=False, eq=False):
     """Where some traces' records lie. Neighbouring traces share one, which keeps the index small."""
 
-    stretches: tuple[Stretch, ...]
+    extents: tuple[Extent, ...]
     weight: int = 0
     """The estimated bytes of one of its traces."""
     task: int = 0
 
 
-class Survey(Struct):
-    places: list[tuple[Place, list[str]]] = field(default_factory=list)
+class FirstPass(Struct):
+    """What reading one task gave."""
+
+    locations: list[tuple[Location, list[str]]] = field(default_factory=list)
     """A key comes twice if more of it was found after it had left the window."""
-    unsettled: list[str] = field(default_factory=list)
-    outcome: Outcome = field(default_factory=Outcome)
-    groups: list[Group] = field(default_factory=list)
+    unassembled: list[str] = field(default_factory=list)
+    assembly: Assembly = field(default_factory=Assembly)
+    groups: list[TraceGroup] = field(default_factory=list)
     """Those already joined, when the task was all of the input."""
     notes: Notes = field(default_factory=Notes)
 
 
-def survey(job: Job, task: Task, reached: Reached | None = None) -> Survey:
-    return _Window(job, patience=0).read(task, reached)
+def read_task(job: Job, task: Task, reached: OnProgress | None = None) -> FirstPass:
+    return _Window(job, hold_until=0).read(task, reached)
 
 
-def survey_everything(job: Job, task: Task, reached: Reached | None = None) -> Survey:
-    """For the only task. If it proves small, nothing is bet and nothing will be read twice."""
-    return _Window(job, patience=job.sizes.small_input).read(task, reached)
+def read_whole_input(job: Job, task: Task, reached: OnProgress | None = None) -> FirstPass:
+    """Reads a task that is all of the input. If it proves small, it is held whole and never read twice."""
+    return _Window(job, hold_until=job.sizes.small_input).read(task, reached)
 
 
 def _looks_whole(batch: Batch) -> bool:
-    """It has a root, or one top span whose parent lives in another process."""
+    """Returns whether it has a root, or one top span whose parent lives in another process."""
     spans = batch.spans
     if spans and not spans[-1].parent_id:
         return True
@@ -61,46 +63,48 @@ def _looks_whole(batch: Batch) -> bool:
 
 
 class _Window:
-    def __init__(self, job: Job, patience: int) -> None:
+    """Holds the traces that may still grow, up to a limit on memory."""
+
+    def __init__(self, job: Job, hold_until: int) -> None:
         self.job = job
-        self.survey = Survey()
+        self.result = FirstPass()
         self.traces: dict[str, Batch] = {}
-        self.stretches: dict[str, tuple[Stretch, ...]] = {}
+        self.extents: dict[str, tuple[Extent, ...]] = {}
         # An open trace is in one of these two, each oldest first, with the bytes read when it was last heard.
         self.active: dict[str, int] = {}
         self.unfinished: dict[str, int] = {}
-        self.places: dict[tuple[Stretch, ...], tuple[Place, list[str]]] = {}
+        self.locations: dict[tuple[Extent, ...], tuple[Location, list[str]]] = {}
         self.bytes_read = self.items_read = self.items_released = 0
-        self.patience = patience
+        self.hold_until = hold_until
 
-    def read(self, task: Task, reached: Reached | None) -> Survey:
-        next_sweep = self.patience
-        for number, record in records_of(task, self.survey.notes, reached):
+    def read(self, task: Task, reached: OnProgress | None) -> FirstPass:
+        next_sweep = self.hold_until
+        for number, record in records_of(task, self.result.notes, reached):
             self._add(number, record)
             if self.bytes_read > next_sweep:
-                self._settle_quiet(since=self.bytes_read - self.job.sizes.quiet)
+                self._assemble_quiet(since=self.bytes_read - self.job.sizes.quiet)
                 self._evict(self.job.sizes.window)
-                gc.collect(0)  # The collector is paused, but the function may have made cycles.
+                gc.collect(0)  # The collector may be paused, and the function may have made cycles.
                 next_sweep = self.bytes_read + self.job.sizes.sweep
-        if self.bytes_read <= self.patience:
-            self._settle_all()
-        self._settle_quiet(since=self.bytes_read)
+        if self.bytes_read <= self.hold_until:
+            self._assemble_all()
+        self._assemble_quiet(since=self.bytes_read)
         self._evict(-1)
-        for place, keys in self.places.values():
-            place.weight //= len(keys)
-        self.survey.places = list(self.places.values())
-        return self.survey
+        for location, keys in self.locations.values():
+            location.weight //= len(keys)
+        self.result.locations = list(self.locations.values())
+        return self.result
 
     def _add(self, number: int, record: Record) -> None:
         self.bytes_read += record.size
         self.items_read += _items(record.batch)
         here = ((number, record.start, record.stop),)
         for key in file_by_trace(record.batch, self.traces):
-            known = self.stretches.get(key, ())
+            known = self.extents.get(key, ())
             if known and known[-1][0] == number:
-                self.stretches[key] = (*known[:-1], (number, known[-1][1], record.stop))
+                self.extents[key] = (*known[:-1], (number, known[-1][1], record.stop))
             else:
-                self.stretches[key] = known + here
+                self.extents[key] = known + here
             self._unlist(key)
             self.active[key] = self.bytes_read
 
@@ -108,22 +112,22 @@ class _Window:
         if self.active.pop(key, None) is None:
             self.unfinished.pop(key, None)
 
-    def _settle_quiet(self, since: int) -> None:
+    def _assemble_quiet(self, since: int) -> None:
         for key in list(takewhile(lambda key: self.active[key] <= since, self.active)):
             if _looks_whole(self.traces[key]):
-                self.survey.outcome.settle_alone(self.job, key, self._release(key))
+                self.result.assembly.add_trace(self.job, key, self._release(key))
             else:
                 self.unfinished[key] = self.active.pop(key)
 
     def _evict(self, limit: int) -> None:
-        """Past the limit a quarter of the room is cleared, so that this is seldom needed."""
+        """Leaves traces to the second pass, until a quarter of the room is free."""
         if self._held() > limit:
             # Logs of no trace were counted but never filed.
             self.items_released = self.items_read - sum(map(_items, self.traces.values()))
         if self._held() <= limit:
             return
         for key in [*self.unfinished, *self.active]:
-            self.survey.unsettled.append(key)
+            self.result.unassembled.append(key)
             self._release(key)
             if self._held() <= limit * 3 // 4:
                 return
@@ -131,27 +135,27 @@ class _Window:
     def _held(self) -> int:
         return self._weigh(self.items_read - self.items_released)
 
-    def _settle_all(self) -> None:
+    def _assemble_all(self) -> None:
         batches = {key: self._release(key) for key in list(self.traces)}
         traces = {key: read_trace(key, batch, self.job.reading) for key, batch in batches.items()}
-        self.survey.groups = joined_groups({key: t.links for key, t in traces.items() if t.links}, traces)
-        joined = {key for group in self.survey.groups for key in group}
-        for group in [*self.survey.groups, *((key,) for key in traces if key not in joined)]:
+        self.result.groups = joined_groups({key: t.links for key, t in traces.items() if t.links}, traces)
+        joined = {key for group in self.result.groups for key in group}
+        for group in [*self.result.groups, *((key,) for key in traces if key not in joined)]:
             members = [traces.pop(key) for key in group]
-            self.survey.outcome.settle_group(self.job, members, [batches.pop(key) for key in group])
+            self.result.assembly.add_group(self.job, members, [batches.pop(key) for key in group])
 
     def _weigh(self, items: int) -> int:
         return items * max(_LEAST_BYTES_AN_ITEM, self.bytes_read // (self.items_read or 1))
 
     def _release(self, key: str) -> Batch:
-        batch, stretches = self.traces.pop(key), self.stretches.pop(key)
+        batch, extents = self.traces.pop(key), self.extents.pop(key)
         self._unlist(key)
         items = _items(batch)
         self.items_released += items
-        if stretches not in self.places:
-            self.places[stretches] = (Place(stretches), [])
-        place, keys = self.places[stretches]
-        place.weight += self._weigh(items)
+        if extents not in self.locations:
+            self.locations[extents] = (Location(extents), [])
+        location, keys = self.locations[extents]
+        location.weight += self._weigh(items)
         keys.append(key)
         return batch
 

@@ -1,13 +1,13 @@
-"""Dividing the input into tasks of about equal size."""
+"""Divides the input into tasks of about equal size."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from msgspec import Struct
 
 from otel_evals.telemetry.files.notes import Notes
-from otel_evals.telemetry.files.reader import END, Range, Reached, Record, read_records
+from otel_evals.telemetry.files.reader import END, ByteRange, OnProgress, Record, read_records
 from otel_evals.telemetry.files.sources import Source
 from otel_evals.telemetry.files.splitting import cut_points
 from otel_evals.telemetry.limits import MIB
@@ -33,13 +33,13 @@ class Sizes(Struct, frozen=True, kw_only=True):
     """Of traces that are read again together."""
 
 
-class Share(Struct, frozen=True):
-    """Parts of one file."""
+class FilePart(Struct, frozen=True):
+    """Some ranges of one file."""
 
     number: int
     """The file's place in the input."""
     source: Source
-    ranges: Sequence[Range]
+    ranges: Sequence[ByteRange]
 
     @property
     def size(self) -> int:
@@ -51,40 +51,42 @@ class Share(Struct, frozen=True):
         return self.size * (_USUAL_COMPRESSION if compressed else 1)
 
 
-Task = list[Share]
+Task = list[FilePart]
 
 
-def records_of(task: Task, notes: Notes, reached: Reached | None = None) -> Iterator[tuple[int, Record]]:
+def records_of(task: Task, notes: Notes, reached: OnProgress | None = None) -> Iterator[tuple[int, Record]]:
+    """Yields each record of a task with the number of its file."""
     done = 0
-    for share in task:
-        in_file = reached and partial(_reach, reached, done, share)
-        for record in read_records(share.source, notes, share.ranges, in_file):
-            yield share.number, record
-        done += share.size
+    for part in task:
+        in_file = reached and partial(_reach, reached, done, part)
+        for record in read_records(part.source, notes, part.ranges, in_file):
+            yield part.number, record
+        done += part.size
 
 
-def _reach(in_task: Reached, done: int, share: Share, position: int) -> None:
-    in_task(done + min(position - share.ranges[0][0], share.size))
+def _reach(in_task: OnProgress, done: int, part: FilePart, position: int) -> None:
+    in_task(done + min(position - part.ranges[0][0], part.size))
 
 
 def plan(sources: Sequence[Source], workers: int, sizes: Sizes) -> list[Task]:
-    wholes = [Share(number, source, [(0, END)]) for number, source in enumerate(sources)]
-    total = sum(share.effort for share in wholes)
+    """Returns tasks that together read every source once."""
+    wholes = [FilePart(number, source, [(0, END)]) for number, source in enumerate(sources)]
+    total = sum(part.effort for part in wholes)
     if total <= sizes.small_input:
         return [wholes]
     even = total // (workers * _TASKS_A_WORKER) if workers > 1 else total
     step = max(sizes.smallest_task, min(even, sizes.largest_task))
     tasks: list[Task] = []
     room = 0
-    for share in (part for whole in wholes for part in _split(whole, step)):
-        if not tasks or share.effort > room:
+    for part in chain.from_iterable(_split(whole, step) for whole in wholes):
+        if not tasks or part.effort > room:
             tasks.append([])
             room = step
-        tasks[-1].append(share)
-        room -= share.effort
+        tasks[-1].append(part)
+        room -= part.effort
     return tasks
 
 
-def _split(whole: Share, step: int) -> list[Share]:
+def _split(whole: FilePart, step: int) -> list[FilePart]:
     cuts = cut_points(whole.source, step) if whole.size > step else []
-    return [Share(whole.number, whole.source, [bounds]) for bounds in pairwise([0, *cuts, END])]
+    return [FilePart(whole.number, whole.source, [bounds]) for bounds in pairwise([0, *cuts, END])]

@@ -1,6 +1,7 @@
-"""Worker processes, each on a pipe of its own.
+"""Runs tasks in worker processes, each on a pipe of its own.
 
-The standard pools share one pipe for results, and hang for good if a worker is killed while writing to it.
+The standard pools part one pipe for results, and hang for good if a worker is killed while writing to it.
+loky starts a new interpreter for each worker, which takes half a second where a fork takes almost nothing.
 """
 
 import gc
@@ -16,9 +17,9 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from otel_evals.errors import OtelEvalsError
-from otel_evals.replay.settling import Job
+from otel_evals.replay.assembly import Job
 
-Reply = tuple[Any, Exception | None]
+_Answer = tuple[Any, Exception | None]
 
 
 def _start_method() -> str:
@@ -26,7 +27,9 @@ def _start_method() -> str:
     return "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
 
 
-class Crew:
+class WorkerProcesses:
+    """Starts workers as they are needed, and gives the task of one that dies to another, once."""
+
     def __init__(self, job: Job, size: int, warnings: list[str]) -> None:
         self._job = job
         self._size = size
@@ -36,12 +39,15 @@ class Crew:
     def map(self, function: Callable[[Job, Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         waiting = deque(range(len(items)))
         busy: dict[Connection, int] = {}
-        replies: dict[int, Reply] = {}
+        replies: dict[int, _Answer] = {}
         retried: set[int] = set()
-        for turn in range(len(items)):
-            while turn not in replies:
+        for wanted in range(len(items)):
+            while wanted not in replies:
                 while waiting and len(busy) < self._size:
-                    pipe = next((pipe for pipe in self._processes if pipe not in busy), None) or self._hire()
+                    pipe = (
+                        next((pipe for pipe in self._processes if pipe not in busy), None)
+                        or self._start_worker()
+                    )
                     busy[pipe] = waiting.popleft()
                     with suppress(OSError):  # A dead worker is noticed on reading.
                         pipe.send((function, items[busy[pipe]]))
@@ -50,10 +56,10 @@ class Crew:
                     try:
                         replies[number] = pipe.recv()
                     except (EOFError, OSError):
-                        self._bury(pipe, again=number in retried)
+                        self._report_death(pipe, again=number in retried)
                         retried.add(number)
                         waiting.appendleft(number)
-            result, error = replies.pop(turn)
+            result, error = replies.pop(wanted)
             if error is not None:
                 raise error
             yield result
@@ -63,7 +69,7 @@ class Crew:
         ready = wait(list(busy))
         return [pipe for pipe in busy if pipe in ready]
 
-    def _hire(self) -> Connection:
+    def _start_worker(self) -> Connection:
         method = _start_method()
         context: Any = multiprocessing.get_context(method)
         ours, theirs = context.Pipe()
@@ -74,8 +80,8 @@ class Crew:
         self._processes[ours] = process
         return ours  # type: ignore[no-any-return]
 
-    def _bury(self, pipe: Connection, *, again: bool) -> None:
-        code = self._dismiss(pipe)
+    def _report_death(self, pipe: Connection, *, again: bool) -> None:
+        code = self._stop_worker(pipe)
         how = f"killed by signal {-code}" if code < 0 else f"exit code {code}"
         if again:
             raise OtelEvalsError(
@@ -84,7 +90,7 @@ class Crew:
             )
         self._warnings.append(f"a worker process died ({how}); another did its share again")
 
-    def _dismiss(self, pipe: Connection) -> int:
+    def _stop_worker(self, pipe: Connection) -> int:
         process = self._processes.pop(pipe)
         pipe.close()
         process.join(0.2)
@@ -96,7 +102,7 @@ class Crew:
         for pipe in self._processes:
             pipe.close()
         for pipe in list(self._processes):
-            self._dismiss(pipe)
+            self._stop_worker(pipe)
 
 
 def _work(pipe: Connection, inherited: list[Connection], job: Job) -> None:
@@ -111,7 +117,7 @@ def _work(pipe: Connection, inherited: list[Connection], job: Job) -> None:
             gc.collect(0)
 
 
-def _attempt(function: Callable[[Job, Any], Any], job: Job, item: Any) -> Reply:
+def _attempt(function: Callable[[Job, Any], Any], job: Job, item: Any) -> _Answer:
     try:
         return function(job, item), None
     except OtelEvalsError as error:

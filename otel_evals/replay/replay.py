@@ -1,6 +1,6 @@
 """Applies a function to every run in some files, in bounded memory.
 
-1. Tasks survey the input, settling each trace that looks whole to them.
+1. Tasks read the input, and assemble each trace that looks whole to them.
 2. Traces that no task saw whole are read again.
 3. Traces that link to others are read again in their groups.
 """
@@ -9,7 +9,7 @@ import heapq
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -20,23 +20,23 @@ from msgspec.structs import replace
 
 from otel_evals.model.run import Run
 from otel_evals.model.text import printable
-from otel_evals.replay.first_pass import survey, survey_everything
+from otel_evals.replay.assembly import Assembly, Job, TraceGroup, joined_groups, read_group
+from otel_evals.replay.first_pass import read_task, read_whole_input
 from otel_evals.replay.index import Index
 from otel_evals.replay.partition import Sizes, Task, plan
-from otel_evals.replay.pool import LocalPool, Pool, default_workers, tuned_for_churn
-from otel_evals.replay.second_pass import Bucket, cost_of, load, settle_from_files
-from otel_evals.replay.settling import Group, Job, Outcome, joined_groups
+from otel_evals.replay.pool import LocalPool, TaskPool, collector_paused, default_workers
+from otel_evals.replay.second_pass import Bucket, assemble_from_files, cost_of, load
 from otel_evals.telemetry.files.notes import MAX_NOTES, Notes
 from otel_evals.telemetry.files.sources import Found, Source, find_sources
 from otel_evals.telemetry.losses import Loss
-from otel_evals.trajectory import Reading, assemble, read_trace
+from otel_evals.trajectory import Reading, assemble
 
 T = TypeVar("T")
 
 _SAMPLED_TRACES = 100
 _MOST_NAMES = 200
 # Pickling, writing and unpickling a span cost about as much as parsing it twice more.
-_EXCHANGE_COST = 3
+_SHUFFLE_COST = 3
 
 
 class LeftOut(Struct):
@@ -49,7 +49,10 @@ class LeftOut(Struct):
 
 
 class Replay:
-    """Results never depend on `jobs`, `cluster`, `sizes` or the order of the records."""
+    """Reads runs from files. Results never depend on `jobs`, `cluster`, `sizes` or the records' order.
+
+    `pause_gc` is faster, but affects the whole process while `map` runs.
+    """
 
     def __init__(
         self,
@@ -60,6 +63,7 @@ class Replay:
         progress: Callable[[int, int], None] | None = None,
         *,
         sizes: Sizes | None = None,
+        pause_gc: bool = True,
     ) -> None:
         self.warnings: list[str] = []
         self.losses: list[Loss] = []
@@ -70,10 +74,11 @@ class Replay:
         self._cluster = cluster
         self._progress = progress
         self._sizes = sizes or Sizes()
+        self._pause_gc = pause_gc
         self._cleanup = ExitStack()
         self._found: Found | None = None
         self._index = Index([])
-        self._groups: dict[str, Group] = {}
+        self._groups: dict[str, TraceGroup] = {}
         self._run_ids: list[str] = []
         self._run_keys: list[str] = []
 
@@ -89,52 +94,53 @@ class Replay:
         return [*_first_few([f"lost: {loss}" for loss in self.losses]), *self.warnings]
 
     def map(self, function: Callable[[Run], T]) -> list[T]:
-        """One value a run, by start and id. The function may also be tried on parts of a run, in vain."""
+        """Returns one value a run, by start and id. Calls on runs that then grow are thrown away."""
         self._found = self._found or find_sources(self._traces, None if self._cluster else self._scratch)
-        with closing(self._pool(Job(function, self._reading, self._sizes))) as pool, tuned_for_churn():
-            outcome, unsettled, notes = self._survey(pool, self._found.sources)
-            self._settle_again(pool, outcome, [(key,) for key in unsettled], joined=False)
-            groups = joined_groups(outcome.links, self._index)
+        paused = collector_paused() if self._pause_gc else nullcontext()
+        with closing(self._pool(Job(function, self._reading, self._sizes))) as pool, paused:
+            assembly, unassembled, notes = self._first_pass(pool, self._found.sources)
+            self._read_again(pool, assembly, [(key,) for key in unassembled], joined=False)
+            groups = joined_groups(assembly.links, self._index)
             self._groups |= {group[0]: group for group in groups}
-            self._settle_again(pool, outcome, groups, joined=True)
-            self.left_out = self._left_out(pool, outcome)
+            self._read_again(pool, assembly, groups, joined=True)
+            self.left_out = self._left_out(pool, assembly)
             noted, lost = next(pool.map(_describe, [notes])) if notes.count or notes.lost else ([], [])
             warnings = [*pool.warnings, *_first_few(noted, notes.count), *_first_few(self._found.warnings)]
         self.warnings = list(map(_valid_unicode, warnings))
-        losses = [*self._found.losses, *lost, *map(_unread_trace, sorted(outcome.unread))]
+        losses = [*self._found.losses, *lost, *map(_unread_trace, sorted(assembly.unread))]
         self.losses = [replace(loss, where=_valid_unicode(loss.where)) for loss in losses]
-        findings = outcome.findings
+        values = assembly.values
         for name in ("key", "run_id", "start"):  # One sort by all three would hold a tuple for each run.
-            findings.sort(key=attrgetter(name))
-        self._run_ids = [finding.run_id for finding in findings]
-        self._run_keys = [finding.key for finding in findings]
-        return [finding.value for finding in findings]
+            values.sort(key=attrgetter(name))
+        self._run_ids = [one.run_id for one in values]
+        self._run_keys = [one.key for one in values]
+        return [one.value for one in values]
 
     def runs(self, ids: Iterable[str]) -> Iterator[Run]:
-        """After `map`: these runs, read again, a few at a time."""
+        """Reads these runs again, a few at a time. It needs `map` to have been called."""
         wanted = set(ids)
         keys = [key for run_id, key in zip(self._run_ids, self._run_keys, strict=True) if run_id in wanted]
         groups = (self._groups.get(key, (key,)) for key in dict.fromkeys(keys))
         for bucket in self._index.buckets(groups, self._sizes.bucket):
             batches = load(bucket)
             for group in bucket.groups:
-                traces = [read_trace(key, batches.pop(key), self._reading) for key in group]
+                traces = read_group(group, [batches.pop(key) for key in group], self._reading)
                 yield from (run for run in assemble(traces, self._reading) if run.id in wanted)
 
     def _scratch(self) -> Path:
         folder = tempfile.TemporaryDirectory(prefix="otel-evals-", ignore_cleanup_errors=True)
         return Path(self._cleanup.enter_context(folder))
 
-    def _pool(self, job: Job) -> Pool:
+    def _pool(self, job: Job) -> TaskPool:
         if self._cluster is None:
             return LocalPool(job, self._jobs, self._scratch)
-        from otel_evals.replay.dask_pool import ClusterPool
+        from otel_evals.replay.dask_pool import ClusterPool  # Dask is slow to import, and optional.
 
         return ClusterPool(job, self._cluster)
 
-    def _survey(self, pool: Pool, sources: list[Source]) -> tuple[Outcome, set[str], Notes]:
+    def _first_pass(self, pool: TaskPool, sources: list[Source]) -> tuple[Assembly, set[str], Notes]:
         self._index, self._groups = Index(sources), {}
-        outcome, unsettled, notes = Outcome(), set[str](), Notes()
+        assembly, unassembled, notes = Assembly(), set[str](), Notes()
         done, total = 0, sum(source.size for source in sources)
 
         def reached(in_task: int) -> None:
@@ -144,36 +150,38 @@ class Replay:
         reached(0)
         (tasks,) = pool.map(_plan, [(sources, pool.workers)])
         # A compressed file is one task however large, so a task that runs here reports on its way.
-        heard = reached if self._progress and pool.runs_here(len(tasks)) else None
-        first_pass = partial(survey if len(tasks) > 1 else survey_everything, reached=heard)
+        on_progress = reached if self._progress and pool.runs_here(len(tasks)) else None
+        first_pass = partial(read_task if len(tasks) > 1 else read_whole_input, reached=on_progress)
         for number, seen in enumerate(pool.map(first_pass, tasks)):
             self._index.add(number, seen)
             self._groups |= {group[0]: group for group in seen.groups}
-            outcome.extend(seen.outcome)
-            unsettled.update(seen.unsettled)
+            assembly.extend(seen.assembly)
+            unassembled.update(seen.unassembled)
             notes.extend(seen.notes)
-            done += sum(share.size for share in tasks[number])
+            done += sum(part.size for part in tasks[number])
             reached(0)
-        unsettled.update(self._index.scattered())
-        return outcome, unsettled, notes
+        unassembled.update(self._index.scattered())
+        return assembly, unassembled, notes
 
-    def _settle_again(self, pool: Pool, outcome: Outcome, groups: list[Group], *, joined: bool) -> None:
-        outcome.discard({key for group in groups for key in group})
+    def _read_again(
+        self, pool: TaskPool, assembly: Assembly, groups: list[TraceGroup], *, joined: bool
+    ) -> None:
+        assembly.discard({key for group in groups for key in group})
         buckets = list(self._index.buckets(self._index.in_file_order(groups), self._sizes.bucket))
         for bucket in buckets:
             bucket.joined = joined
-        pickups = self._index.pickups(buckets)
-        direct, exchanged = (sum(cost_of(one.task) for one in ways) for ways in (buckets, pickups))
-        if len(buckets) <= 1 or direct <= _EXCHANGE_COST * exchanged:
-            outcomes = pool.map(settle_from_files, buckets)
+        shuffle_inputs = self._index.shuffle_inputs(buckets)
+        direct, shuffled = (sum(cost_of(one.task) for one in ways) for ways in (buckets, shuffle_inputs))
+        if len(buckets) <= 1 or direct <= _SHUFFLE_COST * shuffled:
+            assemblies = pool.map(assemble_from_files, buckets)
         else:
-            outcomes = pool.exchange(pickups, buckets)
-        for more in outcomes:
-            outcome.extend(more)
+            assemblies = pool.shuffle(shuffle_inputs, buckets)
+        for more in assemblies:
+            assembly.extend(more)
 
-    def _left_out(self, pool: Pool, outcome: Outcome) -> LeftOut:
-        left_out = LeftOut(len(outcome.without_agent))
-        sample = [] if outcome.findings else heapq.nsmallest(_SAMPLED_TRACES, outcome.without_agent)
+    def _left_out(self, pool: TaskPool, assembly: Assembly) -> LeftOut:
+        left_out = LeftOut(len(assembly.without_agent))
+        sample = [] if assembly.values else heapq.nsmallest(_SAMPLED_TRACES, assembly.without_agent)
         buckets = list(self._index.buckets(((key,) for key in sample), self._sizes.bucket))
         for names, keys in pool.map(_count_names, buckets):
             left_out.span_names += names

@@ -116,7 +116,7 @@ def test_only_records_at_the_edges_of_tasks_are_read_twice(tmp_path, records_rea
     assert len(requests) < len(records_read) <= len(requests) + 6
 
 
-def test_scattered_spans_are_exchanged_so_that_no_record_is_read_more_than_twice(scattered_day, records_read):
+def test_scattered_spans_are_shuffled_so_that_no_record_is_read_more_than_twice(scattered_day, records_read):
     assert replayed(scattered_day, jobs=1, sizes=TINY)[0] == in_memory([request(DAY)])
     assert max(map(records_read.count, records_read)) == 2
 

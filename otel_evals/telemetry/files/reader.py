@@ -23,10 +23,10 @@ from otel_evals.telemetry.records import Batch
 END = 1 << 62
 """An offset past the end of any content."""
 
-Range = tuple[int, int]
-WHOLE: Sequence[Range] = ((0, END),)
+ByteRange = tuple[int, int]
+WHOLE: Sequence[ByteRange] = ((0, END),)
 
-Reached = Callable[[int], None]
+OnProgress = Callable[[int], None]
 """Is told how far reading has come, in bytes as stored."""
 
 _CUT_CHARACTER = "a character that is not UTF-8 ends a text, and was read as U+FFFD"
@@ -43,7 +43,7 @@ class Record(Struct, gc=False):
 
 
 def read_records(
-    source: Source, notes: Notes, ranges: Sequence[Range] = WHOLE, reached: Reached | None = None
+    source: Source, notes: Notes, ranges: Sequence[ByteRange] = WHOLE, reached: OnProgress | None = None
 ) -> Iterator[Record]:
     """Yields the records that begin within `ranges`, which ascend and each begin at a record or at 0.
 
@@ -63,7 +63,7 @@ def read_records(
         notes.add_loss("unreadable_file", Note(source, None, f"cannot be read: {error.strerror or error}"))
 
 
-def _pieces(content: Content, ranges: Sequence[Range]) -> Iterator[Piece | DamageError]:
+def _pieces(content: Content, ranges: Sequence[ByteRange]) -> Iterator[Piece | DamageError]:
     for start, stop in ranges:
         content.advance(max(0, start - content.offset))
         if content.framing == "text":
@@ -87,7 +87,7 @@ class _Reader:
         self.others: dict[str, tuple[int, int]] = {}
         """For each kind of piece without telemetry, the offset of the first and their number."""
 
-    def read(self, content: Content, ranges: Sequence[Range]) -> Iterator[Record]:
+    def read(self, content: Content, ranges: Sequence[ByteRange]) -> Iterator[Record]:
         self.is_binary = content.framing == "binary"
         try:
             yield from self._records(_pieces(content, ranges))

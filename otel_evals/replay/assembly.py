@@ -1,4 +1,4 @@
-"""From the records of whole traces to the results of their runs."""
+"""Assembles the records of whole traces into runs, and applies the replay's function to each."""
 
 from collections.abc import Callable, Collection, Container, Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from otel_evals.replay.partition import Sizes
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory import Reading, Trace, assemble, group_traces, read_trace
 
-Group = tuple[str, ...]
+TraceGroup = tuple[str, ...]
 """The keys of traces that are assembled together."""
 
 
@@ -22,7 +22,7 @@ class Job(Struct, frozen=True):
     sizes: Sizes
 
 
-class Finding(Struct, gc=False):
+class RunValue(Struct, gc=False):
     """What the function returned for one run."""
 
     key: str
@@ -32,49 +32,59 @@ class Finding(Struct, gc=False):
     value: Any
 
 
-class Outcome(Struct):
-    findings: list[Finding] = field(default_factory=list)
+class Assembly(Struct):
+    """What became of some traces."""
+
+    values: list[RunValue] = field(default_factory=list)
     without_agent: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
     """Traces that gave no run, though a span that could not be read might have."""
     links: dict[str, Sequence[str]] = field(default_factory=dict)
     """Traces that wait to be joined with others."""
 
-    def settle_alone(self, job: Job, key: str, batch: Batch) -> None:
+    def add_trace(self, job: Job, key: str, batch: Batch) -> None:
+        """Assembles a trace on its own or, if it links to others, leaves it for when they are known."""
         trace = read_trace(key, batch, job.reading)
         if trace.links:
             self.links[key] = trace.links
         else:
-            self.settle_group(job, [trace], [batch])
+            self.add_group(job, [trace], [batch])
 
-    def settle_group(self, job: Job, traces: Sequence[Trace], batches: Sequence[Batch]) -> None:
+    def add_group(self, job: Job, traces: Sequence[Trace], batches: Sequence[Batch]) -> None:
+        """Assembles traces that belong together."""
         runs = assemble(traces, job.reading)
         for run in runs:
-            self.findings.append(Finding(traces[0].key, run.start or 0, run.id, job.function(run)))
+            self.values.append(RunValue(traces[0].key, run.start or 0, run.id, job.function(run)))
         if not runs:
             self.without_agent += [t.key for t, batch in zip(traces, batches, strict=True) if batch.spans]
             self.unread += [t.key for t, batch in zip(traces, batches, strict=True) if _own_defects(batch)]
 
-    def extend(self, other: "Outcome") -> None:
-        self.findings += other.findings
+    def extend(self, other: "Assembly") -> None:
+        self.values += other.values
         self.without_agent += other.without_agent
         self.unread += other.unread
         self.links |= other.links
 
     def discard(self, keys: Collection[str]) -> None:
+        """Forgets what came of these traces, which are to be read again."""
         if keys:
-            self.findings = [finding for finding in self.findings if finding.key not in keys]
+            self.values = [one for one in self.values if one.key not in keys]
             self.without_agent = [key for key in self.without_agent if key not in keys]
             self.unread = [key for key in self.unread if key not in keys]
             self.links = {key: links for key, links in self.links.items() if key not in keys}
+
+
+def read_group(group: TraceGroup, batches: Sequence[Batch], reading: Reading) -> list[Trace]:
+    """Returns the traces of a group, given the records of each."""
+    return [read_trace(key, batch, reading) for key, batch in zip(group, batches, strict=True)]
 
 
 def _own_defects(batch: Batch) -> bool:
     return any(not defect.stray for defect in batch.defects)
 
 
-def joined_groups(links: dict[str, Sequence[str]], seen: Container[str]) -> list[Group]:
-    """Sorted, since the order in which links were found depends on how the input was divided."""
+def joined_groups(links: dict[str, Sequence[str]], seen: Container[str]) -> list[TraceGroup]:
+    """Returns the groups that the links form, sorted so that the division of the input does not show."""
     if not links:
         return []
     return sorted(tuple(sorted(key for key in group if key in seen)) for group in group_traces(links))
