@@ -61,11 +61,18 @@ def command(case: str | None, last: int, path: Path, output_format: str) -> None
 
 
 def _round_rows(rounds: Sequence[Round]) -> Iterator[Sequence[str]]:
-    yield (*_HEADER, "Cases passed", "Runs passed", "Models")
+    yield (
+        *_HEADER,
+        "Cases passed",
+        "Runs passed",
+        "Models",
+        "Lost" if any(one.losses for one in rounds) else "",
+    )
     for one in rounds:
         passed = sum(case.verdict == "pass" for case in one.cases)
+        lost = ", ".join(loss.where for loss in one.losses)
         runs = fraction(one.runs.passed, one.runs.total)
-        yield (*_heading(one), f"{passed}/{len(one.cases)}", runs, ", ".join(one.models))
+        yield (*_heading(one), f"{passed}/{len(one.cases)}", runs, ", ".join(one.models), lost)
 
 
 def _trend_rows(points: Sequence[TrendPoint]) -> Iterator[Sequence[str]]:

@@ -1,4 +1,4 @@
-"""Rounds of checking: keeping them, comparing them and reviewing them."""
+"""Keeps, compares and reviews rounds of checking."""
 
 from otel_evals.history.database import DEFAULT_PATH
 from otel_evals.history.reading import TrendPoint, trends

@@ -1,4 +1,4 @@
-"""Holding a report to an earlier one."""
+"""Loads a baseline, and compares a report with it."""
 
 import json
 from collections.abc import Collection, Iterator
@@ -21,7 +21,7 @@ class _Versioned(Struct):
 
 
 def load_report(path: str | Path) -> Report:
-    """A report as `check --format json` printed it, in whichever encoding the shell saved it."""
+    """Reads a report as `check --format json` printed it, in whichever encoding the shell saved it."""
     advice = "Save one with `otel-evals check --format json`"
     try:
         data = Path(path).read_bytes()
@@ -52,13 +52,14 @@ def apply_baseline(
     left_out: Collection[str] = (),
     drift_tolerance: float = DRIFT_TOLERANCE,
 ) -> Report:
-    """The report with its comparison, and with the verdicts that follow from it.
+    """Returns the report with its comparison, and with the verdicts that follow from it.
 
     `left_out` names the cases that exist but were not selected. Any other case that only the baseline
     holds is gone, which is inconclusive. A known failure keeps its verdict: see `Comparison.excused`.
     """
     baseline = replace(baseline, cases=[case for case in baseline.cases if case.case not in left_out])
-    comparison = compare(summarize(baseline), summarize(report), drift_tolerance)
+    without_losses = replace(summarize(report), losses=())  # The report names them itself.
+    comparison = compare(summarize(baseline), without_losses, drift_tolerance)
     comparison = replace(comparison, only_regressions=only_regressions)
     regressions = {case.case: case.verdict for case in comparison.cases}
     cases = [replace(case, verdict=worst((case.verdict, regressions[case.case]))) for case in report.cases]
@@ -80,8 +81,6 @@ def _warnings(comparison: Comparison) -> Iterator[str]:
             )
         if case.change == "changed":
             yield printable(f"{case.case} was edited, so the baseline no longer guards it. Save a new one")
-        if case.change == "known_failure" and case.newly_failing:
-            yield printable(f"{case.case} was already failing, and now fails {'; '.join(case.newly_failing)}")
         for drift in case.drifts:
             if not drift.blocking:
                 yield printable(f"{case.case}: {drift.rule} drifted from {drift.before:g} to {drift.after:g}")

@@ -1,4 +1,4 @@
-"""What changed between two rounds, and whether it is a regression."""
+"""Finds what changed between two rounds, and whether it is a regression."""
 
 from collections.abc import Iterator, Sequence
 from math import hypot, sqrt
@@ -7,11 +7,13 @@ from typing import get_args
 from otel_evals.history.statistics import FallTest, fall_test, significant
 from otel_evals.history.summary import CaseSummary, Figure, RoundSummary, RuleSummary, judge_change
 from otel_evals.model.comparison import DRIFT_TOLERANCE, CaseChange, Change, Comparison, Drift
-from otel_evals.model.results import Outcome, pass_hat_k, worst
+from otel_evals.model.results import Outcome, pass_hat_k, verdict_despite, worst
 from otel_evals.model.text import printable
 
 _SMALLEST_DRIFT = 0.05
 _STANDARD_ERRORS = 3
+_CRASHED = "to end without an error"
+"""Stands among the rules that a case now fails."""
 
 _Pair = tuple[CaseSummary, CaseSummary]
 _VERDICTS: dict[Change, Outcome] = {"broke": "fail", "fell": "fail", "undecided": "inconclusive"}
@@ -26,21 +28,28 @@ def compare(
     asked_for_holdout = any(case.holdout for case in after.cases)
     expected = [was for was in before.cases if asked_for_holdout or not was.holdout]
     changes = [
-        *_same_cases(same, drift_tolerance),
-        *(_apart("changed", was, now) for was, now in kept if was.fingerprint != now.fingerprint),
-        *(_apart("new", None, now) for now in after.cases if now.case not in old),
+        *_compared(same, drift_tolerance),
+        *(_not_compared("changed", was, now) for was, now in kept if was.fingerprint != now.fingerprint),
+        *(_not_compared("new", None, now) for now in after.cases if now.case not in old),
         *(_gone(was) for was in expected if was.case not in names),
     ]
     changes.sort(key=lambda case: get_args(Change).index(case.change))
+    verdict = worst(case.verdict for case in changes)
+    warnings = (
+        _losses(after, "later"),
+        _losses(before, "earlier"),
+        _model_change(before, after),
+        judge_change(kept),
+    )
     return Comparison(
-        verdict=worst(case.verdict for case in changes),
+        verdict=verdict_despite(verdict, after.losses, allowed=after.losses_allowed),
         cases=changes,
         pass_hat_k=_pass_hat_k(same),
-        warnings=[warning for warning in (_model_change(before, after), judge_change(kept)) if warning],
+        warnings=list(filter(None, warnings)),
     )
 
 
-def _apart(change: Change, was: CaseSummary | None, now: CaseSummary) -> CaseChange:
+def _not_compared(change: Change, was: CaseSummary | None, now: CaseSummary) -> CaseChange:
     """With nothing comparable to excuse it, a case is held to its own bar."""
     return CaseChange(
         case=now.case,
@@ -63,7 +72,7 @@ def _gone(was: CaseSummary) -> CaseChange:
     )
 
 
-def _same_cases(pairs: Sequence[_Pair], drift_tolerance: float) -> Iterator[CaseChange]:
+def _compared(pairs: Sequence[_Pair], drift_tolerance: float) -> Iterator[CaseChange]:
     # Inconclusive runs count as passes to show a fall, and as failures to rule one out.
     at_best = [_test(was, now, now.counts.passed + now.counts.inconclusive) for was, now in pairs]
     at_worst = [
@@ -82,11 +91,7 @@ def _same_cases(pairs: Sequence[_Pair], drift_tolerance: float) -> Iterator[Case
             before=was.standing,
             after=now.standing,
             p_value=float(f"{at_best[index].p_value:.3g}") if was.counts.total and now.counts.total else None,
-            newly_failing=tuple(
-                new.text
-                for old, new in rules
-                if new.severity == "block" and new.counts.failed and not old.counts.failed
-            ),
+            newly_failing=_newly_failing(was, now),
             drifts=tuple(drift for old, new in rules if (drift := _drift(old, new, drift_tolerance))),
             holdout=now.holdout,
         )
@@ -97,35 +102,49 @@ def _test(was: CaseSummary, now: CaseSummary, passes: int) -> FallTest:
 
 
 def _change(was: CaseSummary, now: CaseSummary, *, fell: bool, doubted: bool) -> Change:
-    if now.verdict == "fail" and (was.verdict != "fail" or _another_rule_broke(was, now)):
+    if now.verdict == "fail" and (was.verdict != "fail" or _newly_failing(was, now)):
         return "broke"
     if fell:
         return "fell"
     if now.verdict == "inconclusive" or doubted:
         return "undecided"
     if now.verdict == "fail":
-        return "known_failure"
+        return "undecided" if _another_rule_is_undecided(was, now) else "known_failure"
     return "fixed" if was.verdict == "fail" else "steady"
 
 
-def _another_rule_broke(was: CaseSummary, now: CaseSummary) -> bool:
-    """A case that fails every run has no rate left to fall, and would excuse any new fault."""
+def _unexcused_rules(was: CaseSummary, now: CaseSummary) -> list[tuple[RuleSummary, RuleSummary]]:
+    """Returns the blocking rules that no run failed before. A known failure excuses only the others."""
+    pairs = _paired_rules(was, now)
+    return [(old, new) for old, new in pairs if new.severity == "block" and not old.counts.failed]
+
+
+def _newly_failing(was: CaseSummary, now: CaseSummary) -> tuple[str, ...]:
+    rules = [new.text for _, new in _unexcused_rules(was, now) if new.counts.failed]
+    return (*rules, _CRASHED) if now.crashed and not was.crashed else tuple(rules)
+
+
+def _another_rule_is_undecided(was: CaseSummary, now: CaseSummary) -> bool:
+    # The judge is not asked about a run that has already failed.
     return any(
-        new.severity == "block"
-        and old.counts.passed == old.counts.total
-        and new.counts.failed == new.counts.total
-        for old, new in _paired_rules(was, now)
+        new.counts.inconclusive > (now.counts.failed if new.rule == "rubric" else 0)
+        for _, new in _unexcused_rules(was, now)
     )
 
 
 def _paired_rules(was: CaseSummary, now: CaseSummary) -> list[tuple[RuleSummary, RuleSummary]]:
-    """By text where it is unchanged. The same case may be spelled another way: then by place."""
+    """Pairs rules by their text or, where the same case is now spelled another way, by kind and order."""
+    texts = {(rule.text, rule.severity) for rule in now.rules}
     by_text = {(rule.text, rule.severity): rule for rule in was.rules}
-    pairs = [
-        (by_text.get((new.text, new.severity), old), new)
-        for old, new in zip(was.rules, now.rules, strict=False)
-    ]
-    return [(old, new) for old, new in pairs if old.rule == new.rule]
+    respelled = [rule for rule in was.rules if (rule.text, rule.severity) not in texts]
+    pairs = []
+    for new in now.rules:
+        old = by_text.get((new.text, new.severity))
+        if old is None and (old := next((rule for rule in respelled if rule.rule == new.rule), None)):
+            respelled.remove(old)
+        if old:
+            pairs.append((old, new))
+    return pairs
 
 
 def _drift(old: RuleSummary, new: RuleSummary, tolerance: float) -> Drift | None:
@@ -151,6 +170,13 @@ def _pass_hat_k(pairs: Sequence[_Pair]) -> dict[str, tuple[float, float]]:
     ]
     before, after = (pass_hat_k([pair[side] for pair in counted]) for side in (0, 1))
     return {k: (round(before[k], 4), round(after[k], 4)) for k in before if k in after}
+
+
+def _losses(side: RoundSummary, which: str) -> str | None:
+    if not side.losses:
+        return None
+    more = ", and more" if len(side.losses) > 1 else ""
+    return printable(f"the {which} round lost evidence: {side.losses[0]}{more}")
 
 
 def _model_change(before: RoundSummary, after: RoundSummary) -> str | None:

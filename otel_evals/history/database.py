@@ -1,4 +1,4 @@
-"""The history's SQLite file: its schema, and opening it safely beside other processes."""
+"""Defines the history's SQLite schema, and opens the file safely beside other processes."""
 
 import errno
 import sqlite3
@@ -63,6 +63,11 @@ _MIGRATIONS = (
             PRIMARY KEY (case_name, run, rule)
         )""",
     ),
+    (
+        "ALTER TABLE rounds ADD COLUMN losses TEXT NOT NULL DEFAULT '[]'",
+        "ALTER TABLE rounds ADD COLUMN losses_allowed INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE cases ADD COLUMN crashed INTEGER",
+    ),
 )
 
 
@@ -72,10 +77,10 @@ class HistoryError(OtelEvalsError):
 
 @contextmanager
 def opened(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """One transaction on the history, at the current schema. Only a writer creates the file."""
+    """Opens one transaction on the history, at the current schema. Only a writer creates the file."""
     try:
         if write:
-            _make_folder(path.parent)
+            _create(path)
         elif not path.exists():
             raise HistoryError(f"{path}: no history yet. `check`, `run` and `serve` record one")
         connection = sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
@@ -91,10 +96,14 @@ def opened(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
         raise HistoryError(f"{path}: {reason}") from error
 
 
-def _make_folder(folder: Path) -> None:
+def _create(path: Path) -> None:
+    """Creates the file for its owner alone, since messages quote traces. One that exists keeps its mode."""
+    folder = path.parent
     if folder.is_file():
         raise NotADirectoryError(errno.ENOTDIR, f"{folder} is a file, not a folder")
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        path.touch(0o600)
     ignore = folder / ".gitignore"
     if folder.name == DEFAULT_PATH.parent.name and not ignore.exists():
         ignore.write_text("*\n", encoding="utf-8")

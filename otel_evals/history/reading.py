@@ -1,4 +1,4 @@
-"""Reading rounds back from the history."""
+"""Reads rounds back from the history."""
 
 import sqlite3
 from collections.abc import Iterable
@@ -13,6 +13,7 @@ from otel_evals.history.database import HistoryError, opened
 from otel_evals.history.summary import CaseSummary, RoundSummary, RuleSummary
 from otel_evals.model.results import Outcome, RunCounts
 from otel_evals.model.text import printable
+from otel_evals.telemetry.losses import Loss
 
 _T = TypeVar("_T")
 
@@ -43,6 +44,8 @@ class Round(Struct, frozen=True, kw_only=True):
     runs: RunCounts
     models: list[str]
     cases: list[CaseRecord]
+    losses: list[Loss]
+    """The first few of its losses."""
 
 
 class TrendPoint(CaseRecord, frozen=True, kw_only=True):
@@ -56,20 +59,20 @@ class TrendPoint(CaseRecord, frozen=True, kw_only=True):
 
 
 def rounds(path: Path, last: int) -> list[Round]:
-    """The latest rounds, oldest first."""
+    """Returns the latest rounds, oldest first."""
     with opened(path) as connection:
         rows = connection.execute("SELECT * FROM rounds ORDER BY id DESC LIMIT ?", (last,)).fetchall()
         return [_round(connection, row) for row in reversed(rows)]
 
 
 def trend(path: Path, case: str, last: int) -> list[TrendPoint]:
-    """The latest rounds that hold a case, oldest first."""
+    """Returns the latest rounds that hold a case, oldest first."""
     with opened(path) as connection:
         return _trend(connection, case, last)
 
 
 def trends(path: Path, cases: Iterable[str], last: int) -> dict[str, list[TrendPoint]]:
-    """`trend` of each case, for a report to draw. A history that cannot be read gives none."""
+    """Returns each case's trend, for a report to draw. A history that cannot be read gives none."""
     try:
         with opened(path) as connection:
             return {case: _trend(connection, case, last) for case in cases}
@@ -88,7 +91,7 @@ def require_case(path: Path, case: str) -> None:
 
 
 def find_round(path: Path, name: str) -> tuple[Round, RoundSummary]:
-    """The round with this id, or else the latest with this label, or else the latest at this commit."""
+    """Returns the round with this id, or else the latest with this label, or else at this commit."""
     with opened(path) as connection:
         row = connection.execute(
             """SELECT * FROM rounds
@@ -103,11 +106,12 @@ def find_round(path: Path, name: str) -> tuple[Round, RoundSummary]:
                 "`otel-evals history` lists them"
             )
         found = _round(connection, row)
-        return found, RoundSummary([_case(case) for case in _cases_of(connection, row)], found.models)
+        cases = [_case(case) for case in _cases_of(connection, row)]
+        return found, RoundSummary(cases, found.models, found.losses, bool(row["losses_allowed"]))
 
 
 def last_judged(connection: sqlite3.Connection, case: str) -> CaseSummary | None:
-    """A case as of the latest round in which a judge answered for it."""
+    """Returns a case as of the latest round in which a judge answered for it."""
     rows = connection.execute("SELECT * FROM cases WHERE name = ? ORDER BY round DESC", (case,))
     return next((summary for summary in map(_case, rows) if summary.judges), None)
 
@@ -141,6 +145,7 @@ def _round(connection: sqlite3.Connection, row: sqlite3.Row) -> Round:
         runs=_counts(row),
         models=_decode(row["models"], list[str]),
         cases=[_record(case) for case in _cases_of(connection, row)],
+        losses=_decode(row["losses"], list[Loss]),
     )
 
 
@@ -149,6 +154,9 @@ def _cases_of(connection: sqlite3.Connection, round_row: sqlite3.Row) -> sqlite3
 
 
 def _case(row: sqlite3.Row) -> CaseSummary:
+    rules = _decode(row["rules"], tuple[RuleSummary, ...])
+    # Schema 1 did not count crashes, but they are the failures that no rule explains.
+    unexplained = row["failed"] - sum(rule.counts.failed for rule in rules if rule.severity == "block")
     return CaseSummary(
         case=row["name"],
         fingerprint=row["fingerprint"],
@@ -156,7 +164,8 @@ def _case(row: sqlite3.Row) -> CaseSummary:
         min_pass_rate=row["min_pass_rate"],
         policy=bool(row["policy"]),
         holdout=bool(row["holdout"]),
-        rules=_decode(row["rules"], tuple[RuleSummary, ...]),
+        rules=rules,
+        crashed=max(0, unexplained) if row["crashed"] is None else row["crashed"],
     )
 
 

@@ -1,4 +1,4 @@
-"""Writing a round to the history. Nothing is stored that the report does not hold."""
+"""Writes a round to the history. Nothing is stored that the report does not hold."""
 
 import sqlite3
 import subprocess
@@ -18,6 +18,7 @@ from otel_evals.model.text import printable
 MAX_ITEMS = 200
 """The most judgements, and the most warnings, that one round keeps for review."""
 _MAX_TEXT = 500
+_MAX_LOSSES = 20
 
 _T = TypeVar("_T")
 _Item = tuple[str, str, str, CheckResult]
@@ -25,7 +26,7 @@ _Item = tuple[str, str, str, CheckResult]
 
 
 def record_round(report: Report, path: Path, *, label: str | None) -> str | None:
-    """Add a round. Returns a warning if it could not be written, or if the judge model changed."""
+    """Adds a round. Returns a warning if it could not be written, or if the judge model changed."""
     cases = summarize(report).cases
     items, commit = _items(report, cases), git_commit()
     try:
@@ -68,7 +69,7 @@ def _items(report: Report, summaries: Sequence[CaseSummary]) -> list[_Item]:
 
 
 def _sample(values: list[_T]) -> list[_T]:
-    """Evenly spread and blind to the outcome, so that agreement measured on it is not skewed."""
+    """Returns an even spread, blind to the outcome, so that agreement measured on it is not skewed."""
     if len(values) <= MAX_ITEMS:
         return values
     return [values[place * len(values) // MAX_ITEMS] for place in range(MAX_ITEMS)]
@@ -78,9 +79,11 @@ def _insert_round(
     connection: sqlite3.Connection, report: Report, commit: str | None, label: str | None
 ) -> int:
     runs, models = report.summary.runs, msgspec.json.encode(report.summary.models).decode()
+    losses = msgspec.json.encode(report.losses[:_MAX_LOSSES]).decode()
+    counts = runs.passed, runs.failed, runs.inconclusive
     cursor = connection.execute(
-        "INSERT INTO rounds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (now(), commit, label, report.verdict, runs.passed, runs.failed, runs.inconclusive, models),
+        "INSERT INTO rounds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (now(), commit, label, report.verdict, *counts, models, losses, report.losses_allowed),
     )
     assert cursor.lastrowid is not None
     return cursor.lastrowid
@@ -100,18 +103,19 @@ def _insert_cases(
             case.policy,
             case.holdout,
             msgspec.json.encode(case.rules).decode(),
+            case.crashed,
         )
         for result, case in zip(report.cases, cases, strict=True)
     ]
-    connection.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    connection.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def _insert_items(connection: sqlite3.Connection, round_id: int, items: Sequence[_Item]) -> None:
     rows = []
     for case, run, rule, check in items:
-        said = check.judgement
-        judge, score = (said.model, said.score) if said else ("", None)
-        reason = printable(said.reason, _MAX_TEXT) if said and said.reason else None
+        judgement = check.judgement
+        judge, score = (judgement.model, judgement.score) if judgement else ("", None)
+        reason = printable(judgement.reason, _MAX_TEXT) if judgement and judgement.reason else None
         message = printable(check.message, _MAX_TEXT)
         rows.append((round_id, case, run, rule, judge, check.outcome, message, score, reason))
     # Checking the same traces again moves their items to the new round and takes no more room.

@@ -1,4 +1,4 @@
-"""A person's decisions on judgements and warnings, and how often those agreed with them.
+"""Keeps a person's decisions on judgements and warnings, and counts how often those agreed.
 
 A decision is about one run under one rule, whoever judged it. So when another model judges the same
 runs, it is scored against the decisions already made.
@@ -34,6 +34,8 @@ class Item(Struct, frozen=True, kw_only=True):
 
 
 class Agreement(Struct, frozen=True, kw_only=True):
+    """How often one judge model, or the warnings, agreed with the person."""
+
     judge: str | None
     """None for the warnings."""
     decided: int
@@ -45,7 +47,7 @@ class Agreement(Struct, frozen=True, kw_only=True):
 
 
 def items(path: Path, *, case: str | None = None, decided_too: bool = False) -> list[Item]:
-    """Latest round first, and in it judgements before warnings. A run comes once for each rule."""
+    """Returns an item for each run and rule: latest round first, and judgements before warnings."""
     with opened(path) as connection:
         # Beside max(), SQLite takes the other columns from the row that holds the maximum.
         rows = connection.execute(
@@ -68,7 +70,7 @@ def decide(path: Path, item: Item, decision: Decision) -> None:
 
 
 def agreement(path: Path, *, case: str | None = None) -> list[Agreement]:
-    """For each judge model, and then for the warnings."""
+    """Returns the agreement for each judge model, and then for the warnings."""
     with opened(path) as connection:
         rows = connection.execute(
             """SELECT nullif(judge, '') AS judge, count(*) AS decided,

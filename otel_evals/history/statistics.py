@@ -1,4 +1,4 @@
-"""Intervals for pass rates, and the test that tells a fall from noise."""
+"""Computes intervals for pass rates, and tells a fall from noise."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _ROUNDING = 1 + 1e-9
 
 
 def interval(passes: int, runs: int) -> tuple[float, float]:
-    """The 95% Wilson interval of a pass rate. With no run, any rate is possible."""
+    """Returns the 95% Wilson interval of a pass rate. With no run, any rate is possible."""
     if not runs:
         return 0.0, 1.0
     centre = (passes + _Z**2 / 2) / (runs + _Z**2)
@@ -30,7 +30,7 @@ class FallTest(NamedTuple):
     """Every p-value that these runs could have given with the same passes in all, ascending."""
 
     def chance_of(self, level: float) -> float:
-        """How often an unchanged case gives a p-value of `level` or less."""
+        """Returns how often an unchanged case gives a p-value of `level` or less."""
         place = bisect_right(self.attainable, level * _ROUNDING)
         return self.attainable[place - 1] if place else 0.0
 
@@ -48,7 +48,7 @@ def fall_test(passes_before: int, runs_before: int, passes_after: int, runs_afte
 
 
 def significant(tests: Sequence[FallTest]) -> set[int]:
-    """The indexes of the tests that show a fall, with at most an `ALPHA` chance of any false one.
+    """Returns the indexes of the tests that show a fall, with at most an `ALPHA` chance of a false one.
 
     This is Holm's step-down procedure with each test charged what it could really contribute. A case
     that passed every run in both rounds cannot give a small p-value, so it costs the others no power.

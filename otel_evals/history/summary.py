@@ -1,4 +1,4 @@
-"""A report without its runs: all that comparing needs, and what the history keeps of each case."""
+"""Reduces a report to counts: all that comparing needs, and what the history keeps of each case."""
 
 from collections.abc import Iterable, Sequence
 from math import dist, fsum, isfinite, sqrt
@@ -9,6 +9,7 @@ from otel_evals.history.statistics import interval
 from otel_evals.model.comparison import Standing
 from otel_evals.model.results import CaseResult, CheckResult, Outcome, Report, RuleInfo, RunCounts, Severity
 from otel_evals.model.text import printable
+from otel_evals.telemetry.losses import Loss
 
 
 class Figure(Struct, frozen=True):
@@ -33,6 +34,8 @@ class RuleSummary(Struct, frozen=True, omit_defaults=True):
 
 
 class CaseSummary(Struct, frozen=True, kw_only=True):
+    """One case over its runs."""
+
     case: str
     fingerprint: str
     counts: RunCounts
@@ -40,10 +43,12 @@ class CaseSummary(Struct, frozen=True, kw_only=True):
     policy: bool = False
     holdout: bool = False
     rules: tuple[RuleSummary, ...] = ()
+    crashed: int = 0
+    """The runs that failed because the agent crashed or ended in an error."""
 
     @property
     def verdict(self) -> Outcome:
-        """By the case's own bar. A report's verdict may also hold a fall from some older baseline."""
+        """The verdict by the case's own bar. A report's may also hold a fall from an older baseline."""
         return self.counts.verdict(self.min_pass_rate)
 
     @property
@@ -62,16 +67,21 @@ class CaseSummary(Struct, frozen=True, kw_only=True):
 
 
 class RoundSummary(Struct, frozen=True):
+    """One round without its runs."""
+
     cases: Sequence[CaseSummary]
     models: Sequence[str] = ()
+    losses: Sequence[Loss] = ()
+    losses_allowed: bool = False
 
 
 def summarize(report: Report) -> RoundSummary:
-    return RoundSummary([_summarize_case(case) for case in report.cases], report.summary.models)
+    cases = [_summarize_case(case) for case in report.cases]
+    return RoundSummary(cases, report.summary.models, report.losses, report.losses_allowed)
 
 
 def judge_change(pairs: Iterable[tuple[CaseSummary, CaseSummary]]) -> str | None:
-    """A warning if some case, given before and after, was judged by another model."""
+    """Returns a warning if some case, given before and after, was judged by another model."""
     changes = {
         f"from {', '.join(before.judges)} to {', '.join(after.judges)}"
         for before, after in pairs
@@ -92,6 +102,7 @@ def _summarize_case(case: CaseResult) -> CaseSummary:
         min_pass_rate=case.min_pass_rate,
         policy=case.policy,
         holdout=case.holdout,
+        crashed=sum(run.verdict == "fail" and run.failure is not None for run in case.runs),
         rules=tuple(
             _summarize_rule(info, [run.checks[place] for run in case.runs])
             for place, info in enumerate(case.rules)

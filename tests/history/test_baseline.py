@@ -5,8 +5,12 @@ import pytest
 from msgspec.structs import replace
 
 from otel_evals.errors import OtelEvalsError
+from otel_evals.history import record_round
 from otel_evals.history.baseline import apply_baseline, load_report
+from otel_evals.history.comparing import compare
+from otel_evals.history.reading import find_round
 from otel_evals.reports.comparison import as_markdown, as_text
+from otel_evals.telemetry.losses import Loss
 
 from support.rounds import case, report
 
@@ -49,16 +53,44 @@ def test_a_known_failure_is_excused_only_on_request_and_keeps_its_verdict():
     assert (lenient.verdict, lenient.comparison.excused, lenient.cases[0].verdict) == ("pass", {"a"}, "fail")
 
 
-@pytest.mark.parametrize(
-    ("words", "change"), [([500], "broke"), ([500] * 3, "broke"), ([1, 1, 500], "known_failure")]
-)
-def test_a_known_failure_does_not_excuse_another_rule_that_now_fails_every_run(words, change):
-    def failing(figures):
-        one = case("a", 0, len(figures), words=figures)
-        return replace(one, rules=tuple(replace(rule, severity="block") for rule in one.rules))
+def failing(figures):
+    one = case("a", 0, len(figures), words=figures)
+    return replace(one, rules=tuple(replace(rule, severity="block") for rule in one.rules))
 
+
+def test_a_known_failure_does_not_excuse_another_rule_that_is_now_undecided():
+    now = failing([1])
+    (run,) = now.runs
+    now.runs[0] = replace(run, checks=(run.checks[0], replace(run.checks[1], outcome="inconclusive")))
+    assert gate([failing([1])], [now]).verdict == "inconclusive"
+
+
+def test_a_known_failure_excuses_a_crash_only_if_it_had_one():
+    crashed = case("a", 0, 1)
+    crashed.runs[0] = replace(crashed.runs[0], failure="the agent exited with code 1")
+    assert "now fails to end without an error" in as_text(gate([case("a", 0, 1)], [crashed]).comparison)
+    assert [gate([was], [crashed]).verdict for was in (case("a", 0, 1), crashed)] == ["fail", "pass"]
+
+
+@pytest.mark.parametrize(("allowed", "verdict"), [(False, "inconclusive"), (True, "pass")])
+def test_no_baseline_excuses_a_loss(tmp_path, allowed, verdict):
+    lossy = replace(report(case("a", 0, 1)), losses=[Loss("torn_record", "t", "cut")], losses_allowed=allowed)
+    result = apply_baseline(lossy, lossy, only_regressions=True)
+    assert (result.verdict, result.comparison.warnings) == (
+        verdict,
+        ["the earlier round lost evidence: t: cut"],
+    )
+
+    record_round(lossy, path := tmp_path / "new" / "history.db", label=None)
+    stored, summary = find_round(path, "1")
+    assert (stored.losses, compare(summary, summary).verdict) == (lossy.losses, verdict)
+    assert [one.stat().st_mode & 0o077 for one in (path, path.parent)] == [0, 0]
+
+
+@pytest.mark.parametrize("words", [[500], [500] * 3, [1, 1, 500]])
+def test_a_known_failure_does_not_excuse_another_rule(words):
     result = gate([failing([1] * len(words))], [failing(words)])
-    assert result.comparison.cases[0].change == change
+    assert result.comparison.cases[0].change == "broke"
     assert "now fails words" in as_text(result.comparison)
 
 
