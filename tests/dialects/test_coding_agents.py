@@ -88,3 +88,13 @@ def test_a_step_has_the_profile_of_its_dialect_or_else_of_the_outermost_agent():
     assert claude_step("Bash", {}, {}).profile == "claude-code"
     spans = agent("a", None, 0, 9, "codex"), agent("b", "a", 1, 8, "helper"), tool("c", "b", 2, 3, "Bash")
     assert run(*spans).steps[0].profile == "codex"
+
+
+@pytest.mark.parametrize(
+    ("details", "expected"),
+    [({"mcp_server_name": "db", "mcp_tool_name": "drop"}, "mcp__db__drop"), ({}, "(unnamed)")],
+)
+def test_claude_code_names_an_mcp_tool_in_its_parameters(details, expected):
+    values = {"tool_name": "mcp_tool", "tool_parameters": json.dumps(details)}
+    turn = span("a", None, 0, 9, name="claude_code.interaction", scope=CLAUDE)
+    assert tools(run(turn, log("tool_result", "a", 2, values, scope=CLAUDE))) == [expected]

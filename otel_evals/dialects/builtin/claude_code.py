@@ -6,12 +6,22 @@ from typing import Any
 from otel_evals.dialects.messages import text_message
 from otel_evals.dialects.spec import Dialect, Marker, Source
 from otel_evals.dialects.values import Partial, as_integer, at, is_false, parsed
+from otel_evals.model.run import UNNAMED_TOOL
 from otel_evals.telemetry.records import Attributes, decoded
 
 _NAME = "claude-code"
 _SHORTENED = re.compile(r"…\[\d+ chars\]$")
 _LONGEST_OUTPUT = 30_000
 _CACHE_KEYS = ("cache_read_tokens", "cache_creation_tokens")
+
+
+def _tool_name(values: Attributes) -> Any:
+    """Returns the tool's name. Log records call every MCP tool `mcp_tool`, and name it in its parameters."""
+    name = decoded(values["tool_name"])
+    if name != "mcp_tool":
+        return name
+    server, tool = (at(values.get("tool_parameters"), key) for key in ("mcp_server_name", "mcp_tool_name"))
+    return f"mcp__{server}__{tool}" if server and tool else UNNAMED_TOOL
 
 
 def _arguments(values: Attributes) -> Any:
@@ -57,7 +67,7 @@ DIALECT = Dialect(
         Marker("prompt", log="*user_prompt"),
     ),
     tool={
-        "name": ("tool_name",),
+        "name": (Source("tool_name", read=_tool_name, whole=True),),
         "call_id": ("tool_use_id",),
         "arguments": (
             Source("tool_input", read=_arguments, whole=True),
