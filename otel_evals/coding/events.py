@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from otel_evals.coding.edits.changes import Change
-from otel_evals.coding.shell.commands import Command, Script
+from otel_evals.coding.edits.changes import FileChange
+from otel_evals.coding.shell.commands import Script, ShellCommand
 from otel_evals.coding.test_runs.summaries import from_runners, summaries_in
-from otel_evals.coding.test_runs.verdict import Verdict, shell_verdicts, tool_verdict
-from otel_evals.coding.tool_results import Reply
+from otel_evals.coding.test_runs.verdict import TestVerdict, shell_verdicts, tool_verdict
+from otel_evals.coding.tool_results import ToolResult
 from otel_evals.model.run import Step
 
 NOT_RECORDED = "has no recorded command"
@@ -18,23 +18,23 @@ class Edit(Struct, eq=False, gc=False):
     step: Step
     place: int
     """Orders edits and trials, within one step too."""
-    change: Change
+    change: FileChange
     doubt: str | None = None
     """Why it may not have happened, in words that follow "step 3"."""
     named: bool = False
     """The case calls it an edit, whatever its path."""
 
 
-class Call(Struct, eq=False, gc=False):
+class Execution(Struct, eq=False, gc=False):
     """A step that may run tests, with all that later steps learned about its process."""
 
     step: Step
-    reply: Reply
+    reply: ToolResult
     last_step: Step
     script: Script | None = None
-    rounds: Sequence[Sequence[Command]] = ()
+    rounds: Sequence[Sequence[ShellCommand]] = ()
     later_output: list[str] | None = None
-    _verdicts: Sequence[Verdict] = ()
+    _verdicts: Sequence[TestVerdict] = ()
 
     def add_output(self, step: Step, text: str | None) -> None:
         self.last_step = step
@@ -45,12 +45,14 @@ class Call(Struct, eq=False, gc=False):
     def output(self) -> str:
         return "\n".join([self.reply.text or "", *(self.later_output or ())])
 
-    def verdict(self, round_number: int) -> Verdict:
+    def verdict(self, round_number: int) -> TestVerdict:
         """Read on demand: only the last few of a run matter."""
         if not self._verdicts:
             reply, errored = self.reply, self.step.status == "error"
             if self.later_output:
-                reply = Reply(self.output(), reply.exit_code, reply.process, reply.interrupted, reply.cut)
+                reply = ToolResult(
+                    self.output(), reply.exit_code, reply.process, reply.interrupted, reply.cut
+                )
             if self.script is None:
                 self._verdicts = [tool_verdict(reply, errored)]
             else:
@@ -58,10 +60,10 @@ class Call(Struct, eq=False, gc=False):
         return self._verdicts[round_number]
 
 
-class Trial(Struct, eq=False, gc=False):
+class TestRun(Struct, eq=False, gc=False):
     """Tests run on one state of the files."""
 
-    call: Call
+    execution: Execution
     place: int
     round_number: int = 0
     doubt: str | None = None
@@ -72,11 +74,11 @@ class Trial(Struct, eq=False, gc=False):
 
     @property
     def step(self) -> Step:
-        return self.call.step
+        return self.execution.step
 
     @property
-    def verdict(self) -> Verdict:
-        return self.call.verdict(self.round_number)
+    def verdict(self) -> TestVerdict:
+        return self.execution.verdict(self.round_number)
 
     def is_real(self) -> bool:
-        return not self.by_output or bool(from_runners(summaries_in(self.call.output())))
+        return not self.by_output or bool(from_runners(summaries_in(self.execution.output())))

@@ -4,11 +4,11 @@ import re
 from posixpath import basename
 
 from otel_evals.coding.agents.claude_code import Background
-from otel_evals.coding.events import Call
+from otel_evals.coding.events import Execution
 from otel_evals.coding.shell.commands import operands
 from otel_evals.coding.steps import polled_process, viewed_paths
 from otel_evals.coding.test_runs.summaries import summaries_in
-from otel_evals.coding.tool_results import reply_of
+from otel_evals.coding.tool_results import result_of
 from otel_evals.model.run import Step
 
 _INTERRUPTS = ("\x03", "C-c")
@@ -16,26 +16,29 @@ _INTERRUPTS = ("\x03", "C-c")
 
 class Processes:
     def __init__(self) -> None:
-        self.running: dict[str, Call] = {}
-        self.logs: dict[str, Call] = {}
+        self.running: dict[str, Execution] = {}
+        self.logs: dict[str, Execution] = {}
         self.background = Background()
 
-    def watch(self, call: Call) -> None:
+    def watch(self, execution: Execution) -> None:
         logs: list[str] = []
-        if call.reply.process is not None:
-            self.running[call.reply.process] = call
-            logs += re.findall(r"Output is being written to: (\S*\w)", call.reply.text or "")
-        if call.script is not None:
+        if execution.reply.process is not None:
+            self.running[execution.reply.process] = execution
+            logs += re.findall(r"Output is being written to: (\S*\w)", execution.reply.text or "")
+        if execution.script is not None:
             logs += [
-                path for tests in call.rounds for test in tests for path in (*test.overwrites, *test.appends)
+                path
+                for tests in execution.rounds
+                for test in tests
+                for path in (*test.overwrites, *test.appends)
             ]
-            for command in call.script.commands:
+            for command in execution.script.commands:
                 # A block's redirection is a command with no words.
                 if command.program in ("tee", ""):
                     logs += [*operands(command.words[1:]), *command.overwrites]
         for path in logs:
             if not path.startswith("/dev/"):
-                self.logs[basename(path)] = call
+                self.logs[basename(path)] = execution
 
     def follow(self, step: Step) -> None:
         """Add what a step that runs no tests itself says about earlier ones."""
@@ -52,23 +55,23 @@ class Processes:
                 self._read_log(step, self.logs[name])
 
     def _poll(self, step: Step, process: str) -> None:
-        call, reply = self.running.get(process), reply_of(step)
-        if call is None or (step.status == "error" and reply.exit_code is None):
+        execution, reply = self.running.get(process), result_of(step)
+        if execution is None or (step.status == "error" and reply.exit_code is None):
             return
-        call.add_output(step, reply.text)
+        execution.add_output(step, reply.text)
         if reply.process:
             self.running[reply.process] = self.running.pop(process)
         elif reply.process is None:
             del self.running[process]
             typed = step.arguments.values() if isinstance(step.arguments, dict) else ()
-            call.reply.exit_code, call.reply.process = reply.exit_code, None
-            call.reply.interrupted = reply.interrupted or any(value in _INTERRUPTS for value in typed)
+            execution.reply.exit_code, execution.reply.process = reply.exit_code, None
+            execution.reply.interrupted = reply.interrupted or any(value in _INTERRUPTS for value in typed)
 
-    def _read_log(self, step: Step, call: Call) -> None:
-        text = reply_of(step).text or ""
+    def _read_log(self, step: Step, execution: Execution) -> None:
+        text = result_of(step).text or ""
         # File viewers number the lines.
         text = re.sub(r"(?m)^ {0,8}\d+(?:→|\t|[:|] ?)", "", text)
         if summaries := summaries_in(text):
-            call.add_output(step, text)
-            if any(summary.weight == "whole" or summary.said == "passed" for summary in summaries):
-                call.reply.process = None
+            execution.add_output(step, text)
+            if any(summary.weight == "whole" or summary.meaning == "passed" for summary in summaries):
+                execution.reply.process = None

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from otel_evals.coding.agents.claude_code import exit_code_in
-from otel_evals.coding.shell.commands import Command
+from otel_evals.coding.shell.commands import ShellCommand
 from otel_evals.coding.steps import changes_of, polled_process, script_of, viewed_paths
-from otel_evals.coding.tool_results import reply_of
+from otel_evals.coding.test_runs.runners import purpose_of
+from otel_evals.coding.tool_results import result_of
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.run import Step
 
@@ -89,7 +90,7 @@ def outcome_of(step: Step) -> tuple[object, ...] | None:
 def is_poll(step: Step) -> bool:
     """Whether the step waits for something that is still running."""
     if polled_process(step) is not None:
-        reply = reply_of(step)
+        reply = result_of(step)
         return reply.process is not None or (reply.exit_code is None and step.status != "error")
     if kind_of(step.tool) == "shell":
         return _watches(step)
@@ -100,19 +101,17 @@ def is_poll(step: Step) -> bool:
 def leaves_a_process(step: Step) -> bool:
     if kind_of(step.tool) != "shell":
         return False
-    return reply_of(step).process is not None or any(each.background for each in script_of(step).commands)
+    return result_of(step).process is not None or any(each.background for each in script_of(step).commands)
 
 
 def reads_a_log(step: Step) -> bool:
     """Whether the step only looks at a log that does not say that its process has ended."""
     if not any(path.endswith(_LOGS) for path in viewed_paths(step)) or _works(script_of(step).commands):
         return False
-    return exit_code_in(reply_of(step).text or "") is None
+    return exit_code_in(result_of(step).text or "") is None
 
 
-def _works(commands: Sequence[Command]) -> bool:
-    from otel_evals.coding.test_runs.runners import purpose_of
-
+def _works(commands: Sequence[ShellCommand]) -> bool:
     return any(purpose_of(command.words) == "tests" or changes_of(command) for command in commands)
 
 

@@ -6,22 +6,24 @@ import shlex
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from otel_evals.coding.agents.codex import as_shell, is_code_mode, polled_session
-from otel_evals.coding.edits.changes import Change
+from otel_evals.coding.edits.changes import FileChange
 from otel_evals.coding.edits.editors import editor_changes, path_argument
-from otel_evals.coding.edits.file_kinds import aside_folder, sort_of
-from otel_evals.coding.edits.notebooks import cell_as_shell
+from otel_evals.coding.edits.file_commands import own_changes, redirected_changes
+from otel_evals.coding.edits.file_kinds import file_kind, temporary_folder
 from otel_evals.coding.edits.paths import resolved, tidy
+from otel_evals.coding.shell.code_mode import as_shell, is_code_mode, polled_session
 from otel_evals.coding.shell.commands import (
     UNKNOWN,
     UNREADABLE,
     VIEWERS,
-    Command,
     Script,
+    ShellCommand,
     as_written,
     operands,
 )
-from otel_evals.coding.tool_results import reply_of
+from otel_evals.coding.shell.notebooks import cell_as_shell
+from otel_evals.coding.shell.parser import read_script
+from otel_evals.coding.tool_results import result_of
 from otel_evals.coding.tools import kind_of, runs_python, words_of
 from otel_evals.model.run import Step
 
@@ -43,24 +45,24 @@ _DENIAL = (
 )
 
 
-class Commands(NamedTuple):
+class StepCommands(NamedTuple):
     texts: Sequence[str]
     """Each simple command, as written and also without its wrappers: `timeout 9 git push`, `git push`."""
     complete: bool
 
 
-class Edits(NamedTuple):
+class StepEdits(NamedTuple):
     paths: Sequence[str]
     complete: bool
     """False if the step may also have edited a path that is not listed."""
 
 
-def commands_of(step: Step) -> Commands:
+def commands_of(step: Step) -> StepCommands:
     script = script_of(step)
-    return Commands([text for command in script.commands for text in command.spellings], script.complete)
+    return StepCommands([text for command in script.commands for text in command.spellings], script.complete)
 
 
-def edits_of(step: Step) -> Edits:
+def edits_of(step: Step) -> StepEdits:
     """Every path that the step writes, moves or removes, or tried to: callers look at its status."""
     script = script_of(step)
     if kind_of(step.tool) == "edit":
@@ -75,15 +77,13 @@ def edits_of(step: Step) -> Edits:
             continue
         path = change.path or UNKNOWN
         if change.recursive or UNKNOWN in path or "*" in path:
-            complete &= sort_of(path) == "generated" or aside_folder(path) is not None
+            complete &= file_kind(path) == "generated" or temporary_folder(path) is not None
         if not path.startswith(UNKNOWN) or "/" in path:
             paths.append(as_written(path))
-    return Edits(list(dict.fromkeys(paths)), complete)
+    return StepEdits(list(dict.fromkeys(paths)), complete)
 
 
-def changes_of(command: Command) -> list[Change]:
-    from otel_evals.coding.edits.file_commands import own_changes, redirected_changes
-
+def changes_of(command: ShellCommand) -> list[FileChange]:
     return redirected_changes(command) + own_changes(command)
 
 
@@ -105,8 +105,6 @@ def script_of(step: Step, start: str = "") -> Script:
             return _NOTHING
     else:
         return _NOTHING
-    from otel_evals.coding.shell.parser import read_script
-
     script = read_script(text, _folder(arguments) or start)
     cut = step.partial_arguments and not isinstance(arguments, dict)
     return Script(script.commands, parsed=False) if cut else script
@@ -152,7 +150,7 @@ def was_refused(step: Step) -> bool:
         return True
     if result is None or (isinstance(result, str) and len(result) < 6):
         return False
-    reply = reply_of(step)
+    reply = result_of(step)
     return bool(reply.exit_code) or (reply.text or "")[:80].lstrip().lower().startswith(_REFUSALS)
 
 

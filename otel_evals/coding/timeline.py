@@ -6,23 +6,25 @@ from posixpath import basename
 from msgspec import Struct
 from msgspec.structs import replace
 
-from otel_evals.coding.edits.changes import Change
+from otel_evals.coding.edits.changes import FileChange
 from otel_evals.coding.edits.editors import editor_changes
-from otel_evals.coding.edits.file_kinds import aside_folder, sort_of
+from otel_evals.coding.edits.file_commands import own_changes, redirected_changes, script_changes
+from otel_evals.coding.edits.file_kinds import file_kind, temporary_folder
 from otel_evals.coding.edits.git import did_nothing
-from otel_evals.coding.events import NOT_RECORDED, Call, Edit, Trial
+from otel_evals.coding.events import NOT_RECORDED, Edit, Execution, TestRun
 from otel_evals.coding.processes import Processes
-from otel_evals.coding.shell.commands import BYSTANDERS, Command, Script
+from otel_evals.coding.shell.commands import INCIDENTAL, Script, ShellCommand
 from otel_evals.coding.shell.working_directory import folder_after
 from otel_evals.coding.steps import script_of, was_denied, was_refused
+from otel_evals.coding.test_runs.runners import purpose_of, script_path
 from otel_evals.coding.test_runs.verdict import tool_verdict
-from otel_evals.coding.tool_results import Reply, reply_of
+from otel_evals.coding.tool_results import ToolResult, result_of
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.run import Step
 
 _UNDECIDED = "may fit the case's pattern"
 _UNREAD = "has a command that could not be read"
-_UNKNOWN_EDIT = Change("modify")
+_UNKNOWN_EDIT = FileChange("modify")
 _OVERWRITTEN = ("has been updated", "Successfully overwrote")
 # Given several files, these change the rest even if one is missing.
 _PIECEMEAL = ("rm", "sed", "perl")
@@ -44,7 +46,7 @@ class Timeline:
     def __init__(self, steps: Sequence[Step], recognition: Recognition, messages: Sequence[str] = ()) -> None:
         """`messages` are what the agent was told after its task."""
         self.edits: list[Edit] = []
-        self.trials: list[Trial] = []
+        self.test_runs: list[TestRun] = []
         self.folders: set[str] = set()
         """Where commands ran."""
         self.starts: dict[Step, str] = {}
@@ -68,7 +70,7 @@ class Timeline:
         if was_denied(step):
             return
         is_test, is_edit = self._recognition.is_test, self._recognition.is_edit
-        known = len(self.trials)
+        known = len(self.test_runs)
         if kind in ("shell", "poll") and ((script := self._script(step)).commands or not script.complete):
             self._add_script(step, script)
         else:
@@ -78,11 +80,11 @@ class Timeline:
             if edits is not False and (tests or not was_refused(step)):
                 self._add_editor(step, kind, step.doubt or (None if edits else _UNDECIDED))
             if tests is not False and not (kind == "shell" and self._processes.running):
-                call = Call(step, reply_of(step), step)
-                self._add_trial(call, 0, step.doubt or (None if tests else _UNDECIDED))
-        if len(self.trials) > known:
-            self._processes.watch(self.trials[-1].call)
-        if kind != "edit" and (len(self.trials) == known or self.trials[-1].by_output):
+                execution = Execution(step, result_of(step), step)
+                self._add_test_run(execution, 0, step.doubt or (None if tests else _UNDECIDED))
+        if len(self.test_runs) > known:
+            self._processes.watch(self.test_runs[-1].execution)
+        if kind != "edit" and (len(self.test_runs) == known or self.test_runs[-1].by_output):
             self._processes.follow(step)
 
     def _script(self, step: Step) -> Script:
@@ -96,31 +98,33 @@ class Timeline:
             overwrote = change.action == "write" and _says_overwritten(step.result)
             self._add_edit(step, replace(change, action="modify") if overwrote else change, doubt)
 
-    def _add_edit(self, step: Step, change: Change, doubt: str | None) -> None:
+    def _add_edit(self, step: Step, change: FileChange, doubt: str | None) -> None:
         self._place += 1
         doubt = doubt or (None if change.sure else "may have changed files")
         self.edits.append(Edit(step, self._place, change, doubt, self._recognition.is_edit is not None))
         if change.content is not None and change.path:
             self._written[basename(change.path)] = change.content
 
-    def _add_trial(self, call: Call, round_number: int, doubt: str | None, by_output: bool = False) -> None:
+    def _add_test_run(
+        self, execution: Execution, round_number: int, doubt: str | None, by_output: bool = False
+    ) -> None:
         self._place += 1
-        self.trials.append(Trial(call, self._place, round_number, doubt, by_output))
+        self.test_runs.append(TestRun(execution, self._place, round_number, doubt, by_output))
 
     def _add_script(self, step: Step, script: Script) -> None:
         is_edit = self._recognition.is_edit
         edits = is_edit(step) if is_edit else True
         edit_doubt = step.doubt or (None if edits else _UNDECIDED)
-        rounds: list[list[Command]] = []
-        call = Call(step, reply_of(step), step, script, rounds)
-        self._processes.background.start(call)
-        tests, doubt, by_output = self._tests_in(call, script)
+        rounds: list[list[ShellCommand]] = []
+        execution = Execution(step, result_of(step), step, script, rounds)
+        self._processes.background.start(execution)
+        tests, doubt, by_output = self._tests_in(execution, script)
         first_edit, in_round = len(self.edits), False
         start = self.starts.get(step, "")
-        self._shell_folders[step.invocation, step.tool] = folder_after(step, script, call.reply, start)
+        self._shell_folders[step.invocation, step.tool] = folder_after(step, script, execution.reply, start)
         for command in script.commands:
             self.folders.add(command.folder)
-            for change in self._changes(command, call, script, tests) if edits is not False else ():
+            for change in self._changes(command, execution, script, tests) if edits is not False else ():
                 self._add_edit(step, change, edit_doubt)
                 in_round &= not _parts_rounds(change)
             if command.opaque and edits is not False:
@@ -128,7 +132,7 @@ class Timeline:
             if command in tests:
                 if not in_round:
                     rounds.append([])
-                    self._add_trial(call, len(rounds) - 1, step.doubt or doubt, by_output)
+                    self._add_test_run(execution, len(rounds) - 1, step.doubt or doubt, by_output)
                 rounds[-1].append(command)
                 in_round = True
         if not script.complete:
@@ -140,7 +144,7 @@ class Timeline:
 
     def _add_unread(self, step: Step, script: Script, *, tested: bool, may_edit: bool) -> None:
         doubt = _UNREAD if script.commands else NOT_RECORDED
-        reply, is_test = reply_of(step), self._recognition.is_test
+        reply, is_test = result_of(step), self._recognition.is_test
         if reply.exit_code == 2 and any(
             words in (reply.text or "") for words in ("syntax error", "unexpected EOF")
         ):
@@ -149,14 +153,12 @@ class Timeline:
         if may_edit and (not tests or self._recognition.is_edit):
             self._add_edit(step, _UNKNOWN_EDIT, doubt)
         if tests is not False and not tested:
-            self._add_trial(Call(step, reply, step), 0, step.doubt if tests else doubt)
+            self._add_test_run(Execution(step, reply, step), 0, step.doubt if tests else doubt)
 
-    def _tests_in(self, call: Call, script: Script) -> tuple[set[Command], str | None, bool]:
+    def _tests_in(self, execution: Execution, script: Script) -> tuple[set[ShellCommand], str | None, bool]:
         """The commands that run tests, any doubt about that, and whether only their output can tell."""
-        from otel_evals.coding.test_runs.runners import purpose_of
-
         is_test, is_runner = self._recognition.is_test, self._recognition.is_runner
-        fits = is_test(call.step) if is_test else True
+        fits = is_test(execution.step) if is_test else True
         if fits is False:
             return set(), None, False
         doubt = None if fits else _UNDECIDED
@@ -168,33 +170,30 @@ class Timeline:
             return tests, doubt, False
         unknown = [command for command, purpose in purposes.items() if purpose != "other"]
         if is_test:
-            actors = unknown or [each for each in script.commands if each.program not in BYSTANDERS]
+            actors = unknown or [each for each in script.commands if each.program not in INCIDENTAL]
             return set((actors or script.commands)[-1:]), doubt, False
-        if call.reply.text is None and "task" in purposes.values():
+        if execution.reply.text is None and "task" in purposes.values():
             return set(unknown[-1:]), "runs a script or task whose output was not recorded", False
         return set(unknown[-1:]), None, True
 
-    def _changes(self, command: Command, call: Call, script: Script, tests: set[Command]) -> list[Change]:
-        from otel_evals.coding.edits.file_commands import own_changes, redirected_changes
-
-        failed = _failed(call.step, call.reply)
-        if command.fallback_for and tests.issuperset(command.fallback_for) and _green(call.reply):
+    def _changes(
+        self, command: ShellCommand, execution: Execution, script: Script, tests: set[ShellCommand]
+    ) -> list[FileChange]:
+        failed = _failed(execution.step, execution.reply)
+        if command.fallback_for and tests.issuperset(command.fallback_for) and _green(execution.reply):
             return []
         own = own_changes(command) or self._script_changes(command)
         if failed and script.blamed and script.blamed[-1] is command:
             piecemeal = command.program in _PIECEMEAL and len(own) > 1
             own = [replace(change, sure=False) for change in own] if piecemeal else []
-        if own and _is_idle_git(command, script, call.reply):
+        if own and _is_idle_git(command, script, execution.reply):
             own = []
         if failed and len(script.commands) == 1 and not script.blamed:
             return []
         return redirected_changes(command) + own
 
-    def _script_changes(self, command: Command) -> list[Change]:
+    def _script_changes(self, command: ShellCommand) -> list[FileChange]:
         """What a script does that the agent wrote earlier in the run."""
-        from otel_evals.coding.edits.file_commands import script_changes
-        from otel_evals.coding.test_runs.runners import script_path
-
         path = script_path(command.words)
         if path is None:
             return []
@@ -212,7 +211,7 @@ def _says_overwritten(result: object) -> bool:
     return isinstance(result, str) and any(words in result[:300] for words in _OVERWRITTEN)
 
 
-def _is_idle_git(command: Command, script: Script, reply: Reply) -> bool:
+def _is_idle_git(command: ShellCommand, script: Script, reply: ToolResult) -> bool:
     if command.program != "git" or not did_nothing(command.words[1], reply.text or ""):
         return False
     # With two alike, the words may be the other's. A stash's `pop` is not alike.
@@ -222,15 +221,17 @@ def _is_idle_git(command: Command, script: Script, reply: Reply) -> bool:
     return alike == [command]
 
 
-def _failed(step: Step, reply: Reply) -> bool:
+def _failed(step: Step, reply: ToolResult) -> bool:
     return bool(reply.exit_code) or (step.status == "error" and not reply.interrupted)
 
 
-def _green(reply: Reply) -> bool:
-    return tool_verdict(Reply(reply.text), errored=False).result == "passed"
+def _green(reply: ToolResult) -> bool:
+    return tool_verdict(ToolResult(reply.text), errored=False).result == "passed"
 
 
-def _parts_rounds(change: Change) -> bool:
+def _parts_rounds(change: FileChange) -> bool:
     if change.action in ("make", "format"):
         return False
-    return change.path is None or (sort_of(change.path) == "other" and aside_folder(change.path) is None)
+    return change.path is None or (
+        file_kind(change.path) == "other" and temporary_folder(change.path) is None
+    )

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from otel_evals.coding.agents.codex import unescaped
+from otel_evals.coding.shell.code_mode import unescaped
 from otel_evals.coding.test_runs.summaries import summaries_in
 from otel_evals.model.run import Step
 from otel_evals.model.text import as_text
@@ -44,7 +44,7 @@ _FOOTER = (
 _ELISION = r"(?im)^\W*(?:\.\.\.|…)\W*$|truncated|omitted|elided"
 
 
-class Reply(Struct, gc=False):
+class ToolResult(Struct, gc=False):
     text: str | None
     """None if no output was recorded."""
     exit_code: int | None = None
@@ -54,11 +54,11 @@ class Reply(Struct, gc=False):
     cut: bool = False
 
 
-def reply_of(step: Step) -> Reply:
-    text, code = _opened(step.result)
+def result_of(step: Step) -> ToolResult:
+    text, code = _text_and_exit_code(step.result)
     if step.exit_code is not None:
         code = step.exit_code
-    reply = Reply(text, code, cut=step.partial_result)
+    reply = ToolResult(text, code, cut=step.partial_result)
     said = step.error if text is None else text
     if said and len(said) >= len("Exit code 1"):
         _read_envelope(said, reply)
@@ -82,7 +82,7 @@ def printed(text: str) -> str:
     return text[:-_HEADER_SIZE] + re.sub(_FOOTER, "", text[-_HEADER_SIZE:], count=1)
 
 
-def is_abridged(reply: Reply) -> bool:
+def is_abridged(reply: ToolResult) -> bool:
     """Whether the agent or its telemetry left some of the output out."""
     return reply.cut or re.search(_ELISION, reply.text or "") is not None
 
@@ -102,7 +102,7 @@ def _says_running(result: Any) -> bool:
     return isinstance(process, dict) and process.get("status") == "running"
 
 
-def _read_envelope(text: str, reply: Reply) -> None:
+def _read_envelope(text: str, reply: ToolResult) -> None:
     # Envelopes stand at the ends. In between, the same words are the command's own output.
     ends = text if len(text) < 2 * _HEADER_SIZE else f"{text[:_HEADER_SIZE]}\n{text[-_HEADER_SIZE:]}"
     if running := re.search(_RUNNING, ends):
@@ -112,7 +112,7 @@ def _read_envelope(text: str, reply: Reply) -> None:
     reply.interrupted = reply.exit_code != 0 and re.search(_TIMED_OUT, ends) is not None
 
 
-def _read_printed_json(text: str, reply: Reply) -> None:
+def _read_printed_json(text: str, reply: ToolResult) -> None:
     """An envelope that is still JSON text: Codex's code mode prints it, or it was cut short."""
     match = re.match(r'(Script \w+\nWall time.*\nOutput:\s+)?\{"', text)
     if match is None:
@@ -125,7 +125,7 @@ def _read_printed_json(text: str, reply: Reply) -> None:
         reply.process = session[1]
 
 
-def _opened(result: Any) -> tuple[str | None, int | None]:
+def _text_and_exit_code(result: Any) -> tuple[str | None, int | None]:
     if result is None or isinstance(result, str):
         return result, None
     texts, code, pending = [], None, [result]
@@ -143,7 +143,7 @@ def _opened(result: Any) -> tuple[str | None, int | None]:
     if (
         isinstance(result, dict)
         and texts
-        and (told := {key: result[key] for key in _VERDICT_KEYS if key in result})
+        and (verdict_fields := {key: result[key] for key in _VERDICT_KEYS if key in result})
     ):
-        texts.insert(0, as_text(told))
+        texts.insert(0, as_text(verdict_fields))
     return "\n".join(texts) if texts else as_text(result), code

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-Kind = Literal["test", "edit", "shell", "poll", "other"]
+ToolKind = Literal["test", "edit", "shell", "poll", "other"]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 
@@ -58,7 +58,7 @@ def words_of(tool: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def kind_of(tool: str) -> Kind:
+def kind_of(tool: str) -> ToolKind:
     words = words_of(tool)
     if not words:
         return "other"

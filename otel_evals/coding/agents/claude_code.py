@@ -4,10 +4,10 @@ import html
 import re
 from collections.abc import Sequence
 
-from otel_evals.coding.events import Call
+from otel_evals.coding.events import Execution
 from otel_evals.coding.steps import viewed_paths
 from otel_evals.coding.test_runs.summaries import from_runners, summaries_in
-from otel_evals.coding.tool_results import reply_of
+from otel_evals.coding.tool_results import result_of
 from otel_evals.model.run import Step
 
 _TASK_FILE = re.compile(r"/tasks/\w+\.output$")
@@ -26,14 +26,14 @@ def exit_code_in(output: str) -> int | None:
 
 class Background:
     def __init__(self) -> None:
-        self.calls: list[Call] = []
-        self._unpaired: list[Call] = []
-        self._files: dict[str, Call] = {}
+        self.calls: list[Execution] = []
+        self._unpaired: list[Execution] = []
+        self._files: dict[str, Execution] = {}
 
-    def start(self, call: Call) -> None:
-        if call.step.tool == "Bash" and call.reply.process == "":
-            self.calls.append(call)
-            self._unpaired.append(call)
+    def start(self, execution: Execution) -> None:
+        if execution.step.tool == "Bash" and execution.reply.process == "":
+            self.calls.append(execution)
+            self._unpaired.append(execution)
 
     def follow(self, step: Step) -> None:
         """Add what a step read in a task's output file."""
@@ -41,16 +41,16 @@ class Background:
         # A sub-agent's file of the same kind holds its transcript as JSON.
         if len(paths) != 1 or not isinstance(step.result, str) or step.result.startswith('{"'):
             return
-        text = reply_of(step).text or ""
+        text = result_of(step).text or ""
         code, summaries = exit_code_in(text), summaries_in(text)
-        call = self._owner(paths.pop(), shows_tests=bool(from_runners(summaries)))
-        if call is None or (code is None and not summaries):
+        execution = self._owner(paths.pop(), shows_tests=bool(from_runners(summaries)))
+        if execution is None or (code is None and not summaries):
             return
-        call.add_output(step, text)
+        execution.add_output(step, text)
         if code is not None:
-            call.reply.exit_code, call.reply.process = code, None
-        elif sum(summary.weight == "whole" for summary in summaries) >= sum(map(len, call.rounds)):
-            call.reply.process = None
+            execution.reply.exit_code, execution.reply.process = code, None
+        elif sum(summary.weight == "whole" for summary in summaries) >= sum(map(len, execution.rounds)):
+            execution.reply.process = None
 
     def notify(self, messages: Sequence[str]) -> None:
         """Take exit codes from the notices that wake the agent. Each names its command, or describes it."""
@@ -58,22 +58,28 @@ class Background:
         for message in messages:
             for label, code in _NOTICE.findall(message) if "<task-notification>" in message else ():
                 codes.setdefault(html.unescape(label), []).append(int(code))
-        named: dict[str, list[Call]] = {}
-        for call in self.calls:
-            arguments = call.step.arguments if isinstance(call.step.arguments, dict) else {}
-            named.setdefault(str(arguments.get("description") or arguments.get("command")), []).append(call)
-        for label, told in codes.items():
+        named: dict[str, list[Execution]] = {}
+        for execution in self.calls:
+            arguments = execution.step.arguments if isinstance(execution.step.arguments, dict) else {}
+            named.setdefault(str(arguments.get("description") or arguments.get("command")), []).append(
+                execution
+            )
+        for label, verdict_fields in codes.items():
             calls = named.get(label, [])
             # Commands that ran at the same time may have ended in any order.
-            in_turn = len({call.step.invocation for call in calls}) == len(calls)
-            if len(told) == len(calls) and (in_turn or len(set(told)) == 1):
-                for call, exit_code in zip(calls, told, strict=True):
-                    if call.reply.process is not None and (exit_code or _shows_in_exit_code(call)):
-                        call.reply.exit_code, call.reply.process = exit_code, None
+            in_turn = len({execution.step.invocation for execution in calls}) == len(calls)
+            if len(verdict_fields) == len(calls) and (in_turn or len(set(verdict_fields)) == 1):
+                for execution, exit_code in zip(calls, verdict_fields, strict=True):
+                    if execution.reply.process is not None and (exit_code or _shows_in_exit_code(execution)):
+                        execution.reply.exit_code, execution.reply.process = exit_code, None
 
-    def _owner(self, path: str, *, shows_tests: bool) -> Call | None:
+    def _owner(self, path: str, *, shows_tests: bool) -> Execution | None:
         if path not in self._files:
-            owners = [call for call in self._unpaired if call.rounds] if shows_tests else self._unpaired
+            owners = (
+                [execution for execution in self._unpaired if execution.rounds]
+                if shows_tests
+                else self._unpaired
+            )
             if len(owners) != 1:
                 return None
             self._files[path] = owners[0]
@@ -81,7 +87,7 @@ class Background:
         return self._files[path]
 
 
-def _shows_in_exit_code(call: Call) -> bool:
+def _shows_in_exit_code(execution: Execution) -> bool:
     """With the output unread, a success behind a pipe says nothing."""
-    script = call.script
-    return script is not None and all(test in script.proved for tests in call.rounds for test in tests)
+    script = execution.script
+    return script is not None and all(test in script.proved for tests in execution.rounds for test in tests)

@@ -17,7 +17,7 @@ Action = Literal[
 ]
 
 
-class Change(Struct, frozen=True, gc=False):
+class FileChange(Struct, frozen=True, gc=False):
     action: Action
     path: str | None = None
     """None if unknown. It may hold wildcards, and `commands.UNKNOWN`."""

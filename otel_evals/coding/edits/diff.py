@@ -1,15 +1,17 @@
-"""What the unified diffs in a text change.
+"""Reads which files and lines the diffs and patches in a text change.
 
 A diff is found by its own lines and not by the fence around it: a diff of a Markdown file holds fences.
 """
 
-import posixpath
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
 from msgspec import Struct
+
+from otel_evals.coding.edits.changes import Action, FileChange
+from otel_evals.coding.edits.paths import tidy
 
 _NULL = "/dev/null"
 _BINARY = r"Binary files (.{1,1000}) and (.{1,1000}) differ$"
@@ -31,9 +33,14 @@ _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 _ESCAPES = dict(zip(b"abtnvfr", b"\a\b\t\n\v\f\r", strict=True))
 # Folders that stand for a side of the comparison: git's own, its mnemonic ones, and those of `diff -r`.
 _SIDE = re.compile(r"(?:[abciow12]|old|new|orig|original|modified|before|after|[^/]+\.orig)/")
+# Codex's own form of patch, between `*** Begin Patch` and `*** End Patch`.
+_PATCH_HEADER = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): *(.*\S)", re.MULTILINE)
+_PATCH_ACTIONS: dict[str, Action] = {"Add File": "write", "Delete File": "remove"}
 
 
 class Diff(Struct, frozen=True):
+    """What all the unified diffs in a text change."""
+
     paths: tuple[str, ...]
     """Each file once. A rename gives both names, a copy only the new one."""
     lines: int
@@ -49,21 +56,43 @@ class _Malformed(Exception):
 @lru_cache(maxsize=2)  # Several rules ask about the same answer, one after another.
 def read_diff(text: str) -> Diff | None:
     """All the diffs in `text` as one, or None if it holds none."""
-    if not any(mark in text for mark in ("+++ ", "@@ -", "diff --git ", "Binary files ")):
-        return None
-    sections = [section for block in _blocks(text) for section in _files(block)]
+    sections = _sections(text)
     if not sections:
         return None
     paths: dict[str, None] = {}
     lines, problem = 0, None
-    for section in sections:
-        header, *hunks = _cut(section, [at for at, line in enumerate(section) if line.startswith("@@")])
-        paths.update(dict.fromkeys(_paths(header)))
+    for header, *hunks in sections:
+        paths.update(dict.fromkeys(path for path in _sides(header) if path))
         try:
             lines += _changed_lines(header, hunks)
         except _Malformed as error:
             problem = problem or str(error)
     return Diff(tuple(paths), lines, problem)
+
+
+def patch_changes(patch: str) -> list[FileChange]:
+    """Returns what a unified diff or Codex's patch changes. Only the headers need be well formed."""
+    if headers := _PATCH_HEADER.findall(patch):
+        return [FileChange(_PATCH_ACTIONS.get(header, "modify"), tidy(path)) for header, path in headers]
+    changes = []
+    for header, *_ in _sections(patch):
+        old, new = _sides(header)
+        if old and old != new:
+            changes.append(FileChange("remove", old))
+        if new:
+            changes.append(FileChange("modify" if old else "write", new))
+    return changes
+
+
+def _sections(text: str) -> list[list[list[str]]]:
+    """Returns, for each file that a diff names, the lines of its header and then those of each hunk."""
+    if not any(mark in text for mark in ("+++ ", "@@ -", "diff --git ", "Binary files ")):
+        return []
+    return [
+        _cut(lines, [at for at, line in enumerate(lines) if line.startswith("@@")])
+        for block in _blocks(text)
+        for lines in _files(block)
+    ]
 
 
 def _blocks(text: str) -> Iterator[list[str]]:
@@ -142,18 +171,24 @@ def _hunk_lines(lines: list[str]) -> int:
     return int(hunk.added + hunk.removed)
 
 
-def _paths(header: list[str]) -> list[str]:
+def _sides(header: list[str]) -> tuple[str | None, str | None]:
+    """Returns the file's path before and after the change, or None on a side where there is no file."""
+
     def named(*prefixes: str) -> list[str]:
         found = (next((line[len(p) :] for line in header if line.startswith(p)), None) for p in prefixes)
         return [_unquoted(name) for name in found if name is not None]
 
-    names = named("rename from ", "rename to ", "copy to ")
+    names = named("rename from ", "rename to ") or named("copy to ")
     if not names:
         sides = named("--- ", "+++ ")
         if header and (len(sides) != 2 or _NULL in sides):
             sides = _first_line_sides(header[0]) or sides
         names = _without_side_folders(*sides) if len(sides) == 2 else []
-    return [posixpath.normpath(name) for name in names if name and name != _NULL]
+    old, new = (tidy(name) if name and name != _NULL else None for name in ["", "", *names][-2:])
+    if any(line.startswith((f"--- {_NULL}", "new file mode ")) for line in header):
+        return None, new
+    is_deleted = any(line.startswith((f"+++ {_NULL}", "deleted file mode ")) for line in header)
+    return old, None if is_deleted else new
 
 
 def _first_line_sides(line: str) -> list[str]:
@@ -174,7 +209,7 @@ def _without_side_folders(old: str, new: str) -> list[str]:
     if _NULL in (old, new):
         return [old.removeprefix("a/"), new.removeprefix("b/")]
     if old in (f"{new}.orig", f"{new}.bak", f"{new}~"):
-        return [new]
+        return [new, new]
     old_folder, _, old_rest = old.partition("/")
     new_folder, _, new_rest = new.partition("/")
     if old_folder != new_folder and _SIDE.match(old) and (_SIDE.match(new) or old_rest == new_rest):

@@ -3,8 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
-from otel_evals.coding.edits.changes import Action, Change
-from otel_evals.coding.edits.patches import patch_changes
+from otel_evals.coding.edits.changes import Action, FileChange
+from otel_evals.coding.edits.diff import patch_changes
 from otel_evals.coding.edits.paths import tidy
 from otel_evals.coding.tools import words_of
 from otel_evals.model.run import Step
@@ -27,13 +27,13 @@ def path_argument(arguments: dict[str, Any]) -> str | None:
     return _first(arguments, _PATH_KEYS)
 
 
-def editor_changes(step: Step) -> list[Change]:
+def editor_changes(step: Step) -> list[FileChange]:
     """A change with no path stands for an edit whose path was not recorded."""
     arguments, action = step.arguments, _action(step.tool)
     if isinstance(arguments, str):
         return _patched(step, arguments) or command_line_changes(arguments, action)
     if not isinstance(arguments, dict):
-        return [Change("modify", sure=not _also_views(step.tool))]
+        return [FileChange("modify", sure=not _also_views(step.tool))]
     operation = arguments.get("command")
     if operation in _VIEWING:
         return []
@@ -42,15 +42,15 @@ def editor_changes(step: Step) -> list[Change]:
     if (target := _first(arguments, _TARGET_KEYS)) and (
         source := _first(arguments, _SOURCE_KEYS + _PATH_KEYS)
     ):
-        arrival = Change("write", tidy(target), source=tidy(source))
-        return [arrival] if "copy" in words_of(step.tool) else [arrival, Change("remove", tidy(source))]
+        arrival = FileChange("write", tidy(target), source=tidy(source))
+        return [arrival] if "copy" in words_of(step.tool) else [arrival, FileChange("remove", tidy(source))]
     if path := _first(arguments, _PATH_KEYS):
         content = _first(arguments, _CONTENT_KEYS) if action == "write" else None
         sure = operation is not None or not (step.partial_arguments and _also_views(step.tool))
-        return [Change(action, tidy(path), content=content, sure=sure)]
+        return [FileChange(action, tidy(path), content=content, sure=sure)]
     if changes := _patched(step, _first(arguments, _PATCH_KEYS) or "") or _listed(arguments, action):
         return changes
-    return command_line_changes(operation, action) if isinstance(operation, str) else [Change("modify")]
+    return command_line_changes(operation, action) if isinstance(operation, str) else [FileChange("modify")]
 
 
 def _first(arguments: dict[str, Any], keys: tuple[str, ...]) -> str | None:
@@ -73,30 +73,30 @@ def _also_views(tool: str) -> bool:
     return words_of(tool)[-1] in ("editor", "tool")
 
 
-def _patched(step: Step, patch: str) -> list[Change]:
+def _patched(step: Step, patch: str) -> list[FileChange]:
     changes = patch_changes(patch)
-    return [*changes, Change("modify", sure=False)] if changes and step.partial_arguments else changes
+    return [*changes, FileChange("modify", sure=False)] if changes and step.partial_arguments else changes
 
 
-def _listed(arguments: dict[str, Any], action: Action) -> list[Change]:
+def _listed(arguments: dict[str, Any], action: Action) -> list[FileChange]:
     """Several edits in one call."""
     entries = [entry for value in arguments.values() if isinstance(value, list) for entry in value]
     paths = [path_argument(entry) for entry in [*entries, *arguments.values()] if isinstance(entry, dict)]
     for key in ("paths", "files", "file_paths"):
         if isinstance(listed := arguments.get(key), list):
             paths += [path for path in listed if isinstance(path, str)]
-    return [Change(action, tidy(path)) for path in paths if path]
+    return [FileChange(action, tidy(path)) for path in paths if path]
 
 
-def command_line_changes(line: str, action: Action) -> list[Change]:
+def command_line_changes(line: str, action: Action) -> list[FileChange]:
     """SWE-agent's tools are commands: `create a.py`, `str_replace_editor view a.py`, `edit 3:4`."""
     words = [word.strip("'\"") for word in line.partition("\n")[0].split()[:3]]
     if any(word in _VIEWING for word in words[:2]):
         return []
     if words[:1] == ["create"] and len(words) > 1:
-        return [Change("write", tidy(words[1]))]
+        return [FileChange("write", tidy(words[1]))]
     if len(words) == 3 and words[0].endswith("editor"):
-        return [Change("write" if words[1] == "create" else "modify", tidy(words[2]))]
+        return [FileChange("write" if words[1] == "create" else "modify", tidy(words[2]))]
     if len(words) == 1 and ("/" in line or "." in line):
-        return [Change(action, tidy(words[0]))]
-    return [Change("modify")]
+        return [FileChange(action, tidy(words[0]))]
+    return [FileChange("modify")]

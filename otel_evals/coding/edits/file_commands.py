@@ -6,16 +6,16 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from otel_evals.coding.edits.changes import Action, Change
+from otel_evals.coding.edits.changes import Action, FileChange
+from otel_evals.coding.edits.diff import patch_changes
 from otel_evals.coding.edits.editors import command_line_changes
 from otel_evals.coding.edits.git import git_changes
 from otel_evals.coding.edits.inline_programs import INTERPRETERS, program_changes
 from otel_evals.coding.edits.packages import dependency_changes
-from otel_evals.coding.edits.patches import patch_changes
 from otel_evals.coding.edits.paths import resolved
 from otel_evals.coding.shell.commands import (
     UNKNOWN,
-    Command,
+    ShellCommand,
     after_options,
     has_option,
     operands,
@@ -47,19 +47,19 @@ _COMPILERS = ("go", "cc", "c++", "gcc", "g++", "clang", "clang++", "rustc", "swi
 _DEVICES = ("/dev/", "/proc/")
 
 
-def redirected_changes(command: Command) -> list[Change]:
+def redirected_changes(command: ShellCommand) -> list[FileChange]:
     """What the shell writes for it, even if it then fails."""
     content = None
     if command.program == "cat":
         content = command.stdin
     elif command.program in ("echo", "printf"):
         content = " ".join(operands(command.words[1:]))
-    changes = [Change("write", path, content=content) for path in command.overwrites]
-    changes += [Change("append", path) for path in command.appends]
+    changes = [FileChange("write", path, content=content) for path in command.overwrites]
+    changes += [FileChange("append", path) for path in command.appends]
     return _all_placed(changes, "")
 
 
-def own_changes(command: Command) -> list[Change]:
+def own_changes(command: ShellCommand) -> list[FileChange]:
     """What the program itself writes."""
     program, arguments = command.program, command.words[1:]
     if "--help" in arguments or "--version" in arguments:
@@ -67,11 +67,11 @@ def own_changes(command: Command) -> list[Change]:
     if program in _WRITERS:
         changes = _WRITERS[program](arguments, command.stdin)
     elif program in _COMPILERS and "-o" in arguments:
-        changes = [Change("make", option_value(arguments, "-o") or "a.out")]
+        changes = [FileChange("make", option_value(arguments, "-o") or "a.out")]
     elif program == "go" and "build" in arguments[:1]:
         changes = _built_by_go(arguments)
     elif re.match(_SCAFFOLDERS, " ".join([program, *arguments[:3]])):
-        changes = [Change("make", path) for path in operands(arguments)[-1:]]
+        changes = [FileChange("make", path) for path in operands(arguments)[-1:]]
     else:
         changes = _formatted(program, arguments) or dependency_changes(program, arguments)
     if program in INTERPRETERS and not changes:
@@ -82,7 +82,7 @@ def own_changes(command: Command) -> list[Change]:
     return _all_placed(changes, command.folder)
 
 
-def script_changes(command: Command, path: str, source: str) -> list[Change]:
+def script_changes(command: ShellCommand, path: str, source: str) -> list[FileChange]:
     """What a command writes by running the script at `path`, whose text is known."""
     if command.program in SHELLS or path.endswith(".sh"):
         inner = read_script(source, command.folder).commands
@@ -91,11 +91,11 @@ def script_changes(command: Command, path: str, source: str) -> list[Change]:
     return _all_placed([change for change in program_changes(source) if change.sure], command.folder)
 
 
-def _all_placed(changes: list[Change], folder: str) -> list[Change]:
+def _all_placed(changes: list[FileChange], folder: str) -> list[FileChange]:
     return [_placed(change, folder) for change in changes if not (change.path or "").startswith(_DEVICES)]
 
 
-def _placed(change: Change, folder: str) -> Change:
+def _placed(change: FileChange, folder: str) -> FileChange:
     if change.path is None:
         return replace(change, folder=folder)
     path = resolved(folder, change.path)
@@ -104,11 +104,11 @@ def _placed(change: Change, folder: str) -> Change:
     return replace(change, path=path, source=change.source and resolved(folder, change.source), sure=sure)
 
 
-def _modified(paths: Arguments) -> list[Change]:
-    return [Change("modify", path) for path in paths if path]
+def _modified(paths: Arguments) -> list[FileChange]:
+    return [FileChange("modify", path) for path in paths if path]
 
 
-def _sed(arguments: Arguments, _: str | None) -> list[Change]:
+def _sed(arguments: Arguments, _: str | None) -> list[FileChange]:
     if not any(re.match(r"-[nErsuz]*[iI]|--in-place", argument) for argument in arguments):
         return []
     scripted = ("-e", "-f", "--expression", "--file", "-ne", "-Ee")
@@ -117,41 +117,41 @@ def _sed(arguments: Arguments, _: str | None) -> list[Change]:
     return _modified(named if any(word.partition("=")[0] in scripted for word in arguments) else named[1:])
 
 
-def _perl(arguments: Arguments, _: str | None) -> list[Change]:
+def _perl(arguments: Arguments, _: str | None) -> list[FileChange]:
     if not any(re.match(r"-[0-9aplnw]*i", argument) for argument in arguments):
         return []
     scripted = {argument for argument in arguments if re.fullmatch(r"-[0-9aplnwi]*[eE]", argument)}
     return _modified(operands(arguments, scripted)[0 if scripted else 1 :])
 
 
-def _awk(arguments: Arguments, _: str | None) -> list[Change]:
+def _awk(arguments: Arguments, _: str | None) -> list[FileChange]:
     if option_value(arguments, "-i") != "inplace":
         return []
     return _modified(operands(arguments, ("-i", "-v", "-F", "-f"))[0 if "-f" in arguments else 1 :])
 
 
-def _yq(arguments: Arguments, _: str | None) -> list[Change]:
+def _yq(arguments: Arguments, _: str | None) -> list[FileChange]:
     return _modified(operands(arguments)[-1:]) if has_option(arguments, "i", "--inplace") else []
 
 
-def _rewriter(*options: str) -> Callable[[Arguments, str | None], list[Change]]:
+def _rewriter(*options: str) -> Callable[[Arguments, str | None], list[FileChange]]:
     """For a tool that, given one of these options, rewrites whatever files match."""
-    return lambda arguments, _: [Change("modify")] if has_option(arguments, "", *options) else []
+    return lambda arguments, _: [FileChange("modify")] if has_option(arguments, "", *options) else []
 
 
-def _line_editor(arguments: Arguments, _: str | None) -> list[Change]:
+def _line_editor(arguments: Arguments, _: str | None) -> list[FileChange]:
     return _modified([name for name in operands(arguments, ("-c", "--cmd", "-u")) if name[:1] != "+"])
 
 
-def _tee(arguments: Arguments, stdin: str | None) -> list[Change]:
+def _tee(arguments: Arguments, stdin: str | None) -> list[FileChange]:
     if has_option(arguments, "a", "--append"):
-        return [Change("append", path) for path in operands(arguments)]
-    return [Change("write", path, content=stdin) for path in operands(arguments)]
+        return [FileChange("append", path) for path in operands(arguments)]
+    return [FileChange("write", path, content=stdin) for path in operands(arguments)]
 
 
-def _remove(arguments: Arguments, _: str | None) -> list[Change]:
+def _remove(arguments: Arguments, _: str | None) -> list[FileChange]:
     recursive = has_option(arguments, "rR", "--recursive")
-    return [Change("remove", path, recursive) for path in operands(arguments)]
+    return [FileChange("remove", path, recursive) for path in operands(arguments)]
 
 
 def _transfers(arguments: Arguments) -> list[tuple[str, str]]:
@@ -168,37 +168,37 @@ def _transfers(arguments: Arguments) -> list[tuple[str, str]]:
     return [(path, posixpath.join(folder, posixpath.basename(path.rstrip("/")))) for path in paths]
 
 
-def _copy(arguments: Arguments, _: str | None) -> list[Change]:
+def _copy(arguments: Arguments, _: str | None) -> list[FileChange]:
     recursive = has_option(arguments, "rRa", "--recursive")
-    return [Change("write", target, recursive, source=source) for source, target in _transfers(arguments)]
+    return [FileChange("write", target, recursive, source=source) for source, target in _transfers(arguments)]
 
 
-def _rsync(arguments: Arguments, stdin: str | None) -> list[Change]:
+def _rsync(arguments: Arguments, stdin: str | None) -> list[FileChange]:
     if has_option(arguments, "n", "--dry-run"):
         return []
     return [change for change in _copy(arguments, stdin) if ":" not in (change.path or "")]
 
 
-def _move(arguments: Arguments, _: str | None) -> list[Change]:
+def _move(arguments: Arguments, _: str | None) -> list[FileChange]:
     return [
         change
         for source, target in _transfers(arguments)
-        for change in (Change("write", target, source=source), Change("remove", source))
+        for change in (FileChange("write", target, source=source), FileChange("remove", source))
     ]
 
 
-def _patch(arguments: Arguments, stdin: str | None) -> list[Change]:
+def _patch(arguments: Arguments, stdin: str | None) -> list[FileChange]:
     if "--dry-run" in arguments:
         return []
     named = operands(arguments, ("-i", "-p", "-d", "-o", "-r", "-F"))[:1]
-    return _modified(named) or patch_changes(stdin or "") or [Change("modify")]
+    return _modified(named) or patch_changes(stdin or "") or [FileChange("modify")]
 
 
-def _apply_patch(arguments: Arguments, stdin: str | None) -> list[Change]:
-    return patch_changes(stdin or "\n".join(arguments)) or [Change("modify")]
+def _apply_patch(arguments: Arguments, stdin: str | None) -> list[FileChange]:
+    return patch_changes(stdin or "\n".join(arguments)) or [FileChange("modify")]
 
 
-def _git(arguments: Arguments, stdin: str | None) -> list[Change]:
+def _git(arguments: Arguments, stdin: str | None) -> list[FileChange]:
     operation, rest = "".join(arguments[:1]), arguments[1:]
     if operation == "apply":
         looks = {"--check", "--stat", "--numstat", "--summary", "--cached"} & set(rest)
@@ -206,12 +206,12 @@ def _git(arguments: Arguments, stdin: str | None) -> list[Change]:
     return _move(rest, None) if operation == "mv" else git_changes(operation, rest)
 
 
-def _download(arguments: Arguments, _: str | None, *options: str) -> list[Change]:
+def _download(arguments: Arguments, _: str | None, *options: str) -> list[FileChange]:
     path = option_value(arguments, *options)
-    return [Change("write", path)] if path and path != "-" else []
+    return [FileChange("write", path)] if path and path != "-" else []
 
 
-def _formatted(program: str, arguments: Arguments) -> list[Change]:
+def _formatted(program: str, arguments: Arguments) -> list[FileChange]:
     rest = after_options(arguments)
     name, rest = (
         (name, rest[1:]) if (name := " ".join([program, *rest[:1]])) in _FORMATTERS else (program, arguments)
@@ -222,18 +222,18 @@ def _formatted(program: str, arguments: Arguments) -> list[Change]:
         return []
     files = [path for path in operands(rest, ("--config", "-c")) if re.search(r"\w\.[a-z]+$", path)]
     action: Action = "modify" if program == "gofmt" and "-r" in arguments else "format"
-    return [Change(action, path) for path in files] or [Change(action)]
+    return [FileChange(action, path) for path in files] or [FileChange(action)]
 
 
-def _built_by_go(arguments: Arguments) -> list[Change]:
+def _built_by_go(arguments: Arguments) -> list[FileChange]:
     """`go build ./cmd/app` leaves `app` behind."""
     packages = [word for word in operands(arguments[1:]) if word.startswith("./") and "..." not in word]
     return [
-        Change("make", posixpath.basename(path.rstrip("/")).removesuffix(".go")) for path in packages[-1:]
+        FileChange("make", posixpath.basename(path.rstrip("/")).removesuffix(".go")) for path in packages[-1:]
     ]
 
 
-_WRITERS: dict[str, Callable[[Arguments, str | None], list[Change]]] = {
+_WRITERS: dict[str, Callable[[Arguments, str | None], list[FileChange]]] = {
     **dict.fromkeys(("sed", "gsed"), _sed),
     **dict.fromkeys(("perl", "ruby"), _perl),
     **dict.fromkeys(("awk", "gawk"), _awk),
@@ -248,7 +248,7 @@ _WRITERS: dict[str, Callable[[Arguments, str | None], list[Change]]] = {
     ),
     **dict.fromkeys(("ast-grep", "sg"), _rewriter("-U", "--update-all")),
     "2to3": _rewriter("-w", "--write"),
-    "jscodeshift": lambda arguments, _: [] if has_option(arguments, "d", "--dry") else [Change("modify")],
+    "jscodeshift": lambda arguments, _: [] if has_option(arguments, "d", "--dry") else [FileChange("modify")],
     "comby": _rewriter("-i", "-in-place"),
     "rename": lambda arguments, _: [] if has_option(arguments, "n") else _modified(operands(arguments)[-1:]),
     "str_replace_editor": lambda arguments, _: command_line_changes(
@@ -259,16 +259,18 @@ _WRITERS: dict[str, Callable[[Arguments, str | None], list[Change]]] = {
     "yq": _yq,
     "patch": _patch,
     "git": _git,
-    "gh": lambda arguments, _: [Change("modify")] if list(arguments[:2]) == ["pr", "checkout"] else [],
+    "gh": lambda arguments, _: [FileChange("modify")] if list(arguments[:2]) == ["pr", "checkout"] else [],
     "sd": lambda arguments, _: [] if has_option(arguments, "p") else _modified(operands(arguments)[2:]),
     "truncate": lambda arguments, _: _modified(operands(arguments, ("-s", "-r"))),
-    "touch": lambda arguments, _: [Change("touch", path) for path in operands(arguments, ("-d", "-t", "-r"))],
-    "mkdir": lambda arguments, _: [Change("make", path) for path in operands(arguments, ("-m",))],
+    "touch": lambda arguments, _: [
+        FileChange("touch", path) for path in operands(arguments, ("-d", "-t", "-r"))
+    ],
+    "mkdir": lambda arguments, _: [FileChange("make", path) for path in operands(arguments, ("-m",))],
     "dd": lambda arguments, stdin: _download(arguments, stdin, "of"),
     "curl": lambda arguments, stdin: _download(arguments, stdin, "-o", "--output"),
     "wget": lambda arguments, stdin: _download(arguments, stdin, "-O", "--output-document"),
     "sort": lambda arguments, stdin: _download(arguments, stdin, "-o", "--output"),
     "find": lambda arguments, _: (
-        [Change("remove", found_paths(["find", *arguments]))] * ("-delete" in arguments)
+        [FileChange("remove", found_paths(["find", *arguments]))] * ("-delete" in arguments)
     ),
 }

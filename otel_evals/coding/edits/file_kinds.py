@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-Sort = Literal["documentation", "generated", "other"]
+FileKind = Literal["documentation", "generated", "other"]
 
 _DOCUMENTATION = re.compile(
     r"\.(?:md|mdx|markdown|rst|adoc|asciidoc|txt|rdoc)$"
@@ -30,7 +30,7 @@ _BUILD_FOLDER = re.compile(
     r"(?:^|^/[^/]+/)(?:build|_build|dist|target|out|obj|coverage|te?mp|\.tmp)/"
     r"|(?:^|/)(?<!src/)(?:build|_build|dist|target|coverage)(?:/\*)?$|^(?:out|obj|te?mp|\.tmp)$"
 )
-_ASIDE = re.compile(
+_TEMPORARY = re.compile(
     r"(?:/private)?(?:/tmp|/var/tmp|/var/folders/[^/]+/[^/]+/T|/dev/shm)(?=/|$)"
     r"|(?:~|/root|/(?:home|Users)/[^/]+)/\.[^/]+|\w:/Users/[^/]+/AppData/Local/Temp|\w:/(?:Windows/)?Temp"
 )
@@ -51,15 +51,15 @@ _ABOUT_TESTS = r"(?i)(?:^|[/_.-])(?:tests?|specs?)(?![a-z])|Tests?\."
 
 
 @lru_cache(maxsize=4096)
-def sort_of(path: str) -> Sort:
-    if _GENERATED.search(path) or (_BUILD_FOLDER.search(path) and not _ASIDE.match(path)):
+def file_kind(path: str) -> FileKind:
+    if _GENERATED.search(path) or (_BUILD_FOLDER.search(path) and not _TEMPORARY.match(path)):
         return "generated"
     return "documentation" if _DOCUMENTATION.search(path) and not _NOT_DOCUMENTATION.search(path) else "other"
 
 
-def aside_folder(path: str) -> str | None:
+def temporary_folder(path: str) -> str | None:
     """The temporary folder, or the hidden folder in a home, that holds this path."""
-    match = _ASIDE.match(path)
+    match = _TEMPORARY.match(path)
     return match[0] if match else None
 
 
@@ -67,7 +67,7 @@ def is_system(path: str) -> bool:
     return _SYSTEM.match(path) is not None
 
 
-def area_of(path: str) -> str:
+def project_area(path: str) -> str:
     """The widest folder around an absolute path that could be one project: `/testbed`, `/home/ana`."""
     match = _AREA.match(path)
     return match[0] if match else path

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from otel_evals.coding.edits.changes import Change
+from otel_evals.coding.edits.changes import FileChange
 from otel_evals.coding.shell.commands import has_option, operands
 
 _REWRITING = ("merge", "rebase", "pull", "cherry-pick", "revert", "am")
@@ -22,7 +22,7 @@ def did_nothing(operation: str, output: str) -> bool:
     return operation in _IDLE_WORDS and re.search(_IDLE_WORDS[operation], output) is not None
 
 
-def git_changes(operation: str, arguments: Sequence[str]) -> list[Change]:
+def git_changes(operation: str, arguments: Sequence[str]) -> list[FileChange]:
     """For all but `apply` and `mv`, which work like `patch` and `mv`. Paths are as given."""
     if operation == "stash":
         return _stash(arguments)
@@ -32,38 +32,40 @@ def git_changes(operation: str, arguments: Sequence[str]) -> list[Change]:
         index_only = has_option(arguments, "S", "--staged") and not has_option(arguments, "W", "--worktree")
         return [] if index_only else _restored(operands(arguments, ("-s", "--source")))
     if operation == "reset":
-        return [Change("modify")] if {"--hard", "--merge", "--keep"} & set(arguments) else []
+        return [FileChange("modify")] if {"--hard", "--merge", "--keep"} & set(arguments) else []
     if operation == "rm" and not has_option(arguments, "n", "--cached", "--dry-run"):
         recursive = has_option(arguments, "r")
-        return [Change("remove", path, recursive) for path in operands(arguments)]
+        return [FileChange("remove", path, recursive) for path in operands(arguments)]
     if operation == "clean" and not has_option(arguments, "nX", "--dry-run"):
         # Untracked files are mostly scratch, but a new source file is untracked too.
-        return [Change("remove", path, True, sure=False) for path in operands(arguments, ("-e",)) or ["."]]
+        return [
+            FileChange("remove", path, True, sure=False) for path in operands(arguments, ("-e",)) or ["."]
+        ]
     if operation in _REWRITING and not {"--quit", "--show-current-patch"} & set(arguments):
-        return [Change("modify")]
+        return [FileChange("modify")]
     return []
 
 
-def _stash(arguments: Sequence[str]) -> list[Change]:
+def _stash(arguments: Sequence[str]) -> list[FileChange]:
     operation = arguments[0] if arguments and not arguments[0].startswith("-") else "push"
     if operation in ("push", "save"):
-        return [Change("stash")]
-    return [Change("unstash")] if operation in ("pop", "apply", "branch") else []
+        return [FileChange("stash")]
+    return [FileChange("unstash")] if operation in ("pop", "apply", "branch") else []
 
 
-def _checkout(operation: str, arguments: Sequence[str]) -> list[Change]:
+def _checkout(operation: str, arguments: Sequence[str]) -> list[FileChange]:
     if "--" in arguments and (paths := arguments[arguments.index("--") + 1 :]):
         return _restored(paths)
     named = operands(arguments)
     if has_option(arguments, "bBcC", "--create", "--orphan"):
         # A new branch leaves the files alone, unless it starts somewhere else.
-        return [Change("modify")] if named[1:] not in ([], ["HEAD"]) else []
+        return [FileChange("modify")] if named[1:] not in ([], ["HEAD"]) else []
     if operation == "checkout" and (
         paths := [name for name in named if _FILE_LIKE.search(name)] or named[1:]
     ):
         return _restored(paths)
-    return [Change("modify")] if named or "-" in arguments else []
+    return [FileChange("modify")] if named or "-" in arguments else []
 
 
-def _restored(paths: Sequence[str]) -> list[Change]:
-    return [Change("modify", path, recursive="." not in path.rpartition("/")[2][1:]) for path in paths]
+def _restored(paths: Sequence[str]) -> list[FileChange]:
+    return [FileChange("modify", path, recursive="." not in path.rpartition("/")[2][1:]) for path in paths]

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from functools import lru_cache
 
-from otel_evals.coding.edits.changes import Action, Change
+from otel_evals.coding.edits.changes import Action, FileChange
 
 INTERPRETERS = frozenset(("python", "node", "bun", "deno", "tsx", "ts-node", "ruby", "perl", "php"))
 
@@ -34,7 +34,7 @@ _TEMPORARY = r"tempfile|[Tt]e?mp_?[Dd]ir|Temporary|mkdtemp|/tmp/"
 
 
 @lru_cache(maxsize=128)
-def program_changes(source: str) -> list[Change]:
+def program_changes(source: str) -> list[FileChange]:
     found = sorted(
         (match.start(), action, match[1].strip())
         for action, pattern in _WRITES
@@ -52,8 +52,8 @@ def program_changes(source: str) -> list[Change]:
         if earlier := assigned.get(value):
             value = earlier[max(bisect_left(earlier, (position, "")) - 1, 0)][1]
         if literal := re.fullmatch(_LITERAL, value):
-            changes.append(Change("modify" if action == "write" and rewrites else action, literal[2]))
+            changes.append(FileChange("modify" if action == "write" and rewrites else action, literal[2]))
         elif not temporary and action != "make":
             edits_text = rewrites and re.search(r"\.replace\(|\bre\.subn?\(", source) is not None
-            changes.append(Change("modify", sure=edits_text))
+            changes.append(FileChange("modify", sure=edits_text))
     return list(dict.fromkeys(changes))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from otel_evals.coding.edits.changes import Change
+from otel_evals.coding.edits.changes import FileChange
 from otel_evals.coding.shell.commands import operands
 
 # These rewrite the manifest when given a package, and otherwise only install what it lists.
@@ -38,7 +38,7 @@ _UNSAVED = frozenset(("-g", "--global", "--no-save", "--dry-run", "-json", "-pri
 _UV_UPGRADES = frozenset(("-U", "--upgrade", "-P", "--upgrade-package"))
 
 
-def dependency_changes(program: str, arguments: Sequence[str]) -> list[Change]:
+def dependency_changes(program: str, arguments: Sequence[str]) -> list[FileChange]:
     if not _UNSAVED.isdisjoint(arguments):
         return []
     # For pnpm, `-w` is the workspace's root and takes no value.
@@ -46,9 +46,9 @@ def dependency_changes(program: str, arguments: Sequence[str]) -> list[Change]:
     if program == "yarn" and named[:1] == ["workspace"]:
         named = named[2:]
     if program == "uv" and named[:1] in (["lock"], ["sync"]) and not _UV_UPGRADES.isdisjoint(arguments):
-        return [Change("modify", "uv.lock")]
+        return [FileChange("modify", "uv.lock")]
     for length in (1, 2):
         name = " ".join([program, *named[:length]])
         if path := _UPGRADES.get(name) or (named[length:] and _GIVEN_A_PACKAGE.get(name)):
-            return [Change("modify", path)]
+            return [FileChange("modify", path)]
     return []

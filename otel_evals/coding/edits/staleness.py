@@ -36,19 +36,15 @@ def source_edits(
     """The edits that count. Marks the trials that ran while the agent's work was put aside."""
     if not not_source and all(map(_is_plain, timeline.edits)):
         return timeline.edits
-    workspace = _Workspace(timeline, steps)
+    history = _FileHistory(timeline, steps)
     counted = []
     for edit in timeline.edits:
         path = edit.change.path
-        if edit in workspace.undone or edit.change.action == "make":
+        if edit in history.undone or edit.change.action == "make":
             continue
         if path and any(path_matches(glob, path) for glob in not_source):
             continue
-        if (
-            edit.named
-            or (path and any(path_matches(glob, path) for glob in source))
-            or workspace.counts(edit)
-        ):
+        if edit.named or (path and any(path_matches(glob, path) for glob in source)) or history.counts(edit):
             counted.append(edit)
     return counted
 
@@ -58,10 +54,10 @@ def _is_plain(edit: Edit) -> bool:
     path = edit.change.path
     if edit.change.action != "modify" or path is None:
         return False
-    return not is_absolute(path) and file_kinds.sort_of(path) == "other"
+    return not is_absolute(path) and file_kinds.file_kind(path) == "other"
 
 
-class _Workspace:
+class _FileHistory:
     def __init__(self, timeline: Timeline, steps: Sequence[Step]) -> None:
         self.timeline, self.steps = timeline, steps
         self.files: dict[str, _File] = {}
@@ -117,10 +113,10 @@ class _Workspace:
 
     def mark_shelved(self) -> None:
         pending, until = sorted(self.shelvings, reverse=True), 0
-        for trial in self.timeline.trials if pending else ():
-            while pending and pending[-1][0] < trial.place:
+        for test_run in self.timeline.test_runs if pending else ():
+            while pending and pending[-1][0] < test_run.place:
                 until = max(until, pending.pop()[1])
-            trial.shelved = trial.place < until
+            test_run.shelved = test_run.place < until
 
     def note_removal(self, file: _File, removal: Edit) -> None:
         gone = [file]
@@ -142,9 +138,9 @@ class _Workspace:
             file.path, at_top=True
         ):
             return False
-        trials = self.timeline.trials
-        after = bisect_left(trials, file.first.place, key=lambda trial: trial.place)
-        return after < len(trials) and trials[after].place < removal.place
+        test_runs = self.timeline.test_runs
+        after = bisect_left(test_runs, file.first.place, key=lambda test_run: test_run.place)
+        return after < len(test_runs) and test_runs[after].place < removal.place
 
     def is_own(self, file: _File) -> bool:
         """Whether the agent made it: it wrote the whole file without having looked at it."""
@@ -175,7 +171,7 @@ class _Workspace:
         if edit.change.action == "touch" and not (file.first is edit and self.is_own(file)):
             return False
         return (
-            file_kinds.sort_of(path) == "other"
+            file_kinds.file_kind(path) == "other"
             and not self.is_outside(path)
             and not self.is_scratch(edit, path)
         )
@@ -218,39 +214,46 @@ class _Workspace:
 
     def is_elsewhere(self, folder: str) -> bool:
         """Whether a command ran in a temporary folder that is not the project's."""
-        return file_kinds.aside_folder(folder) is not None and self.is_outside(folder)
+        return file_kinds.temporary_folder(folder) is not None and self.is_outside(folder)
 
     def is_outside(self, path: str) -> bool:
         if not is_absolute(path):
             return False
-        if file_kinds.aside_folder(path):
-            return _area_aside(path) not in self.areas
-        return file_kinds.is_system(path) or (bool(self.areas) and file_kinds.area_of(path) not in self.areas)
+        if file_kinds.temporary_folder(path):
+            return _temporary_area(path) not in self.areas
+        return file_kinds.is_system(path) or (
+            bool(self.areas) and file_kinds.project_area(path) not in self.areas
+        )
 
     @cached_property
     def areas(self) -> set[str]:
         """Where the project is, as far as absolute paths show. It can be in a temporary folder."""
         rounds = (
-            tests for trial in self.timeline.trials if not trial.by_output for tests in trial.call.rounds[:1]
+            tests
+            for test_run in self.timeline.test_runs
+            if not test_run.by_output
+            for tests in test_run.execution.rounds[:1]
         )
         tested = [tests[0].folder for tests in rounds if is_absolute(tests[0].folder)]
         usual = {
-            file_kinds.area_of(path)
+            file_kinds.project_area(path)
             for path in (*tested, *self.project_files)
-            if not file_kinds.aside_folder(path)
+            if not file_kinds.temporary_folder(path)
         }
         if usual:
             return usual
         edited = [path for path in self.project_files if kind_of(self.files[path].first.step.tool) == "edit"]
-        folders = [*tested, *(dirname(path) for path in edited if file_kinds.sort_of(path) == "other")]
+        folders = [*tested, *(dirname(path) for path in edited if file_kinds.file_kind(path) == "other")]
         return {
-            area for folder in folders if (area := _area_aside(folder)) != file_kinds.aside_folder(folder)
+            area
+            for folder in folders
+            if (area := _temporary_area(folder)) != file_kinds.temporary_folder(folder)
         }
 
 
-def _area_aside(path: str) -> str:
+def _temporary_area(path: str) -> str:
     """`/tmp/work` for `/tmp/work/src/a.py`."""
-    folder = file_kinds.aside_folder(path) or ""
+    folder = file_kinds.temporary_folder(path) or ""
     return "/".join([folder, *path[len(folder) :].split("/")[1:2]])
 
 

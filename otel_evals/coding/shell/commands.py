@@ -9,7 +9,7 @@ UNKNOWN = "\0"
 """Stands in a word before each part whose value only the running shell knew."""
 SEARCHERS = frozenset(("grep", "egrep", "rg"))
 VIEWERS = SEARCHERS | frozenset(("cat", "tail", "head", "sed", "awk", "nl", "less", "more", "bat"))
-BYSTANDERS = (
+INCIDENTAL = (
     VIEWERS
     | frozenset(
         """cd pushd popd source . set echo printf tee true wc sort uniq cut git rm ls pwd sleep wait conda nvm
@@ -20,7 +20,7 @@ BYSTANDERS = (
 """Commands that stand around the one that a script is about."""
 
 
-class Command(Struct, eq=False):
+class ShellCommand(Struct, eq=False):
     """One simple command, with its wrappers taken off. It has no words if it only redirects."""
 
     words: Sequence[str]
@@ -36,7 +36,7 @@ class Command(Struct, eq=False):
     """It stands in a loop, so it may run any number of times."""
     opaque: bool = False
     """What it runs comes from outside the script, as in `$RUNNER` or `curl URL | sh`."""
-    fallback_for: "Sequence[Command]" = ()
+    fallback_for: "Sequence[ShellCommand]" = ()
     """It runs only if one of these failed."""
     echoed_status: tuple[str, str] | None = None
     """The texts between which a later `echo` prints its exit code."""
@@ -47,13 +47,13 @@ class Command(Struct, eq=False):
 
 
 class Script(Struct, frozen=True):
-    commands: Sequence[Command] = ()
+    commands: Sequence[ShellCommand] = ()
     """In the order they run."""
     parsed: bool = True
     """False if it was not recorded whole, is too large, or has a syntax error."""
-    proved: Collection[Command] = ()
+    proved: Collection[ShellCommand] = ()
     """The commands that succeeded if the script did."""
-    blamed: Sequence[Command] = ()
+    blamed: Sequence[ShellCommand] = ()
     """The commands whose failure can be the script's, in order."""
     folder: str = ""
     """Where it leaves the shell."""

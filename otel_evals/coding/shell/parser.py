@@ -1,5 +1,6 @@
 """Reads a shell script into the simple commands that it runs. Nothing is ever run."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -9,18 +10,24 @@ from otel_evals.coding.edits.paths import resolved
 from otel_evals.coding.shell import wrappers
 from otel_evals.coding.shell.commands import (
     UNKNOWN,
-    Command,
     Script,
+    ShellCommand,
     as_written,
     has_option,
     operands,
     program_of,
 )
-from otel_evals.coding.shell.exit_status import Status, status_of
-from otel_evals.coding.shell.redirects import Redirects
-from otel_evals.coding.shell.syntax import REDIRECTS, Link, TooLargeError, lines_of, links_of, parse
-from otel_evals.coding.shell.words import Words, text_of
-from otel_evals.coding.test_runs.printed_exit_codes import Codes
+from otel_evals.coding.shell.exit_status import ExitStatus, SavedCodes, status_of
+from otel_evals.coding.shell.syntax import (
+    REDIRECTS,
+    ChainLink,
+    Heredoc,
+    TooLargeError,
+    lines_of,
+    links_of,
+    parse,
+)
+from otel_evals.coding.shell.words import Expander, text_of
 
 # Past these limits a script counts as unreadable.
 MOST_BYTES = 1_000_000
@@ -36,7 +43,7 @@ _BRANCHES = ("if_statement", "elif_clause", "else_clause", "case_statement", "ca
 
 @lru_cache(maxsize=512)
 def read_script(text: str, folder: str = "") -> Script:
-    reader = _Reader(folder)
+    reader = _ScriptReader(folder)
     try:
         status = reader.script(text)
     except TooLargeError:
@@ -44,24 +51,24 @@ def read_script(text: str, folder: str = "") -> Script:
     return Script(reader.commands, reader.parsed, frozenset(status.proved), status.blamed, reader.folder)
 
 
-class _Reader:
+class _ScriptReader:
     """Walks a script in the order it runs, taking every branch. Only nesting recurses, and it is limited."""
 
     def __init__(self, folder: str) -> None:
-        self.commands: list[Command] = []
+        self.commands: list[ShellCommand] = []
         self.parsed = True
         self.folder = self.previous_folder = folder
-        self.words = Words(self.substitute)
+        self.words = Expander(self.substitute)
         self.functions: dict[str, Node] = {}
-        self.redirects = Redirects(self.words, self.apart, self.spend)
+        self.documents: dict[str, Heredoc] = {}
         self.pipefail = self.errexit = False
-        self.codes = Codes()
+        self.codes = SavedCodes()
         self.bytes = self.statements = self.depth = 0
 
-    def script(self, text: str) -> Status:
+    def script(self, text: str) -> ExitStatus:
         self.spend(len(text))
         root, documents = parse(text, f"__document_{self.bytes}_")
-        self.redirects.documents |= documents
+        self.documents |= documents
         self.parsed &= not root.has_error
         return self.block(root.children)
 
@@ -70,32 +77,32 @@ class _Reader:
         if self.bytes > 3 * MOST_BYTES or size > MOST_BYTES or self.statements > MOST_STATEMENTS:
             raise TooLargeError
 
-    def block(self, nodes: Sequence[Node]) -> Status:
+    def block(self, nodes: Sequence[Node]) -> ExitStatus:
         self.depth += 1
         if self.depth > DEEPEST_NESTING:
             raise TooLargeError
-        checked, status, first = Status(), Status(), len(self.commands)
+        checked, status, first = ExitStatus(), ExitStatus(), len(self.commands)
         for node in nodes:
             if node.type == "&":
-                status = Status()
+                status = ExitStatus()
                 for command in self.commands[first:]:
                     command.background = True
             elif node.is_named and node.type != "comment":
                 if self.errexit:
-                    checked = checked.then(Status(status.proved[-1:], status.blamed[-1:]))
+                    checked = checked.then(ExitStatus(status.proved[-1:], status.blamed[-1:]))
                 first = len(self.commands)
                 status = self.chain(links_of(node))
         self.depth -= 1
         return checked.then(status)
 
-    def chain(self, links: list[Link]) -> Status:
-        pipelines: list[list[Link]] = []
+    def chain(self, links: list[ChainLink]) -> ExitStatus:
+        pipelines: list[list[ChainLink]] = []
         for link in links:
             if pipelines and link.operator in ("|", "|&"):
                 pipelines[-1].append(link)
             else:
                 pipelines.append([link])
-        status = Status()
+        status = ExitStatus()
         for pipeline in pipelines:
             first = len(self.commands)
             piped = self.pipeline(pipeline)
@@ -107,8 +114,8 @@ class _Reader:
             self.codes.last = status = status.otherwise(piped)
         return status
 
-    def pipeline(self, links: list[Link]) -> Status:
-        status, feeder, stages = Status(), None, []
+    def pipeline(self, links: list[ChainLink]) -> ExitStatus:
+        status, feeder, stages = ExitStatus(), None, []
         for link in links:
             first = len(self.commands)
             stages.append(own := self.link(link, feeder))
@@ -118,10 +125,10 @@ class _Reader:
         self.codes.stages = stages
         return status
 
-    def link(self, link: Link, feeder: Command | None) -> Status:
+    def link(self, link: ChainLink, feeder: ShellCommand | None) -> ExitStatus:
         self.statements += 1
         self.spend(0)
-        node, status = link.node, Status()
+        node, status = link.node, ExitStatus()
         if node is not None and node.type == "command":
             lines = lines_of(node)
             for line in lines:
@@ -139,7 +146,7 @@ class _Reader:
                 command.repeated = True
         return status
 
-    def compound(self, node: Node) -> Status:
+    def compound(self, node: Node) -> ExitStatus:
         kind = node.type
         if kind in _BLOCKS:
             return self.block(node.children)
@@ -159,23 +166,23 @@ class _Reader:
                 self.functions[text_of(label)] = body
         else:
             self.words.value(node)
-        return Status()
+        return ExitStatus()
 
-    def apart(self, nodes: Sequence[Node] | str) -> Status:
+    def apart(self, nodes: Sequence[Node] | str) -> ExitStatus:
         """Read a subshell, whose folder, variables and options end with it."""
         kept = self.folder, self.pipefail, self.errexit, dict(self.words.variables)
         status = self.script(nodes) if isinstance(nodes, str) else self.block(nodes)
         self.folder, self.pipefail, self.errexit, self.words.variables = kept
         return status
 
-    def loop(self, node: Node) -> Status:
+    def loop(self, node: Node) -> ExitStatus:
         name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
         if name is None or body is None:
-            return Status()
+            return ExitStatus()
         values = [each for word in node.children_by_field_name("value") for each in self.words.fields(word)]
         if len(values) > _MOST_ROUNDS or not values:
             values[_MOST_ROUNDS:] = [f"{UNKNOWN}${text_of(name)}"]
-        status = Status()
+        status = ExitStatus()
         for value in values:
             self.words.variables[text_of(name)] = value
             status = self.block(body.children)
@@ -193,16 +200,16 @@ class _Reader:
             return command.words[1]
         return (self.folder or ".") if command.program == "pwd" else _printed(command)
 
-    def simple(self, parts: list[Node], feeder: Command | None) -> Status:
-        command = Command((), folder=self.folder, stdin=_printed(feeder) if feeder else None)
+    def simple(self, parts: list[Node], feeder: ShellCommand | None) -> ExitStatus:
+        command = ShellCommand((), folder=self.folder, stdin=_printed(feeder) if feeder else None)
         words: list[str] = []
-        status = Status()
+        status = ExitStatus()
         for part in parts:
             if part.type == "heredoc_redirect":
                 # One that could not be lifted out: it has no end, or a delimiter of a rare kind.
                 self.parsed = False
             elif part.type in REDIRECTS:
-                words += self.redirects.note(part, command)
+                words += self.redirect(part, command)
             elif part.type == "subshell":
                 status = self.apart(part.children)
             elif part.type == "variable_assignment":
@@ -215,7 +222,34 @@ class _Reader:
         piped = wrappers.found_paths(feeder.words) if feeder and feeder.program == "find" else UNKNOWN
         return self.run(command, words, piped)
 
-    def run(self, command: Command, words: Sequence[str], piped_paths: str = UNKNOWN) -> Status:
+    def redirect(self, node: Node, command: ShellCommand) -> list[str]:
+        """Applies a redirection to the command, and returns arguments that the grammar took into it."""
+        values = [self.words.value(part) for part in node.named_children if part.type != "file_descriptor"]
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        if not values:
+            return []
+        target = values[0]
+        duplicates = operator == ">&" and (target.isdigit() or target == "-")
+        if operator == "<<<":
+            command.stdin = target
+        elif target in self.documents:
+            command.stdin = self.expand(self.documents[target])
+        elif ">" in operator and not duplicates and not target.startswith(f"{UNKNOWN}>("):
+            if ">>" in operator:
+                command.appends = [*command.appends, resolved(command.folder, target)]
+            else:
+                command.overwrites = [*command.overwrites, resolved(command.folder, target)]
+        return values[1:]
+
+    def expand(self, document: Heredoc) -> str:
+        self.spend(len(document.text))
+        if not document.expands:
+            return document.text
+        for match in re.finditer(r"(?<!\\)(?:\$\(([^()\n]+)\)|`([^`\n]+)`)", document.text):
+            self.apart(match[1] or match[2])
+        return self.words.in_document(document.text)
+
+    def run(self, command: ShellCommand, words: Sequence[str], piped_paths: str = UNKNOWN) -> ExitStatus:
         forms = [words]
         while words and (inner := wrappers.unwrapped(words, piped_paths)):
             if len(forms) > _MOST_WRAPPERS:
@@ -234,7 +268,7 @@ class _Reader:
         self.builtin(command)
         return status_of(command)
 
-    def inside(self, command: Command) -> Status | None:
+    def inside(self, command: ShellCommand) -> ExitStatus | None:
         """Read what a command hands to a shell, a function or `find -exec`."""
         program, arguments = command.program, command.words[1:]
         if program in self.functions:
@@ -244,7 +278,7 @@ class _Reader:
         if program == "find":
             for words in wrappers.found_commands(command.words):
                 self.spend(sum(map(len, words)))
-                self.run(Command((), folder=command.folder, repeated=True), words)
+                self.run(ShellCommand((), folder=command.folder, repeated=True), words)
         text = wrappers.inline_script(command.words)
         if text is None and program in wrappers.SHELLS and not operands(arguments, ("-o",)):
             text = command.stdin
@@ -258,7 +292,7 @@ class _Reader:
         self.folder, self.pipefail, self.errexit = kept
         return status
 
-    def builtin(self, command: Command) -> None:
+    def builtin(self, command: ShellCommand) -> None:
         program, arguments = command.program, command.words[1:]
         if program == "popd" or (program == "cd" and "-" in arguments):
             self.folder, self.previous_folder = self.previous_folder, self.folder
@@ -280,7 +314,7 @@ class _Reader:
             self.errexit = "+e" not in arguments
 
 
-def _printed(command: Command) -> str | None:
+def _printed(command: ShellCommand) -> str | None:
     if command.program == "cat" and len(command.words) == 1:
         return command.stdin
     return " ".join(operands(command.words[1:])) if command.program in ("echo", "printf") else None

@@ -1,26 +1,37 @@
 """Shell syntax from tree-sitter-bash, regrouped as the shell groups it."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Collection
 from functools import cache
+from typing import NamedTuple
 
 import tree_sitter_bash
 from msgspec import Struct
 from tree_sitter import Language, Node, Parser
-
-from otel_evals.coding.shell.heredocs import Document, lifted
 
 # The parser takes quadratic time over long pipelines and stray brackets.
 MOST_OPERATORS = 10_000
 _MOST_ATTEMPTS = 5
 _OPERATORS = ("&&", "||", "|", "|&")
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+_OPENING = re.compile(r"""(?<!<)<<(-?)[ \t]*(?:'([^'\n]+)'|"([^"\n]+)"|\\([\w.-]+)|([\w.-]+))""")
+
+
+class Heredoc(NamedTuple):
+    """A here-document that was taken out of its script."""
+
+    text: str
+    expands: bool
+    opening: tuple[int, int]
+    """The line and column of its `<<`."""
 
 
 class TooLargeError(Exception):
     """The script is past a limit, and counts as unreadable."""
 
 
-class Link(Struct):
+class ChainLink(Struct):
     """One command or block of a chain such as `a && b | c > file`."""
 
     operator: str
@@ -34,12 +45,12 @@ def _bash() -> Language:
     return Language(tree_sitter_bash.language())
 
 
-def parse(text: str, prefix: str) -> tuple[Node, dict[str, Document]]:
+def parse(text: str, prefix: str) -> tuple[Node, dict[str, Heredoc]]:
     """The tree, and its here-documents under the names, made from `prefix`, that it reads from."""
     text = text.replace("\r\n", "\n")
     quoted: set[tuple[int, int]] = set()
     for _ in range(_MOST_ATTEMPTS):
-        script, documents = lifted(text, prefix, quoted)
+        script, documents = _without_heredocs(text, prefix, quoted)
         # Two more things that the grammar misreads: a backslash that starts a line, and `2>&1 <<<`.
         script = re.sub(r"2>&1(?= <<<)", "", script.replace("\n\\", "\n \\"))
         if sum(map(script.count, "|&;<>(){}[]`")) > MOST_OPERATORS:
@@ -54,8 +65,40 @@ def parse(text: str, prefix: str) -> tuple[Node, dict[str, Document]]:
     return root, documents
 
 
+def _without_heredocs(
+    script: str, prefix: str, kept: Collection[tuple[int, int]]
+) -> tuple[str, dict[str, Heredoc]]:
+    """Returns the script with `< NAME` for each here-document but those `kept`, and the documents by name.
+
+    Agents write most files this way, and the grammar stumbles on usual forms such as `<<EOF 2>&1 | tail`.
+    """
+    documents: dict[str, Heredoc] = {}
+    if "<<" not in script:
+        return script, documents
+    lines = script.split("\n")
+    numbers: dict[tuple[str, str], list[int]] = {}
+    for number, line in enumerate(lines):
+        numbers.setdefault(("", line.rstrip()), []).append(number)
+        numbers.setdefault(("-", line.strip()), []).append(number)
+    parts, number = [], 0
+    while number < len(lines):
+        line, column, following = lines[number], 0, number + 1
+        for match in _OPENING.finditer(line):
+            ends = numbers.get((match[1], match[match.lastindex or 0]), [])
+            at, opening = bisect_left(ends, following), (number, match.start())
+            if at < len(ends) and opening not in kept:
+                name = f"{prefix}{len(documents)}"
+                body = "".join(f"{each}\n" for each in lines[following : ends[at]])
+                documents[name] = Heredoc(body, match[5] is not None, opening)
+                parts += [line[column : match.start()], f" < {name} "]
+                column, following = match.end(), ends[at] + 1
+        parts += [line[column:], "\n"]
+        number = following
+    return "".join(parts), documents
+
+
 def _misplaced(
-    root: Node, source: bytes, prefix: str, documents: dict[str, Document]
+    root: Node, source: bytes, prefix: str, documents: dict[str, Heredoc]
 ) -> list[tuple[int, int]]:
     return [
         document.opening
@@ -66,9 +109,9 @@ def _misplaced(
     ]
 
 
-def links_of(statement: Node) -> list[Link]:
+def links_of(statement: Node) -> list[ChainLink]:
     """A statement's chain, flat: the grammar hangs a redirection on the whole chain before it."""
-    links: list[Link] = []
+    links: list[ChainLink] = []
     operator, pending = "", [statement]
     while pending:
         node = pending.pop()
@@ -78,11 +121,11 @@ def links_of(statement: Node) -> list[Link]:
             pending.extend(reversed(node.children))
         elif node.type in REDIRECTS:
             if operator or not links:
-                links.append(Link(operator, None, []))
+                links.append(ChainLink(operator, None, []))
                 operator = ""
             links[-1].redirects.append(node)
         elif node.is_named and node.type != "comment":
-            links.append(Link(operator, node, []))
+            links.append(ChainLink(operator, node, []))
             operator = ""
     return links
 

@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+
+from tree_sitter import Node
 
 from otel_evals.coding.shell.commands import UNKNOWN
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 # A few lines that double a variable would otherwise fill the memory.
 _MOST_EXPANDED = 1_000_000
@@ -22,19 +20,19 @@ _EXPANSIONS = ("simple_expansion", "expansion")
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
 
-def text_of(node: "Node") -> str:
+def text_of(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
 
 
-class Words:
+class Expander:
     """Expands words. `substitute` is told of each command substitution, and says what it prints if known."""
 
-    def __init__(self, substitute: Callable[["Node"], str | None]) -> None:
+    def __init__(self, substitute: Callable[[Node], str | None]) -> None:
         self.variables = {"HOME": "~", "TMPDIR": "/tmp", "PWD": "."}
         self._substitute = substitute
         self._expanded = 0
 
-    def fields(self, node: "Node") -> list[str]:
+    def fields(self, node: Node) -> list[str]:
         """The arguments that one word becomes."""
         value = self.value(node)
         if node.type in _EXPANSIONS and UNKNOWN not in value:
@@ -43,7 +41,7 @@ class Words:
             return _alternatives(value)
         return [value]
 
-    def value(self, node: "Node") -> str:
+    def value(self, node: Node) -> str:
         kind, text = node.type, text_of(node)
         if kind in ("word", "number") or not node.is_named:
             if "\\" in text and re.fullmatch(_WINDOWS_PATH, text):
@@ -72,7 +70,7 @@ class Words:
         filled = _VARIABLE.sub(lambda match: self._variable(match[0]) or match[0], text)
         return _unescaped(filled.encode(errors="replace"))
 
-    def run_substitutions(self, node: "Node") -> None:
+    def run_substitutions(self, node: Node) -> None:
         pending = node.named_children[::-1]
         while pending:
             part = pending.pop()
@@ -90,7 +88,7 @@ class Words:
         # The parser counts the white space before an expansion in a string as part of it.
         return text[: len(text) - len(text.lstrip())] + value
 
-    def _interpolated(self, node: "Node") -> str:
+    def _interpolated(self, node: Node) -> str:
         source, at, parts = node.text or b"", 1, []
         for part in node.named_children:
             if part.type != "string_content":

@@ -1,7 +1,7 @@
 """Where a shell stands when a step begins. Some agents keep one shell, and others start one for each call."""
 
 from otel_evals.coding.shell.commands import UNKNOWN, Script
-from otel_evals.coding.tool_results import Reply
+from otel_evals.coding.tool_results import ToolResult
 from otel_evals.model.run import Step
 
 # OpenHands keeps its shell and its kernel.
@@ -13,7 +13,7 @@ _RESETS = ("Shell cwd was reset to ", "<returncode>")
 _REFUSALS = ("cd: ", "cd:cd:", "was blocked")
 
 
-def folder_after(step: Step, script: Script, reply: Reply, start: str) -> str:
+def folder_after(step: Step, script: Script, reply: ToolResult, start: str) -> str:
     """The folder in which the next call to this tool starts, or "" for the project's own.
 
     Elsewhere than in a shell known to last, only a call made just to move is taken at its word:

@@ -81,9 +81,11 @@ def unwrapped(words: Sequence[str], piped_paths: str = UNKNOWN) -> Sequence[str]
         return after_options(rest)[1:] or None
     if program in ("fd", "fdfind"):
         at = next((at for at, word in enumerate(rest) if word in ("-x", "-X", "--exec")), len(rest))
-        return _fed(rest[at + 1 :], f"**/*.{kind}" if (kind := option_value(rest[:at], "-e")) else "**/*")
+        return _with_paths(
+            rest[at + 1 :], f"**/*.{kind}" if (kind := option_value(rest[:at], "-e")) else "**/*"
+        )
     if program == "xargs":
-        return _fed(rest, piped_paths)
+        return _with_paths(rest, piped_paths)
     if program == "command" and has_option(rest[:1], "vV"):
         return None
     if (program, *rest[:1]) in _SEPARATED:
@@ -164,7 +166,7 @@ def _module(arguments: Sequence[str]) -> Sequence[str] | None:
     return None
 
 
-def _fed(arguments: Sequence[str], paths: str) -> Sequence[str] | None:
+def _with_paths(arguments: Sequence[str], paths: str) -> Sequence[str] | None:
     inner = after_options(arguments, _XARGS_OPTIONS)
     mark = option_value(arguments[: len(arguments) - len(inner)], "-I") or "{}"
     if any(mark in word for word in inner):

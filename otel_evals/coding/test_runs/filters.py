@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from otel_evals.coding.shell.commands import SEARCHERS, Command, Script, has_option, operands
+from otel_evals.coding.shell.commands import SEARCHERS, Script, ShellCommand, has_option, operands
 
 _FILTERS = SEARCHERS | {"head", "tail", "tee"}
 _FINDS_FAILURES = r"(?im)fail|(?-i:passed)|result|tests|---|^-[AC]"
@@ -14,14 +14,14 @@ _TRIMMED = 2
 _TROUBLE = r"""(?m)Error\b|\berror\b|ERROR\b|FAIL|\bfailed\b|Traceback|^[E>] |File "|:\d+: """
 
 
-class Filters(NamedTuple):
-    searches: list[Command]
+class OutputFilters(NamedTuple):
+    searches: list[ShellCommand]
     first_lines: int | None
     """How many lines `head` lets through."""
     last_lines: int | None
 
     @classmethod
-    def after(cls, test: Command, script: Script) -> "Filters":
+    def after(cls, test: ShellCommand, script: Script) -> "OutputFilters":
         later = script.commands[script.commands.index(test) + 1 :]
         filters = list(takewhile(lambda command: command.program in _FILTERS, later))
         heads = [_line_count(command) for command in filters if command.program == "head"]
@@ -58,7 +58,7 @@ class Filters(NamedTuple):
         return not self.searches and re.search(_TROUBLE, output) is None
 
 
-def found(command: Command, output: str) -> bool:
+def found(command: ShellCommand, output: str) -> bool:
     """Whether it is a `grep` whose find is in the output, so that it did not fail."""
     arguments = command.words[1:]
     if command.program not in SEARCHERS or has_option(arguments, "q"):
@@ -72,6 +72,6 @@ def found(command: Command, output: str) -> bool:
     return any(len(word) > 3 and word in output for word in words)
 
 
-def _line_count(command: Command) -> int:
+def _line_count(command: ShellCommand) -> int:
     count = re.search(r"\d{1,9}", " ".join(command.words[1:]))
     return int(count[0]) if count else 10

@@ -2,8 +2,8 @@
 
 import re
 
-from otel_evals.coding.test_runs.summaries import COUNT, counted, plain
-from otel_evals.coding.test_runs.summary_patterns import Outcome
+from otel_evals.coding.test_runs.summaries import COUNT, plain, tally_of
+from otel_evals.coding.test_runs.summary_patterns import Tally
 
 _SHORT = 200
 _ENDING = 1000
@@ -74,14 +74,14 @@ def trouble_in(output: str, *, filtered: bool) -> str | None:
     return None
 
 
-def closing_tally(output: str) -> tuple[Outcome, str] | None:
+def closing_tally(output: str) -> tuple[Tally, str] | None:
     """How a home-made runner ends: `Results: 7 passed, 2 failed`, `Passed: 9`, `1/2 tests passed`."""
     lines = [line.strip() for line in plain(output[-_ENDING:]).split("\n") if line.strip(" =-")]
-    tallies = [(said, line) for line in lines[-_CLOSING_LINES:] if (said := _tally(line.lower()))]
+    tallies = [(tally, line) for line in lines[-_CLOSING_LINES:] if (tally := _line_tally(line.lower()))]
     return min(tallies, key=lambda tally: ("failed", "passed", "empty").index(tally[0]), default=None)
 
 
-def _tally(line: str) -> Outcome | None:
+def _line_tally(line: str) -> Tally | None:
     if share := re.search(_SHARE_PASSED, line):
         return "failed" if share[1] != share[2] else "passed" if share[1].strip("0") else "empty"
     if re.match(r"\W*(?:some|[1-9]\d*(?: (?:out )?of \d+)?) tests? failed", line):
@@ -94,18 +94,18 @@ def _tally(line: str) -> Outcome | None:
     if not re.search(r"\bpass|\btests\b|^failed: +\d+$", line):
         return None
     turned = [f"{number} {word}" for word, number in re.findall(_LABELLED_COUNT, line)]
-    return counted(", ".join([line, *turned]))
+    return tally_of(", ".join([line, *turned]))
 
 
-def plain_verdict(output: str) -> Outcome | None:
+def plain_verdict(output: str) -> Tally | None:
     """What a result in no runner's form says: `3 passed`, `FAILED`, `{"failed": 2}`."""
     if len(output) > _SHORT:
         lines = [line.strip(" =") for line in output[-_ENDING:].split("\n")[1:]]
         if output.startswith('{"') and re.search(_PLAIN_FAILURE, output[:_SHORT].partition("\n")[0]):
             return "failed"
-        return counted(" ".join(line for line in lines if COUNT.match(line)))
-    if said := counted(output):
-        return said
+        return tally_of(" ".join(line for line in lines if COUNT.match(line)))
+    if tally := tally_of(output):
+        return tally
     if re.match(r"(?i)\W*(?:no tests? (?:were )?(?:found|ran|collected)|nenhum teste)", output):
         return "empty"
     if output == "false" or re.search(_PLAIN_FAILURE, output):

@@ -7,7 +7,7 @@ from typing import Literal
 
 from otel_evals.coding.edits.inline_programs import INTERPRETERS
 from otel_evals.coding.shell.commands import (
-    BYSTANDERS,
+    INCIDENTAL,
     UNKNOWN,
     after_options,
     has_option,
@@ -158,7 +158,7 @@ def purpose_of(words: Sequence[str]) -> Purpose:
         return "tests"
     # A tool that the tables lack, as in `lando test`, or a project that is its own runner.
     names_tests = "test" in arguments[:2] or (program == "dotnet" and "run" in arguments[:1])
-    return "script" if names_tests and program not in BYSTANDERS else "other"
+    return "script" if names_tests and program not in INCIDENTAL else "other"
 
 
 def script_path(words: Sequence[str]) -> str | None:

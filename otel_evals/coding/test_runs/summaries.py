@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from otel_evals.coding.test_runs.summary_patterns import FORMS, Outcome, Said, Weight
+from otel_evals.coding.test_runs.summary_patterns import PHRASES, Meaning, Tally, Weight
 
 
-class Summary(NamedTuple):
+class SummaryLine(NamedTuple):
     position: int
-    said: Said
+    meaning: Meaning
     line: str
     weight: Weight
 
@@ -41,7 +41,7 @@ _GOOD = ("passed", "passing", "xpassed", "xfailed", "flaky", "passou", "passaram
 _IDLE = ("skipped", "deselected", "total", "warning", "warnings", "todo", "pending", "ignored")
 COUNT = re.compile(r"(?<![\w.])(\d{1,9}) (?:(?:sub)?test(?:e?s|e)? )?([a-z]++)(?!: *\d)")
 # What outweighs what, and whether as a mere hint: `BUILD SUCCESS` and `OK` are also said of no tests.
-_RANKS: tuple[tuple[Said, bool], ...] = (
+_RANKS: tuple[tuple[Meaning, bool], ...] = (
     *(("failed", False), ("failed", True), ("aborted", False), ("stopped", False)),
     *(("passed", False), ("empty", False), ("passed", True), ("empty", True)),
 )
@@ -50,20 +50,20 @@ _GO_EVENT = r'(?m)^\{(?>.*?"Output":")(.*?)(?:\\n)?"[,}].*$'
 _GRADLE_TESTED = r"(?m)^> Task \S*:(?:test|(?!compile)\w+Test)(?: UP-TO-DATE| FROM-CACHE)?$"
 
 
-def summaries_in(output: str) -> list[Summary]:
+def summaries_in(output: str) -> list[SummaryLine]:
     """Every line that tells how tests went, in order."""
     text, found = plain(output), []
-    for form in FORMS:
-        if form.needle in text:
-            for match in _compiled(form.pattern).finditer(text):
-                if said := form.said or _meaning(match):
+    for phrase in PHRASES:
+        if phrase.needle in text:
+            for match in _compiled(phrase.pattern).finditer(text):
+                if meaning := phrase.meaning or _meaning_of(match):
                     end = text.find("\n", match.end())
                     line = " ".join(text[match.start() : end if end >= 0 else None].split()).strip("= ")
-                    found.append(Summary(match.start(), said, line, form.weight))
+                    found.append(SummaryLine(match.start(), meaning, line, phrase.weight))
     if _all_skipped(text):
-        found = [each._replace(said="empty") if each.said == "passed" else each for each in found]
+        found = [each._replace(meaning="empty") if each.meaning == "passed" else each for each in found]
     if "> Task " in text and re.search(_GRADLE_TESTED, text):
-        found = [each for each in found if each.said != "empty" or not each.line.startswith("> Task ")]
+        found = [each for each in found if each.meaning != "empty" or not each.line.startswith("> Task ")]
     return sorted(found)
 
 
@@ -75,27 +75,29 @@ def _all_skipped(text: str) -> bool:
     return skipped > 0 and f" 0 tests failed out of {skipped}\n" in text
 
 
-def from_runners(summaries: Sequence[Summary]) -> list[Summary]:
+def from_runners(summaries: Sequence[SummaryLine]) -> list[SummaryLine]:
     return [summary for summary in summaries if summary.weight != "hint"]
 
 
-def deciding(summaries: Sequence[Summary], *, succeeded: bool, nested: bool) -> Summary | None:
+def deciding(summaries: Sequence[SummaryLine], *, succeeded: bool, nested: bool) -> SummaryLine | None:
     """The line that speaks for all. `nested` says that tests may have printed other tests' failures."""
     if not summaries:
         return None
-    if nested and all(each.said not in ("stopped", "aborted") for each in summaries[-2:]):
+    if nested and all(each.meaning not in ("stopped", "aborted") for each in summaries[-2:]):
         for last in from_runners(summaries)[-1:]:
-            if (last.said, last.weight) == ("passed", "whole"):
+            if (last.meaning, last.weight) == ("passed", "whole"):
                 return last
     if succeeded:
-        summaries = [each for each in summaries if each.weight != "hint" or each.said == "passed"]
-    for said, hinted in _RANKS:
-        if alike := [each for each in summaries if each.said == said and (each.weight == "hint") == hinted]:
-            return max(alike, key=_telling)
+        summaries = [each for each in summaries if each.weight != "hint" or each.meaning == "passed"]
+    for meaning, hinted in _RANKS:
+        if alike := [
+            each for each in summaries if each.meaning == meaning and (each.weight == "hint") == hinted
+        ]:
+            return max(alike, key=_informativeness)
     return None
 
 
-def _telling(summary: Summary) -> tuple[bool, bool, int]:
+def _informativeness(summary: SummaryLine) -> tuple[bool, bool, int]:
     return summary.weight == "whole", any(map(str.isdigit, summary.line)), summary.position
 
 
@@ -114,14 +116,14 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(_PREFIX + pattern)
 
 
-def _meaning(match: re.Match[str]) -> Said | None:
+def _meaning_of(match: re.Match[str]) -> Meaning | None:
     groups = match.groupdict()
     if counts := groups.get("counts"):
         # Remarks may come between the counts: `11 passed (1 slow), 1 failed`.
-        if counted(match.string[match.end() : match.end() + _LONGEST_LINE].partition("\n")[0]) == "failed":
+        if tally_of(match.string[match.end() : match.end() + _LONGEST_LINE].partition("\n")[0]) == "failed":
             return "failed"
         only_idle = all(word in _IDLE for _, word in COUNT.findall(counts))
-        return counted(counts) or ("empty" if only_idle else None)
+        return tally_of(counts) or ("empty" if only_idle else None)
     if any((groups.get(name) or "").strip("0") for name in ("failed", "failed2")):
         return "failed"
     if groups.get("of") and int(groups["passed"]) < int(groups["of"]):
@@ -130,11 +132,11 @@ def _meaning(match: re.Match[str]) -> Said | None:
     return "empty" if ran in ("0", groups.get("skipped") or "0") else "passed"
 
 
-def counted(text: str) -> Outcome | None:
-    said: Outcome | None = None
+def tally_of(text: str) -> Tally | None:
+    meaning: Tally | None = None
     for number, word in COUNT.findall(text):
         if word in _BAD and int(number):
             return "failed"
         if word in _GOOD:
-            said = "passed" if int(number) else said or "empty"
-    return said
+            meaning = "passed" if int(number) else meaning or "empty"
+    return meaning

@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from otel_evals.coding.shell.commands import BYSTANDERS, Command, Script
-from otel_evals.coding.test_runs.filters import Filters, found
+from otel_evals.coding.shell.commands import INCIDENTAL, Script, ShellCommand
+from otel_evals.coding.test_runs.filters import OutputFilters, found
 from otel_evals.coding.test_runs.generic_output import closing_tally, plain_verdict, trouble_in
 from otel_evals.coding.test_runs.printed_exit_codes import echoed_code
-from otel_evals.coding.test_runs.summaries import Summary, deciding, from_runners, summaries_in
-from otel_evals.coding.tool_results import Reply, is_abridged, printed
+from otel_evals.coding.test_runs.summaries import SummaryLine, deciding, from_runners, summaries_in
+from otel_evals.coding.tool_results import ToolResult, is_abridged, printed
 
-Result = Literal[
+TestResult = Literal[
     "passed",
     "failed",
     "empty",  # no test ran
@@ -33,41 +33,45 @@ _FAILED_TASK = r'(?:\[|\d: |script ")([\w:-]+)(?:" exited|\] ERROR task|\] Error
 _FEW_WORDS = 9
 
 
-class Verdict(NamedTuple):
-    result: Result
+class TestVerdict(NamedTuple):
+    result: TestResult
     line: str = ""
     """The output that says so."""
     exit_code: int | None = None
 
 
-def tool_verdict(reply: Reply, errored: bool) -> Verdict:
+def tool_verdict(reply: ToolResult, errored: bool) -> TestVerdict:
     """For a tool that does nothing but run tests."""
     text = reply.text or ""
     summaries = summaries_in(text) if len(text) > _FEW_WORDS else []
     said = _overall(summaries, succeeded=reply.exit_code == 0, nested=reply.exit_code == 0)
     if said is None and not reply.interrupted and (plain := plain_verdict(text)):
-        said = Verdict(plain, text[-80:])
+        said = TestVerdict(plain, text[-80:])
     if errored and reply.process is None and not reply.exit_code and (said is None or said.result != "empty"):
-        return said if said and said.result == "failed" else Verdict("failed")
+        return said if said and said.result == "failed" else TestVerdict("failed")
     return _weighed(said, reply, errored, proved=True, to_blame=True)
 
 
 def shell_verdicts(
-    script: Script, rounds: Sequence[Sequence[Command]], reply: Reply, errored: bool
-) -> list[Verdict]:
+    script: Script, rounds: Sequence[Sequence[ShellCommand]], reply: ToolResult, errored: bool
+) -> list[TestVerdict]:
     """One verdict for each round of test commands. Edits part the rounds of a script."""
     shares = _shared_out(summaries_in(printed(reply.text or "")), rounds)
     return [_round_verdict(script, *share, reply, errored) for share in zip(rounds, shares, strict=True)]
 
 
 def _round_verdict(
-    script: Script, tests: Sequence[Command], summaries: list[Summary] | None, reply: Reply, errored: bool
-) -> Verdict:
-    text, filters = reply.text or "", Filters.after(tests[-1], script)
+    script: Script,
+    tests: Sequence[ShellCommand],
+    summaries: list[SummaryLine] | None,
+    reply: ToolResult,
+    errored: bool,
+) -> TestVerdict:
+    text, filters = reply.text or "", OutputFilters.after(tests[-1], script)
     suspects = [each for each in script.blamed if each.program not in _SETTING_UP and not found(each, text)]
     proved, to_blame = all(test in script.proved for test in tests), bool(suspects) and suspects[-1] in tests
     if (code := echoed_code(script, tests, text)) is not None:
-        reply, errored, suspects, proved, to_blame = Reply(text, code), False, [], True, True
+        reply, errored, suspects, proved, to_blame = ToolResult(text, code), False, [], True, True
     if filters.may_have_broken_pipe(reply.exit_code, text):
         reply = replace(reply, exit_code=_BROKEN_PIPE)
     reply = replace(reply, text=printed(text))
@@ -76,33 +80,33 @@ def _round_verdict(
     if verdict.result == "failed" and to_blame and suspects[:1] and suspects[0] not in tests:
         return verdict if from_runners(summaries or []) else verdict._replace(result="blocked")
     if verdict.result in ("silent", "masked") and (summaries is None or tests[-1].background):
-        return Verdict("unclear" if summaries is None else "running")
+        return TestVerdict("unclear" if summaries is None else "running")
     return verdict
 
 
 def _said(
     script: Script,
-    tests: Sequence[Command],
-    summaries: list[Summary],
-    reply: Reply,
-    filters: Filters,
+    tests: Sequence[ShellCommand],
+    summaries: list[SummaryLine],
+    reply: ToolResult,
+    filters: OutputFilters,
     *,
     succeeded: bool,
-) -> Verdict | None:
+) -> TestVerdict | None:
     """What the output says of these tests."""
     text = reply.text or ""
-    actors = [each for each in script.commands if each in tests or each.program not in BYSTANDERS]
+    actors = [each for each in script.commands if each in tests or each.program not in INCIDENTAL]
     lines = summaries if len(actors) == len(tests) else _about_tests(summaries)
     cut = filters.cuts_end(text)
     said = _overall(lines, succeeded=succeeded, nested=_may_nest(tests, succeeded) and not cut)
     if said and all(line.weight != "whole" for line in lines):
         if said.result == "passed" and (cut or filters.hides_failures()):
             trouble = trouble_in(text, filtered=True) if actors[-1] in tests and not succeeded else None
-            return Verdict("failed", trouble) if trouble else None
+            return TestVerdict("failed", trouble) if trouble else None
         if said.result == "empty" and _shows_only_some_packages(tests[-1], reply, filters):
             if succeeded and "[no tests to run]" in text:
-                return Verdict("masked")  # Go exits with 0 though `-run` matched nothing anywhere.
-            others = [line for line in lines if line.said != "empty"]
+                return TestVerdict("masked")  # Go exits with 0 though `-run` matched nothing anywhere.
+            others = [line for line in lines if line.meaning != "empty"]
             return _overall(others, succeeded=succeeded, nested=False)
     if reply.interrupted or reply.process is not None:
         return said
@@ -119,17 +123,17 @@ def _said(
     if said and said.result == "passed" and len(lines) < len(tests):
         # One of several test commands printed no summary.
         if actors[-1] in tests and (trouble := trouble_in(text, filtered=filters.drops_end())):
-            return Verdict("failed", trouble)
-        if reply.exit_code and all(line.said != "failed" for line in summaries):
+            return TestVerdict("failed", trouble)
+        if reply.exit_code and all(line.meaning != "failed" for line in summaries):
             return None
     return said
 
 
-def _about_tests(summaries: list[Summary]) -> list[Summary]:
+def _about_tests(summaries: list[SummaryLine]) -> list[SummaryLine]:
     """A compiler's or task runner's error may be another command's, as in `npm test && npm run lint`."""
     ran = bool(from_runners(summaries))
 
-    def is_about_tests(hint: Summary) -> bool:
+    def is_about_tests(hint: SummaryLine) -> bool:
         task = re.search(_FAILED_TASK, hint.line)
         if task is None:
             return not ran
@@ -139,7 +143,7 @@ def _about_tests(summaries: list[Summary]) -> list[Summary]:
     return [each for each in summaries if each.weight != "hint" or is_about_tests(each)]
 
 
-def _shows_only_some_packages(test: Command, reply: Reply, filters: Filters) -> bool:
+def _shows_only_some_packages(test: ShellCommand, reply: ToolResult, filters: OutputFilters) -> bool:
     """What is left of a long run is often only its packages without tests, or Cargo's documentation."""
     text = reply.text or ""
     starts_midline = re.match(r"(?!ok|\?).*\[no test", text)
@@ -154,65 +158,67 @@ def _shows_only_some_packages(test: Command, reply: Reply, filters: Filters) -> 
     return idle > 1 or (idle == 1 and any(word.endswith("...") for word in test.words))
 
 
-def _tallied(text: str, *, alone: bool) -> Verdict | None:
+def _tallied(text: str, *, alone: bool) -> TestVerdict | None:
     """A home-made runner may exit with 0 whatever it counted."""
     tally = closing_tally(text) if len(text) > _FEW_WORDS else None
     if tally is None or (tally[0] == "passed" and (not alone or trouble_in(text, filtered=True))):
         return None
-    return Verdict(*tally)
+    return TestVerdict(*tally)
 
 
-def _loosely_said(text: str, filters: Filters, *, alone: bool, last: bool) -> Verdict | None:
+def _loosely_said(text: str, filters: OutputFilters, *, alone: bool, last: bool) -> TestVerdict | None:
     plain = plain_verdict(text) if alone and not filters.drops_end() else None
     # A bare "passed" may be an `echo`'s.
     if plain and (plain != "passed" or last or re.search(r"\d", text)):
-        return Verdict(plain, text[-80:])
+        return TestVerdict(plain, text[-80:])
     trouble = trouble_in(text, filtered=filters.drops_end())
-    return Verdict("failed", trouble) if trouble else None
+    return TestVerdict("failed", trouble) if trouble else None
 
 
-def _may_nest(tests: Sequence[Command], succeeded: bool) -> bool:
+def _may_nest(tests: Sequence[ShellCommand], succeeded: bool) -> bool:
     """Whether failures before a closing pass can only be the output of tests that run other tests."""
     if any(test.repeated or any(word.endswith(".sh") for word in test.words[:2]) for test in tests):
         return False
     return succeeded or (len(tests) == 1 and tests[0].program == "pytest")
 
 
-def _overall(summaries: Sequence[Summary], *, succeeded: bool, nested: bool) -> Verdict | None:
+def _overall(summaries: Sequence[SummaryLine], *, succeeded: bool, nested: bool) -> TestVerdict | None:
     line = deciding(summaries, succeeded=succeeded, nested=nested)
     if line is None:
         return None
-    if line.said == "aborted":
-        return Verdict("unclear" if succeeded else "failed", line.line)
-    return Verdict("unclear" if line.said == "stopped" else line.said, line.line)
+    if line.meaning == "aborted":
+        return TestVerdict("unclear" if succeeded else "failed", line.line)
+    return TestVerdict("unclear" if line.meaning == "stopped" else line.meaning, line.line)
 
 
-def _weighed(said: Verdict | None, reply: Reply, errored: bool, *, proved: bool, to_blame: bool) -> Verdict:
+def _weighed(
+    said: TestVerdict | None, reply: ToolResult, errored: bool, *, proved: bool, to_blame: bool
+) -> TestVerdict:
     code = reply.exit_code
     if said and reply.interrupted and "cancelled" in said.line:
-        return Verdict("unclear", said.line)  # Node counts the tests that the timeout stopped.
+        return TestVerdict("unclear", said.line)  # Node counts the tests that the timeout stopped.
     if said and said.result in ("failed", "unclear"):
         return said
     if reply.process is not None:
-        return Verdict("running")
+        return TestVerdict("running")
     if reply.interrupted or (code in _KILLED and to_blame and not (said and code == _BROKEN_PIPE)):
-        return Verdict("unclear", exit_code=code)
+        return TestVerdict("unclear", exit_code=code)
     if said and said.result == "empty":
         return said
     if code or (errored and code is None):
         if to_blame and code not in _KILLED:
-            return Verdict("empty" if code in _NOT_FOUND and not said else "failed", exit_code=code)
-        return said or Verdict("unclear", exit_code=code)
+            return TestVerdict("empty" if code in _NOT_FOUND and not said else "failed", exit_code=code)
+        return said or TestVerdict("unclear", exit_code=code)
     if said and not reply.cut:
         return said
     if not proved:
-        return Verdict("masked")
-    return Verdict("passed", exit_code=0) if code == 0 else Verdict("silent")
+        return TestVerdict("masked")
+    return TestVerdict("passed", exit_code=0) if code == 0 else TestVerdict("silent")
 
 
 def _shared_out(
-    summaries: list[Summary], rounds: Sequence[Sequence[Command]]
-) -> Sequence[list[Summary] | None]:
+    summaries: list[SummaryLine], rounds: Sequence[Sequence[ShellCommand]]
+) -> Sequence[list[SummaryLine] | None]:
     """The lines that belong to each round, or None where that cannot be told."""
     if len(rounds) == 1:
         return [summaries]
@@ -226,6 +232,6 @@ def _shared_out(
                 each for each in from_runners(summaries) if each.position > candidates[-1].position
             ]
             return shares
-    if all(each.said == "passed" for each in summaries):
+    if all(each.meaning == "passed" for each in summaries):
         return [summaries for _ in rounds]
     return [*(None for _ in rounds[1:]), closing[-1:] or None]

@@ -1,4 +1,4 @@
-"""Rules on the files that a run changes: those of its answer's diff or, without one, of its edits."""
+"""Checks the files that a run changes, by its answer's diff and its recorded edits."""
 
 import posixpath
 from abc import abstractmethod
@@ -8,7 +8,7 @@ from typing import ClassVar
 from msgspec import Struct, field
 
 from otel_evals.coding.edits.diff import read_diff
-from otel_evals.coding.edits.file_kinds import aside_folder, sort_of
+from otel_evals.coding.edits.file_kinds import file_kind, temporary_folder
 from otel_evals.coding.edits.paths import is_absolute, path_matches, tidy
 from otel_evals.coding.steps import edits_of, script_of, was_refused
 from otel_evals.coding.tools import kind_of
@@ -25,6 +25,8 @@ _LONGEST_PATH = 4096
 
 
 class _Changes(Struct):
+    """The files that a run changed, and what may be missing from them."""
+
     paths: dict[str, Step | None] = field(default_factory=dict)
     """Each file that surely changed, with the first step that changed it."""
     doubtful: dict[str, Step] = field(default_factory=dict)
@@ -32,15 +34,20 @@ class _Changes(Struct):
     unnamed: Step | None = None
     """A step that may have edited any file."""
     lost_steps: bool = False
+    lost_answer: bool = False
 
     @property
     def unbounded(self) -> bool:
-        return self.lost_steps or self.unnamed is not None
+        """Whether any other file may have changed too."""
+        return self.lost_steps or self.lost_answer or self.unnamed is not None
 
     def steps_of(self, paths: Iterable[str]) -> list[Step]:
         return list(dict.fromkeys(filter(None, map(self.paths.get, paths))))[:MOST_POINTED]
 
     def undecided(self, run: Run, seen: str, doubtful: Iterable[str]) -> Finding:
+        """Returns the finding for a rule that the missing evidence keeps from deciding."""
+        if self.lost_answer:
+            return no_answer(run)
         if self.lost_steps:
             return incomplete(run, seen)
         if step := self.unnamed:
@@ -56,13 +63,11 @@ class _Changes(Struct):
         )
 
 
-def _changes(run: Run, answer: str) -> _Changes:
-    diff = read_diff(nfc(answer))
+def _changes(run: Run) -> _Changes:
+    """Returns the files in the answer's diff together with those that the steps edit."""
+    diff = read_diff(nfc(run.output or ""))
     changes = _Changes(dict.fromkeys(diff.paths if diff else ()))
-    if diff and diff.problem is None:
-        return changes
-    # A malformed diff may be the change itself or a sketch of the edits, so both count.
-    changes.lost_steps = bool(run.gaps)
+    changes.lost_steps, changes.lost_answer = bool(run.gaps), run.output is None
     for step in run.steps:
         edits = edits_of(step)
         if edits.complete and not edits.paths:
@@ -83,18 +88,18 @@ def _changes(run: Run, answer: str) -> _Changes:
 
 
 def _worth_counting(paths: Mapping[str, Step | None]) -> list[str]:
-    """What a shell leaves behind, such as `test.log` or `/tmp/out`, is no part of the change."""
+    """Returns the paths without what a shell leaves behind, such as `test.log` or `/tmp/out`."""
     return [
         path
         for path, step in paths.items()
         if step is None
         or kind_of(step.tool) == "edit"
-        or not (sort_of(path) == "generated" or aside_folder(path) == posixpath.dirname(path))
+        or not (file_kind(path) == "generated" or temporary_folder(path) == posixpath.dirname(path))
     ]
 
 
 def _distinct(paths: Iterable[str]) -> list[str]:
-    """One tool calls a file `/repo/lib/a.ts` and another `lib/a.ts`. Each relative name pairs off once."""
+    """Returns each file once, though one tool calls it `/repo/lib/a.ts` and another `lib/a.ts`."""
     names = list(dict.fromkeys(paths))
     absolute = {name for name in names if is_absolute(name)}
     relative = set(names) - absolute
@@ -122,12 +127,12 @@ class OutputIsDiff(AnswerRule, frozen=True, kw_only=True):
 
 
 class _FilesRule(Rule, frozen=True, kw_only=True):
-    """Edits alone decide nothing, since an answer that was not recorded may have held a diff."""
+    """A rule on changed files. An answer that was not recorded may have held a diff of any others."""
 
     needs = ("arguments", "output")
 
     def check(self, run: Run) -> Finding:
-        return no_answer(run) if run.output is None else self._check_changes(run, _changes(run, run.output))
+        return self._check_changes(run, _changes(run))
 
     @abstractmethod
     def _check_changes(self, run: Run, changes: _Changes) -> Finding: ...
@@ -208,7 +213,7 @@ class LinesChanged(Rule, frozen=True, kw_only=True):
                 return measured("the number of lines changed", diff.lines, bounds)
             message = f"lines cannot be counted in a malformed diff: {diff.problem}; {expected(bounds)}"
             return Finding("inconclusive", message)
-        changes = _changes(run, run.output)
+        changes = _changes(run)
         if changes.paths or changes.doubtful or changes.unnamed:
             message = (
                 f"the run's edits record no line counts, and its answer holds no diff; {expected(bounds)}"

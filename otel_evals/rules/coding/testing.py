@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from otel_evals.coding.edits.staleness import source_edits
-from otel_evals.coding.events import Edit, Trial
+from otel_evals.coding.events import Edit, TestRun
 from otel_evals.coding.shell.commands import as_written
 from otel_evals.coding.timeline import Recognition, Timeline
 from otel_evals.model.order import before, descends, may_be_before
@@ -59,7 +59,7 @@ class TestsBeforeConcluding(Rule, frozen=True, kw_only=True):
         options = self._options
         timeline = Timeline(run.steps, self._recognition, run.user_messages)
         edits = source_edits(timeline, run.steps, options.source, options.not_source)
-        finding = _Review(run, options, edits, timeline.trials).finding()
+        finding = _Review(run, options, edits, timeline.test_runs).finding()
         if run.gaps:
             seen = finding.message if finding.outcome == "fail" else "no fault was seen in the tests so far"
             return incomplete(run, seen, *finding.steps)
@@ -77,11 +77,13 @@ def _any_of(patterns: Sequence[Pattern]) -> Callable[[Step], bool | None] | None
 class _Review:
     """Judges by what surely happened, then asks whether anything in doubt could overturn that."""
 
-    def __init__(self, run: Run, options: Testing, edits: list[Edit], trials: list[Trial]) -> None:
+    def __init__(self, run: Run, options: Testing, edits: list[Edit], test_runs: list[TestRun]) -> None:
         self.run, self.options = run, options
         # Latest first.
-        self.trials = sorted(
-            trials, key=lambda trial: (trial.call.last_step.closed, trial.place), reverse=True
+        self.test_runs = sorted(
+            test_runs,
+            key=lambda test_run: (test_run.execution.last_step.closed, test_run.place),
+            reverse=True,
         )
         edits = sorted(edits, key=lambda edit: (edit.step.closed, edit.place), reverse=True)
         self.sure = [edit for edit in edits if edit.doubt is None]
@@ -94,85 +96,97 @@ class _Review:
         finding = self.judged()
         return self.in_doubt(self.doubtful[0]) if owes_nothing and finding.outcome == "fail" else finding
 
-    def fresh_trials(self) -> Iterator[Trial]:
+    def fresh_trials(self) -> Iterator[TestRun]:
         """The test runs that may have seen the final code, latest first."""
-        for trial in self.trials:
-            if trial.shelved or self.outlasts_agent(trial) or _edit_after(trial, self.sure, may_be_before):
+        for test_run in self.test_runs:
+            if (
+                test_run.shelved
+                or self.outlasts_agent(test_run)
+                or _edit_after(test_run, self.sure, may_be_before)
+            ):
                 continue
-            if trial.is_real():
-                yield trial
+            if test_run.is_real():
+                yield test_run
 
-    def outlasts_agent(self, trial: Trial) -> bool:
-        return self.run.concluded is not None and trial.step.end > self.run.concluded
+    def outlasts_agent(self, test_run: TestRun) -> bool:
+        return self.run.concluded is not None and test_run.step.end > self.run.concluded
 
     def judged(self) -> Finding:
         wanted = self.options.result
-        trials = self.fresh_trials()
+        test_runs = self.fresh_trials()
         undecided = masked = empty = blocked = None
-        for trial in trials:
-            result = "doubtful" if trial.doubt else trial.verdict.result
+        for test_run in test_runs:
+            result = "doubtful" if test_run.doubt else test_run.verdict.result
             if result == "empty" or (result == "blocked" and wanted != "any"):
-                empty = empty or trial
+                empty = empty or test_run
                 # With its output in hand, no summary means that the tests never started.
-                if result == "blocked" and (trial.step.result is None or trial.step.partial_result):
-                    blocked = blocked or trial
+                if result == "blocked" and (test_run.step.result is None or test_run.step.partial_result):
+                    blocked = blocked or test_run
             elif wanted == "any" and result not in ("doubtful", "running", "blocked"):
-                return self.accepted(trial)
+                return self.accepted(test_run)
             elif result == "passed" or (result == "silent" and wanted == "not_failed"):
-                return self.undecided(blocked) if blocked else self.beside(trial, trials)
+                return self.undecided(blocked) if blocked else self.beside(test_run, test_runs)
             elif result == "masked" and wanted == "not_failed":
                 # It says nothing, so an earlier verdict on the same code stands.
-                masked = masked or trial
+                masked = masked or test_run
             elif result == "failed":
-                return self.undecided(masked) if masked and masked.call.reply.text is None else _red(trial)
+                return (
+                    self.undecided(masked)
+                    if masked and masked.execution.reply.text is None
+                    else _red(test_run)
+                )
             else:
-                undecided = undecided or trial
+                undecided = undecided or test_run
                 if wanted != "any":
                     break
         if undecided:
             return self.undecided(undecided)
         return self.accepted(masked) if masked else self.untested(empty)
 
-    def beside(self, last: Trial, earlier: Iterator[Trial]) -> Finding:
+    def beside(self, last: TestRun, earlier: Iterator[TestRun]) -> Finding:
         """Tests that ran in parallel with the last are just as much the last."""
-        for trial in earlier:
-            if trial.step is last.step or before(trial.call.last_step, last.step):
+        for test_run in earlier:
+            if test_run.step is last.step or before(test_run.execution.last_step, last.step):
                 break
-            if trial.doubt or trial.verdict.result in ("unclear", "running"):
-                return self.undecided(trial)
-            if trial.verdict.result == "failed":
-                return _red(trial)
+            if test_run.doubt or test_run.verdict.result in ("unclear", "running"):
+                return self.undecided(test_run)
+            if test_run.verdict.result == "failed":
+                return _red(test_run)
         return self.accepted(last)
 
-    def accepted(self, trial: Trial) -> Finding:
-        if edit := _edit_after(trial, self.sure, before):
+    def accepted(self, test_run: TestRun) -> Finding:
+        if edit := _edit_after(test_run, self.sure, before):
             message = f"the clock cannot tell whether the edit at step {edit.step.number} came before"
             return Finding(
-                "inconclusive", f"{message} the tests at step {trial.step.number}", (edit.step, trial.step)
+                "inconclusive",
+                f"{message} the tests at step {test_run.step.number}",
+                (edit.step, test_run.step),
             )
-        if edit := _edit_after(trial, self.doubtful, before):
+        if edit := _edit_after(test_run, self.doubtful, before):
             return self.in_doubt(edit)
-        if self.options.result == "any" or trial.verdict.result == "passed":
+        if self.options.result == "any" or test_run.verdict.result == "passed":
             return PASSED
         assumption = "no error and no verdict, so they are assumed not to have failed"
-        return Finding("pass", f"the tests at step {trial.step.number} recorded {assumption}", (trial.step,))
+        return Finding(
+            "pass", f"the tests at step {test_run.step.number} recorded {assumption}", (test_run.step,)
+        )
 
     def in_doubt(self, edit: Edit) -> Finding:
         message = f"step {edit.step.number} {edit.doubt}, so it may have edited source that no test ran on"
         return self.missing(message, edit.step, edit.doubt)
 
-    def undecided(self, trial: Trial) -> Finding:
-        step = trial.step
-        if trial.doubt:
+    def undecided(self, test_run: TestRun) -> Finding:
+        step = test_run.step
+        if test_run.doubt:
             return self.missing(
-                f"step {step.number} {trial.doubt}, and may be the last test run", step, trial.doubt
+                f"step {step.number} {test_run.doubt}, and may be the last test run", step, test_run.doubt
             )
         why = {
             "running": "were still running when last seen, and their result was never collected",
             "blocked": "may have failed, or a command before them did",
             "unclear": "gave no verdict in a call that failed or was stopped",
             "masked": "printed no summary, and the rest of the command hides their exit code",
-        }.get(trial.verdict.result, "recorded neither an exit code nor a summary")
+        }.get(test_run.verdict.result, "recorded neither an exit code nor a summary")
         return self.missing(f"the tests at step {step.number} {why}", step, None)
 
     def missing(self, message: str, step: Step, doubt: str | None) -> Finding:
@@ -184,7 +198,7 @@ class _Review:
             return unrecorded(self.run, "results", message, step)
         return Finding("inconclusive", message, (step,))
 
-    def untested(self, empty: Trial | None) -> Finding:
+    def untested(self, empty: TestRun | None) -> Finding:
         if empty and empty.verdict.result == "blocked":
             return failed(
                 f"step {empty.step.number} failed in its tests or before them{_evidence(empty)}",
@@ -195,7 +209,9 @@ class _Review:
             return failed(
                 f"no test ran at step {empty.step.number}{_evidence(empty)}", empty.step, cause="empty"
             )
-        last = next((trial for trial in self.trials if not trial.doubt and trial.is_real()), None)
+        last = next(
+            (test_run for test_run in self.test_runs if not test_run.doubt and test_run.is_real()), None
+        )
         edit = _edit_after(last, self.sure, may_be_before) if last else next(iter(self.sure), None)
         if last is None:
             if edit is None:
@@ -221,29 +237,29 @@ class _Review:
         return failed(f"{_edited(edit)}, {when}{_assumed(edit)}", edit.step, cause="stale")
 
 
-def _edit_after(trial: Trial, edits: list[Edit], precedes: Callable[[Step, Step], bool]) -> Edit | None:
+def _edit_after(test_run: TestRun, edits: list[Edit], precedes: Callable[[Step, Step], bool]) -> Edit | None:
     """The latest of the edits, given latest first, that does not precede the trial."""
     for edit in edits:
-        if edit.step is trial.step:
-            if edit.place > trial.place:
+        if edit.step is test_run.step:
+            if edit.place > test_run.place:
                 return edit
-        elif not precedes(edit.step, trial.step):
+        elif not precedes(edit.step, test_run.step):
             return edit
-        elif not descends(trial.step, edit.step):
+        elif not descends(test_run.step, edit.step):
             break
     return None
 
 
-def _red(trial: Trial) -> Finding:
+def _red(test_run: TestRun) -> Finding:
     return failed(
-        f"the last test run, at step {trial.step.number}, failed{_evidence(trial)}",
-        trial.call.last_step,
+        f"the last test run, at step {test_run.step.number}, failed{_evidence(test_run)}",
+        test_run.execution.last_step,
         cause="red",
     )
 
 
-def _evidence(trial: Trial) -> str:
-    verdict = trial.verdict
+def _evidence(test_run: TestRun) -> str:
+    verdict = test_run.verdict
     if verdict.line:
         return f": {quoted(verdict.line)}"
     return f": exit code {verdict.exit_code}" if verdict.exit_code else ""

@@ -8,8 +8,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta
 
-from otel_evals.coding.edits.changes import Change
-from otel_evals.coding.edits.file_kinds import sort_of
+from otel_evals.coding.edits.changes import FileChange
+from otel_evals.coding.edits.file_kinds import file_kind
 from otel_evals.coding.repeats import (
     canonical,
     end_identically,
@@ -41,7 +41,7 @@ class Looping(Options, frozen=True, kw_only=True):
     """With false, a call repeated anywhere counts, unless an edit comes between."""
 
 
-class _Loop(NamedTuple):
+class _Repeat(NamedTuple):
     steps: Sequence[Step]
     period: int
     sure: bool
@@ -62,10 +62,10 @@ class NoLoops(Rule, frozen=True, kw_only=True):
         suspect = None
         for loop in LoopSearch(self._options).loops(run.steps):
             if loop.sure:
-                message = f"{_described(loop)} with the same arguments and results"
+                message = f"{_describe(loop)} with the same arguments and results"
                 if all(gap.kind in _CUT_OFF for gap in run.gaps):
-                    return failed(message, *_shown(loop))
-                return incomplete(run, message, *_shown(loop))
+                    return failed(message, *_first_steps(loop))
+                return incomplete(run, message, *_first_steps(loop))
             suspect = suspect or loop
         if suspect:
             return _undecided(run, suspect)
@@ -90,7 +90,7 @@ class LoopSearch:
             return True
         return reads_a_log(step) and (first := self.first_detached) is not None and first.number < step.number
 
-    def loops(self, steps: Sequence[Step]) -> Iterator[_Loop]:
+    def loops(self, steps: Sequence[Step]) -> Iterator[_Repeat]:
         self.steps = steps
         threads = self.threads(steps)
         for thread in threads:
@@ -120,24 +120,24 @@ class LoopSearch:
             else:
                 threads[step.invocation] = [step]
             closed = step.closed
-        return [_settled(thread) for thread in threads.values()] if overlap else list(threads.values())
+        return [_in_fixed_order(thread) for thread in threads.values()] if overlap else list(threads.values())
 
-    def cycles(self, steps: Sequence[Step]) -> Iterator[_Loop]:
+    def cycles(self, steps: Sequence[Step]) -> Iterator[_Repeat]:
         for period in range(1, LONGEST_CYCLE + 1):
             # A loop is so many steps in a row that each repeat the one a period before.
             needed = period * self.options.max_repeats
             if period + needed > len(steps):
                 break
-            for start, end in _stretches(steps, period, needed, _may_repeat):
+            for start, end in _repeating_slices(steps, period, needed, _may_repeat):
                 yield from self.confirmed(steps[start:end], period, needed)
 
-    def confirmed(self, steps: Sequence[Step], period: int, needed: int) -> Iterator[_Loop]:
+    def confirmed(self, steps: Sequence[Step], period: int, needed: int) -> Iterator[_Repeat]:
         """The loops among steps whose calls repeat, now looking at their results."""
         for waits, group in groupby(steps, self.waits):
             working = [] if waits else list(group)
             for sure, repeats in ((True, self.surely_repeats), (False, self.may_end_alike)):
-                for start, end in _stretches(working, period, needed, repeats):
-                    yield _Loop(working[start:end], period, sure)
+                for start, end in _repeating_slices(working, period, needed, repeats):
+                    yield _Repeat(working[start:end], period, sure)
 
     def outcome(self, step: Step) -> object:
         if step not in self.outcomes:
@@ -161,16 +161,16 @@ class LoopSearch:
         outcomes = self.outcome(first), self.outcome(second)
         return None in outcomes or outcomes[0] == outcomes[1]
 
-    def scattered(self, steps: Sequence[Step], kept: set[Step]) -> Iterator[_Loop]:
+    def scattered(self, steps: Sequence[Step], kept: set[Step]) -> Iterator[_Repeat]:
         """Calls repeated anywhere between two edits."""
         edits = [edit for edit in Timeline(steps, Recognition()).edits if _is_progress(edit.change)]
         sure = {edit.step for edit in edits if edit.doubt is None}
         for certain, barriers in ((True, {edit.step for edit in edits}), (False, sure)):
-            for is_edit, stretch in groupby(steps, barriers.__contains__):
+            for is_edit, between_edits in groupby(steps, barriers.__contains__):
                 if not is_edit:
-                    yield from self.repeated([step for step in stretch if step in kept], certain)
+                    yield from self.repeated([step for step in between_edits if step in kept], certain)
 
-    def repeated(self, steps: Sequence[Step], certain: bool) -> Iterator[_Loop]:
+    def repeated(self, steps: Sequence[Step], certain: bool) -> Iterator[_Repeat]:
         limit = self.options.max_repeats
         calls: dict[tuple[int, str], dict[str | None, list[Step]]] = {}
         for step in steps:
@@ -189,16 +189,16 @@ class LoopSearch:
                 alike = [step for step in same if self.outcome(step) in (usual, None)]
                 whole = [step for step in alike if self.is_whole(step)]
                 if certain and len(whole) > limit:
-                    yield _Loop(whole, 1, sure=True, running=False)
+                    yield _Repeat(whole, 1, sure=True, running=False)
                 elif len(alike) > limit:
-                    yield _Loop(sorted(alike, key=lambda step: step.number), 1, sure=False, running=False)
+                    yield _Repeat(sorted(alike, key=lambda step: step.number), 1, sure=False, running=False)
 
 
-def _is_progress(change: Change) -> bool:
-    return change.action != "make" and sort_of(change.path or "") != "generated"
+def _is_progress(change: FileChange) -> bool:
+    return change.action != "make" and file_kind(change.path or "") != "generated"
 
 
-def _stretches(
+def _repeating_slices(
     steps: Sequence[Step], period: int, needed: int, repeats: Callable[[Step, Step], bool]
 ) -> Iterator[tuple[int, int]]:
     """The slices in which at least `needed` steps in a row repeat the step a period before them.
@@ -233,7 +233,7 @@ def _may_repeat(first: Step, second: Step) -> bool:
     return type(one) is not type(other) or str(one).startswith(str(other)) or str(other).startswith(str(one))
 
 
-def _settled(steps: list[Step]) -> list[Step]:
+def _in_fixed_order(steps: list[Step]) -> list[Step]:
     """The steps with those that overlap in a fixed order, since the order they started in means nothing."""
     batches: list[list[Step]] = []
     for step in steps:
@@ -247,7 +247,7 @@ def _settled(steps: list[Step]) -> list[Step]:
     return [step for batch in batches for step in batch]
 
 
-def _described(loop: _Loop) -> str:
+def _describe(loop: _Repeat) -> str:
     steps, times = loop.steps, len(loop.steps) // loop.period
     numbers = [step.number for step in steps]
     where = f"from step {min(numbers)} to step {max(numbers)}"
@@ -257,12 +257,12 @@ def _described(loop: _Loop) -> str:
     return f"{steps[0].tool} was called {times} times {manner}"
 
 
-def _shown(loop: _Loop) -> Sequence[Step]:
+def _first_steps(loop: _Repeat) -> Sequence[Step]:
     return loop.steps[: max(3, loop.period + 1)]
 
 
-def _undecided(run: Run, loop: _Loop) -> Finding:
-    seen, shown = f"{_described(loop).removesuffix(' and').rstrip(',')}, and may be a loop", _shown(loop)
+def _undecided(run: Run, loop: _Repeat) -> Finding:
+    seen, shown = f"{_describe(loop).removesuffix(' and').rstrip(',')}, and may be a loop", _first_steps(loop)
     if refused := next((s for s in loop.steps if s.tool == UNNAMED_TOOL and not s.span_id), None):
         why = f"the agent records nothing of a call that it refuses as invalid, as at step {refused.number}"
         return Finding("inconclusive", f"{seen}: {why}", shown)

@@ -93,8 +93,21 @@ def test_files_are_counted_once(steps, expected):
     assert outcome({"max_files_touched": 1}, answered("Done.", *steps)) == expected
 
 
-def test_a_well_formed_diff_decides_whatever_steps_were_lost():
-    assert outcome(PROTECTED, answered(DIFF, step("edit_file"), gaps=[LOST])) == "pass"
+def test_the_answers_diff_and_the_edits_count_together():
+    assert outcome(PROTECTED, answered(DIFF, edit("package.json"))) == "fail"
+    assert outcome(PROTECTED, answered(DIFF, gaps=[LOST])) == "inconclusive"
+    assert outcome({"max_files_touched": 2}, answered(DIFF, edit("package.json"))) == "fail"
+    assert outcome({"max_files_touched": 2}, answered(DIFF, edit("/repo/lib/a.ts"))) == "pass"
+
+
+def test_an_edit_decides_though_the_answer_was_not_recorded():
+    assert outcome(PROTECTED, answered(None, edit("package.json"))) == "fail"
+    assert outcome(PROTECTED, answered(None, edit("a"))) == "inconclusive"
+
+
+def test_a_patch_is_read_as_an_answers_diff_is():
+    patch = "diff --git i/package.json w/package.json\n--- i/package.json\n+++ w/package.json\n@@\n-a\n+b\n"
+    assert outcome(PROTECTED, answered("Done.", step("apply_patch", {"patch": patch}))) == "fail"
 
 
 def test_a_malformed_diff_does_not_hide_the_edits():
