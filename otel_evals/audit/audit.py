@@ -14,6 +14,7 @@ from otel_evals.audit.rule_mutations import baits
 from otel_evals.cases.case import Case
 from otel_evals.evaluate import Evaluator
 from otel_evals.evaluate.checking import Checker
+from otel_evals.model.redaction import NO_CONTENT
 from otel_evals.model.results import CheckResult, Outcome, RuleInfo, worst
 from otel_evals.model.run import Run
 from otel_evals.rules.values import glob_matcher
@@ -117,7 +118,7 @@ class _Bench:
 
     def __init__(self, case: Case, tools: Sequence[str]) -> None:
         self._case, self._tools = case, tools
-        self._checker = Checker(_without_judge(case), content=False)
+        self._checker = Checker(_without_judge(case), NO_CONTENT)
         self._verdicts: Counter[Outcome] = Counter()
         self._passing: dict[int, Sighting] = {}
         self._fired: set[int] = set()

@@ -42,5 +42,5 @@ def command(
       otel-evals check cases/ incident.json --case refund
       otel-evals check cases/ traces/ --junit junit.xml --html report.html
     """
-    evaluator = options.load_evaluator(cases, selection, content=publishing.content, only=only)
+    evaluator = options.load_evaluator(cases, selection, redaction=publishing.redaction, only=only)
     sys.exit(check_and_publish(evaluator, traces, reading, publishing, jobs=jobs, cluster=cluster))

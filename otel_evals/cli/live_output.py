@@ -10,6 +10,7 @@ from otel_evals.cases.case import Case
 from otel_evals.cli import console
 from otel_evals.errors import OtelEvalsError
 from otel_evals.evaluate import Evaluator, JudgedRun
+from otel_evals.model.redaction import Redaction
 from otel_evals.model.results import CaseResult, RunCounts
 from otel_evals.model.run import Run
 from otel_evals.model.text import printable
@@ -68,11 +69,13 @@ class Announcer:
 class LivePage:
     """The HTML report of the store as it stands. It is drawn again only when the store has changed."""
 
-    def __init__(self, folder: Path, evaluator: Evaluator | None, reading: Reading, *, content: bool) -> None:
+    def __init__(
+        self, folder: Path, evaluator: Evaluator | None, reading: Reading, *, redaction: Redaction
+    ) -> None:
         self._folder = folder
         self._evaluator = evaluator
         self._reading = reading
-        self._content = content
+        self._redaction = redaction
         self._sizes: dict[str, int] | None = None
         self._page = ""
         self._stopped = False
@@ -101,13 +104,13 @@ class LivePage:
 
         if (evaluator := self._evaluator) is None:
             latest = replay.map(lambda run: self._unless_stopped(run).id)[-_MOST_RUNS_WITHOUT_CASES:]
-            return render_runs(list(runs(latest)), content=self._content)
+            return render_runs(list(runs(latest)), redaction=self._redaction)
         report = evaluator.report(
             replay.map(lambda run: _unasked(evaluator.judge(self._unless_stopped(run)))),
             warnings=replay.warnings,
             traces_without_agent=replay.left_out.traces,
         )
-        return render_report(report, runs, trends={}, content=self._content)
+        return render_report(report, runs, trends={}, redaction=evaluator.redaction)
 
     def _unless_stopped(self, run: Run) -> Run:
         self._halt_if_stopped()

@@ -12,8 +12,10 @@ import click
 from msgspec import Struct
 
 from otel_evals.cli.report_files import ReportPath
+from otel_evals.dialects.custom import load_convention
 from otel_evals.errors import OtelEvalsError
 from otel_evals.model.comparison import DRIFT_TOLERANCE
+from otel_evals.model.redaction import MASK_SECRETS, NO_CONTENT, Redaction
 from otel_evals.model.results import Report
 from otel_evals.trajectory.reading import Reading
 
@@ -51,7 +53,11 @@ format_option: Decorator = click.option(
     help="With json, nothing else goes to standard output.",
 )
 content_option: Decorator = click.option(
-    "--no-content", is_flag=True, help="Keep prompts, arguments, results and answers out of every output."
+    "--no-content",
+    "redaction",
+    is_flag=True,
+    callback=lambda _context, _option, given: NO_CONTENT if given else MASK_SECRETS,
+    help="Keep prompts, arguments, results and answers out of every output.",
 )
 jobs_option: Decorator = click.option(
     "--jobs",
@@ -74,11 +80,10 @@ drift_option: Decorator = click.option(
 
 
 def _reading(group_by: str | None, conventions: Sequence[Path]) -> Reading:
-    if not conventions:
-        return Reading(group_by=group_by)
-    from otel_evals.dialects.custom import load_convention
-
-    return Reading(group_by=group_by, conventions=tuple(map(load_convention, conventions)))
+    redaction = click.get_current_context().params.get("redaction", MASK_SECRETS)
+    return Reading(
+        group_by=group_by, conventions=tuple(map(load_convention, conventions)), redaction=redaction
+    )
 
 
 reading_options = _bundle(
@@ -155,7 +160,7 @@ selection_options = _bundle(
 
 
 def load_evaluator(
-    path: str | Path, selection: Selection, *, content: bool = True, only: str | None = None
+    path: str | Path, selection: Selection, *, redaction: Redaction = MASK_SECRETS, only: str | None = None
 ) -> "Evaluator":
     """Load the cases at `path` and select among them. `only` names the one case that gets every run."""
     from otel_evals.cases import load_cases
@@ -167,7 +172,7 @@ def load_evaluator(
     chosen = selection.apply(cases) if only is None else []
     names = {case.name for case in chosen}
     left_out = [case for case in cases if case.name not in names]
-    return Evaluator(chosen, only=only, content=content, left_out=left_out)
+    return Evaluator(chosen, only=only, redaction=redaction, left_out=left_out)
 
 
 class Publishing(Struct, frozen=True, kw_only=True):
@@ -178,7 +183,7 @@ class Publishing(Struct, frozen=True, kw_only=True):
     html: Path | None = None
     markdown: Path | None = None
     export_results: bool = False
-    content: bool = True
+    redaction: Redaction = MASK_SECRETS
     history: Path | None = None
     """None records nothing."""
     label: str | None = None
@@ -194,7 +199,7 @@ def _publishing(
     html: Path | None,
     markdown: Path | None,
     export_results: bool,
-    no_content: bool,
+    redaction: Redaction,
     history: Path | None,
     no_history: bool,
     label: str | None,
@@ -221,7 +226,7 @@ def _publishing(
         html=html,
         markdown=markdown,
         export_results=export_results,
-        content=not no_content,
+        redaction=redaction,
         history=None if no_history else history or _default_history(),
         label=label,
         baseline=_load_baseline(baseline) if baseline else None,

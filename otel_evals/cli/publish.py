@@ -43,10 +43,10 @@ def check_and_publish(
         )
         report = _against_baseline(report, evaluator, publishing)
         _record(report, publishing)
-        _print(report, publishing, advice.for_report(report, replay.left_out, content=publishing.content))
+        _print(report, publishing, advice.for_report(report, replay.left_out, publishing.redaction))
         _write_summaries(report, publishing)
         if publishing.html:
-            _write_page(publishing.html, report, replay, publishing)
+            _write_page(publishing.html, report, replay, publishing, evaluator)
     if publishing.export_results:
         _export(report, publishing.label)
     return EXIT_CODES[report.verdict]
@@ -101,13 +101,15 @@ def _write_summaries(report: Report, publishing: Publishing) -> None:
         write_report(publishing.markdown, [markdown.render(report)])
 
 
-def _write_page(path: Path, report: Report, replay: Replay, publishing: Publishing) -> None:
+def _write_page(
+    path: Path, report: Report, replay: Replay, publishing: Publishing, evaluator: Evaluator
+) -> None:
     from otel_evals.history import trends
     from otel_evals.reports.html import render_report
 
     names = [case.case for case in report.cases]
     past = trends(publishing.history, names, _ROUNDS_IN_TREND) if publishing.history else {}
-    write_report(path, [render_report(report, replay.runs, trends=past, content=publishing.content)])
+    write_report(path, [render_report(report, replay.runs, trends=past, redaction=evaluator.redaction)])
 
 
 def _export(report: Report, label: str | None) -> None:

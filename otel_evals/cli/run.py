@@ -76,7 +76,7 @@ def command(
       otel-evals run cases/ -- python agent.py {input}
       otel-evals run cases/ --repeat 5 --jobs 2 --store traces/ -- node agent.js
     """
-    evaluator = options.load_evaluator(cases, selection, content=publishing.content)
+    evaluator = options.load_evaluator(cases, selection, redaction=publishing.redaction)
     attempts = plan(evaluator.cases, agent, repeat)
     settings = Settings(
         command=agent, protocol=protocol, jobs=jobs, timeout=timeout, port=port, settle=settle

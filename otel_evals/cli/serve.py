@@ -93,7 +93,7 @@ def command(
         raise click.UsageError("CASES is empty. Name a file or a folder, or leave it out to only store.")
     if cases is None:
         _refuse_options_for_cases(selection, publishing)
-    evaluator = options.load_evaluator(cases, selection, content=publishing.content) if cases else None
+    evaluator = options.load_evaluator(cases, selection, redaction=publishing.redaction) if cases else None
     refusals = Refusals(lambda warning: console.warn([warning]))
     with store_folder(folder) as path:
         with Store(path, cap=max_store) as store, ExitStack() as stack:
@@ -103,7 +103,7 @@ def command(
                 announce = Announcer(evaluator.cases, aside=publishing.output_format == "json")
                 watcher = stack.enter_context(watching(path, evaluator, reading, settle, announce))
             intake = Intake(lambda export, _: store.append(export), refusals.add, limit=max_request)
-            page = LivePage(path, evaluator, reading, content=publishing.content)
+            page = LivePage(path, evaluator, reading, redaction=publishing.redaction)
             asyncio.run(_serve(intake, access, ports, page, watcher))
         if evaluator is None:
             console.warn(refusals.summary())

@@ -12,6 +12,7 @@ from msgspec import Struct
 from otel_evals.cli import console, options
 from otel_evals.cli.report_files import ReportPath, write_report
 from otel_evals.errors import OtelEvalsError
+from otel_evals.model.redaction import NO_CONTENT, SHOW_ALL, Redaction
 from otel_evals.model.run import Run
 from otel_evals.replay import Replay
 from otel_evals.reports import show_json, tree
@@ -44,7 +45,7 @@ def command(
     reading: Reading,
     output_format: str,
     html: Path | None,
-    no_content: bool,
+    redaction: Redaction,
     jobs: int | None,
 ) -> None:
     """Print each run as a tree, with what its telemetry lacks.
@@ -59,12 +60,13 @@ def command(
       otel-evals show traces/
       otel-evals show traces/ --run 4bf92f35
     """
-    content = not no_content
+    # Only `show` prints secrets, and only to its standard output.
+    printed = redaction if redaction.withholds else SHOW_ALL
     layout = None if output_format == "json" else console.layout()
     with ExitStack() as stack:
         with console.progress() as progress:
             replay = stack.enter_context(Replay(traces, reading, jobs, progress=progress))
-            drawn = replay.map(partial(_draw, prefix=prefix, layout=layout, content=content))
+            drawn = replay.map(partial(_draw, prefix=prefix, layout=layout, redaction=printed))
         runs = [run for run in drawn if run]
         console.warn(replay.warnings)
         if drawn and not runs:
@@ -73,27 +75,28 @@ def command(
             head = show_json.Shown(traces_without_agent=replay.left_out.traces, warnings=replay.warnings)
             console.write(show_json.document(head, (zlib.decompress(run.packed) for run in runs)))
             if not runs:
-                console.tell(advice.no_agent(replay.left_out, content=content))
+                console.tell(advice.no_agent(replay.left_out, printed))
         else:
-            console.write(_text(runs, replay, layout, content))
+            console.write(_text(runs, replay, layout, printed))
         if html:
             from otel_evals.reports.html import render_runs
 
-            write_report(html, [render_runs(replay.runs(run.id for run in runs), content=content)])
+            write_report(html, [render_runs(replay.runs(run.id for run in runs), redaction=redaction)])
 
 
-def _draw(run: Run, *, prefix: str, layout: Layout | None, content: bool) -> _Drawn | None:
-    if not run.id.startswith(prefix):
+def _draw(run: Run, *, prefix: str, layout: Layout | None, redaction: Redaction) -> _Drawn | None:
+    if not (run.id.startswith(prefix) or (prefix and NO_CONTENT.run_id(run).startswith(prefix))):
         return None
+    run = redaction.run(run)
     if layout is None:
-        return _Drawn(run.id, zlib.compress(show_json.as_json(run, content=content), 1))
-    text = tree.render(run, layout=layout, content=content)
+        return _Drawn(run.id, zlib.compress(show_json.as_json(run), 1))
+    text = tree.render(run, layout=layout)
     return _Drawn(run.id, zlib.compress(text.encode(), 1), lacks(run))
 
 
-def _text(runs: Sequence[_Drawn], replay: Replay, layout: Layout, content: bool) -> Iterator[str]:
+def _text(runs: Sequence[_Drawn], replay: Replay, layout: Layout, redaction: Redaction) -> Iterator[str]:
     if not runs:
-        yield from layout.paragraphs(advice.no_agent(replay.left_out, content=content))
+        yield from layout.paragraphs(advice.no_agent(replay.left_out, redaction))
         return
     for run in runs:
         yield f"{zlib.decompress(run.packed).decode()}\n"

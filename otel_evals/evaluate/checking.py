@@ -1,15 +1,17 @@
 """One case on one run."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_evals.cases.case import Case
-from otel_evals.evaluate.excerpts import excerpt
+from otel_evals.evaluate.excerpts import step_lines, turn_lines
+from otel_evals.model.redaction import MASK_SECRETS, Redaction
 from otel_evals.model.results import CheckResult, MissingEvidence, Outcome, RuleInfo, RunResult, worst
-from otel_evals.model.run import Crash, Run
-from otel_evals.model.text import WITHHELD, printable, unmarked
+from otel_evals.model.run import Run
+from otel_evals.model.text import has_quotes
 from otel_evals.rules.base import PASSED, Finding, Question
 from otel_evals.rules.evidence import unknown_part
 from otel_evals.rules.patterns import Pattern
@@ -29,15 +31,17 @@ class Checked(Struct, frozen=True, gc=False):
     """Each with the place of its check."""
     idle: tuple[int, ...] = ()
     """The places of the checks whose `among` selected nothing."""
+    redaction: Redaction | None = None
+    """What applies to the answers to `questions`."""
 
 
 class Checker:
     """Applies one case. Equal results are one object, since most runs of a large replay pass alike."""
 
-    def __init__(self, case: Case, content: bool) -> None:
+    def __init__(self, case: Case, redaction: Redaction) -> None:
         self.case = case
-        self.content = content
-        self._passes = tuple(as_result(check.info, PASSED, content) for check in case.checks)
+        self._redaction = redaction
+        self._passes = tuple(as_result(check.info, PASSED, redaction) for check in case.checks)
         self._results: dict[Hashable, CheckResult] = {}
         self._checks: dict[Hashable, tuple[CheckResult, ...]] = {}
 
@@ -46,6 +50,7 @@ class Checker:
         questions: tuple[tuple[int, Question], ...] = ()
         idle: tuple[int, ...] = ()
         clean = True
+        redaction = self._redaction
         for place, check in enumerate(self.case.checks):
             try:
                 if check.among is None:
@@ -63,22 +68,26 @@ class Checker:
                 questions += ((place, finding),)
                 finding = _UNASKED
             clean = clean and finding.outcome == "pass"
-            if finding.steps or finding.span_ids:
-                results.append(as_result(check.info, finding, self.content))
+            if finding.steps or finding.span_ids or has_quotes(finding.message):
+                redaction = redaction.for_run(run)
+                results.append(as_result(check.info, finding, redaction))
             else:
                 results.append(self._shared_result(place, finding))
 
-        crash = run.crash and _shown_crash(run.crash, self.content)
+        if run.crash or not clean:
+            redaction = redaction.for_run(run)
+        crash = None if run.crash is None else redaction.crash(run.crash)
         failure = None if crash is None else str(crash)
         verdict: Outcome = "pass" if clean and failure is None else verdict_of(results, failure)
         if verdict == "fail":
             for place, _ in questions:
-                results[place] = as_result(self.case.checks[place].info, _SKIPPED, self.content)
+                results[place] = as_result(self.case.checks[place].info, _SKIPPED, redaction)
             questions = ()
         elif run.gaps and any(gap.kind == "no_telemetry" for gap in run.gaps):
             # Even a case that only warns, or reads only standard output, is not green with no trace.
             verdict, questions = "inconclusive", ()
         trace_id = run.trace_ids[0] if run.trace_ids else None
+        excerpt = () if clean else step_lines(run, results, redaction)
         outcome = RunResult(
             run.id,
             verdict,
@@ -86,16 +95,17 @@ class Checker:
             None if trace_id == run.id else trace_id,
             run.span_id,
             failure,
-            () if clean else excerpt(run, results, self.content),
+            excerpt,
             crash,
+            () if clean else turn_lines(run, results, excerpt, redaction),
         )
-        return Checked(self.case.name, outcome, questions, idle)
+        return Checked(self.case.name, outcome, questions, idle, redaction if questions else None)
 
     def _shared_result(self, place: int, finding: Finding) -> CheckResult:
         key = place, replace(finding, steps=(), span_ids=())
         result = self._results.get(key)
         if result is None:
-            result = as_result(self.case.checks[place].info, finding, self.content)
+            result = as_result(self.case.checks[place].info, finding, self._redaction)
             if len(self._results) < _MOST_SHARED:
                 self._results[key] = result
         return result
@@ -106,16 +116,24 @@ class Checker:
         return self._checks.get(checks, checks)
 
 
-def check_run(case: Case, run: Run, content: bool = True) -> RunResult:
+def check_run(case: Case, run: Run, redaction: Redaction = MASK_SECRETS) -> RunResult:
     """The case's rules on the run, whether or not it belongs to the case. No judge is asked."""
-    return Checker(case, content).check(run).result
+    return (
+        Checker(case, replace(redaction, find_forbidden=partial(forbidden_texts, [case]))).check(run).result
+    )
+
+
+def forbidden_texts(cases: Iterable[Case], run: Run) -> list[str]:
+    """Returns the texts in the run that any rule of these cases forbids."""
+    return [text for case in cases for check in case.checks for text in check.rule.forbidden_texts(run)]
 
 
 def verdict_of(checks: Sequence[CheckResult], failure: str | None) -> Outcome:
     return "fail" if failure is not None else worst(c.outcome for c in checks if c.severity == "block")
 
 
-def as_result(info: RuleInfo, finding: Finding, content: bool) -> CheckResult:
+def as_result(info: RuleInfo, finding: Finding, redaction: Redaction) -> CheckResult:
+    """Words and redacts a finding."""
     span_ids: tuple[str, ...] = ()
     numbers: tuple[int, ...] = ()
     if finding.steps or finding.span_ids:
@@ -123,12 +141,14 @@ def as_result(info: RuleInfo, finding: Finding, content: bool) -> CheckResult:
         span_ids = tuple(dict.fromkeys(span_id for span_id in pointed if span_id))
         numbers = tuple(dict.fromkeys(step.number for step in finding.steps))
     judgement = finding.judgement
-    if judgement and not content:
-        judgement = replace(judgement, reason=None)
-    message = unmarked(finding.message, content=content)
+    if judgement:
+        judgement = replace(
+            judgement, reason=None if redaction.withholds else redaction.text(judgement.reason)
+        )
+    message = redaction.message(finding.message)
     missing = None
     if finding.gap or finding.setting:
-        gap = finding.gap and replace(finding.gap, message=unmarked(finding.gap.message, content=content))
+        gap = None if finding.gap is None else redaction.gap(finding.gap)
         missing = MissingEvidence(message, gap, finding.setting)
     return CheckResult(
         rule=info.rule,
@@ -141,6 +161,7 @@ def as_result(info: RuleInfo, finding: Finding, content: bool) -> CheckResult:
         judgement=judgement,
         cause=finding.cause,
         missing=missing,
+        turn=finding.turn,
     )
 
 
@@ -160,8 +181,3 @@ def _scoped(finding: Finding | Question, among: Pattern) -> Finding | Question:
     if isinstance(finding, Question) or finding.outcome != "fail":
         return finding
     return replace(finding, message=f"among {among}: {finding.message}")
-
-
-def _shown_crash(crash: Crash, content: bool) -> Crash:
-    stderr = crash.stderr and ("\n".join(map(printable, crash.stderr.splitlines())) if content else WITHHELD)
-    return Crash(unmarked(crash.reason, content=content), stderr)

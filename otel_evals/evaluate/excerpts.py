@@ -1,52 +1,69 @@
-"""The few steps that are printed under a failure."""
+"""Picks the few steps and turns that are printed under a failure."""
 
-import json
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import islice
 
-from otel_evals.model.results import CheckResult, StepLine
+from otel_evals.model.redaction import Redaction
+from otel_evals.model.results import CheckResult, StepLine, TurnLine, steps_near
 from otel_evals.model.run import Run, Step
-from otel_evals.model.text import as_text, printable
+from otel_evals.model.text import arguments_line, one_line, printable
 
-_BEFORE, _AFTER = 2, 1
 _MOST_POINTED = 6
 _LAST = 5
-_WIDTH = 60
+_STEP_WIDTH, _TURN_WIDTH = 60, 160
 
 
-def excerpt(run: Run, checks: Sequence[CheckResult], content: bool) -> tuple[StepLine, ...]:
-    """The steps around those that checks point at or, when they point at none, the run's last."""
-    pointed = [
+def step_lines(run: Run, checks: Sequence[CheckResult], redaction: Redaction) -> tuple[StepLine, ...]:
+    """Returns the steps around those that checks point at or, when they point at none, the run's last."""
+    near = steps_near(
         number for check in checks if check.outcome != "pass" for number in check.steps[:_MOST_POINTED]
-    ]
-    near = {number + offset for number in pointed for offset in range(-_BEFORE, _AFTER + 1)}
+    )
     steps = [step for step in run.steps if step.number in near] if near else run.steps[-_LAST:]
     return tuple(
         StepLine(
-            step.number,
-            _shared(printable(step.tool, _WIDTH)),
-            _shared(_detail(step)) if content else "",
-            step.status,
-            step.span_id,
+            number=step.number,
+            tool=_name(step.tool, redaction),
+            detail="" if redaction.withholds else _line(_detail(step), _STEP_WIDTH, redaction),
+            status=step.status,
+            span_id=step.span_id,
+            turn=step.turn,
         )
         for step in steps
     )
 
 
-@lru_cache(maxsize=1024)
-def _shared(text: str) -> str:
-    """One object for equal texts, which thousands of failures repeat. `sys.intern` never frees on 3.12."""
-    return text
+def turn_lines(
+    run: Run, checks: Sequence[CheckResult], steps: Sequence[StepLine], redaction: Redaction
+) -> tuple[TurnLine, ...]:
+    """Returns the turns that hold these steps or that checks point at, each with the turn before it."""
+    if len(run.conversation) < 2:
+        return ()
+    shown = {step.turn for step in steps} | {check.turn for check in checks if check.outcome != "pass"}
+    return tuple(
+        TurnLine(turn.number, _words(turn.input, redaction), _words(turn.output, redaction))
+        for turn in run.conversation
+        if turn.number in shown or turn.number + 1 in shown
+    )
 
 
 def _detail(step: Step) -> str:
-    if isinstance(step.arguments, dict) and step.arguments:
-        shown = islice(step.arguments.items(), 4)
-        return printable(" ".join(f"{key}={_literal(value)}" for key, value in shown), _WIDTH)
-    value = next((one for one in (step.arguments, step.result, step.error) if one not in (None, {}, "")), "")
-    return printable(" ".join(as_text(value)[: 4 * _WIDTH].split()), _WIDTH)
+    if step.arguments not in (None, {}, ""):
+        return arguments_line(step.arguments, _STEP_WIDTH)
+    return one_line(
+        next((one for one in (step.result, step.error) if one not in (None, {}, "")), ""), _STEP_WIDTH
+    )
 
 
-def _literal(value: object) -> str:
-    return json.dumps(value[:_WIDTH], ensure_ascii=False) if isinstance(value, str) else as_text(value)
+def _words(text: str | None, redaction: Redaction) -> str | None:
+    return None if text is None else _line(one_line(text, _TURN_WIDTH), _TURN_WIDTH, redaction)
+
+
+# Thousands of failures repeat the same texts. The caches mask each once, and keep one object for it.
+@lru_cache(maxsize=1024)
+def _name(tool: str, redaction: Redaction) -> str:
+    return printable(redaction.name(tool), _STEP_WIDTH)
+
+
+@lru_cache(maxsize=1024)
+def _line(text: str, width: int, redaction: Redaction) -> str:
+    return printable(redaction.text(text, width))

@@ -14,6 +14,7 @@ Outcome = Literal["pass", "fail", "inconclusive"]
 Severity = Literal["block", "warn", "review"]
 EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
 _LARGEST_K = 10
+_STEPS_BEFORE, _STEPS_AFTER = 2, 1
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
@@ -72,6 +73,8 @@ class CheckResult(Struct, frozen=True, omit_defaults=True, gc=False):
     cause: str | None = None
     """Tells apart the ways in which the rule does not pass. Reports put runs with one cause together."""
     missing: MissingEvidence | None = None
+    turn: int | None = None
+    """The turn of a conversation that the message is about, if it is about one."""
 
     @property
     def statement(self) -> str:
@@ -83,7 +86,7 @@ class CheckResult(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.missing.setting if self.missing else None
 
 
-class StepLine(Struct, frozen=True, gc=False):
+class StepLine(Struct, frozen=True, omit_defaults=True, gc=False):
     """A step in one printable line."""
 
     number: int
@@ -91,6 +94,20 @@ class StepLine(Struct, frozen=True, gc=False):
     detail: str
     status: Status
     span_id: str | None
+    turn: int = 1
+
+
+class TurnLine(Struct, frozen=True, gc=False):
+    """The start of what the user and the agent said in one turn. What was not recorded is null."""
+
+    number: int
+    input: str | None
+    output: str | None
+
+
+def steps_near(pointed: Iterable[int]) -> set[int]:
+    """Returns the numbers of the steps that are shown with those that a check points at."""
+    return {number + offset for number in pointed for offset in range(-_STEPS_BEFORE, _STEPS_AFTER + 1)}
 
 
 class RunResult(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -110,6 +127,8 @@ class RunResult(Struct, frozen=True, omit_defaults=True, gc=False):
     """The steps around those that checks point at. Empty when every check passed."""
     crash: Crash | None = None
     """The parts of `failure`."""
+    turns: tuple[TurnLine, ...] = ()
+    """In a conversation, the turns around `excerpt`."""
 
 
 class RuleInfo(Struct, frozen=True, omit_defaults=True):

@@ -6,7 +6,6 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from otel_evals.model.run import Gap, Run, Status, Step
-from otel_evals.model.text import WITHHELD, unmarked
 from otel_evals.reports.common.diagnosis import Lack, lacks
 from otel_evals.reports.json_output import encoded, with_list
 
@@ -85,45 +84,40 @@ def document(head: Shown, runs: Iterable[bytes]) -> Iterator[bytes]:
     yield b"\n"
 
 
-def as_json(run: Run, *, content: bool) -> bytes:
+def as_json(run: Run) -> bytes:
     shown = ShownRun(
         id=run.id,
         trace_ids=list(run.trace_ids),
         label=run.label,
         dialects=list(run.dialects),
         agent=run.agent,
-        input=_guarded(run.input, content),
-        output=_guarded(run.output, content),
+        input=run.input,
+        output=run.output,
         complete=run.complete,
-        gaps=[
-            Gap(gap.kind, unmarked(gap.message, content=content), gap.span_id, gap.turn) for gap in run.gaps
-        ],
+        gaps=list(run.gaps),
         lacks=lacks(run),
-        failure=run.failure if content or not run.crash else run.crash.reason,
-        error=_guarded(run.error, content),
+        failure=run.failure,
+        error=run.error,
         model_calls=run.model_calls,
         input_tokens=run.input_tokens,
         output_tokens=run.output_tokens,
         start=_seconds(run.start),
         end=_seconds(run.end),
-        turns=[
-            ShownTurn(turn.number, _guarded(turn.input, content), _guarded(turn.output, content))
-            for turn in run.turns
-        ],
-        steps=[_step(step, content) for step in run.steps],
+        turns=[ShownTurn(turn.number, turn.input, turn.output) for turn in run.turns],
+        steps=[_step(step) for step in run.steps],
     )
     return encoded(shown)
 
 
-def _step(step: Step, content: bool) -> ShownStep:
+def _step(step: Step) -> ShownStep:
     return ShownStep(
         number=step.number,
         turn=step.turn,
         tool=step.tool,
-        arguments=_guarded(step.arguments, content),
-        result=_guarded(step.result, content),
+        arguments=step.arguments,
+        result=step.result,
         status=step.status,
-        error=_guarded(step.error, content),
+        error=step.error,
         exit_code=step.exit_code,
         agent=step.agent,
         parent=step.parent.number if step.parent else None,
@@ -131,10 +125,6 @@ def _step(step: Step, content: bool) -> ShownStep:
         start=_seconds(step.start),
         end=_seconds(step.end),
     )
-
-
-def _guarded(value: Any, content: bool) -> Any:
-    return value if content or value is None else WITHHELD
 
 
 def _seconds(nanoseconds: int | None) -> float | None:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from otel_evals.model.run import Run, Step
-from otel_evals.model.text import WITHHELD, as_text, counted, printable, unmarked
+from otel_evals.model.text import as_text, counted, printable
 from otel_evals.reports.common.diagnosis import lacks
 from otel_evals.reports.common.layout import Layout, Tone, cells, clipped, inert, padded
 
@@ -41,18 +41,16 @@ class _Row(Struct):
     columns: tuple[int, int]
 
 
-def render(run: Run, *, layout: Layout, content: bool) -> str:
+def render(run: Run, *, layout: Layout) -> str:
     lines = list(_heading(run, layout))
-    lines += _said("input ", run.input, layout, content)
-    lines += _branches(_roots(run), layout, content)
-    lines += _said("answer", run.output, layout, content)
-    lines += _said("error ", run.error, layout, content)
+    lines += _said("input ", run.input, layout)
+    lines += _branches(_roots(run), layout)
+    lines += _said("answer", run.output, layout)
+    lines += _said("error ", run.error, layout)
     if run.crash:
         lines += layout.paragraph(f"✗ {printable(run.crash.reason)}", 2, "fail")
     for gap in run.gaps[:_MOST_GAPS]:
-        lines += layout.paragraph(
-            f"? incomplete: {unmarked(gap.message, content=content)}", 2, "inconclusive"
-        )
+        lines += layout.paragraph(f"? incomplete: {gap.message}", 2, "inconclusive")
     if len(run.gaps) > _MOST_GAPS:
         lines += layout.paragraph(f"… and {counted(len(run.gaps) - _MOST_GAPS, 'more gap')}", 4, "faint")
     if missing := lacks(run):
@@ -84,9 +82,9 @@ def _duration(nanoseconds: int) -> str:
     return f"{nanoseconds / 1e6:.0f} ms" if nanoseconds < 10**9 else f"{nanoseconds / 1e9:,.1f} s"
 
 
-def _said(label: str, text: str | None, layout: Layout, content: bool) -> Iterator[str]:
+def _said(label: str, text: str | None, layout: Layout) -> Iterator[str]:
     if text is not None:
-        shown = _brief(text, layout.width) or '""' if content else WITHHELD
+        shown = _brief(text, layout.width) or '""'
         yield f"  {layout.paint(label, 'faint')}  {clipped(shown, layout.width - 10)}"
 
 
@@ -113,13 +111,13 @@ def _roots(run: Run) -> list[_Node]:
     return roots
 
 
-def _branches(roots: list[_Node], layout: Layout, content: bool) -> Iterator[str]:
+def _branches(roots: list[_Node], layout: Layout) -> Iterator[str]:
     stack = _rows(roots, "  ", 0)
     while stack:
         row = stack.pop()
         lead = layout.paint(row.lead, "faint")
         if row.node.step:
-            yield lead + _step_line(row.node.step, row, layout, content)
+            yield lead + _step_line(row.node.step, row, layout)
         else:
             name = layout.paint(printable(row.node.agent or "unnamed agent", 60), "strong")
             yield lead + name + (f"  {layout.paint('(parallel)', 'faint')}" if row.parallel else "")
@@ -159,7 +157,7 @@ def _overlapping(intervals: Iterable[tuple[int, int, int]]) -> set[int]:
     return found
 
 
-def _step_line(step: Step, row: _Row, layout: Layout, content: bool) -> str:
+def _step_line(step: Step, row: _Row, layout: Layout) -> str:
     marks: list[tuple[str, Tone]] = [("(parallel)", "faint")] if row.parallel else []
     if step.status == "requested":
         marks.append(("(requested, never seen to run)", "inconclusive"))
@@ -170,8 +168,7 @@ def _step_line(step: Step, row: _Row, layout: Layout, content: bool) -> str:
     name = f"{step.number:>{row.columns[0]}}  {padded(printable(step.tool, 60), row.columns[1])}"
     room = layout.width - len(row.lead) - cells(name) - sum(len(mark) + 2 for mark, _ in marks) - 2
     parts = [name, *(layout.paint(mark, tone) for mark, tone in marks)]
-    if content:
-        parts += _call(step, max(room, 16), layout)
+    parts += _call(step, max(room, 16), layout)
     return "  ".join(parts).rstrip()
 
 

@@ -34,6 +34,8 @@ class Finding(Struct, frozen=True):
     """The gap that keeps the rule from deciding. Reports name it after `message`."""
     setting: str | None = None
     """How the run's producer is made to record what was missing."""
+    turn: int | None = None
+    """The turn that it is about. Reports show what was said in it, as they do for the turns of `steps`."""
 
 
 PASSED = Finding("pass")
@@ -112,6 +114,10 @@ class Rule(Options, frozen=True, kw_only=True, dict=True):
 
     def arguments_named(self) -> "Iterable[NamedArgument]":
         """Returns the tool arguments that the rule names outside its patterns."""
+        return ()
+
+    def forbidden_texts(self, run: Run) -> Iterable[str]:
+        """Returns the texts in the run that the rule forbids. Reports mask them wherever they stand."""
         return ()
 
     @abstractmethod

@@ -26,7 +26,11 @@ def build_runs(batch: Batch, reading: Reading = BY_DEFAULT) -> list[Run]:
     traces = _traces(batch, reading)
     groups = group_traces({key: trace.links for key, trace in traces.items() if trace.links})
     joined = [[traces.pop(key) for key in group if key in traces] for group in groups]
-    runs = [run for group in (*joined, *([trace] for trace in traces.values())) for run in assemble(group)]
+    runs = [
+        run
+        for group in (*joined, *([trace] for trace in traces.values()))
+        for run in assemble(group, reading)
+    ]
     return sorted(runs, key=lambda run: (run.start or 0, run.id))
 
 
@@ -53,6 +57,7 @@ def assemble(traces: Sequence[Trace], reading: Reading = BY_DEFAULT) -> list[Run
                 run.id = min(groups).removeprefix(GROUP)
             if len(parts) > 1 and part.head:
                 run.id = f"{run.id}:{part.head}"
+            run.id = reading.redaction.run_id(run)
             runs.append(run)
     return runs or _only_defects(traces)
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from otel_evals.cases import binding, parse_cases
 from otel_evals.errors import CaseError
 from otel_evals.evaluate import Evaluator, check_run
+from otel_evals.model.redaction import NO_CONTENT
 from otel_evals.model.results import Judgement
 from otel_evals.model.run import Crash
 from otel_evals.rules.base import Finding, Question, Rule
@@ -172,7 +173,7 @@ def test_a_crash_fails_the_run_and_no_content_withholds_all_that_the_agent_said(
     run = run_with(step("a\x1b[2J", arguments={"key": "secret"}), crash=Crash("exit 1", "secret\x1b[2J"))
     assert check_run(case_with("max_steps: 9"), run).verdict == "fail"
     case = case_with("calls: {tool: 'a*', args: {key: other}}")
-    shown, withheld = check_run(case, run), check_run(case, run, content=False)
+    shown, withheld = check_run(case, run), check_run(case, run, NO_CONTENT)
     assert "secret" in shown.checks[0].message
     assert "\x1b" not in shown.checks[0].message + shown.failure + shown.excerpt[0].tool
     assert "secret" not in repr(withheld)
@@ -195,7 +196,7 @@ def test_questions_are_asked_at_the_end_unless_the_run_has_failed():
     (case,) = suite(c={})
     case = replace(case, checks=(*case.checks, replace(case.checks[0], rule=Asks())))
     runs = run_with("a", output="pass"), run_with("a", output="fail"), run_with("b", output="pass")
-    results = report_of([case], *runs, content=False).cases[0].runs
+    results = report_of([case], *runs, redaction=NO_CONTENT).cases[0].runs
     assert [(run.verdict, run.checks[1].outcome) for run in results] == [
         ("pass", "pass"),
         ("fail", "fail"),

@@ -7,6 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from otel_evals.model.redaction import MASK_SECRETS
 from otel_evals.reports.html import render_report
 
 from support import reports
@@ -258,7 +259,9 @@ def test_markup_stays_text_in_every_view(visit, tmp_path):
     failed = reports.run(reports.check("fail", MARKUP, steps=(1,)), id=MARKUP, crash=reports.Crash(MARKUP))
     case = reports.case(MARKUP, failed, reports.run(reports.check(), id="__proto__"), file=MARKUP)
     report = reports.report(case, warnings=[MARKUP, reports.HOSTILE, MARKUP])
-    page = visit(saved(tmp_path, render_report(report, lambda ids: iter(runs), trends={}, content=True)))
+    page = visit(
+        saved(tmp_path, render_report(report, lambda ids: iter(runs), trends={}, redaction=MASK_SECRETS))
+    )
     page.locator(".chip").click()
     expect(page.locator("#step-1 pre")).to_have_text([MARKUP.replace("\u202e", "\\u202e")] * 3)
     for view in each_view(page):
@@ -267,7 +270,9 @@ def test_markup_stays_text_in_every_view(visit, tmp_path):
 
 
 def test_the_policy_stops_a_script_that_was_added_to_the_file(browser, tmp_path):
-    html = render_report(reports.report(reports.case("c")), lambda ids: iter(()), trends={}, content=True)
+    html = render_report(
+        reports.report(reports.case("c")), lambda ids: iter(()), trends={}, redaction=MASK_SECRETS
+    )
     with browser.new_page() as page:
         page.goto(saved(tmp_path, html.replace("</body>", "<script>window.added = 1</script></body>")))
         expect(page.get_by_role("main")).to_contain_text("No run belongs to this case")
@@ -282,7 +287,7 @@ def test_without_scripts_the_verdicts_remain(visit, report):
 def test_a_long_list_comes_in_pages_and_a_run_that_is_not_drawn_says_so(visit, tmp_path):
     runs = [reports.run(reports.check("fail", "no call"), id=f"r{n}") for n in range(150)]
     html = render_report(
-        reports.report(reports.case("c", *runs)), lambda ids: iter(()), trends={}, content=True
+        reports.report(reports.case("c", *runs)), lambda ids: iter(()), trends={}, redaction=MASK_SECRETS
     )
     page = visit(saved(tmp_path, html) + "#view=runs")
     page.get_by_role("button", name="Show more (50 left)").press("Enter")

@@ -9,7 +9,7 @@ from support.traces import run_of
 
 
 def drawn(run, **layout):
-    return tree.render(run, layout=Layout(**layout), content=True).splitlines()
+    return tree.render(run, layout=Layout(**layout)).splitlines()
 
 
 def test_agents_steps_and_their_marks():

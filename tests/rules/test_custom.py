@@ -4,6 +4,7 @@ import pytest
 
 from otel_evals.errors import CaseError
 from otel_evals.evaluate import check_run
+from otel_evals.model.redaction import NO_CONTENT
 
 from support.process import otel_evals_json
 from support.steps import case_with, run_with
@@ -44,7 +45,7 @@ def test_answers(tmp_path, body, outcome, message):
 
 def test_its_message_is_content(tmp_path):
     case = case_of(tmp_path, "return False, run.output")
-    assert check_run(case, run_with(output="secret"), content=False).checks[0].message == "[withheld]"
+    assert check_run(case, run_with(output="secret"), NO_CONTENT).checks[0].message == "[withheld]"
 
 
 def test_two_folders_may_each_have_a_module_of_one_name(tmp_path):

@@ -2,6 +2,7 @@
 
 from otel_evals.cases import parse_cases
 from otel_evals.evaluate import check_run
+from otel_evals.model.redaction import MASK_SECRETS, NO_CONTENT
 from otel_evals.model.run import Gap, Run, Step
 
 CUT_OFF = (Gap("no_end", "its end was never seen"),)
@@ -32,4 +33,4 @@ def case_with(rule, folder="."):
 
 
 def checked(rule, run, content=True):
-    return check_run(case_with(rule), run, content).checks[0]
+    return check_run(case_with(rule), run, MASK_SECRETS if content else NO_CONTENT).checks[0]

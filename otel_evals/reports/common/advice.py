@@ -3,17 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from otel_evals.model.redaction import Redaction
 from otel_evals.model.results import Report
-from otel_evals.model.text import counted, printable
+from otel_evals.model.text import counted, listed
 from otel_evals.replay import LeftOut
 
 _MOST_CASES, _MOST_SPAN_NAMES, _MOST_KEYS = 5, 12, 30
+_WIDEST_NAME = 60
 
 
-def for_report(report: Report, left_out: LeftOut, *, content: bool) -> list[str]:
+def for_report(report: Report, left_out: LeftOut, redaction: Redaction) -> list[str]:
     runless = [case.case for case in report.cases if not case.runs]
     if runless and left_out.traces and not report.summary.runs.total and not report.unmatched_runs:
-        return [no_agent(left_out, content=content)]
+        return [no_agent(left_out, redaction)]
     hints = [_no_run(runless, report)] if runless else []
     if left_out.traces:
         hints.append(without_agent(left_out))
@@ -24,7 +26,7 @@ def without_agent(left_out: LeftOut) -> str:
     return f"Left out: {counted(left_out.traces, 'trace')} with no agent, model or tool span."
 
 
-def no_agent(left_out: LeftOut, *, content: bool) -> str:
+def no_agent(left_out: LeftOut, redaction: Redaction) -> str:
     if not left_out.traces:
         return (
             "The traces hold no spans. Check that the agent is instrumented, and that it flushes its "
@@ -32,8 +34,8 @@ def no_agent(left_out: LeftOut, *, content: bool) -> str:
         )
     lines = [f"No agent, model or tool span was found in {counted(left_out.traces, 'trace')}."]
     # A span of no known convention may be named after anything, such as a URL or a question.
-    if content and left_out.span_names:
-        lines.append(f"  Span names: {_commonest(left_out.span_names, _MOST_SPAN_NAMES)}")
+    if not redaction.withholds and left_out.span_names:
+        lines.append(f"  Span names: {redaction.name(_commonest(left_out.span_names, _MOST_SPAN_NAMES))}")
     lines.append(f"  Attribute keys: {_commonest(left_out.attribute_keys, _MOST_KEYS) or 'none'}")
     lines.append(
         "Switch on your framework's GenAI instrumentation or, if these are your own spans, say which are "
@@ -43,9 +45,9 @@ def no_agent(left_out: LeftOut, *, content: bool) -> str:
 
 
 def _no_run(names: Sequence[str], report: Report) -> str:
-    lines = [f"No run belongs to {_listed(names, _MOST_CASES)}."]
+    lines = [f"No run belongs to {listed(names, _MOST_CASES, _WIDEST_NAME)}."]
     if report.unmatched_runs:
-        lines[0] += f" Runs with no case: {_listed(report.unmatched_runs, 2)}."
+        lines[0] += f" Runs with no case: {listed(report.unmatched_runs, 2, _WIDEST_NAME)}."
     elif not report.summary.runs.total:
         lines[0] += (
             " If the traces should hold one, check that the agent flushes its exporter before it exits."
@@ -61,9 +63,4 @@ def _no_run(names: Sequence[str], report: Report) -> str:
 
 
 def _commonest(seen: Counter[str], most: int) -> str:
-    return _listed(sorted(seen, key=lambda name: (-seen[name], name)), most)
-
-
-def _listed(names: Sequence[str], most: int) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(printable(name, 60) for name in names[:most]) + rest
+    return listed(sorted(seen, key=lambda name: (-seen[name], name)), most, _WIDEST_NAME)

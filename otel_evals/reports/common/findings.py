@@ -6,15 +6,13 @@ from typing import Literal, get_args
 from msgspec import Struct, field
 
 from otel_evals.model.comparison import Change
-from otel_evals.model.results import CaseResult, CheckResult, Outcome, Report, RunResult, StepLine
+from otel_evals.model.results import CaseResult, CheckResult, Outcome, Report, RunResult, StepLine, steps_near
 from otel_evals.model.text import printable
 
 Kind = Literal["fail", "inconclusive", "tolerated", "warn", "review"]
 """`tolerated` is a blocking check that did not pass, in a case that the gate lets through all the same."""
 
 GONE = "it is in the baseline but was not checked"
-
-_STEPS_BEFORE, _STEPS_AFTER = 2, 1
 
 
 class Way(Struct):
@@ -141,5 +139,5 @@ def _kind(check: CheckResult, verdict: Outcome) -> Kind:
 
 def steps_around(way: Way) -> list[StepLine]:
     """The part of the run's excerpt that belongs to this check."""
-    near = {step + offset for step in way.check.steps for offset in range(-_STEPS_BEFORE, _STEPS_AFTER + 1)}
+    near = steps_near(way.check.steps)
     return [line for line in way.run.excerpt if line.number in near]

@@ -107,11 +107,10 @@ def case_view(
     change: CaseChange | None,
     trend: Sequence[TrendPoint],
     paths: PathGraph,
-    content: bool,
 ) -> CaseView:
     case, rate = account.case, figures.pass_rate(account.case)
     findings: dict[_Finding, int] = {}
-    runs = [_run(run, findings, content) for run in listed]
+    runs = [_run(run, findings) for run in listed]
     return CaseView(
         name=printable(case.case),
         place=place(case.file, case.line),
@@ -140,16 +139,16 @@ def case_view(
     )
 
 
-def _run(run: RunResult, findings: dict[_Finding, int], content: bool) -> _Run:
-    found = [findings.setdefault(_finding(check, content), len(findings)) for check in run.checks]
-    failure = run.failure if content or not run.crash else run.crash.reason
+def _run(run: RunResult, findings: dict[_Finding, int]) -> _Run:
+    found = [findings.setdefault(_finding(check), len(findings)) for check in run.checks]
+    failure = run.failure
     return _Run(printable(run.id), run.verdict, found, failure and lines(failure[:_LONGEST_FAILURE]))
 
 
-def _finding(check: CheckResult, content: bool) -> _Finding:
+def _finding(check: CheckResult) -> _Finding:
     judge = None
     if said := check.judgement:
-        reason = f": {said.reason}" if content and said.reason else ""
+        reason = f": {said.reason}" if said.reason else ""
         judge = printable(f"{said.model} scored it {said.score:g}{reason}", _LONGEST_MESSAGE)
     message, setting = (printable(part, _LONGEST_MESSAGE) for part in (check.statement, check.setting or ""))
     figure = check.figure and round(check.figure, 2)

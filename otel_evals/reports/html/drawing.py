@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 
 from msgspec import Struct
 
+from otel_evals.model.redaction import Redaction
 from otel_evals.model.run import ModelCall, Run, Status, Step
-from otel_evals.model.text import printable, unmarked
+from otel_evals.model.text import printable
 from otel_evals.reports.common.diagnosis import Lack, lacks
 from otel_evals.reports.html.texts import Text, Texts
 from otel_evals.reports.html.timeline import Lane, lanes
@@ -82,11 +83,13 @@ class Drawing(Struct, kw_only=True, rename="camel"):
     shortened: bool
 
 
-def draw(run: Run, room: Room, pointed: Iterable[int], *, content: bool) -> Drawing:
+def draw(run: Run, room: Room, pointed: Iterable[int], *, redaction: Redaction) -> Drawing:
     """If the run is too long, the steps in `pointed` and their neighbours are among those kept."""
+    # Loops are found in the real values, which a redacted run no longer has.
+    real, run = run, redaction.run(run)
     steps = _kept_steps(run, pointed, room.steps)
     turns = _kept_turns(run, steps, room.steps)
-    texts = Texts(min(room.characters // (2 * len(steps) + 2), 20_000), content=content)
+    texts = Texts(min(room.characters // (2 * len(steps) + 2), 20_000))
     origin = run.start or 0
     recorded = [count for count in (run.input_tokens, run.output_tokens) if count is not None]
     return Drawing(
@@ -98,13 +101,13 @@ def draw(run: Run, room: Room, pointed: Iterable[int], *, content: bool) -> Draw
         partial_tokens=run.partial_tokens,
         input=texts.of(run.input),
         output=texts.of(run.output),
-        steps=[_step(step, origin, texts, content) for step in steps],
+        steps=[_step(step, origin, texts) for step in steps],
         step_count=len(run.steps),
         model_calls=[_model_call(run.model_call_list[index], origin) for index in turns],
         model_call_count=len(run.model_call_list),
         lanes=lanes(run, steps, turns),
-        loops=list(_loops(run, {step.number for step in steps})),
-        gaps=_gaps(run, content),
+        loops=list(_loops(real, {step.number for step in steps})),
+        gaps=_gaps(run),
         lacks=lacks(run),
         shortened=texts.shortened,
     )
@@ -130,9 +133,9 @@ def _kept_turns(run: Run, steps: Sequence[Step], most: int) -> Sequence[int]:
     )
 
 
-def _step(step: Step, origin: int, texts: Texts, content: bool) -> _Step:
+def _step(step: Step, origin: int, texts: Texts) -> _Step:
     caveats = (
-        step.doubt and f"This step {unmarked(step.doubt, content=content)}.",
+        step.doubt and f"This step {step.doubt}.",
         step.partial_arguments and "The trace holds only part of the arguments.",
         step.partial_result and "The trace holds only part of the result.",
     )
@@ -170,8 +173,8 @@ def _loops(run: Run, kept: set[int]) -> Iterator[_Loop]:
             yield _Loop(sorted(numbers), len(loop.steps) // loop.period, loop.sure)
 
 
-def _gaps(run: Run, content: bool) -> list[str]:
-    said = [printable(unmarked(gap.message, content=content), 500) for gap in run.gaps[:_MOST_GAPS]]
+def _gaps(run: Run) -> list[str]:
+    said = [printable(gap.message, 500) for gap in run.gaps[:_MOST_GAPS]]
     return said + ([f"and {len(run.gaps) - _MOST_GAPS:,} more"] if len(run.gaps) > _MOST_GAPS else [])
 
 

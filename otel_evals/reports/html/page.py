@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 from otel_evals.history.reading import TrendPoint
+from otel_evals.model.redaction import NO_CONTENT, Redaction
 from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
@@ -24,7 +25,7 @@ def render_report(
     runs: Callable[[Iterable[str]], Iterator[Run]],
     *,
     trends: Mapping[str, Sequence[TrendPoint]],
-    content: bool,
+    redaction: Redaction,
 ) -> str:
     """`runs` reads runs again by id. It is called once, for a bounded number of them."""
     found = gravest_first(sorted(accounts(report), key=_worst_first))
@@ -37,9 +38,9 @@ def render_report(
     paths: dict[str, Path] = {}
     for run in runs(drawn | sampled):
         if run.id in drawn:
-            drawings[run.id] = draw(run, room, pointed.get(run.id, ()), content=content)
+            drawings[run.id] = draw(run, room, pointed.get(run.id, ()), redaction=redaction)
         if run.id in sampled:
-            paths[run.id] = path_of(run)
+            paths[run.id] = path_of(NO_CONTENT.run(run))
 
     changes = {change.case: change for change in report.comparison.cases} if report.comparison else {}
     cases = [
@@ -49,14 +50,15 @@ def render_report(
             change=changes.get(account.case.case),
             trend=trends.get(account.case.case, ()),
             paths=path_graph([(run, paths[run.id]) for run in sample if run.id in paths]),
-            content=content,
         )
         for account, listed, sample in zip(
             found, selection.to_list(found, drawn | sampled), samples, strict=True
         )
     ]
     unmatched = [LooseRun(printable(run_id)) for run_id in report.unmatched_runs[: selection.MOST_LISTED]]
-    page = Page(cases=cases, loose=unmatched, drawings=list(drawings.values()), content=content)
+    page = Page(
+        cases=cases, loose=unmatched, drawings=list(drawings.values()), content=not redaction.withholds
+    )
     every = report.summary.runs.total + len(report.unmatched_runs)
     heading = Heading(
         verdict=report.verdict,
@@ -69,15 +71,15 @@ def render_report(
     return document(heading, page)
 
 
-def render_runs(runs: Iterable[Run], *, content: bool) -> str:
+def render_runs(runs: Iterable[Run], *, redaction: Redaction) -> str:
     remaining = iter(runs)
     first = list(islice(remaining, selection.MOST_DRAWN))
     room = Room.shared_by(len(first))
-    drawings = [draw(run, room, (), content=content) for run in first]
+    drawings = [draw(run, room, (), redaction=redaction) for run in first]
     listed = islice(chain(first, remaining), selection.MOST_LISTED)
-    loose = [LooseRun(printable(run.id), _about(run)) for run in listed]
+    loose = [LooseRun(printable(run.id), _about(run, redaction)) for run in listed]
     every = len(loose) + sum(1 for _ in remaining)
-    page = Page(cases=[], loose=loose, drawings=drawings, content=content)
+    page = Page(cases=[], loose=loose, drawings=drawings, content=not redaction.withholds)
     totals = f"{counted(every, 'run')}, not checked against any case"
     return document(Heading(title="Runs", totals=totals, left_out=list(_left_out(page, every, every))), page)
 
@@ -96,8 +98,8 @@ def _pointed_steps(report: Report, drawn: set[str]) -> dict[str, list[int]]:
     return {run_id: selection.in_turn(steps) for run_id, steps in pointed.items()}
 
 
-def _about(run: Run) -> str:
-    name = run.label or run.agent
+def _about(run: Run, redaction: Redaction) -> str:
+    name = redaction.text(run.label) or redaction.name(run.agent)
     said = [printable(name, 60) if name else "", counted(len(run.steps), "step")]
     return " · ".join(filter(None, [*said, "" if run.complete else "incomplete"]))
 

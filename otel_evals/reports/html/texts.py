@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from otel_evals.model.text import WITHHELD, as_text, printable
+from otel_evals.model.text import as_text, printable
 
 _MOST_FIELDS = 24
 
@@ -22,18 +22,16 @@ class Text(Struct, omit_defaults=True, gc=False):
 
 
 class Texts:
-    """Prepares the content of one run. All of it passes through here, so here it is withheld."""
+    """Prepares the content of one run, which is already redacted."""
 
-    def __init__(self, longest: int, *, content: bool) -> None:
-        self._longest, self._content = longest, content
+    def __init__(self, longest: int) -> None:
+        self._longest = longest
         self.shortened = False
 
     def of(self, value: Any) -> list[Text] | None:
         """A mapping gives a text for each key, so that code inside it keeps its lines. None: not recorded."""
         if value is None:
             return None
-        if not self._content:
-            return [Text(WITHHELD)]
         if not isinstance(value, dict) or not 0 < len(value) <= _MOST_FIELDS:
             return [self._text(value, None, self._longest)]
         room, texts = self._longest, []

@@ -1,15 +1,18 @@
 """Rules on what the answer says. Text is compared in NFC, and case matters."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated
 
 from msgspec import Meta
 
+from otel_evals.model.run import Run
 from otel_evals.model.text import counted, quoted
 from otel_evals.rules.answer.base import AnswerRule
 from otel_evals.rules.base import PASSED, Finding, NonNegative, failed
 from otel_evals.rules.ranges import Bounds, measured
-from otel_evals.rules.time_limit import find_all, search
+from otel_evals.rules.time_limit import TooSlowError, find_all, search
 from otel_evals.rules.values import Text, nfc
 
 Texts = Annotated[tuple[Text, ...], Meta(min_length=1)]
@@ -68,6 +71,12 @@ class NotMatches(AnswerRule, frozen=True, kw_only=True):
             if (match := search(pattern.pattern, answer))
         ]
         return failed(f"in the answer, {'; '.join(found)}") if found else PASSED
+
+    def forbidden_texts(self, run: Run) -> Iterator[str]:
+        for answer in (nfc(turn.output) for turn in run.turns if turn.output):
+            for pattern in self.not_matches:
+                with suppress(TooSlowError):
+                    yield from (match[0] for match in find_all(pattern.pattern, answer))
 
 
 class NotEmpty(AnswerRule, frozen=True, kw_only=True):

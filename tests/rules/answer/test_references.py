@@ -1,6 +1,7 @@
 import pytest
 
 from otel_evals.errors import CaseError
+from otel_evals.model.redaction import NO_CONTENT
 from otel_evals.model.text import unmarked
 
 from support.answers import LOST, NEVER_RAN, answered, finding, outcome, rule, step
@@ -49,7 +50,7 @@ def test_lost_steps_matter_only_while_a_source_is_wanted():
 def test_only_invented_references_are_named():
     message = finding(TICKETS, answered("T-1, T-2, T-2", input="T-1")).message
     assert unmarked(message).startswith("the answer cites T-2, found in")
-    assert "T-2" not in unmarked(message, content=False)
+    assert "T-2" not in NO_CONTENT.message(message)
 
 
 def test_files_must_be_inside_the_root(tmp_path):

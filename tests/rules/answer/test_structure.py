@@ -3,6 +3,7 @@ import json
 import pytest
 
 from otel_evals.errors import CaseError
+from otel_evals.model.redaction import NO_CONTENT
 from otel_evals.model.text import unmarked
 
 from support.answers import answered, finding, outcome, rule
@@ -55,7 +56,7 @@ def test_every_json_block_must_fit():
 def test_a_misfit_is_located_and_can_be_withheld():
     message = finding(SMALL, '{"n": 987}').message
     assert unmarked(message) == "the answer breaks `maximum` at $.n: 987 is greater than the maximum of 5"
-    assert "987" not in unmarked(message, content=False)
+    assert "987" not in NO_CONTENT.message(message)
 
 
 def test_endless_nesting_is_inconclusive():

@@ -3,6 +3,7 @@ import pickle
 import pytest
 
 from otel_evals.errors import CaseError
+from otel_evals.model.redaction import NO_CONTENT
 from otel_evals.model.text import unmarked
 
 from support.answers import answered, finding, outcome, rule
@@ -39,7 +40,7 @@ def test_outcomes(entry, answer, expected):
 def test_a_forbidden_match_is_located_and_can_be_withheld():
     message = finding({"not_matches": r"sk-\w+"}, "Your key:\nsk-secret").message
     assert '"sk-secret" on line 2' in unmarked(message)
-    assert "secret" not in unmarked(message, content=False)
+    assert "secret" not in NO_CONTENT.message(message)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,7 @@ EVERY_ANSWER_RULE = {
 def test_an_unrecorded_answer_decides_nothing(name, value):
     found = finding({name: value}, answered(None, settings={"output": "set CAPTURE=1"}))
     assert found.outcome == "inconclusive"
-    assert "set CAPTURE=1" in found.message
+    assert found.setting == "set CAPTURE=1"
 
 
 @pytest.mark.parametrize(("name", "value"), EVERY_ANSWER_RULE.items())

@@ -1,6 +1,7 @@
 import pytest
 
 from otel_evals.errors import CaseError
+from otel_evals.model.redaction import NO_CONTENT
 from otel_evals.model.text import unmarked
 
 from support.answers import LOST, NEVER_RAN, answered, finding, outcome, rule, step
@@ -123,7 +124,7 @@ def test_a_failure_points_at_the_edit_and_can_withhold_its_path():
     found = finding({"leaves_unchanged": "*.json"}, answered("Done.", edit("a"), edit("private.json")))
     assert [each.number for each in found.steps] == [2]
     assert unmarked(found.message) == "private.json changed"
-    assert "private" not in unmarked(found.message, content=False)
+    assert "private" not in NO_CONTENT.message(found.message)
 
 
 @pytest.mark.parametrize("entry", [{"touches_file": []}, {"leaves_unchanged": ""}, {"lines_changed": [5, 1]}])

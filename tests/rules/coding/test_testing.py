@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from otel_evals.model.redaction import NO_CONTENT
 from otel_evals.model.text import unmarked
 from otel_evals.rules.coding import testing
 from otel_evals.rules.patterns import Pattern
@@ -234,7 +235,7 @@ def test_content_can_be_withheld():
     for turns in ([GREEN, edit("secret.py")], [sh("pytest", "FAILED secret.py::a")]):
         message = rule.check(run_of(turns)).message
         assert "secret" in message
-        assert "secret" not in unmarked(message, content=False)
+        assert "secret" not in NO_CONTENT.message(message)
 
 
 def test_plain_runs_agree_with_the_definition():

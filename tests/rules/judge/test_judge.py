@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from otel_evals.errors import OtelEvalsError
+from otel_evals.model.redaction import NO_CONTENT
 from otel_evals.model.text import unmarked
 from otel_evals.rules.judge import client
 
@@ -44,7 +45,7 @@ def test_a_verdict_records_who_gave_it():
     )
     assert good.judgement.rubric_hash == bad.judgement.rubric_hash
     assert "rude" in unmarked(bad.message)
-    assert "rude" not in unmarked(bad.message, content=False)
+    assert "rude" not in NO_CONTENT.message(bad.message)
     assert server.requests[0]["authorization"] == f"Bearer {KEY}"
 
 
