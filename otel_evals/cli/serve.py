@@ -7,6 +7,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import click
+from aiohttp import web
 
 from otel_evals.cli import console, options
 from otel_evals.cli.live_options import FOLDER, PORT, SETTLE_SECONDS, holds_files, seconds, size, store_folder
@@ -19,9 +20,15 @@ from otel_evals.receiver.server import Ports, receive
 from otel_evals.receiver.signals import stop_signal
 from otel_evals.receiver.store import LARGEST_REQUEST, Store
 from otel_evals.telemetry.limits import MAX_REQUEST_BYTES, MIB
+from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory.reading import Reading
 from otel_evals.watch.process import watching
 
+_NOTHING_RECEIVED = Loss(
+    "nothing_received",
+    "serve",
+    "nothing has arrived since it started: check the agent's exporter and endpoint",
+)
 _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -102,7 +109,9 @@ def command(
             if evaluator:
                 announce = Announcer(evaluator.cases, aside=publishing.output_format == "json")
                 watcher = stack.enter_context(watching(path, evaluator, reading, settle, announce))
-            intake = Intake(lambda export, _: store.append(export), refusals.add, limit=max_request)
+            intake = Intake(
+                lambda export, _: store.append(export), refusals.add, ledger=store.ledger, limit=max_request
+            )
             page = LivePage(path, evaluator, reading, redaction=publishing.redaction)
             asyncio.run(_serve(intake, access, ports, page, watcher))
         if evaluator is None:
@@ -112,7 +121,15 @@ def command(
         console.tell("Stopped. Checking the whole store.")
         traces = [str(path)] if holds_files(path) else []
         sys.exit(
-            check_and_publish(evaluator, traces, reading, publishing, jobs=jobs, warnings=refusals.summary())
+            check_and_publish(
+                evaluator,
+                traces,
+                reading,
+                publishing,
+                jobs=jobs,
+                losses=[] if store.files else [_NOTHING_RECEIVED],
+                warnings=refusals.summary(only_misdirected=True),
+            )
         )
 
 
@@ -167,7 +184,11 @@ async def _serve(
     intake: Intake, access: Access, wanted: Ports, page: LivePage, watcher: BaseProcess | None
 ) -> None:
     stop = stop_signal()
-    async with receive(intake, access, wanted, page.render) as ports:
+
+    async def show(_: web.Request) -> web.Response:
+        return web.Response(text=await asyncio.to_thread(page.render), content_type="text/html")
+
+    async with receive(intake, access, wanted, {"/": show}) as ports:
         assert ports.http
         assert ports.grpc
         console.tell(

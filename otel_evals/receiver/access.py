@@ -1,4 +1,4 @@
-"""Where the receiver listens, and whom it lets in."""
+"""Decides where the receiver listens, and whom it lets in."""
 
 import errno
 import hmac
@@ -13,10 +13,12 @@ from msgspec import Struct
 from otel_evals.errors import OtelEvalsError
 
 _TRIES_FOR_A_FREE_PORT = 10
-BACKLOG = 1024
+_BACKLOG = 1024
 
 
 class Tls(Struct, frozen=True):
+    """The PEM files of a certificate chain and its key."""
+
     certificate: Path
     key: Path
 
@@ -33,12 +35,14 @@ class Tls(Struct, frozen=True):
 
 
 class Access(Struct, frozen=True, kw_only=True):
+    """The address to listen on, and what a client needs to get in."""
+
     host: str = "localhost"
     token: str | None = None
     tls: Tls | None = None
 
     def addresses(self) -> list[str]:
-        """Clients resolve localhost to either loopback address, whatever our own resolver says."""
+        """Returns the host's addresses. Clients may resolve localhost to either loopback address."""
         if self.host == "localhost":
             return ["127.0.0.1", "::1"] if _has_ipv6_loopback() else ["127.0.0.1"]
         try:
@@ -59,12 +63,12 @@ class Access(Struct, frozen=True, kw_only=True):
         return hmac.compare_digest(wanted, given)
 
     def admits(self, authorization: str) -> bool:
-        """Whether a request with this Authorization header may come in."""
+        """Tells whether a request with this Authorization header may come in."""
         scheme, _, offered = authorization.partition(" ")
         return self.token is None or (scheme.lower() == "bearer" and self.is_token(offered.strip()))
 
     def listen(self, port: int, purpose: str) -> list[socket.socket]:
-        """A socket for each address, all on one port. Port 0 takes any that is free."""
+        """Opens a socket for each address, all on one port. Port 0 takes any that is free."""
         addresses = self.addresses()
         tries = 1 if port else _TRIES_FOR_A_FREE_PORT
         while True:
@@ -83,7 +87,7 @@ def _listen(addresses: list[str], port: int) -> list[socket.socket]:
             family = socket.AF_INET6 if ":" in address else socket.AF_INET
             both = address == "::" and socket.has_dualstack_ipv6()
             sockets.append(
-                socket.create_server((address, port), family=family, backlog=BACKLOG, dualstack_ipv6=both)
+                socket.create_server((address, port), family=family, backlog=_BACKLOG, dualstack_ipv6=both)
             )
             port = sockets[0].getsockname()[1]
     except OSError:

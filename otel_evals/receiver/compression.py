@@ -1,4 +1,4 @@
-"""Request bodies by their Content-Encoding. None is ever inflated far past the limit."""
+"""Decompresses a request's body by its Content-Encoding, and never far past the limit."""
 
 import io
 import zlib
@@ -29,6 +29,7 @@ _CODINGS: dict[str, Callable[[BinaryIO], Iterator[bytes]]] = {
 
 
 def decompress(body: bytes, coding: str, limit: int) -> bytes:
+    """Returns the plain body. Raises RefusedError if it is damaged or over `limit` bytes."""
     if coding in ("", "identity"):
         return body
     if coding not in _CODINGS:

@@ -1,4 +1,4 @@
-"""The one way in, for HTTP and gRPC alike: admit a request, decode it, keep it, and say what to reply."""
+"""Admits a request, decodes it, keeps it and decides the reply, for HTTP and gRPC alike."""
 
 import asyncio
 import time
@@ -14,9 +14,12 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 from otel_evals.errors import TraceError
 from otel_evals.receiver import request_edits
 from otel_evals.receiver.compression import decompress
+from otel_evals.receiver.lost_requests import LostRequests
 from otel_evals.receiver.request import Encoding, Export, RefusedError, Signal
 from otel_evals.receiver.store import StoreError
+from otel_evals.telemetry.files.ledger import Ledger
 from otel_evals.telemetry.formats.otlp_json import UnknownKeysError
+from otel_evals.telemetry.json_text import JsonError
 from otel_evals.telemetry.limits import MAX_REQUEST_BYTES
 from otel_evals.telemetry.records import Batch
 
@@ -27,21 +30,26 @@ _ODD_IDS = "a span was kept, though its trace id is not 16 bytes or its span id 
 
 
 class Intake:
-    """`keep` runs on one thread of its own, and the reply waits for it. It may raise StoreError."""
+    """Takes requests in. `keep` runs on one thread of its own, and the reply waits for it.
+
+    `keep` may raise StoreError. With a `ledger`, a request that is refused or not understood is a loss.
+    """
 
     def __init__(
         self,
         keep: Callable[[Export, Batch], None],
         refused: Callable[[RefusedError], None],
         *,
+        ledger: Ledger | None = None,
         limit: int = MAX_REQUEST_BYTES,
         patience: float = _SECONDS_TO_SEND,
     ) -> None:
-        self.refused = refused
         self.limit = limit
         self.patience = patience
         """Seconds that a client has to send a whole request."""
         self._keep = keep
+        self._refused = refused
+        self._lost = LostRequests(ledger) if ledger else None
         self._worker = ThreadPoolExecutor(1, "intake")
         self._room = _LARGEST_REQUESTS_AT_ONCE * max(limit, MAX_REQUEST_BYTES)
         self._trouble: tuple[str, float] | None = None
@@ -57,7 +65,7 @@ class Intake:
 
     @contextmanager
     def admitting(self) -> Iterator[Callable[[int], None]]:
-        """Gives a function to call with each number of bytes that one request brings into memory."""
+        """Yields a function to call with each number of bytes that one request brings into memory."""
         held = 0
 
         def admit(size: int) -> None:
@@ -77,10 +85,18 @@ class Intake:
     def stalled(self) -> RefusedError:
         return RefusedError(HTTPStatus.REQUEST_TIMEOUT, f"the request took over {self.patience:g} s to send")
 
+    def note_refusal(
+        self, refusal: RefusedError, signal: Signal | None, received: bytes, length: int | None
+    ) -> None:
+        """Counts a refusal and records its loss. `length` is that of the whole body, where it is known."""
+        if self._lost and signal and not refusal.misdirected:
+            self._lost.add(signal, refusal.reason, received, length)
+        self._refused(refusal)
+
     async def accept(
         self, signal: Signal | None, encoding: Encoding, body: bytes, coding: str = ""
     ) -> Message:
-        """The reply to a request. Metrics, which have no `signal`, are dropped."""
+        """Returns the reply once the request is kept. Metrics, which have no `signal`, are dropped."""
         if signal is None:
             return traces.ExportTraceServiceResponse()  # The three replies are alike when empty.
         loop = asyncio.get_running_loop()
@@ -91,9 +107,12 @@ class Intake:
         try:
             batch = export.decode()
         except UnknownKeysError as error:
+            # The protocol has a server ignore unknown keys, so the sender gets only a warning.
+            self.note_refusal(RefusedError(HTTPStatus.BAD_REQUEST, str(error)), signal, body, len(body))
             return _partial_success(signal, 0, str(error))
         except TraceError as error:
-            raise RefusedError(HTTPStatus.BAD_REQUEST, str(error)) from error
+            reason = "it is not valid JSON" if isinstance(error, JsonError) else None
+            raise RefusedError(HTTPStatus.BAD_REQUEST, str(error), reason=reason) from error
         # Unreadable spans are stored too: a replay must see the gap that they leave in their run.
         if batch.spans or batch.logs or batch.defects:
             try:
@@ -102,6 +121,8 @@ class Intake:
                 self._trouble = str(error), time.monotonic()
                 raise RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from error
             self._trouble = None
+        if self._lost:
+            self._lost.make_good(body)
         return _reply(export, batch)
 
 
@@ -115,7 +136,7 @@ def _reply(export: Export, batch: Batch) -> Message:
 
 
 def _partial_success(signal: Signal, rejected: int, reason: str) -> Message:
-    """With none rejected, it is a warning."""
+    """Returns the reply that some records were rejected. With none rejected, it is a warning."""
     if signal == "logs":
         return logs.ExportLogsServiceResponse(
             partial_success=logs.ExportLogsPartialSuccess(rejected_log_records=rejected, error_message=reason)

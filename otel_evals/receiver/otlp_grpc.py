@@ -1,4 +1,4 @@
-"""OTLP over gRPC."""
+"""Receives OTLP over gRPC."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,6 +9,7 @@ import grpc
 
 from otel_evals.errors import OtelEvalsError
 from otel_evals.receiver.access import Access, authority
+from otel_evals.receiver.connections import most_connections
 from otel_evals.receiver.intake import Intake
 from otel_evals.receiver.request import RefusedError, Signal
 
@@ -25,11 +26,14 @@ _CODES = {
     HTTPStatus.SERVICE_UNAVAILABLE: grpc.StatusCode.UNAVAILABLE,
 }
 _SECONDS_TO_DRAIN = 2.0
+_SECONDS_TO_SHAKE_HANDS = 5.0
+# gRPC itself answers a message over the limit, and shows us only that none came.
+_NO_MESSAGE = "the call held no message, or one over the size limit"
 
 
 @asynccontextmanager
 async def receive_grpc(intake: Intake, access: Access, port: int) -> AsyncIterator[int]:
-    """Gives the port. On leaving, calls under way are finished."""
+    """Serves OTLP and yields the port. On leaving, calls under way are finished."""
     server = grpc.aio.server(
         # Declared as streams, which look the same on the wire, so that we decide when a message is read.
         handlers=[
@@ -42,7 +46,9 @@ async def receive_grpc(intake: Intake, access: Access, port: int) -> AsyncIterat
         options=[
             ("grpc.so_reuseport", 0),  # Or a second receiver would silently get half of the calls.
             ("grpc.max_receive_message_length", intake.limit),
-            ("grpc.server_handshake_timeout_ms", int(intake.patience * 1000)),
+            ("grpc.server_handshake_timeout_ms", int(min(intake.patience, _SECONDS_TO_SHAKE_HANDS) * 1000)),
+            ("grpc.max_connection_idle_ms", int(intake.patience * 1000)),
+            ("grpc.max_allowed_incoming_connections", most_connections()),
         ],
     )
     port = _bind(server, access, port)
@@ -72,19 +78,26 @@ def _bind(server: grpc.aio.Server, access: Access, port: int) -> int:
 
 
 class _Method:
+    """Answers the Export calls of one signal."""
+
     def __init__(self, intake: Intake, access: Access, signal: Signal | None) -> None:
         self._intake = intake
         self._access = access
         self._signal = signal
 
     async def export(self, _: object, call: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
+        body = None
         try:
-            return await self._accept(call)
+            body = await self._read(call)
+            with self._intake.admitting() as admit:
+                admit(len(body))
+                reply = await self._intake.accept(self._signal, "protobuf", body)
         except RefusedError as refusal:
-            self._intake.refused(refusal)
+            self._intake.note_refusal(refusal, self._signal, body or b"", None if body is None else len(body))
             await call.abort(_CODES[refusal.status], str(refusal))
+        return reply.SerializeToString()
 
-    async def _accept(self, call: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
+    async def _read(self, call: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
         metadata = dict(call.invocation_metadata() or ())
         if not self._access.admits(str(metadata.get("authorization", ""))):
             raise RefusedError(HTTPStatus.UNAUTHORIZED, "the bearer token is missing or wrong")
@@ -93,10 +106,12 @@ class _Method:
                 body = await call.read()
         except TimeoutError:
             raise self._intake.stalled() from None
+        except asyncio.CancelledError:
+            # gRPC may end the call itself before we see that no message came.
+            self._intake.note_refusal(
+                RefusedError(HTTPStatus.BAD_REQUEST, _NO_MESSAGE), self._signal, b"", None
+            )
+            raise
         if not isinstance(body, bytes):
-            # gRPC itself answers a message over the limit, and shows us only that none came.
-            raise RefusedError(HTTPStatus.BAD_REQUEST, "the call held no message, or one over the size limit")
-        with self._intake.admitting() as admit:
-            admit(len(body))
-            reply = await self._intake.accept(self._signal, "protobuf", body)
-        return reply.SerializeToString()
+            raise RefusedError(HTTPStatus.BAD_REQUEST, _NO_MESSAGE)
+        return body

@@ -1,4 +1,4 @@
-"""A count of refused requests. Exporters rarely show a refusal, so the user hears of it from us."""
+"""Counts refused requests and warns of them, since exporters rarely show a refusal."""
 
 import math
 import time
@@ -18,9 +18,10 @@ class _Tally(Struct):
 
     reason: str
     retryable: bool
+    misdirected: bool
     count: int = 0
     others: int = 0
-    """Those refused for another reason than the first."""
+    """How many were refused for another reason than the first."""
     warned: float = -math.inf
 
     def __str__(self) -> str:
@@ -30,17 +31,27 @@ class _Tally(Struct):
 
 
 class Refusals:
+    """Counts refusals by their status, and warns of each status once a minute."""
+
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._warn = warn
         self._tallies: dict[HTTPStatus, _Tally] = {}
 
     def add(self, refusal: RefusedError) -> None:
-        tally = self._tallies.setdefault(refusal.status, _Tally(str(refusal), refusal.retryable))
+        tally = self._tallies.setdefault(
+            refusal.status, _Tally(str(refusal), refusal.retryable, refusal.misdirected)
+        )
         tally.count += 1
         tally.others += str(refusal) != tally.reason
         if (now := time.monotonic()) - tally.warned >= _SECONDS_BETWEEN_WARNINGS:
             tally.warned = now
             self._warn(f"refused a request: {refusal}")
 
-    def summary(self) -> list[str]:
-        return list(map(str, self._tallies.values()))
+    @property
+    def counts(self) -> dict[HTTPStatus, int]:
+        return {status: tally.count for status, tally in self._tallies.copy().items()}
+
+    def summary(self, *, only_misdirected: bool = False) -> list[str]:
+        """Returns a line for each status. A report lists all but misdirected requests as losses already."""
+        tallies = list(self._tallies.values())
+        return [str(tally) for tally in tallies if tally.misdirected or not only_misdirected]

@@ -1,11 +1,11 @@
-"""Ctrl-C and its kin, as something to wait for."""
+"""Turns Ctrl-C and the other signals that stop a process into a future."""
 
 import asyncio
 import signal
 
 
 def stop_signal() -> asyncio.Future[int]:
-    """Resolves to the first signal. Until the loop closes, later ones cannot cut the cleaning up short."""
+    """Returns a future of the first signal's number. Later signals cannot cut the cleaning up short."""
     loop = asyncio.get_running_loop()
     received: asyncio.Future[int] = loop.create_future()
 

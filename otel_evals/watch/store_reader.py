@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from otel_evals.receiver.request import Export
-from otel_evals.receiver.store import FILE_NAME, read_record
+from otel_evals.receiver.store import read_record
+from otel_evals.telemetry.files.ledger import STORE_FILE_NAME
 
 Place = tuple[str, int]
 """A file's name, and the offset of a record in it."""
@@ -14,7 +15,7 @@ Place = tuple[str, int]
 
 def store_files(folder: Path) -> list[str]:
     try:
-        return sorted(filter(FILE_NAME.fullmatch, os.listdir(folder)))
+        return sorted(filter(STORE_FILE_NAME.fullmatch, os.listdir(folder)))
     except OSError:
         return []
 

@@ -1,8 +1,9 @@
 """What was acknowledged is what replays, whatever happens to the server."""
 
 import os
+import socket
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
@@ -89,3 +90,18 @@ def test_the_verdict_survives_the_death_of_the_live_check(tmp_path):
         eventually(lambda: "the live check has ended" in server.stderr)
         assert post(server.http, request(spans(["delete"]))).status == 200
         assert server.stop() == 1
+
+
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_more_idle_connections_than_descriptors_stop_neither_the_intake_nor_the_store(tmp_path, protocol):
+    import resource
+
+    def few_descriptors():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+    with Serve("--store", "store", cwd=tmp_path, preexec_fn=few_descriptors) as server, ExitStack() as idle:
+        for _ in range(300):
+            idle.enter_context(socket.create_connection(("127.0.0.1", getattr(server, protocol))))
+        assert post(server.http, request(spans(["search"]))).status == 200
+        assert server.stop() == 0
+    assert "Traceback" not in server.stderr

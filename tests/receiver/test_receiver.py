@@ -49,7 +49,7 @@ each_encoding = pytest.mark.parametrize(("kind", "encode"), ENCODINGS, ids=["jso
 
 @pytest.fixture
 def ports(tmp_path):
-    with receiver(tmp_path, limit=LIMIT, page=lambda: "<p>runs</p>") as opened:
+    with receiver(tmp_path, limit=LIMIT) as opened:
         yield opened
 
 
@@ -120,7 +120,7 @@ def test_an_undecodable_request_gets_a_status_in_its_own_encoding(ports, tmp_pat
     reply = post(ports.http, encode(RUN)[:-9], kind)
     assert (reply.status, reply.headers.get_content_type()) == (400, kind)
     assert "valid" in message_of(reply)
-    assert not list(tmp_path.iterdir())
+    assert not stored(tmp_path).spans
 
 
 def test_wrong_methods_paths_types_and_codings_are_named(ports):
@@ -269,7 +269,7 @@ def test_the_token_guards_both_ports_and_the_page_but_not_health(tmp_path):
     def basic(password):
         return {"Authorization": f"Basic {base64.b64encode(f'me:{password}'.encode()).decode()}"}
 
-    with receiver(tmp_path, access=Access(token="open:sesame"), page=lambda: "runs") as ports:
+    with receiver(tmp_path, access=Access(token="open:sesame")) as ports:
         for wrong in (
             {},
             {"Authorization": "Bearer open"},
@@ -294,7 +294,7 @@ def test_the_token_guards_both_ports_and_the_page_but_not_health(tmp_path):
 
 def test_without_a_token_a_page_of_another_name_is_kept_out(ports):
     for host in ("localhost", "127.0.0.1:80", "[::1]:80"):
-        assert call(ports.http, "GET", "/", headers={"Host": host}).body == b"<p>runs</p>"
+        assert call(ports.http, "GET", "/", headers={"Host": host}).body == b"runs"
     for host in ("other.example", "localhost.other.example", "127.0.0.1.other.example:80"):
         assert call(ports.http, "GET", "/", headers={"Host": host}).status == 403
     assert post(ports.http, RUN, headers={"Host": "other.example", "Origin": "null"}).status == 403

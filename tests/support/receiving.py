@@ -99,8 +99,10 @@ def stored(folder):
 
 
 @contextmanager
-def receiver(folder, *, access=None, page=None, cap=None, **limits):
+def receiver(folder, *, access=None, cap=None, **limits):
     """A receiver on a thread of this process. Gives its `http` and `grpc` ports."""
+    from aiohttp import web
+
     from otel_evals.receiver.access import Access
     from otel_evals.receiver.intake import Intake
     from otel_evals.receiver.server import Ports, receive
@@ -108,10 +110,15 @@ def receiver(folder, *, access=None, page=None, cap=None, **limits):
 
     listening, stop = Future(), threading.Event()
 
+    async def page(_):
+        return web.Response(text="runs")
+
     async def serve():
         with Store(folder, cap=cap) as store:
-            intake = Intake(lambda export, _: store.append(export), lambda refusal: None, **limits)
-            async with receive(intake, access or Access(), Ports(0, 0), page) as ports:
+            intake = Intake(
+                lambda export, _: store.append(export), lambda refusal: None, ledger=store.ledger, **limits
+            )
+            async with receive(intake, access or Access(), Ports(0, 0), {"/": page}) as ports:
                 listening.set_result(ports)
                 await asyncio.to_thread(stop.wait)
 
