@@ -1,4 +1,4 @@
-"""OTLP JSON: one export request, of traces or logs."""
+"""Decodes one OTLP JSON export request, of traces or logs."""
 
 from otel_evals.telemetry import json_text
 from otel_evals.telemetry.formats import otlp_json_typed

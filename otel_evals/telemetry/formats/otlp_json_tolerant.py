@@ -1,8 +1,8 @@
-"""Parsed OTLP JSON in any spelling. A span that cannot be read becomes a Defect; the others survive."""
+"""Reads parsed OTLP JSON in any spelling. A span that cannot be read becomes a Defect; the others survive."""
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from otel_evals.errors import TraceError
@@ -12,6 +12,11 @@ from otel_evals.telemetry.ids import canonical_id
 from otel_evals.telemetry.records import Attributes, Batch, Defect, Event, Link, LogRecord, Span
 
 _GROUPS = ("resourceSpans", "resourceLogs", "resourceMetrics", "resourceProfiles")
+
+_RECORD_KEYS = {
+    name.lower(): name
+    for name in ("traceId", "spanId", "parentSpanId", "name", "attributes", "events", "status", "body")
+}
 
 _KINDS = {"UNSPECIFIED": 0, "INTERNAL": 1, "SERVER": 2, "CLIENT": 3, "PRODUCER": 4, "CONSUMER": 5}
 _STATUSES = {"UNSET": 0, "OK": 1, "ERROR": 2}
@@ -29,6 +34,12 @@ class UnknownKeysError(TraceError):
 @cache
 def _snake_case(name: str) -> str:
     return re.sub("[A-Z]", r"_\g<0>", name).lower()
+
+
+@lru_cache(maxsize=256)
+def _is_in_other_case(key: str) -> bool:
+    name = _RECORD_KEYS.get(key.lower().replace("_", ""))
+    return name is not None and key not in (name, _snake_case(name))
 
 
 class _Message:
@@ -53,6 +64,11 @@ class _Message:
         if not isinstance(value, kind):
             raise ValueError(f"{names[0]} is {_sort_of(value)}")
         return value
+
+    def refuse_other_case(self) -> None:
+        """Raises ValueError for a key such as `Attributes`. Ignoring it would change what a record means."""
+        for key in filter(_is_in_other_case, self.wire):
+            raise ValueError(f"the key {key!r} is in the wrong letter case")
 
     def child(self, *names: str) -> "_Message":
         return _Message(self._typed(dict, *names))
@@ -98,6 +114,7 @@ def is_request(document: Any) -> bool:
 
 
 def read(document: Any) -> Batch:
+    """Reads one parsed request. Raises TraceError if it is none."""
     if document != {} and not is_request(document):
         problem = UnknownKeysError if isinstance(document, dict) else TraceError
         raise problem("not an OTLP request: it has neither resourceSpans nor resourceLogs")
@@ -170,6 +187,7 @@ def _defect(noun: str, wire: Any, error: ValueError) -> Defect:
 
 
 def _span(span: _Message, resource: Attributes, scope: str) -> Span:
+    span.refuse_other_case()
     trace_id, span_id = span.id("traceId"), span.id("spanId")
     if not (trace_id and span_id):
         raise ValueError(f"it has no {'span' if trace_id else 'trace'} id")
@@ -203,6 +221,7 @@ def _span(span: _Message, resource: Attributes, scope: str) -> Span:
 
 
 def _log(log: _Message, resource: Attributes, scope: str) -> LogRecord:
+    log.refuse_other_case()
     return LogRecord(
         trace_id=log.id("traceId"),
         span_id=log.id("spanId"),

@@ -1,9 +1,10 @@
-"""The usual spelling of OTLP JSON, decoded in one typed pass.
+"""Decodes the usual spelling of OTLP JSON in one typed pass.
 
 Every struct forbids unknown fields, so that another spelling is declined rather than read as empty.
 Fields typed `Raw` and never used are there only to be allowed.
 """
 
+import re
 from typing import Annotated, Any
 
 import msgspec
@@ -11,10 +12,14 @@ from msgspec import Meta, Raw, Struct
 
 from otel_evals.telemetry.formats.otlp_values import DeferredJson, read_value
 from otel_evals.telemetry.ids import canonical_id
+from otel_evals.telemetry.limits import MIN_BYTES_A_PART, PARTS_ALLOWANCE, refuse_too_many_parts
 from otel_evals.telemetry.records import Attributes, Batch, Event, Link, LogRecord, Span
 
 _Unsigned = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
 _ABSENT = Raw()
+_UNCHECKED_BYTES = len(b"{},") * PARTS_ALLOWANCE
+_REQUEST_KEY = re.compile(rb'"resource_?(?:[sS]pans|[lL]ogs)"')
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 class _Wire(Struct, rename="camel", forbid_unknown_fields=True, frozen=True, gc=False):
@@ -144,7 +149,11 @@ _DECODER = msgspec.json.Decoder(_Request, strict=False)
 
 
 def decode(data: bytes) -> Batch | None:
-    """None unless `data` is one request in the usual spelling with nothing wrong in it."""
+    """Returns None unless `data` is one request in the usual spelling with nothing wrong in it.
+
+    Every JSON record comes here first, so here TraceError is raised for one with too many parts.
+    """
+    _check_parts(data)
     try:
         request = _DECODER.decode(data)
     except (ValueError, RecursionError):
@@ -162,8 +171,16 @@ def decode(data: bytes) -> Batch | None:
     return batch
 
 
+def _check_parts(data: bytes) -> None:
+    """Counts the members of lists and objects by the commas that stand outside strings."""
+    if len(data) <= _UNCHECKED_BYTES or data.count(b",") <= PARTS_ALLOWANCE + len(data) // MIN_BYTES_A_PART:
+        return
+    if _REQUEST_KEY.search(data):  # Other formats may hold long lists of small numbers.
+        refuse_too_many_parts(_STRING.sub(b"", data).count(b","), len(data))
+
+
 def _add_spans(scoped: _ScopeSpans, resource: Attributes, spans: list[Span]) -> bool:
-    """The hottest loop of a replay, hence the inlining. False if a span lacks an id."""
+    """Adds a scope's spans, or returns False if one lacks an id. It is a replay's hottest loop."""
     scope = scoped.scope.name
     written_trace = trace_id = written_parent = parent_id = ""
     for span in scoped.spans:

@@ -1,10 +1,12 @@
-"""OTLP protobuf: one export request, of traces or logs."""
+"""Decodes one OTLP protobuf export request, of traces or logs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import islice
 from typing import Any, Literal
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf import descriptor_pool, message_factory
+from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -16,11 +18,13 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from otel_evals.errors import TraceError
 from otel_evals.telemetry.defects import attribute_defects
 from otel_evals.telemetry.formats.otlp_values import NestedValue
-from otel_evals.telemetry.limits import MAX_NESTING
+from otel_evals.telemetry.limits import MAX_NESTING, PARTS_ALLOWANCE, refuse_too_many_parts
 from otel_evals.telemetry.records import Attributes, Batch, Defect, Event, Link, LogRecord, Span
 
 Signal = Literal["traces", "logs"]
 
+_SMALLEST_PART = 2
+_RECORDS_TO_TELL_SIGNAL = 1000
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
 _SMALLEST_SPAN = 28  # Its two ids.
 _ONLY_IN_SPANS = {(4, _BYTES), (6, _VARINT), (7, _FIXED64), (8, _FIXED64), (15, _BYTES), (16, _FIXED32)}
@@ -28,32 +32,61 @@ _ONLY_IN_LOGS = {(1, _FIXED64), (2, _VARINT), (6, _BYTES), (8, _FIXED32), (11, _
 _METRIC_DATA = {(number, _BYTES) for number in (5, 7, 9, 10, 11)}
 
 
-@cache
-def _message_class(name: str, text_as_bytes: bool) -> Any:
-    """OTLP's own messages, except that nested values stay bytes until someone asks for them.
+def _defer_nested_values(message: DescriptorProto) -> None:
+    """Leaves lists and maps as bytes until they are asked for.
 
     That also lifts protobuf's depth limit, which a tool's JSON Schema in an attribute can reach.
     """
+    for field in message.field:
+        if field.name in ("array_value", "kvlist_value"):
+            field.type = field.TYPE_BYTES
+            field.ClearField("type_name")
+
+
+def _read_text_as_bytes(message: DescriptorProto) -> None:
+    _defer_nested_values(message)
+    for field in message.field:
+        if field.type == field.TYPE_STRING:
+            field.type = field.TYPE_BYTES
+
+
+def _merge_parts(message: DescriptorProto) -> None:
+    """Makes every list of parts a single part, into which protobuf merges them, and all else unknown."""
+    del message.oneof_decl[:]
+    for field in list(message.field):
+        if field.type == field.TYPE_MESSAGE and message.name not in ("KeyValue", "AnyValue"):
+            field.label = field.LABEL_OPTIONAL
+        else:
+            message.field.remove(field)
+
+
+@cache
+def _message_class(name: str, alter: Callable[[DescriptorProto], None]) -> Any:
+    """Returns one of OTLP's message classes, from a schema in which `alter` has changed every message."""
     pool = descriptor_pool.DescriptorPool()
     for module in (common_pb2, resource_pb2, trace_pb2, logs_pb2):
-        file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
+        file = FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
         for message in file.message_type:
-            for field in (field for part in (message, *message.nested_type) for field in part.field):
-                nested = field.name in ("array_value", "kvlist_value")
-                if nested or (text_as_bytes and field.type == field.TYPE_STRING):
-                    field.type = field.TYPE_BYTES
-                    field.ClearField("type_name")
+            for part in (message, *message.nested_type):
+                alter(part)
         pool.Add(file)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"opentelemetry.proto.{name}"))
 
 
+def _check_parts(name: str, data: bytes) -> None:
+    """Counts the parts without building them: merging them saves a tag and a length for each."""
+    if len(data) > _SMALLEST_PART * PARTS_ALLOWANCE:
+        merged = _message_class(name, _merge_parts).FromString(data)
+        refuse_too_many_parts((len(data) - merged.ByteSize()) // _SMALLEST_PART, len(data))
+
+
 def _parse(name: str, data: bytes) -> Any:
-    strict = _message_class(name, False)
+    strict = _message_class(name, _defer_nested_values)
     try:
         return strict.FromString(data)
     except (DecodeError, UnicodeDecodeError):
         # Go programs send a string cut in the middle of a character, which protobuf refuses.
-        message = _message_class(name, True).FromString(data)
+        message = _message_class(name, _read_text_as_bytes).FromString(data)
         _mend_text(message, strict.DESCRIPTOR)
         return strict.FromString(message.SerializeToString())
 
@@ -72,6 +105,8 @@ def _mend_text(root: Any, descriptor: Any) -> None:
 
 
 class DeferredProto(NestedValue):
+    """A list or a map that is still protobuf."""
+
     __slots__ = ()
 
     def decode(self) -> Any:
@@ -94,7 +129,7 @@ class DeferredProto(NestedValue):
 
 
 def decode(data: bytes, signal: Signal | None = None) -> Batch:
-    """Without `signal` it is told from the content, and a message of metrics gives an empty batch."""
+    """Decodes one request. Without `signal` the content tells which it is, and metrics give nothing."""
     batch = Batch()
     try:
         # Much that is not protobuf at all parses as a message of unknown fields.
@@ -102,28 +137,32 @@ def decode(data: bytes, signal: Signal | None = None) -> Batch:
             raise DecodeError
         signal = signal or _signal_of(data)
         if signal == "traces":
-            request = _parse("trace.v1.TracesData", data)
-            _note_misplaced_records([request], batch)
-            for group in request.resource_spans:
-                _note_misplaced_records([group, *group.scope_spans], batch)
-                resource = _attributes(group.resource.attributes)
-                for scoped in group.scope_spans:
-                    _add_spans(scoped, resource, batch)
+            for group in _parse_request("trace.v1.TracesData", data, batch).resource_spans:
+                _add_group(group, group.scope_spans, _add_spans, batch)
         elif signal == "logs":
-            request = _parse("logs.v1.LogsData", data)
-            _note_misplaced_records([request], batch)
-            for group in request.resource_logs:
-                _note_misplaced_records([group, *group.scope_logs], batch)
-                resource = _attributes(group.resource.attributes)
-                for scoped in group.scope_logs:
-                    batch.logs += [_log(log, resource, scoped.scope.name) for log in scoped.log_records]
+            for group in _parse_request("logs.v1.LogsData", data, batch).resource_logs:
+                _add_group(group, group.scope_logs, _add_logs, batch)
     except DecodeError:
         raise TraceError("not a valid OTLP protobuf message") from None
     return attribute_defects(batch)
 
 
+def _parse_request(name: str, data: bytes, batch: Batch) -> Any:
+    _check_parts(name, data)
+    request = _parse(name, data)
+    _note_misplaced_records([request], batch)
+    return request
+
+
+def _add_group(group: Any, scopes: Any, add: Callable[[Any, Attributes, Batch], None], batch: Batch) -> None:
+    _note_misplaced_records([group, *scopes], batch)
+    resource = _attributes(group.resource.attributes)
+    for scoped in scopes:
+        add(scoped, resource, batch)
+
+
 def _note_misplaced_records(messages: list[Any], batch: Batch) -> None:
-    """Protobuf ignores unknown fields, but records under a damaged or retired tag must not vanish."""
+    """Adds a defect for each unknown field that may hold records, as under a damaged or retired tag."""
     field_sets: Iterator[Any] = map(UnknownFieldSet, messages)
     for unknown in (field for fields in field_sets for field in fields):
         if unknown.wire_type == _BYTES and len(unknown.data) >= _SMALLEST_SPAN:
@@ -140,9 +179,10 @@ def _children(data: bytes, number: int) -> Iterator[bytes]:
 
 
 def _signal_of(data: bytes) -> Signal | None:
-    """The three signals nest alike and can parse as one another, but their records' wire types differ."""
+    """Tells the signal by its records' wire types, since the three nest alike and parse as one another."""
     guess: Signal = "traces"
-    for record in (r for group in _children(data, 1) for s in _children(group, 2) for r in _children(s, 2)):
+    records = (r for group in _children(data, 1) for s in _children(group, 2) for r in _children(s, 2))
+    for record in islice(records, _RECORDS_TO_TELL_SIGNAL):
         fields = {(field.field_number, field.wire_type): field.data for field in _fields(record)}
         id_sizes = [len(fields.get((number, _BYTES), b"")) for number in (1, 2)]
         if fields.keys() & _ONLY_IN_SPANS or id_sizes == [16, 8]:
@@ -197,6 +237,10 @@ def _events(span: Any) -> list[Event]:
 
 def _links(span: Any) -> list[Link]:
     return [Link(_id(link.trace_id), _id(link.span_id), _attributes(link.attributes)) for link in span.links]
+
+
+def _add_logs(scoped: Any, resource: Attributes, batch: Batch) -> None:
+    batch.logs += [_log(log, resource, scoped.scope.name) for log in scoped.log_records]
 
 
 def _log(log: Any, resource: Attributes, scope: str) -> LogRecord:
