@@ -110,12 +110,13 @@ class _Reader:
                 if batch.spans or batch.logs or batch.defects:
                     idle = 0
                     yield Record(piece.start, piece.stop, piece.size, batch)
+                    continue
             else:
                 first, times = self.others.get(piece.kind, (piece.start, 0))
                 self.others[piece.kind] = first, times + 1
-                if (idle := idle + 1) > MAX_IDLE_PIECES:
-                    reason = f"no telemetry in {MAX_IDLE_PIECES:,} lines or records in a row"
-                    raise LimitError(piece.start, reason, telemetry=False)
+            if not isinstance(piece, DamageError) and (idle := idle + 1) > MAX_IDLE_PIECES:
+                reason = f"no telemetry in {MAX_IDLE_PIECES:,} lines or records in a row"
+                raise LimitError(piece.start, reason, telemetry=False)
 
     def _note_flaws(self, piece: Piece, batch: Batch) -> None:
         self.is_trace = True

@@ -5,7 +5,9 @@ import json
 import pytest
 from google.protobuf.wrappers_pb2 import BytesValue
 
+from otel_evals import read_runs
 from otel_evals.errors import TraceError
+from otel_evals.telemetry.files import reader
 from otel_evals.telemetry.formats import otlp_json, otlp_proto
 
 from support.receiving import as_json, as_protobuf
@@ -65,3 +67,11 @@ def test_a_span_with_a_key_in_another_letter_case_is_a_defect(key, other):
     batch = otlp_json.decode(json.dumps(request(spans(["drop"]))).replace(f'"{key}"', f'"{other}"').encode())
     assert not batch.spans
     assert other in batch.defects[0].message
+
+
+@pytest.mark.parametrize("empty", [b'{"resourceSpans":[]}\n', b"\0\0\0\2\n\0"], ids=["json", "protobuf"])
+def test_empty_requests_count_towards_the_limit_of_records_without_telemetry(tmp_path, monkeypatch, empty):
+    monkeypatch.setattr(reader, "MAX_IDLE_PIECES", 100)
+    (tmp_path / "empty").write_bytes(empty * 200)
+    with pytest.raises(TraceError, match="no telemetry in 100 lines"):
+        read_runs(tmp_path / "empty")
