@@ -1,4 +1,4 @@
-"""Collecting an agent's spans in its own process, beside whatever else exports them."""
+"""Collects an agent's spans in its own process, beside whatever else exports them."""
 
 from typing import TYPE_CHECKING, Self
 
@@ -23,24 +23,24 @@ _SETTINGS: dict[Evidence, str] = {
 
 
 class Capture:
-    """The telemetry of a `with` block, and of the tasks and threads that it starts."""
+    """Holds the telemetry of a `with` block, and of the tasks and threads that it starts."""
 
     _takes_everything = False
 
     def __init__(self, provider: "TracerProvider | None" = None) -> None:
-        from otel_evals.capture.span_processor import Basket
+        from otel_evals.capture.span_processor import Recorder  # The SDK is slow to import.
 
         self.output: str | None = None
         """Set it to what the agent returned, if its telemetry does not record the answer."""
         self._provider = provider
-        self._basket = Basket(self._takes_everything)
+        self._recorder = Recorder(self._takes_everything)
 
     def __enter__(self) -> Self:
-        self._basket.open(self._provider)
+        self._recorder.open(self._provider)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._basket.close()
+        self._recorder.close()
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -51,7 +51,7 @@ class Capture:
     @property
     def run(self) -> Run:
         """Everything captured so far, as one run."""
-        run = one_run(self._basket.batch())
+        run = one_run(self._recorder.own.batch())
         run.id = run.id or "capture"
         run.output = run.output if self.output is None else self.output
         return self._with_gaps([run])[0]
@@ -59,11 +59,11 @@ class Capture:
     @property
     def runs(self) -> list[Run]:
         """Everything captured so far, split into runs as a trace file would be."""
-        return self._with_gaps(build_runs(self._basket.batch()))
+        return self._with_gaps(build_runs(self._recorder.own.batch()))
 
     def _with_gaps(self, runs: list[Run]) -> list[Run]:
-        gaps = [_STILL_OPEN] if self._basket.has_open_spans else []
-        if build_runs(self._basket.unclaimed()):
+        gaps = [_STILL_OPEN] if self._recorder.has_open_spans else []
+        if build_runs(self._recorder.unclaimed.batch()):
             gaps.append(_UNCLAIMED)
         for run in runs:
             run.gaps = [*gaps, *run.gaps]

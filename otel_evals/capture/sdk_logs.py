@@ -1,4 +1,4 @@
-"""OpenTelemetry's logs packages, under whichever name the installed release gives them."""
+"""Imports OpenTelemetry's logs packages, under whichever name the installed release gives them."""
 
 from importlib import import_module
 from typing import Any

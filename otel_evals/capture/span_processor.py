@@ -1,4 +1,4 @@
-"""One listener on each OpenTelemetry SDK provider, which hands records to the captures that own them."""
+"""Listens to the OpenTelemetry SDK's providers, and hands each record to the captures that own it."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.sampling import Decision, SamplingResult
 
 from otel_evals.capture.sdk_logs import logs_module
 from otel_evals.errors import OtelEvalsError
@@ -17,13 +18,14 @@ from otel_evals.telemetry.formats import otlp_proto
 from otel_evals.telemetry.records import FLAGS_OF_A_REMOTE_PARENT, Batch, LogRecord
 
 _lock = threading.RLock()
-_tapped: WeakSet[Any] = WeakSet()
-_open: list["Basket"] = []
-_in_context: ContextVar[tuple["Basket", ...]] = ContextVar("otel_evals_captures", default=())
+_listened_to: WeakSet[Any] = WeakSet()
+_open: list["Recorder"] = []
+_open_spans: dict[int, list["_Records"]] = {}
+_in_context: ContextVar[tuple["Recorder", ...]] = ContextVar("otel_evals_captures", default=())
 
 
-class _Pile:
-    """Spans stay as the SDK made them until someone looks."""
+class _Records:
+    """Holds spans as the SDK made them until they are asked for, and log records."""
 
     def __init__(self) -> None:
         self.started: set[int] = set()
@@ -41,15 +43,19 @@ class _Pile:
         return batch
 
 
-class Basket:
-    """What one capture has collected."""
+class Recorder:
+    """Collects the records of one capture."""
 
     def __init__(self, takes_everything: bool) -> None:
         self.takes_everything = takes_everything
         self.thread = threading.get_ident()
-        self.own, self.doubtful = _Pile(), _Pile()
+        self.own = _Records()
+        self.unclaimed = _Records()
+        """What other threads did that may be this capture's or another's."""
+        self.outer_span = trace.INVALID_SPAN_ID
 
     def open(self, provider: trace.TracerProvider | None) -> None:
+        self.outer_span = trace.get_current_span().get_span_context().span_id
         with _lock:
             listen_to(provider)
             _open.append(self)
@@ -58,60 +64,84 @@ class Basket:
     def close(self) -> None:
         with _lock:
             _open.remove(self)
-        _in_context.set(tuple(basket for basket in _in_context.get() if basket is not self))
-
-    def batch(self) -> Batch:
-        return self.own.batch()
-
-    def unclaimed(self) -> Batch:
-        """What other threads did that may be this capture's or another's."""
-        return self.doubtful.batch()
+        _in_context.set(tuple(recorder for recorder in _in_context.get() if recorder is not self))
 
     @property
     def has_open_spans(self) -> bool:
         return len(self.own.spans) < len(self.own.started)
 
 
-def _piles(parent_id: int | None) -> list[_Pile]:
-    """Where a record made here and now belongs: by context, else by its parent span, else by elimination."""
+def _owners(parent_id: int | None) -> list[_Records]:
+    """Returns where a record made here and now belongs: by its parent, its context, or by elimination."""
     with _lock:
-        baskets = [basket for basket in _open if not basket.takes_everything]
-        piles = [basket.own for basket in _open if basket.takes_everything]
-    if context := [basket for basket in _in_context.get() if not basket.takes_everything]:
-        return piles + [basket.own for basket in context if basket in baskets]
+        choosing = [recorder for recorder in _open if not recorder.takes_everything]
+        owners = [recorder.own for recorder in _open if recorder.takes_everything]
+    # A task can outlive its capture's block. What it does under a captured span is still part of that run.
+    context = _in_context.get()
+    owners += _open_spans.get(parent_id or 0, ())
+    owners += [recorder.own for recorder in context if parent_id in recorder.own.started]
+    if in_context := [recorder.own for recorder in context if recorder in choosing]:
+        return list(dict.fromkeys(owners + in_context))
     if parent_id:
-        return piles + [pile for b in baskets for pile in (b.own, b.doubtful) if parent_id in pile.started]
+        owners += [one for r in choosing for one in (r.own, r.unclaimed) if parent_id in one.started]
+        choosing = [recorder for recorder in choosing if recorder.outer_span == parent_id]
     # A thread starts with no context. A task on the capture's own thread that lacks it is someone else's.
-    others = [basket for basket in baskets if basket.thread != threading.get_ident()]
-    return piles + [basket.own if len(baskets) == 1 else basket.doubtful for basket in others]
+    others = [recorder for recorder in choosing if recorder.thread != threading.get_ident()]
+    owners += [recorder.own if len(choosing) == 1 else recorder.unclaimed for recorder in others]
+    return list(dict.fromkeys(owners))
 
 
-class _SpanTap(SpanProcessor):
-    def __init__(self) -> None:
-        self._owners: dict[int, list[_Pile]] = {}
+def _is_capturing() -> bool:
+    return bool(_open or _open_spans or _in_context.get())
 
+
+class _SpanListener(SpanProcessor):
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
-        if _open and (piles := _piles(span.parent.span_id if span.parent else None)):
-            self._owners[span.context.span_id] = piles
-            for pile in piles:
-                pile.started.add(span.context.span_id)
+        if _is_capturing() and (owners := _owners(span.parent.span_id if span.parent else None)):
+            _open_spans[span.context.span_id] = owners
+            for records in owners:
+                records.started.add(span.context.span_id)
 
     def on_end(self, span: ReadableSpan) -> None:
-        for pile in self._owners.pop(span.context.span_id, ()):
-            pile.spans.append(span)
+        for records in _open_spans.pop(span.context.span_id, ()):
+            records.spans.append(span)
 
     def force_flush(self, timeout_millis: int = 0) -> bool:
         # The SDK stops flushing the user's own processors at the first that does not say yes.
         return True
 
 
-class _LogTap:
-    """An exporter in all but its base class, which the SDK has renamed between releases."""
+def _record_dropped_spans(sampler: Any) -> None:
+    """Has the SDK record the spans that a sampler drops during a capture. Exporters still leave them out.
+
+    Tracers keep the sampler that they were made with, so it is changed in place.
+    """
+    decide = sampler.should_sample
+
+    def should_sample(
+        parent_context: Any,
+        trace_id: int,
+        name: str,
+        kind: Any = None,
+        attributes: Any = None,
+        *more: Any,
+        **named: Any,
+    ) -> Any:
+        result = decide(parent_context, trace_id, name, kind, attributes, *more, **named)
+        if result.decision is Decision.DROP and _is_capturing():
+            return SamplingResult(Decision.RECORD_ONLY, attributes, result.trace_state)
+        return result
+
+    sampler.should_sample = should_sample
+
+
+class _LogListener:
+    """Exports log records to the captures. It has no base class, since the SDK has renamed that."""
 
     def export(self, batch: Sequence[Any]) -> None:
-        for emitted in batch if _open else ():
-            for pile in _piles(emitted.log_record.span_id):
-                pile.logs.append(_log_record(emitted))
+        for emitted in batch if _is_capturing() else ():
+            for records in _owners(emitted.log_record.span_id):
+                records.logs.append(_log_record(emitted))
 
     def force_flush(self, timeout_millis: int = 0) -> bool:
         return True
@@ -135,14 +165,14 @@ def _log_record(emitted: Any) -> LogRecord:
 
 
 def _plain(value: Any) -> Any:
-    """The SDK freezes lists into tuples, and has mappings of its own."""
+    """Returns the value in plain lists and dicts. The SDK has tuples and mappings of its own."""
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def listen_to(provider: trace.TracerProvider | None) -> None:
-    """The SDK cannot remove a processor, so each provider gets one for good, idle between captures."""
+    """Adds our listeners to the providers. The SDK cannot remove one, so they idle between captures."""
     with _lock:
         if provider is None and isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
             trace.set_tracer_provider(TracerProvider())
@@ -151,10 +181,20 @@ def listen_to(provider: trace.TracerProvider | None) -> None:
             raise OtelEvalsError(
                 f"capturing needs opentelemetry-sdk's TracerProvider, not {type(spans).__name__}"
             )
-        if spans not in _tapped:
-            spans.add_span_processor(_SpanTap())
-            _tapped.add(spans)
+        if _is_new(spans):
+            spans.add_span_processor(_SpanListener())
+        # Logfire's provider stands in front of the SDK's.
+        sampler = getattr(getattr(spans, "provider", spans), "sampler", None)
+        if sampler and _is_new(sampler):
+            _record_dropped_spans(sampler)
         logs = logs_module("logs").get_logger_provider()
-        if hasattr(logs, "add_log_record_processor") and logs not in _tapped:
-            logs.add_log_record_processor(logs_module("sdk.logs.export").SimpleLogRecordProcessor(_LogTap()))
-            _tapped.add(logs)
+        if hasattr(logs, "add_log_record_processor") and _is_new(logs):
+            processor = logs_module("sdk.logs.export").SimpleLogRecordProcessor(_LogListener())
+            logs.add_log_record_processor(processor)
+
+
+def _is_new(part: Any) -> bool:
+    """Tells whether a part of the SDK is seen for the first time."""
+    is_new = part not in _listened_to
+    _listened_to.add(part)
+    return is_new

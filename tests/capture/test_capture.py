@@ -1,6 +1,7 @@
 """In-process capture, on the real SDK."""
 
 import asyncio
+import contextvars
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
 
 import otel_evals
 
@@ -136,3 +138,47 @@ def test_async_with_and_checking_the_capture_itself(provider, tmp_path):
 
     (tmp_path / "c.yaml").write_text("case: c\ntrajectory: [exactly: [a]]\n")
     assert otel_evals.check(tmp_path / "c.yaml", asyncio.run(main())).verdict == "pass"
+
+
+def test_spans_that_the_sampler_drops_are_captured_and_still_not_exported():
+    provider, exporter = TracerProvider(ParentBasedTraceIdRatio(0)), InMemorySpanExporter()
+    provider.add_span_processor(BatchSpanProcessor(exporter))
+    with otel_evals.capture(provider) as captured:
+        act(provider, "drop_table")
+    assert (tools(captured.run), captured.run.complete) == (["drop_table"], True)
+    assert provider.force_flush()
+    assert not exporter.get_finished_spans()
+
+
+def test_what_a_captured_agent_does_after_the_block_is_not_lost(provider):
+    async def agent():
+        with span(provider, "invoke_agent", "main"):
+            await asyncio.sleep(0)
+            call(provider, "drop_table")
+
+    async def main():
+        with otel_evals.capture(provider) as captured:
+            task = asyncio.create_task(agent())
+            await asyncio.sleep(0)
+        await task
+        return captured.run
+
+    assert tools(asyncio.run(main())) == ["drop_table"]
+
+
+def test_a_worker_that_an_earlier_capture_started_works_for_a_later_one(provider):
+    with otel_evals.capture(provider):
+        worker = contextvars.copy_context()
+    with otel_evals.capture(provider) as captured, span(provider, "invoke_agent", "main") as parent:
+        worker.run(call, provider, "drop_table", context=trace.set_span_in_context(parent))
+    assert tools(captured.run) == ["drop_table"]
+
+
+def test_a_thread_under_the_span_around_the_capture_is_captured(provider):
+    with (
+        provider.get_tracer("test").start_as_current_span("suite") as outer,
+        otel_evals.capture(provider) as captured,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        pool.submit(call, provider, "drop_table", context=trace.set_span_in_context(outer)).result()
+    assert tools(captured.run) == ["drop_table"]
