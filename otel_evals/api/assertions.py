@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from otel_evals.api.checking import check, explain
-from otel_evals.capture.capture import Capture
 from otel_evals.cases import Case, load_cases, parse_cases
 from otel_evals.errors import CaseError
+from otel_evals.in_process.capture import Capture
 from otel_evals.model.results import Report
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Trajectory(Capture):
 
     def watch(self, provider: "TracerProvider") -> None:
         """Also capture from a tracer provider that is not the global one."""
-        from otel_evals.capture.span_processor import listen_to
+        from otel_evals.in_process.span_processor import listen_to
 
         listen_to(provider)
 

@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from otel_evals.capture.capture import Capture
 from otel_evals.cases import Case, load_cases
 from otel_evals.dialects.custom import load_convention
 from otel_evals.evaluate import Evaluator
+from otel_evals.in_process.capture import Capture
 from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.replay import Replay

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from otel_evals.capture.sdk_logs import logs_module
 from otel_evals.errors import OtelEvalsError
+from otel_evals.in_process.sdk_logs import logs_module
 from otel_evals.model.results import CaseResult, CheckResult, Report, RunResult
 from otel_evals.model.text import printable
 from otel_evals.reports.common.findings import crash

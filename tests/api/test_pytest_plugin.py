@@ -12,7 +12,7 @@ import asyncio, json
 import pytest
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
-from otel_evals.capture.sdk_logs import logs_module
+from otel_evals.in_process.sdk_logs import logs_module
 
 logs, sdk_logs = logs_module("logs"), logs_module("sdk.logs")
 logs.set_logger_provider(sdk_logs.LoggerProvider())

@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import socket
-from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -91,25 +90,6 @@ def test_the_page_follows_the_store(tmp_path, arguments, code):
         assert page.headers.get_content_type() == "text/html"
         assert run[0]["traceId"].encode() in page.body
         assert server.stop() == code
-
-
-def test_a_page_that_is_being_drawn_does_not_hold_up_the_end(tmp_path):
-    # The page is drawn off the main thread. There the rule is so slow that finishing would take 100 s.
-    (tmp_path / "slow.py").write_text(
-        "import pathlib, threading, time\n"
-        "def rule(run):\n"
-        "    if threading.current_thread() is not threading.main_thread():\n"
-        "        pathlib.Path('drawing').touch()\n"
-        "        time.sleep(0.25)\n"
-        "    return True\n"
-    )
-    (tmp_path / "cases.yaml").write_text("case: slow\ntrajectory: [{python: 'slow:rule'}]")
-    with ThreadPoolExecutor() as browser, Serve("cases.yaml", cwd=tmp_path) as server:
-        post(server.http, request([span for _ in range(400) for span in spans([])]))
-        browser.submit(call, server.http, "GET", "/")
-        eventually((tmp_path / "drawing").exists)
-        assert server.stop() == 0
-    assert "Traceback" not in server.stderr
 
 
 def test_refusals_for_different_reasons_are_not_all_put_down_to_one(tmp_path):

@@ -12,8 +12,8 @@ from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.sampling import Decision, SamplingResult
 
-from otel_evals.capture.sdk_logs import logs_module
 from otel_evals.errors import OtelEvalsError
+from otel_evals.in_process.sdk_logs import logs_module
 from otel_evals.telemetry.formats import otlp_proto
 from otel_evals.telemetry.records import FLAGS_OF_A_REMOTE_PARENT, Batch, LogRecord
 

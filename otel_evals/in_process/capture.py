@@ -28,7 +28,7 @@ class Capture:
     _takes_everything = False
 
     def __init__(self, provider: "TracerProvider | None" = None) -> None:
-        from otel_evals.capture.span_processor import Recorder  # The SDK is slow to import.
+        from otel_evals.in_process.span_processor import Recorder  # The SDK is slow to import.
 
         self.output: str | None = None
         """Set it to what the agent returned, if its telemetry does not record the answer."""

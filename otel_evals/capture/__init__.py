@@ -1,1 +1,0 @@
-"""Collects an agent's spans inside its own process."""
