@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from otel_evals.audit.mutations import Kind, damages
 from otel_evals.audit.rule_mutations import baits
 from otel_evals.cases.case import Case
+from otel_evals.errors import nearest
 from otel_evals.evaluate import Evaluator
 from otel_evals.evaluate.checking import Checker
 from otel_evals.model.redaction import NO_CONTENT
@@ -181,8 +182,6 @@ class _Bench:
         return "inconclusive" if any(info.severity == "block" for info in not_tried) else "fail"
 
     def _unknown_tools(self) -> Iterator[UnknownName]:
-        from difflib import get_close_matches
-
         lines = {
             name: check.info.line
             for check in reversed(self._case.checks)
@@ -191,8 +190,8 @@ class _Bench:
         }
         for name, line in sorted(lines.items(), key=lambda pair: pair[1] or 0):
             if not any(map(glob_matcher(name), self._tools)):
-                nearest = next(iter(get_close_matches(name, self._tools, n=1, cutoff=0.75)), None)
-                yield UnknownName(name=name, line=line, nearest=nearest)
+                likely = next(iter(nearest(name, self._tools, likeness=0.75)), None)
+                yield UnknownName(name=name, line=line, nearest=likely)
 
 
 def _without_judge(case: Case) -> Case:

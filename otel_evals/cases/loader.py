@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,12 +9,12 @@ from otel_evals import yaml_source
 from otel_evals.cases.case import Case, Check
 from otel_evals.cases.fingerprint import fingerprint
 from otel_evals.cases.keys import ALIASES, SECTIONS, CaseKeys, EntryKeys, SharedKeys, with_aliases
-from otel_evals.errors import CaseError
+from otel_evals.errors import CaseError, nearest, suggestion
 from otel_evals.model.results import RuleInfo, Severity
 from otel_evals.rules.base import CaseContext, Rule
 from otel_evals.rules.registry import RULES
 from otel_evals.rules.values import nfc
-from otel_evals.yaml_source import Node, convert_struct, one_line, suggestion
+from otel_evals.yaml_source import Node, convert_struct, one_line
 from otel_evals.yaml_source.converter import alternatives, as_boolean, file_fields
 
 _INLINE = "<cases>"
@@ -176,11 +175,10 @@ def _rule_name(node: Node, keys: dict[str, Node]) -> str:
 
 
 def _nearest_rules(name: str) -> str:
-    names, name = with_aliases(list(RULES)), name[:100].lower()
-    if likely := suggestion(name, names, choices=False):
+    if likely := suggestion(name, with_aliases(list(RULES)), choices=False):
         return likely
-    nearest = get_close_matches(name, RULES, n=3, cutoff=0)
-    return f"The nearest are {', '.join(nearest)}. docs/rules.md and docs/answers.md list them all"
+    three = nearest(name, RULES, count=3, likeness=0)
+    return f"The nearest are {', '.join(three)}. docs/rules.md and docs/answers.md list them all"
 
 
 def _refuse_false(name: str, kind: type[Rule], node: Node) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import click
 
 from otel_evals.cli import console
-from otel_evals.errors import OtelEvalsError
+from otel_evals.errors import OtelEvalsError, suggestion
 
 _BAD_USAGE, _CRASH, _INTERRUPTED, _CLOSED_PIPE = 2, 4, 130, 141
 
@@ -36,11 +36,8 @@ class _Commands(click.Group):
             return command
         if ctx.resilient_parsing:
             return None
-        from difflib import get_close_matches
-
-        nearest = get_close_matches(cmd_name, _COMMANDS, n=1)
-        guess = f" Did you mean {nearest[0]!r}?" if nearest else ""
-        raise click.UsageError(f"No such command {cmd_name!r}.{guess}", ctx)
+        guess = suggestion(cmd_name, _COMMANDS, choices=False)
+        raise click.UsageError(f"No such command {cmd_name!r}. {guess}".strip(), ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

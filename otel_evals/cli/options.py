@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from otel_evals.cli.report_files import ReportPath
 from otel_evals.dialects.custom import load_convention
-from otel_evals.errors import OtelEvalsError
+from otel_evals.errors import OtelEvalsError, suggestion
 from otel_evals.model.comparison import DRIFT_TOLERANCE
 from otel_evals.model.redaction import MASK_SECRETS, NO_CONTENT, Redaction
 from otel_evals.model.results import Report
@@ -138,8 +138,6 @@ def _is_named(case: "Case", glob: str) -> bool:
 
 
 def _no_such(option: str, noun: str, given: str, known: Sequence[str]) -> OtelEvalsError:
-    from otel_evals.yaml_source import suggestion
-
     return OtelEvalsError(
         f"{option} {given}: no such {noun}. {suggestion(given, known) if known else ''}".strip()
     )

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from otel_evals.cases.binding import Binder
 from otel_evals.cases.case import Case
-from otel_evals.errors import CaseError
+from otel_evals.errors import CaseError, suggestion
 from otel_evals.evaluate.checking import Checked, Checker, as_result, forbidden_texts, verdict_of
 from otel_evals.evaluate.summary import JudgedRun, summed_up
 from otel_evals.model.redaction import MASK_SECRETS, Redaction
@@ -17,7 +17,6 @@ from otel_evals.model.run import Run
 from otel_evals.model.text import printable
 from otel_evals.rules.values import nfc
 from otel_evals.telemetry.losses import Loss
-from otel_evals.yaml_source import suggestion
 
 _QUESTIONS_AT_ONCE = 4
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from otel_evals.cases.case import Case
+from otel_evals.errors import suggestion
 from otel_evals.evaluate.checking import Checked
 from otel_evals.model.results import (
     CaseResult,
@@ -20,7 +21,6 @@ from otel_evals.model.results import (
 )
 from otel_evals.model.text import counted, printable
 from otel_evals.telemetry.losses import Loss, merge_losses
-from otel_evals.yaml_source import suggestion
 
 _MOST_LABELS_WARNED = 10
 

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from otel_evals.errors import nearest
 from otel_evals.history.database import HistoryError, opened
 from otel_evals.history.summary import CaseSummary, RoundSummary, RuleSummary
 from otel_evals.model.results import Outcome, RunCounts
@@ -84,10 +85,8 @@ def require_case(path: Path, case: str) -> None:
     with opened(path) as connection:
         names = [name for (name,) in connection.execute("SELECT DISTINCT name FROM cases")]
     if case not in names:
-        from difflib import get_close_matches
-
-        nearest = "".join(f". The nearest is {name}" for name in get_close_matches(case, names, 1, cutoff=0))
-        raise HistoryError(f"{path}: no round has a case named {case}{nearest}")
+        hint = "".join(f". The nearest is {name}" for name in nearest(case, names, likeness=0))
+        raise HistoryError(f"{path}: no round has a case named {case}{hint}")
 
 
 def find_round(path: Path, name: str) -> tuple[Round, RoundSummary]:

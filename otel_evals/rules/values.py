@@ -15,10 +15,11 @@ from unicodedata import normalize
 
 from msgspec import Meta, Struct
 
+from otel_evals.errors import suggestion
 from otel_evals.model.globs import expand_braces
 from otel_evals.model.text import as_text
 from otel_evals.rules.time_limit import search
-from otel_evals.yaml_source import COMMENT_MAY_FOLLOW, Node, checked_by, convert, one_line, suggestion
+from otel_evals.yaml_source import COMMENT_MAY_FOLLOW, Node, checked_by, convert, one_line
 
 _BRACES_ARE_BOUNDED = checked_by(expand_braces)
 Text = Annotated[str, Meta(min_length=1)]

@@ -1,7 +1,7 @@
-"""YAML files as typed values, with a file and a line in every refusal. It knows no rule and no case."""
+"""Reads YAML files as typed values, with a file and a line in every refusal. It knows no rule or case."""
 
 from otel_evals.yaml_source.converter import COMMENT_MAY_FOLLOW, checked_by, convert, convert_struct
-from otel_evals.yaml_source.nodes import Node, from_data, load, one_line, parse, suggestion
+from otel_evals.yaml_source.nodes import Node, from_data, load, one_line, parse
 
 __all__ = [
     "COMMENT_MAY_FOLLOW",
@@ -13,5 +13,4 @@ __all__ = [
     "load",
     "one_line",
     "parse",
-    "suggestion",
 ]

@@ -1,4 +1,4 @@
-"""Nodes to typed values, directed by the type.
+"""Converts nodes to typed values, directed by the type.
 
 A class that is not written as its fields says how with a `from_node(node, name)` class method.
 """
@@ -16,7 +16,8 @@ from unicodedata import normalize
 from msgspec import Meta, Struct
 from msgspec.structs import FieldInfo, fields
 
-from otel_evals.yaml_source.nodes import Node, one_line, suggestion
+from otel_evals.errors import suggestion
+from otel_evals.yaml_source.nodes import Node, one_line
 
 S = TypeVar("S", bound=Struct)
 
@@ -42,7 +43,7 @@ def checked_by(check: Callable[[Any], object]) -> Meta:
 
 
 def convert(node: Node, wanted: Any, name: str = "the value") -> Any:
-    """The node as a value of type `wanted`, or a CaseError at its line that calls it `name`."""
+    """Returns the node as a value of type `wanted`, or raises a CaseError that calls it `name`."""
     if wanted is Any:
         return node.plain()
     if node.spelling == "":
@@ -52,13 +53,13 @@ def convert(node: Node, wanted: Any, name: str = "the value") -> Any:
     if not fitting:
         raise _mismatch(node, choices, name)
     choice = min(fitting, key=operator.itemgetter(0))[1]
-    value = _built(node, choice, name)
+    value = _build(node, choice, name)
     for meta in choice.constraints:
         _check_bounds(node, value, meta, name)
     return value
 
 
-class Choice(Struct, frozen=True):
+class Alternative(Struct, frozen=True):
     """One member of a union, taken apart."""
 
     kind: Any
@@ -75,18 +76,19 @@ class Choice(Struct, frozen=True):
 
 
 @cache
-def alternatives(wanted: Any, constraints: tuple[Meta, ...] = ()) -> tuple[Choice, ...]:
+def alternatives(wanted: Any, constraints: tuple[Meta, ...] = ()) -> tuple[Alternative, ...]:
+    """Returns the members of a union, or the one type that is no union."""
     origin, arguments = get_origin(wanted), get_args(wanted)
     if origin is Annotated:
         return alternatives(arguments[0], (*constraints, *(m for m in arguments[1:] if isinstance(m, Meta))))
     if origin in (Union, UnionType):
         return tuple(choice for member in arguments for choice in alternatives(member, constraints))
-    return (Choice(origin or wanted, arguments, () if wanted is NoneType else constraints),)
+    return (Alternative(origin or wanted, arguments, () if wanted is NoneType else constraints),)
 
 
 @cache
 def file_fields(struct: type[Struct]) -> dict[str, FieldInfo]:
-    """The fields that a file may give, by their keys."""
+    """Returns the fields that a file may give, by their keys."""
     return {field.encode_name: field for field in fields(struct) if not field.name.startswith("_")}
 
 
@@ -103,8 +105,8 @@ def _literal(node: Node, allowed: tuple[Any, ...]) -> list[Any]:
     return [one for one in allowed if any(type(one) is type(read) and one == read for read in readings)]
 
 
-def _fit(node: Node, choice: Choice) -> int | None:
-    """How far the node is from this type: 0 when it is one, more when it can stand for one."""
+def _fit(node: Node, choice: Alternative) -> int | None:
+    """Returns how far the node is from this type: 0 if it is one, and more if it can stand for one."""
     value, kind = node.value, choice.kind
     if kind is NoneType:
         return 0 if value is None or node.spelling in _NULLS else None
@@ -127,7 +129,7 @@ def _fit(node: Node, choice: Choice) -> int | None:
     return 0 if isinstance(value, dict) else None
 
 
-def _built(node: Node, choice: Choice, name: str) -> Any:
+def _build(node: Node, choice: Alternative, name: str) -> Any:
     kind = choice.kind
     if kind is Any:
         return node.plain()
@@ -143,7 +145,7 @@ def _built(node: Node, choice: Choice, name: str) -> Any:
         if COMMENT_MAY_FOLLOW not in choice.constraints:
             node.require_whole()
         text = node.value if node.spelling is None else node.spelling
-        return _compiled(node, text, name) if kind is re.Pattern else kind(text)
+        return _compile(node, text, name) if kind is re.Pattern else kind(text)
     if kind in LISTS:
         return _items(node, choice, name)
     if hasattr(kind, "from_node"):
@@ -153,8 +155,8 @@ def _built(node: Node, choice: Choice, name: str) -> Any:
     return {key: convert(item, choice.arguments[1], key) for key, item in node.value.items()}
 
 
-def _compiled(node: Node, text: str, name: str) -> re.Pattern[str]:
-    """In NFC, like the text that it searches. Python would accept these slips and misread them."""
+def _compile(node: Node, text: str, name: str) -> re.Pattern[str]:
+    """Compiles a pattern in NFC, like the text that it searches, and refuses slips that Python misreads."""
     if not text:
         raise node.error(f"{name} must not be empty")
     if "\b" in text:
@@ -170,7 +172,7 @@ def _compiled(node: Node, text: str, name: str) -> re.Pattern[str]:
         raise node.error(f"{name} is not a valid regular expression: {error}") from error
 
 
-def _items(node: Node, choice: Choice, name: str) -> Any:
+def _items(node: Node, choice: Alternative, name: str) -> Any:
     if not isinstance(node.value, list):
         items = [convert(node, choice.arguments[0], name)]
     elif not choice.fixed_length:
@@ -184,7 +186,7 @@ def _items(node: Node, choice: Choice, name: str) -> Any:
 
 
 def convert_struct(node: Node, struct: type[S], name: str, also: Sequence[str] = ()) -> S:
-    """A mapping as a struct. `also` names keys that the caller has dealt with."""
+    """Converts a mapping to a struct. `also` names keys that the caller has dealt with."""
     known = file_fields(struct)
     values = {}
     for key, item in node.value.items():
@@ -220,7 +222,7 @@ def _check_bounds(node: Node, value: Any, meta: Meta, name: str) -> None:
             raise node.error(f"{name} {error}") from error
 
 
-def _noun(choice: Choice) -> str:
+def _noun(choice: Alternative) -> str:
     if choice.kind is Literal:
         return " or ".join(map(one_line, choice.arguments))
     if choice.kind in LISTS:
@@ -232,7 +234,7 @@ def _noun(choice: Choice) -> str:
     return _NOUNS.get(choice.kind, "a mapping")
 
 
-def _mismatch(node: Node, choices: tuple[Choice, ...], name: str) -> Exception:
+def _mismatch(node: Node, choices: tuple[Alternative, ...], name: str) -> Exception:
     found = one_line(node.plain())
     found = found if len(found) <= 60 else found[:59] + "…"
     message = f"{name} must be {' or '.join(dict.fromkeys(map(_noun, choices)))}, not {found}"

@@ -1,4 +1,4 @@
-"""YAML as nodes that remember their line and their spelling.
+"""Parses YAML into nodes that remember their line and their spelling.
 
 Only JSON's spellings are numbers, booleans or null. YAML 1.1 would make `NO`, `01234` and `12:30` into
 something else, and a prohibition would silently miss them.
@@ -9,7 +9,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import yaml
@@ -34,6 +34,8 @@ _QUOTE_IT = 'Text that starts with one of * & ! % @ ` or holds ": " needs quotes
 
 
 class Node(Struct, frozen=True, gc=False):
+    """A YAML value, and where it was written."""
+
     value: Any
     """None, bool, int, float, str, a list of nodes, or a dict from text to nodes."""
     source: str
@@ -52,7 +54,7 @@ class Node(Struct, frozen=True, gc=False):
         return self.source if self.line is None else f"{self.source}:{self.line}"
 
     def blank(self, name: str) -> CaseError:
-        """YAML reads nothing as null, but it is nearly always a slip."""
+        """Returns the error for a missing value, which YAML reads as null but is nearly always a slip."""
         causes = "Is the next line indented? Does it need quotes, or a space after a colon?"
         return self.error(f"{name} has no value. {causes}")
 
@@ -71,7 +73,7 @@ class Node(Struct, frozen=True, gc=False):
 
 
 def load(path: str | os.PathLike[str]) -> list[Node]:
-    """The documents of a file, leaving out empty ones."""
+    """Returns the documents of a file, leaving out empty ones."""
     try:
         with open(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -205,7 +207,7 @@ def _mapping(children: list[Node]) -> dict[str, Node]:
 
 
 def from_data(data: Any, source: str, depth: int = 0) -> Node:
-    """Python values as nodes with no lines."""
+    """Returns Python values as nodes with no lines."""
     if depth > MAX_DEPTH:
         raise CaseError(f"{source}: nested deeper than the limit of {MAX_DEPTH} levels")
     if isinstance(data, Mapping):
@@ -220,7 +222,7 @@ def from_data(data: Any, source: str, depth: int = 0) -> Node:
 
 
 def one_line(data: Any) -> str:
-    """Plain data as one line of YAML that `parse` reads back unchanged."""
+    """Returns plain data as one line of YAML that `parse` reads back unchanged."""
     if isinstance(data, dict):
         return "{" + ", ".join(f"{one_line(key)}: {one_line(value)}" for key, value in data.items()) + "}"
     if isinstance(data, list | tuple):
@@ -231,15 +233,3 @@ def one_line(data: Any) -> str:
         return data
     escaped = data.replace("\\", "\\\\").replace('"', '\\"')
     return '"' + "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in escaped) + '"'
-
-
-def suggestion(name: str, valid: Collection[str], *, choices: bool = True) -> str:
-    """A sentence with the nearest valid name or, when none is near, the choices."""
-    from difflib import get_close_matches
-
-    name = name[:100].lower()
-    nearest = get_close_matches(name, valid)
-    if nearest:
-        # By likeness alone, `arguments` is nearer to `agent` than to `args`.
-        return f"Did you mean {max(nearest, key=lambda near: near[:3] == name[:3])!r}?"
-    return "Choose from: " + ", ".join(list(valid)[:60]) if choices else ""

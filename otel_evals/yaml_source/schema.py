@@ -1,4 +1,4 @@
-"""JSON Schema for what the converter accepts, from the same types, with docstrings as descriptions.
+"""Builds the JSON Schema of what the converter accepts, from the same types and their docstrings.
 
 A struct with `from_node` may have a class variable `shorthand`, a type that it takes besides its fields,
 or `written_as`, a type that it takes in their place.
@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from otel_evals.yaml_source.converter import BOOLEANS, LISTS, TEXTS, Choice, alternatives, file_fields
+from otel_evals.yaml_source.converter import BOOLEANS, LISTS, TEXTS, Alternative, alternatives, file_fields
 
 Schema = dict[str, Any]
 
@@ -23,6 +23,8 @@ _BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "ex
 
 
 class SchemaBuilder:
+    """Builds schemas of types, and collects the definitions that they refer to."""
+
     def __init__(self) -> None:
         self.definitions: dict[str, Schema] = {}
         """The document's `$defs`."""
@@ -42,7 +44,7 @@ class SchemaBuilder:
             "additionalProperties": False,
         }
 
-    def _of_choice(self, choice: Choice) -> Schema:
+    def _of_choice(self, choice: Alternative) -> Schema:
         kind = choice.kind
         if kind is Any:
             return {}
@@ -63,7 +65,7 @@ class SchemaBuilder:
             return self._reference(kind)
         return {"type": "object", "additionalProperties": self.of(choice.arguments[1])}
 
-    def _of_list(self, choice: Choice) -> Schema:
+    def _of_list(self, choice: Alternative) -> Schema:
         if choice.fixed_length:
             items = [self.of(wanted) for wanted in choice.arguments]
             return {"type": "array", "prefixItems": items, "minItems": len(items), "maxItems": len(items)}
@@ -91,7 +93,7 @@ def any_of(schemas: list[Schema]) -> Schema:
 
 
 def described(docstring: str | None) -> Schema:
-    """A docstring's first paragraph, on one line."""
+    """Returns a docstring's first paragraph as a schema's description."""
     return {"description": " ".join(re.split(r"\n\s*\n", docstring.strip())[0].split())} if docstring else {}
 
 
@@ -100,7 +102,7 @@ def _spellings(value: Any) -> list[Any]:
     return [value, *words]
 
 
-def _limits(choice: Choice, keywords: dict[str, str]) -> Schema:
+def _limits(choice: Alternative, keywords: dict[str, str]) -> Schema:
     found = (
         (keyword, getattr(meta, name)) for meta in choice.constraints for name, keyword in keywords.items()
     )
@@ -108,7 +110,7 @@ def _limits(choice: Choice, keywords: dict[str, str]) -> Schema:
 
 
 def field_docstrings(struct: type[Struct]) -> dict[str, str]:
-    """Python keeps no docstring of an attribute, so they are read from the source."""
+    """Reads each field's docstring from the source, since Python keeps none."""
     notes = {}
     for base in reversed(struct.__mro__):
         if inspect.get_annotations(base):

@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from difflib import get_close_matches
 from fractions import Fraction
 from functools import cache
 from math import isfinite
@@ -21,6 +20,7 @@ from referencing import Registry, Resource, Specification
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
+from otel_evals.errors import nearest
 from otel_evals.rules.time_limit import Deadline, search
 from otel_evals.rules.values import identity, nfc
 
@@ -137,7 +137,7 @@ def _refuse_misspellings(schema: Any, draft: type[Validator]) -> None:
         for key in resource.contents:
             if key in draft.VALIDATORS or key.startswith("x-"):
                 continue
-            if near := get_close_matches(key.lower(), keywords, n=1, cutoff=_LIKENESS):
+            if near := nearest(key, keywords, likeness=_LIKENESS):
                 raise ValueError(f"{key!r} is no keyword of JSON Schema. Did you mean {keywords[near[0]]!r}?")
 
 
