@@ -6,6 +6,9 @@ Stores outlive releases, so these names never change.
 ATTEMPT_ID = "otel_evals.attempt.id"
 """On the resource of everything that the attempt sent, and of its closing record. It is the run's id."""
 
+TURN = "otel_evals.attempt.turn"
+"""Beside ATTEMPT_ID when the command is started once a turn: the turn's number, from 1."""
+
 CLOSING_EVENT = "otel_evals.attempt"
 """The name of the log record, with no trace id, that is written once the agent's process has ended."""
 

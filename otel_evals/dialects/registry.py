@@ -9,6 +9,7 @@ from otel_evals.dialects.builtin import (
     beeai,
     claude_code,
     codex,
+    conversations,
     crewai,
     dspy,
     gemini_cli,
@@ -78,4 +79,5 @@ BUILT_IN = (
     # An MLflow server adds its keys to the spans of any producer, whose own must win.
     mlflow.DIALECT,
     genai.UNMARKED,
+    conversations.DIALECT,
 )

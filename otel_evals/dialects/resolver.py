@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from otel_evals.dialects.history import read_backwards
 from otel_evals.dialects.messages import read_prompt, read_reply
 from otel_evals.dialects.registry import BUILT_IN
 from otel_evals.dialects.spec import Dialect, Field, Fields, Marker, Role, Source
@@ -19,6 +20,7 @@ from otel_evals.telemetry.records import Attributes, decoded
 Getter = Callable[[Attributes], Any]
 _MOST_SHAPES = 1024
 _MOST_PLANS = 512
+_MESSAGE_READERS = {"prompt": read_prompt, "reply": read_reply}
 
 
 def _absent(_: Attributes) -> None:
@@ -50,6 +52,7 @@ class Plan(Struct, eq=False):
     model: Getter | None = None
     response_id: Getter | None = None
     prompt: Getter | None = None
+    prompt_backwards: Getter | None = None
     reply: Getter | None = None
     answer: Getter | None = None
     finish: Getter | None = None
@@ -57,6 +60,8 @@ class Plan(Struct, eq=False):
     output_tokens: Getter | None = None
     offered: Getter | None = None
     aside: Getter | None = None
+    instructions: Getter | None = None
+    kept_history: Getter | None = None
     omission: Getter | None = None
     owner: Getter | None = None
     graph_node: Getter | None = None
@@ -112,7 +117,9 @@ class _Shape:
         plan.vague_finish, plan.runs_tools = marker.vague_finish, marker.runs_tools
         plan.profile = next((dialect.profile for dialect in self.dialects if dialect.profile), None)
         for field, present in sources.items():
-            setattr(plan, field, _getter(field, present))
+            setattr(plan, field, _getter(present, _MESSAGE_READERS.get(field)))
+        if plan.prompt:
+            plan.prompt_backwards = _getter(sources["prompt"], read_backwards)
         if marker.failed:
             plan.failed = lambda _: True
         return plan
@@ -184,9 +191,8 @@ def _fields(dialect: Dialect, role: Role) -> Fields:
     return dialect.model if role in ("model", "reply") else dialect.agent
 
 
-def _getter(field: Field, sources: list[Source]) -> Getter:
+def _getter(sources: list[Source], as_messages: Callable[[Any], Any] | None) -> Getter:
     """The first value that is recorded. Message fields come out as messages, or None."""
-    as_messages = {"prompt": read_prompt, "reply": read_reply}.get(field)
     if len(sources) == 1 and sources[0] == Source(key := sources[0].key) and not key.endswith("."):
         return (lambda values: as_messages(values[key])) if as_messages else itemgetter(key)
 

@@ -40,6 +40,10 @@ Field = Literal[
     "output_tokens",
     "offered",
     "aside",
+    # A system prompt that is recorded apart from the messages.
+    "instructions",
+    # A sign that the provider adds earlier messages, which the recorded prompt lacks.
+    "kept_history",
     # Why a model call's messages may leave out a tool call.
     "omission",
     # Of any span. A change of `owner` starts an agent; `agent` only names one whose span is missing.

@@ -53,7 +53,8 @@ class Capture:
         """Everything captured so far, as one run."""
         run = one_run(self._recorder.own.batch())
         run.id = run.id or "capture"
-        run.output = run.output if self.output is None else self.output
+        if self.output is not None:
+            run.set_output(self.output)
         return self._with_gaps([run])[0]
 
     @property

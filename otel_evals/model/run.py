@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 Status = Literal["ok", "error", "requested"]
 Evidence = Literal["tools", "arguments", "results", "input", "output", "model_calls", "tokens", "end"]
-GapKind = Literal["no_end", "lost_parent", "cycle", "malformed", "conflict", "hidden_tools", "no_telemetry"]
+GapKind = Literal[
+    "no_end", "lost_parent", "lost_turn", "cycle", "malformed", "conflict", "hidden_tools", "no_telemetry"
+]
 UNNAMED_TOOL = "(unnamed)"
 """The name of a call that the telemetry shows, but does not name."""
 _turn_of = attrgetter("turn")
@@ -255,6 +257,19 @@ class Run(Struct, kw_only=True, eq=False):
     def memory(self) -> Memory:
         """Returns what the run remembers of the time before it."""
         return self.recall()
+
+    def set_input(self, text: str | None) -> None:
+        """Replaces the user's first message, in the run and in its first turn."""
+        self.input = text
+        if self.conversation:
+            self.conversation = [replace(self.conversation[0], input=text), *self.conversation[1:]]
+
+    def set_output(self, text: str | None) -> None:
+        """Replaces the answer, in the run and in its last turn."""
+        self.output, last = text, self.last_turn
+        self.conversation = [
+            replace(turn, output=text) if turn is last else turn for turn in self.conversation
+        ]
 
     def of_turn(self, turn: Turn) -> "Run":
         """Returns one of `turns` as a run that remembers the earlier ones.

@@ -1,18 +1,21 @@
-"""From traces to the runs in them."""
+"""Builds the runs in some traces, and gives each its id."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from otel_evals.dialects import attempt
 from otel_evals.dialects.builtin import genai
+from otel_evals.dialects.builtin.conversations import is_transcript
 from otel_evals.dialects.values import as_name
 from otel_evals.model.run import Crash, Gap, Run
 from otel_evals.telemetry.records import Batch, LogRecord
 from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION, GROUP, file_by_trace, group_traces
-from otel_evals.trajectory.labels import labelled_parts
+from otel_evals.trajectory.joining import rebuild_conversation
+from otel_evals.trajectory.labels import Part, joined_by_label, labelled_parts
 from otel_evals.trajectory.reading import BY_DEFAULT, Reading
-from otel_evals.trajectory.rebuild import rebuild
-from otel_evals.trajectory.span_tree import Node
+from otel_evals.trajectory.span_tree import Node, with_logs_last
 from otel_evals.trajectory.trace import Trace, read_trace
+from otel_evals.trajectory.turns import Conversation, Tie, conversations_in
 
 _NO_SPANS = (
     "set up an OpenTelemetry tracer provider whose exporter follows the OTEL_EXPORTER_OTLP_* variables "
@@ -22,7 +25,7 @@ _NO_AGENT = "switch on the framework's instrumentation, or describe the agent's 
 
 
 def build_runs(batch: Batch, reading: Reading = BY_DEFAULT) -> list[Run]:
-    """Every run in `batch`, in order of start."""
+    """Returns every run in `batch`, in order of start."""
     traces = _traces(batch, reading)
     groups = group_traces({key: trace.links for key, trace in traces.items() if trace.links})
     joined = [[traces.pop(key) for key in group if key in traces] for group in groups]
@@ -35,31 +38,74 @@ def build_runs(batch: Batch, reading: Reading = BY_DEFAULT) -> list[Run]:
 
 
 def one_run(batch: Batch, reading: Reading = BY_DEFAULT) -> Run:
-    """All of `batch` as one run, which has a gap if no agent shows in it."""
+    """Returns all of `batch` as one run, which has a gap if no agent shows in it."""
     return _whole(sorted(_traces(batch, reading).values(), key=_start), process_ended=True)
 
 
 def assemble(traces: Sequence[Trace], reading: Reading = BY_DEFAULT) -> list[Run]:
-    """The runs in one trace, or in one group of traces. There are none if no agent shows in them."""
+    """Returns the runs in one trace, or in one group of traces. There are none if no agent shows in them."""
     if len(traces) > 1:
         traces = sorted(traces, key=_start)
     links = [link for trace in traces for link in trace.links]
-    if attempts := [link for link in links if link.startswith(ATTEMPT)]:
-        return [_attempt(min(attempts).removeprefix(ATTEMPT), traces)]
-    nodes = _nodes(traces)
-    parts = labelled_parts(nodes) if nodes else []
-    runs = []
-    for part in parts:
-        if run := rebuild(part.nodes, [gap for trace in traces for gap in trace.gaps]):
-            _name(run, traces)
+    if links and (attempt_id := _commonest(links, ATTEMPT)):
+        return [_attempt(attempt_id, traces)]
+    tie, name = _tie(links) if links else (Tie.CALLS, "")
+    runs, named = [], 0
+    for part in _parts(traces, tie):
+        conversations = conversations_in(part.nodes, tie)
+        for conversation in conversations:
+            own = _traces_of(conversation, traces) if len(traces) > 1 else traces
+            run = rebuild_conversation(conversation, _gaps(own))
+            if run is None:
+                continue
             run.label = part.label
-            if groups := [link for link in links if link.startswith(GROUP)]:
-                run.id = min(groups).removeprefix(GROUP)
-            if len(parts) > 1 and part.head:
-                run.id = f"{run.id}:{part.head}"
+            _name(run, own)
+            if part.head:
+                run.id = f"{name if tie is Tie.GROUP else run.id}:{part.head}"
+            elif name and (tie is Tie.GROUP or len(conversations) > 1 or _is_whole_conversation(run)):
+                named += 1
+                run.id = name if named == 1 else f"{name}#{named}"
             run.id = reading.redaction.run_id(run)
             runs.append(run)
     return runs or _only_defects(traces)
+
+
+def _tie(links: list[str]) -> tuple[Tie, str]:
+    """Returns why traces with these links belong together, and the name that they share, if any."""
+    if name := _commonest(links, GROUP):
+        return Tie.GROUP, name
+    name = _commonest(links, CONVERSATION)
+    return Tie.CONVERSATION if name else Tie.CALLS, name
+
+
+def _commonest(links: list[str], prefix: str) -> str:
+    """Returns the name in the commonest link of a kind, or "" if there is none."""
+    own = [link for link in links if link.startswith(prefix)]
+    if len(set(own)) > 1:
+        return Counter(sorted(own)).most_common(1)[0][0].removeprefix(prefix)
+    return own[0].removeprefix(prefix) if own else ""
+
+
+def _is_whole_conversation(run: Run) -> bool:
+    return len(run.trace_ids) > 1 or (bool(run.spans) and is_transcript(run.spans[0]))
+
+
+def _parts(traces: Sequence[Trace], tie: Tie) -> list[Part]:
+    """Returns the records of each case apart."""
+    if len(traces) == 1 or tie is Tie.CALLS:
+        nodes = _nodes(traces)
+        return labelled_parts(nodes) if nodes else []
+    return joined_by_label([labelled_parts(trace.nodes) for trace in traces if trace.nodes])
+
+
+def _traces_of(conversation: Conversation, traces: Sequence[Trace]) -> list[Trace]:
+    """Returns the traces that have a record in the conversation, or that may have had one."""
+    keys = {node.span.trace_id for turn in conversation.turns for node in turn.nodes}
+    return [trace for trace in traces if not trace.nodes or trace.nodes[0].span.trace_id in keys]
+
+
+def _gaps(traces: Sequence[Trace]) -> dict[str, list[Gap]]:
+    return {trace.key: trace.gaps for trace in traces if trace.gaps}
 
 
 def _traces(batch: Batch, reading: Reading) -> dict[str, Trace]:
@@ -72,11 +118,10 @@ def _start(trace: Trace) -> tuple[int, str]:
 
 
 def _nodes(traces: Sequence[Trace]) -> list[Node]:
-    """Spans with parents first, then log records in order of time."""
+    """Returns the spans with parents first, then log records in order of time."""
     if len(traces) == 1:
         return traces[0].nodes
-    nodes = [node for trace in traces for node in trace.nodes]
-    return sorted(nodes, key=lambda node: (node.is_log, node.span.end if node.is_log else 0))
+    return with_logs_last(node for trace in traces for node in trace.nodes)
 
 
 def _name(run: Run, traces: Sequence[Trace]) -> None:
@@ -98,9 +143,14 @@ def _only_defects(traces: Sequence[Trace]) -> list[Run]:
 
 def _whole(traces: Sequence[Trace], *, process_ended: bool) -> Run:
     nodes = _nodes(traces)
-    gaps = [gap for trace in traces for gap in trace.gaps]
-    run = rebuild(nodes, gaps, process_ended=process_ended) if nodes else None
+    run = None
+    if nodes:
+        # A script that asks the same agent twice is a pipeline, unless the two calls share a conversation.
+        has_id = any(node.plan.conversation for node in nodes)
+        (conversation,) = conversations_in(nodes, Tie.GROUP if has_id else Tie.CALLS)
+        run = rebuild_conversation(conversation, _gaps(traces), process_ended=process_ended)
     if run is None:
+        gaps = [gap for trace in traces for gap in trace.gaps]
         spans = [node.span for node in nodes if not node.is_log]
         message = (
             "none of its spans is an agent, a model call or a tool call" if spans else "no telemetry arrived"
@@ -118,25 +168,25 @@ def _whole(traces: Sequence[Trace], *, process_ended: bool) -> Run:
 def _attempt(attempt_id: str, traces: Sequence[Trace]) -> Run:
     """All that one attempt of `otel-evals run` sent is one run."""
     closing = next((trace.closing for trace in traces if trace.closing), None)
-    failure = _said(closing, attempt.FAILURE)
+    failure = _text(closing, attempt.FAILURE)
     run = _whole(traces, process_ended=closing is not None and failure is None)
     run.id = attempt_id
     if closing is None:
         run.label = next((as_name(span.get(attempt.CASE)) for span in run.spans), None)
         run.gaps = [*run.gaps, Gap("no_end", "otel-evals run stopped before the attempt ended")]
         return run
-    run.label = _said(closing, attempt.CASE)
-    run.input = _said(closing, attempt.INPUT) or run.input
+    run.label = _text(closing, attempt.CASE)
+    run.set_input(_text(closing, attempt.INPUT) or run.input)
     run.start = run.start or closing.time
-    if refused := _said(closing, attempt.REFUSED):
+    if refused := _text(closing, attempt.REFUSED):
         run.gaps = [Gap("malformed", f"a request that it sent was refused: {refused}"), *run.gaps]
     if failure:
-        run.crash = Crash(failure, _said(closing, attempt.STDERR))
+        run.crash = Crash(failure, _text(closing, attempt.STDERR))
     elif run.output is None:
-        run.output = _said(closing, attempt.STDOUT)
+        run.set_output(_text(closing, attempt.STDOUT))
     return run
 
 
-def _said(closing: LogRecord | None, key: str) -> str | None:
+def _text(closing: LogRecord | None, key: str) -> str | None:
     value = closing.get(key) if closing else None
     return value if isinstance(value, str) and value else None

@@ -1,7 +1,8 @@
-"""What the user asked, and what the agent answered."""
+"""Reads what the user asked in one turn, and the answer or the error that ended it."""
 
 from collections.abc import Iterable, Sequence
 
+from otel_evals.dialects.approvals import ended_in_a_pause, raised_a_pause
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.values import as_arguments, is_cut_json, recorded, unless_too_deep
 from otel_evals.model.text import as_text
@@ -15,24 +16,35 @@ from otel_evals.trajectory.tool_calls import Call
 def user_messages(
     prompt_logs: list[Node], enclosing: list[Node], model_calls: list[ModelCallRecord]
 ) -> list[str]:
-    """What the user said, in order. `enclosing` are the spans around the run's own agent, outermost first."""
-    for nodes in (prompt_logs, enclosing):
-        if said := [text for node in nodes if node.plan.prompt for text in _user_texts(node.prompt())]:
-            return said
+    """Returns the user's messages of one turn, without the earlier turns in a prompt's history.
+
+    `enclosing` are the spans around the run's own agent, outermost first.
+    """
+    if prompt_logs and (texts := [one.text for log in prompt_logs for one in log.prompt() if one.text]):
+        return texts
+    openings = [opening for node in enclosing if node.plan.prompt and (opening := node.opening())]
+    if texts := [text for opening in openings for text in (*opening.inputs, *opening.notices)]:
+        return texts if len(openings) == 1 else list(dict.fromkeys(texts))
     # Each agent's first prompt holds what it was asked. The later ones only repeat that.
-    openings: dict[int, ModelCallRecord] = {}
+    for model_call in first_model_calls(model_calls):
+        if model_call.nodes[0].call < 0 and (
+            opening := next(filter(None, map(Node.opening, model_call.nodes)), None)
+        ):
+            texts += [text for text in opening.inputs or opening.notices if text not in texts]
+    return texts
+
+
+def first_model_calls(model_calls: list[ModelCallRecord]) -> Iterable[ModelCallRecord]:
+    """Returns each invocation's first model call that is no housekeeping."""
+    firsts: dict[int, ModelCallRecord] = {}
     for model_call in model_calls:
-        if model_call.scope not in openings and model_call.nodes[0].call < 0 and not model_call.is_aside:
-            openings[model_call.scope] = model_call
-    return [text for model_call in openings.values() for text in _user_texts(model_call.prompt())]
-
-
-def _user_texts(prompt: Iterable[Message]) -> list[str]:
-    return [message.text for message in prompt if message.role == "user" and message.text]
+        if model_call.scope not in firsts and not model_call.is_aside:
+            firsts[model_call.scope] = model_call
+    return firsts.values()
 
 
 def final_answer(enclosing: list[Node], model_calls: list[ModelCallRecord], calls: list[Call]) -> str | None:
-    """The agent's own last message if it has one, since a grader or a guardrail may call a model later."""
+    """Returns the answer. The agent's own record comes first, since a guardrail may call a model later."""
     latest_first = _closing_spans(enclosing, calls) if len(enclosing) > 1 else enclosing
     for node in latest_first:
         if node.plan.reply and (text := _closing_text(node.reply())) is not None:
@@ -48,18 +60,19 @@ def final_answer(enclosing: list[Node], model_calls: list[ModelCallRecord], call
 
 
 def _closing_spans(enclosing: list[Node], calls: list[Call]) -> list[Node]:
-    """The last two to end. One that ran during a tool call is a sub-agent's, wherever its span hangs."""
+    """Returns the last two to end, unless the other only paused or was a sub-agent of a tool call."""
     last, other = sorted(enclosing, key=lambda node: -node.span.end)[:2]
     start, end = other.span.start, other.span.end
     is_inner = any(call.start < start and end < call.end for call in calls)
-    return [last] if is_inner else [last, other]
+    return [last] if is_inner or ended_in_a_pause(other.values) else [last, other]
 
 
 def fatal_error(enclosing: list[Node], model_calls: list[ModelCallRecord]) -> str | None:
-    """Why there is no answer, if the outermost span or the last model call failed."""
+    """Returns why there is no answer, if the last outermost span or the last model call failed."""
     last = last_own_model_call(model_calls)
-    for node in (*enclosing[:1], *(last.nodes if last else ())):
-        if node.span.status == STATUS_ERROR:
+    outermost = sorted(enclosing, key=lambda node: (node.up is not None, -node.span.end))[:1]
+    for node in (*outermost, *(last.nodes if last else ())):
+        if node.span.status == STATUS_ERROR and not raised_a_pause(node.span, node.values):
             return node.error() or "no reason was recorded"
     return None
 

@@ -1,4 +1,4 @@
-"""Sorting records into traces, and traces into the groups that are one run."""
+"""Sorts records into traces, and traces into the groups that are read together."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -9,11 +9,14 @@ from otel_evals.telemetry.records import Batch, LogRecord
 ATTEMPT, CONVERSATION, GROUP = "attempt:", "conversation:", "group:"
 """Prefixes of links, and of the keys of log records that have no trace."""
 
+CALL, RESPONSE = "call:", "response:"
+_NEVER_KEYS = (GROUP, CALL, RESPONSE)
+
 _CONVERSATION_KEYS = ("gen_ai.conversation.id", "conversation.id", "session.id")
 
 
 def file_by_trace(batch: Batch, traces: dict[str, Batch]) -> Iterable[str]:
-    """Add each record to `traces` under its trace's key, and return the keys that got any."""
+    """Adds each record to `traces` under its trace's key, and returns the keys that got any."""
     touched: dict[str, Batch] = {}
 
     def folder(key: str) -> Batch:
@@ -43,19 +46,23 @@ def _key_without_trace(log: LogRecord) -> str | None:
 
 
 def group_traces(links: Mapping[str, Sequence[str]]) -> list[list[str]]:
-    """The keys of the traces that belong together, given each trace's links.
+    """Returns the sorted keys of each group of traces that belong together, given each trace's links.
 
-    Traces that share a link are one group. So is the trace whose key a link is, which may never
-    have been seen.
+    Traces that share a link are one group. So is the trace whose key a link is, which may never have been
+    seen. Most real traces have a link, and importing networkx would take longer than checking them.
     """
-    if not links:
-        return []
-    import networkx as nx
-
-    graph: nx.Graph[str] = nx.Graph()
-    graph.add_nodes_from(links)
-    graph.add_edges_from((key, link) for key, own in links.items() for link in own)
-    return [
-        sorted(name for name in component if name in links or name.startswith((ATTEMPT, CONVERSATION)))
-        for component in nx.connected_components(graph)
-    ]
+    neighbours: dict[str, list[str]] = {key: [*own] for key, own in links.items()}
+    for key, own in links.items():
+        for link in own:
+            neighbours.setdefault(link, []).append(key)
+    groups = []
+    for key in links:
+        names, group = [key], []
+        for name in names:
+            if name in neighbours:
+                names += neighbours.pop(name)
+                if name in links or not name.startswith(_NEVER_KEYS):
+                    group.append(name)
+        if group:
+            groups.append(sorted(group))
+    return groups

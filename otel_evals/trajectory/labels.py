@@ -1,10 +1,10 @@
-"""Splitting a trace whose subtrees belong to different cases."""
+"""Keeps apart the traces, and the subtrees of a trace, that are labelled with different cases."""
 
 from msgspec import Struct
 
 from otel_evals.dialects.attempt import CASE
 from otel_evals.dialects.values import as_name
-from otel_evals.trajectory.span_tree import Node
+from otel_evals.trajectory.span_tree import Node, with_logs_last
 
 ACTIVE_ROLES = ("agent", "model", "tool", "handoff")
 
@@ -19,7 +19,7 @@ class Part(Struct):
 
 
 def labelled_parts(nodes: list[Node]) -> list[Part]:
-    """A subtree with a label of its own is a run; so is what remains, if an agent did anything there."""
+    """Returns a part for each subtree with a label of its own, and one for any work that remains."""
     resource_label = next(filter(None, (as_name(node.span.resource.get(CASE)) for node in nodes[:1])), None)
     if not any(node.plan.label for node in nodes):
         return [Part(resource_label or _any_resource_label(nodes), nodes)]
@@ -50,6 +50,21 @@ def labelled_parts(nodes: list[Node]) -> list[Part]:
     return active
 
 
+def joined_by_label(traces: list[list[Part]]) -> list[Part]:
+    """Joins the traces of a conversation, given each one's parts in order of start, unless labels differ.
+
+    A trace with no label goes with the one before it. A trace of several parts joins none.
+    """
+    whole = [parts[0] for parts in traces if len(parts) == 1]
+    label = next((part.label for part in whole if part.label), None)
+    nodes: dict[str | None, list[Node]] = {}
+    for part in whole:
+        label = part.label or label
+        nodes.setdefault(label, []).extend(part.nodes)
+    joined = [Part(label, with_logs_last(own)) for label, own in nodes.items()]
+    return [*joined, *(part for parts in traces if len(parts) > 1 for part in parts)]
+
+
 def _any_resource_label(nodes: list[Node]) -> str | None:
     resource = None
     for node in nodes:
@@ -61,13 +76,13 @@ def _any_resource_label(nodes: list[Node]) -> str | None:
 
 
 def _head(node: Node, parent: Part | None) -> str:
-    """Which subtree a label starts. A single call, or a piece cut off from its parent, starts none."""
+    """Returns the id of the subtree that a label starts. A call, or a piece with no parent, starts none."""
     is_stranded = parent is None and node.span.parent_id and node.role != "agent"
     return "" if is_stranded or node.role in ("model", "tool") else node.span.span_id
 
 
 def _detach(part: Part) -> None:
-    """The run ends with its own subtree, whatever became of the spans around it."""
+    """Cuts a part loose, so that its run ends with it, whatever became of the spans around it."""
     own = {id(node) for node in part.nodes}
     for node in part.nodes:
         if id(node.up) not in own:

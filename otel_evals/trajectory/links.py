@@ -1,37 +1,62 @@
-"""What ties together the traces of a producer that scatters one invocation over many."""
+"""Finds what ties a trace to others: a conversation id, or the calls that its producer scatters."""
 
 import hashlib
 from collections.abc import Sequence
 
+from otel_evals.dialects.builtin.conversations import SESSION_ID
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.values import as_name
-from otel_evals.trajectory.grouping import CONVERSATION
+from otel_evals.trajectory.grouping import CALL, RESPONSE
 from otel_evals.trajectory.span_tree import Node
 
 SHORTEST_RANDOM_ID = 16
 _TOGETHER = 100_000_000
 
 
-def links_of(nodes: list[Node]) -> set[str]:
-    """The conversation and call ids of a trace with no agent span."""
-    for node in nodes:
-        if node.role in ("agent", "workflow"):
-            return set()
+def conversation_ids(nodes: list[Node]) -> set[str]:
+    """Returns the ids of the conversations that a trace is part of. A sub-agent's own id is none of them."""
+    carriers = [node for node in nodes if node.plan.conversation]
+    # An agent's own id is more exact than the session of the request around it.
+    outer = [
+        node for node in carriers if node.role != "other" and (node.up is None or node.up.role == "workflow")
+    ]
+    if found := {name for node in outer if (name := as_name(node.read(node.plan.conversation)))}:
+        return found
+    for node in carriers:
+        if not _is_inside_a_tool(node) and (name := as_name(node.read(node.plan.conversation))):
+            return {name}
+    name = as_name(nodes[0].span.resource.get(SESSION_ID)) if nodes else None
+    return {name} if name else set()
+
+
+def _is_inside_a_tool(node: Node) -> bool:
+    up = node.up
+    while up is not None and up.role != "tool":
+        up = up.up
+    return up is not None
+
+
+def call_links(nodes: list[Node]) -> set[str]:
+    """Returns the links of a trace with no agent span to the traces that hold the rest of its loop."""
     links = set()
+    has_only_tools = all(node.role != "model" for node in nodes)
     for node in nodes:
         if node.role == "other":
             continue
-        if conversation := as_name(node.read(node.plan.conversation)):
-            links.add(CONVERSATION + conversation)
-        elif node.role == "model":
-            links |= _call_links(node) | _response_links(node)
+        if has_only_tools:
+            # A gateway records a call in a trace of its own, and links to the caller's span.
+            links |= {link.trace_id for link in node.span.links} - {"", node.span.trace_id}
+        if node.plan.conversation and (node.is_log or node.plan.rootless):
+            continue
+        if node.role == "model":
+            links |= _request_links(node) | _response_links(node)
         elif call_id := as_name(node.read(node.plan.call_id)):
             links |= _links_for([call_id], None)
     return links
 
 
 def since_the_user_spoke(prompt: Sequence[Message]) -> Sequence[Message]:
-    """The history of this invocation, without the conversation's earlier turns."""
+    """Returns the messages of this turn, without the conversation's earlier turns."""
     for index in range(len(prompt), 0, -1):
         message = prompt[index - 1]
         if message.role == "user" and message.text is not None and not message.results:
@@ -39,7 +64,7 @@ def since_the_user_spoke(prompt: Sequence[Message]) -> Sequence[Message]:
     return prompt
 
 
-def _call_links(model: Node) -> set[str]:
+def _request_links(model: Node) -> set[str]:
     prompt = model.prompt()
     ids = [result.id for message in since_the_user_spoke(prompt) for result in message.results]
     ids += [request.id for message in model.reply() for request in message.requests]
@@ -57,14 +82,14 @@ def _response_links(model: Node) -> set[str]:
     if not response_id.startswith("msg_") or len(response_id) < SHORTEST_RANDOM_ID:
         return set()
     moment = model.span.start // _TOGETHER
-    return {f"response:{response_id}:{near}" for near in (moment, moment + 1)}
+    return {f"{RESPONSE}{response_id}:{near}" for near in (moment, moment + 1)}
 
 
 def _links_for(call_ids: Sequence[str | None], context: str | None) -> set[str]:
     """Local models and mocks number their calls, so a short id ties only calls with the same context."""
     salt = context and hashlib.sha256(context.encode(errors="replace")).hexdigest()[:16]
     return {
-        f"call:{call_id}" if len(call_id) >= SHORTEST_RANDOM_ID else f"call:{call_id}:{salt}"
+        f"{CALL}{call_id}" if len(call_id) >= SHORTEST_RANDOM_ID else f"{CALL}{call_id}:{salt}"
         for call_id in call_ids
         if call_id and (salt or len(call_id) >= SHORTEST_RANDOM_ID)
     }

@@ -1,9 +1,12 @@
-"""The user's say in how telemetry is read."""
+"""The options that decide how telemetry is read."""
 
 from msgspec import Struct
 
 from otel_evals.dialects.spec import Dialect
 from otel_evals.model.redaction import MASK_SECRETS, Redaction
+
+EACH_TRACE = "trace"
+"""The value of `group_by` that keeps every trace apart."""
 
 
 class Reading(Struct, frozen=True, kw_only=True):

@@ -1,12 +1,15 @@
 """Rebuilds one turn of a run from its spans and log records."""
 
+from functools import partial
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_evals.dialects.resolver import Plan, producer_of
 from otel_evals.dialects.values import as_name
-from otel_evals.model.run import Gap, ModelCall, Run
+from otel_evals.model.run import Gap, ModelCall, Recall, Run
 from otel_evals.trajectory.agents import Scope, assign_scopes
+from otel_evals.trajectory.approvals import drop_paused_requests, mark_denials, mark_pauses, was_refused
 from otel_evals.trajectory.conversation import fatal_error, final_answer, user_messages
 from otel_evals.trajectory.dialogue import Dialogue, fill_results
 from otel_evals.trajectory.gaps import hidden_tools, lost_parent, missing_end
@@ -25,6 +28,7 @@ from otel_evals.trajectory.invocations import (
     lacks_model_calls,
     token_totals,
 )
+from otel_evals.trajectory.memory import remember
 from otel_evals.trajectory.model_calls import ModelCallRecord, merged_model_calls
 from otel_evals.trajectory.ordering import numbered_steps
 from otel_evals.trajectory.requests import pair_requests
@@ -56,11 +60,12 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
     `nodes` have parents first, and `gaps` are those already found in their traces.
     """
     work = _read_records(nodes)
-    if not _is_a_run(work.scopes, work.model_calls, work.calls):
+    if not _is_a_run(work):
         return None
     _complete_calls(work)
     outer = _outer_spans(nodes, work.enclosing, work.scopes)
-    answer = final_answer(outer, work.model_calls, work.calls)
+    is_paused = drop_paused_requests(nodes, work.model_calls, work.calls)
+    answer = None if is_paused else final_answer(outer, work.model_calls, work.calls)
     if work.calls and is_the_answer(work.calls[-1], answer):
         work.calls.pop()
     no_end = missing_end(work.active, work.model_calls, work.calls, process_ended=process_ended)
@@ -86,6 +91,9 @@ def _read_records(nodes: list[Node]) -> _Work:
     calls = merged_calls(active)
     models = [node for node in active if node.role == "model" and not node.is_log]
     logs = [node for node in active if node.is_log] if nodes[-1].is_log else []
+    model_calls = merged_model_calls(models, [log for log in logs if log.role in ("model", "reply")])
+    if mark_pauses(calls, model_calls):
+        calls = merged_calls(active)
     return _Work(
         nodes=nodes,
         active=active,
@@ -93,7 +101,7 @@ def _read_records(nodes: list[Node]) -> _Work:
         logs=logs,
         plans=frozenset([node.plan for node in active]),
         scopes=scopes,
-        model_calls=merged_model_calls(models, [log for log in logs if log.role in ("model", "reply")]),
+        model_calls=model_calls,
         calls=calls,
     )
 
@@ -111,6 +119,7 @@ def _complete_calls(work: _Work) -> None:
         add_calls_of_loops(loops, work.active, calls)
     if work.logs:
         add_refused_calls(model_calls, calls)
+    mark_denials(calls, model_calls)
 
 
 def _other_gaps(work: _Work) -> tuple[Gap | None, ...]:
@@ -135,6 +144,7 @@ def _as_run(work: _Work, outer: list[Node], gaps: list[Gap]) -> Run:
         steps=numbered_steps(work.calls, [scope.name for scope in work.scopes], invocation_of),
         invocations=invocations,
         model_call_list=[_model_call(model_call, invocation_of) for model_call in work.model_calls],
+        recall=Recall(partial(remember, outer, work.model_calls, work.calls)),
         gaps=gaps,
         start=start,
         end=end,
@@ -157,15 +167,15 @@ def _count_usage(run: Run, work: _Work) -> None:
     run.partial_tokens = partial_tokens or (run.partial_model_calls and run.input_tokens is not None)
 
 
-def _is_a_run(scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]) -> bool:
-    """Housekeeping calls are none, nor are logs that only repeat the token counts of another trace."""
-    return bool(
-        calls
-        or any(scope.node for scope in scopes)
+def _is_a_run(work: _Work) -> bool:
+    """Housekeeping calls are no run, nor are logs that only repeat the token counts of another trace."""
+    return (
+        bool(work.calls)
+        or any(scope.node for scope in work.scopes)
         or any(
-            (model_call.reply_recorded or not model_call.nodes[0].is_log) and not model_call.is_aside
-            for model_call in model_calls
+            (one.reply_recorded or not one.nodes[0].is_log) and not one.is_aside for one in work.model_calls
         )
+        or any(node.role == "not_run" and node.scope >= 0 for node in work.active)
     )
 
 
@@ -196,7 +206,14 @@ def _read_messages(
     if asked:
         not_run = {as_name(node.read(node.plan.call_id)) for node in active if node.role == "not_run"}
         not_run.discard(None)
-        add_asked_calls([one for one in asked if one[2].id not in not_run], calls, scopes, dialogue)
+        # A call that paused is a step after all if the model was later told its outcome, such as a denial.
+        asked = [
+            (index, place, request)
+            for index, place, request in asked
+            if request.id not in not_run
+            or was_refused(dialogue.result(index, request.id, request.name, place))
+        ]
+        add_asked_calls(asked, calls, scopes, dialogue)
     if has_tool_records:
         return
     add_remembered_calls(model_calls, calls, whole_history=not is_enclosed)

@@ -1,10 +1,11 @@
 """Spans with their meaning, arranged as a tree."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
 
 from msgspec import Struct
 
+from otel_evals.dialects.history import Opening, opening_of
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.resolver import Getter, Plan
 from otel_evals.dialects.spec import Role
@@ -30,6 +31,7 @@ class Node(Struct, eq=False, gc=False):
     """Index of the agent invocation that it belongs to or, for an agent, stands for."""
     call: int = -1
     """Index of the tool call that it records or, failing that, runs inside."""
+    _opening: Opening | Literal["unread"] | None = "unread"
 
     def read(self, getter: Getter | None) -> Any:
         return getter(self.values) if getter else None
@@ -49,8 +51,20 @@ class Node(Struct, eq=False, gc=False):
     def prompt(self) -> Sequence[Message]:
         return self.read(self.plan.prompt) or ()
 
+    def opening(self) -> Opening | None:
+        """Returns what the end of its prompt says, or None if that was not recorded."""
+        if self._opening == "unread":
+            backwards = self.read(self.plan.prompt_backwards)
+            self._opening = opening_of(backwards) if backwards else None
+        return self._opening
+
     def reply(self) -> Sequence[Message]:
         return self.read(self.plan.reply) or ()
+
+
+def with_logs_last(nodes: Iterable[Node]) -> list[Node]:
+    """Returns the spans in their given order, and then the log records in order of time."""
+    return sorted(nodes, key=lambda node: (node.is_log, node.span.end if node.is_log else 0))
 
 
 def has_remote_parent(span: Span) -> bool:

@@ -9,9 +9,9 @@ from otel_evals.dialects.values import as_integer, as_name
 from otel_evals.model.run import Gap
 from otel_evals.telemetry.records import Batch, LogRecord, Span
 from otel_evals.trajectory.duplicates import distinct_logs, distinct_spans
-from otel_evals.trajectory.grouping import ATTEMPT, GROUP
-from otel_evals.trajectory.links import links_of
-from otel_evals.trajectory.reading import Reading
+from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION, GROUP
+from otel_evals.trajectory.links import call_links, conversation_ids
+from otel_evals.trajectory.reading import EACH_TRACE, Reading
 from otel_evals.trajectory.span_tree import Node, arranged
 
 
@@ -89,8 +89,17 @@ def _links(batch: Batch, nodes: list[Node], reading: Reading) -> tuple[str, ...]
     records = batch.spans or batch.logs
     if records and (attempt := as_name(records[0].resource.get(ATTEMPT_ID))):
         return (ATTEMPT + attempt,)
-    links = links_of(nodes)
-    if reading.group_by:
-        values = (record.get(reading.group_by) for records in (batch.spans, batch.logs) for record in records)
-        links |= {f"{GROUP}{value}" for value in values if value not in (None, "")}
+    if reading.group_by == EACH_TRACE:
+        return ()
+    links = _group_links(batch, reading.group_by) if reading.group_by else set()
+    roles = {node.role for node in nodes}
+    if not links and roles != {"other"}:
+        links = {CONVERSATION + name for name in conversation_ids(nodes)}
+    if "agent" not in roles and "workflow" not in roles:
+        links |= call_links(nodes)
     return tuple(sorted(links))
+
+
+def _group_links(batch: Batch, attribute: str) -> set[str]:
+    values = (record.get(attribute) for records in (batch.spans, batch.logs) for record in records)
+    return {f"{GROUP}{value}" for value in values if value not in (None, "")}

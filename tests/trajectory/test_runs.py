@@ -167,10 +167,10 @@ def test_a_label_on_any_spans_of_one_run_labels_all_of_it(labelled):
     assert (found.id, found.label, tools(found)) == ("t1", "x", ["s"])
 
 
-def test_turns_of_a_conversation_are_runs_unless_grouped():
+def test_turns_of_a_conversation_are_one_run():
     talk = {"gen_ai.conversation.id": "c"}
     turns = [agent("a", None, n, n + 5, extra=talk, trace=f"t{n}") for n in (10, 20)]
-    assert len(runs(*turns)) == 2
+    assert [run.id for run in runs(*turns)] == ["c"]
     joined = run(*turns, group_by="gen_ai.conversation.id")
     assert (joined.id, sorted(joined.trace_ids), joined.complete) == ("c", ["t10", "t20"], True)
 

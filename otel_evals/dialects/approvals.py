@@ -1,0 +1,64 @@
+"""How frameworks word a pause for the user's approval of a call, and the user's denial."""
+
+import re
+from typing import Any
+
+from otel_evals.dialects.values import at
+from otel_evals.telemetry.records import Attributes, Span
+
+# LangGraph, Pydantic AI and Strands pause by raising an exception.
+_PAUSE_EXCEPTION = re.compile(
+    r"(?:[\w.]+\.)?(?:(?:Graph|Node)Interrupt|InterruptException|\w*ApprovalRequired\w*|CallDeferred"
+    r"|(?:Human|User)(?:Input|Feedback|Confirmation)(?:Required|Pending)\w*)\b"
+)
+_PAUSE_RESULT = re.compile(r"This tool call requires (?:confirmation|approval)")
+_PAUSE_FINISHES = ("interrupt", "suspended")
+_DENIAL = re.compile(
+    r"(?:error: )?(?:the |this )?(?:"
+    r"user (?:has )?(?:rejected|denied|declined|cancell?ed|did not approve|doesn't want to proceed with) "
+    r"(?:the |this |permission to use this specific )?(?:tool|function|call|execution|action)"
+    r"|(?:tool|function)(?: call| execution| use| invocation)* (?:was |is |has been )?"
+    r"(?:not approved|denied|rejected|declined|cancell?ed)"
+    r"|execution[- ]denied)",
+    re.IGNORECASE,
+)
+_LONGEST_PHRASE = 200
+
+
+def raised_a_pause(span: Span, values: Attributes) -> bool:
+    """Says whether the span's exception only stops the agent until the user decides."""
+    texts = (values.get("exception:exception.type"), values.get("error.type"), span.status_message)
+    return any(type(text) is str and _PAUSE_EXCEPTION.match(text[:_LONGEST_PHRASE]) for text in texts)
+
+
+def ended_in_a_pause(values: Attributes) -> bool:
+    """Says whether an agent's span reports that it stopped to ask for approval."""
+    finishes = (
+        values.get("gen_ai.choice:finish_reason"),
+        at(values.get("gen_ai.output.messages"), 0, "finish_reason"),
+    )
+    # Pydantic AI returns the calls that wait as its result.
+    return any(finish in _PAUSE_FINISHES for finish in finishes) or bool(
+        at(values.get("final_result"), "approvals")
+    )
+
+
+def has_spans_for_pauses(span: Span) -> bool:
+    """Says whether the producer writes a pause as a successful tool span with no result."""
+    return "openai_agents" in span.scope.replace("-", "_")
+
+
+def asks_for_approval(result: Any) -> bool:
+    """Says whether a call's result is a request for approval, as ADK returns one."""
+    return _PAUSE_RESULT.match(_text_of(result)) is not None
+
+
+def is_denial(result: Any) -> bool:
+    """Says whether a call's result is a framework's note that the user refused the call."""
+    return _DENIAL.match(_text_of(result)) is not None
+
+
+def _text_of(result: Any) -> str:
+    if type(result) is dict:
+        result = result.get("error") or result.get("type")
+    return result[:_LONGEST_PHRASE] if type(result) is str else ""

@@ -1,0 +1,103 @@
+"""Reads a prompt from its end, since only the last few of its messages are new in each model call."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from msgspec import Raw, Struct, json
+
+from otel_evals.dialects.messages import Message, read_messages
+from otel_evals.dialects.values import parsed
+
+_SHORT_TEXT = 600
+_SHORT_LIST = 2
+_split = json.Decoder(list[Raw]).decode
+# Frameworks speak in the user's role: ADK for other agents, ReAct loops for tools, Claude Code for its jobs.
+_NOTICE = re.compile(r"For context:(?:\s*\[|\s*$| below is a transcript)|Observation:|<task-notification>")
+
+
+class Opening(Struct, gc=False):
+    """What the end of a prompt says about the turn that it belongs to."""
+
+    inputs: list[str]
+    """The user's latest messages, in order. They are several when no other message lies between them."""
+    is_fresh: bool
+    """Nothing follows them, so the agent's work on them starts here."""
+    notices: list[str]
+    """What the framework said in the user's role after them."""
+    has_history: bool = False
+    """Some dialogue comes before them."""
+    previous_answer: str | None = None
+    previous_input: str | None = None
+
+
+def is_notice(text: str) -> bool:
+    """Says whether a framework wrote this message in the user's role."""
+    return _NOTICE.match(text) is not None
+
+
+def user_text(message: Message) -> str | None:
+    """Returns the user's own words in a message, if it holds any."""
+    text = message.text
+    return text if text and message.role == "user" and not message.results and not is_notice(text) else None
+
+
+def read_backwards(value: Any) -> Iterator[Message] | None:
+    """Returns a prompt's messages from last to first, each decoded when it is reached, or None."""
+    items = _items(value)
+    if items is None:
+        messages = read_messages(value, "user")
+        return reversed(messages) if messages else None
+    lazily = (message for item in reversed(items) for message in reversed(_messages_in(item)))
+    last = next(lazily, None)
+    return None if last is None else chain((last,), lazily)
+
+
+def _items(value: Any) -> list[Any] | None:
+    """Returns the items of a list of messages that is long enough to be worth reading in part."""
+    if type(value) is str:
+        if len(value) < _SHORT_TEXT:
+            return None
+        try:
+            value = _split(value)
+        except (ValueError, RecursionError):
+            return None
+    return value if type(value) is list and len(value) > _SHORT_LIST else None
+
+
+def _messages_in(item: Any) -> list[Message]:
+    return read_messages(parsed(str(item, "utf-8")) if type(item) is Raw else item, "user")
+
+
+def opening_of(backwards: Iterator[Message]) -> Opening | None:
+    """Reads a prompt back to the user's previous message. Returns None if its content was not recorded."""
+    opening = Opening([], True, [])
+    is_recorded = has_wordless_input = False
+    for message in backwards:
+        if message.role == "system":
+            continue
+        is_recorded = is_recorded or bool(message.text)
+        text = user_text(message)
+        if text and opening.has_history:
+            opening.previous_input = text
+            break
+        if text:
+            opening.inputs.insert(0, text)
+        elif message.role == "user" and message.text is None and not message.results:
+            has_wordless_input = has_wordless_input or opening.is_fresh
+        elif opening.has_history:
+            continue
+        # A message with no words is a picture after an answer, and an approval after a request.
+        elif opening.inputs or (has_wordless_input and opening.is_fresh and _is_an_answer(message)):
+            opening.has_history = True
+            opening.previous_answer = message.text if _is_an_answer(message) else None
+        else:
+            opening.is_fresh = False
+            if message.role == "user" and message.text and is_notice(message.text):
+                opening.notices.insert(0, message.text)
+    return opening if is_recorded else None
+
+
+def _is_an_answer(message: Message) -> bool:
+    return message.role == "assistant" and (message.text is not None or not message.requests)
