@@ -1,6 +1,6 @@
 """Assembles the records of whole traces into runs, and applies the replay's function to each."""
 
-from collections.abc import Callable, Collection, Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from msgspec import Struct, field
@@ -40,7 +40,9 @@ class Assembly(Struct):
     unread: list[str] = field(default_factory=list)
     """Traces that gave no run, though a span that could not be read might have."""
     links: dict[str, Sequence[str]] = field(default_factory=dict)
-    """Traces that wait to be joined with others."""
+    """Traces that may have to be joined with others."""
+    groups: list[TraceGroup] = field(default_factory=list)
+    """The groups of such traces that were assembled in the hope that they are whole."""
 
     def add_trace(self, job: Job, key: str, batch: Batch) -> None:
         """Assembles a trace on its own or, if it links to others, leaves it for when they are known."""
@@ -64,14 +66,16 @@ class Assembly(Struct):
         self.without_agent += other.without_agent
         self.unread += other.unread
         self.links |= other.links
+        self.groups += other.groups
 
-    def discard(self, keys: Collection[str]) -> None:
+    def discard(self, keys: set[str]) -> None:
         """Forgets what came of these traces, which are to be read again."""
         if keys:
             self.values = [one for one in self.values if one.key not in keys]
             self.without_agent = [key for key in self.without_agent if key not in keys]
             self.unread = [key for key in self.unread if key not in keys]
             self.links = {key: links for key, links in self.links.items() if key not in keys}
+            self.groups = [group for group in self.groups if keys.isdisjoint(group)]
 
 
 def read_group(group: TraceGroup, batches: Sequence[Batch], reading: Reading) -> list[Trace]:

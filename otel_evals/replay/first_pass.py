@@ -8,12 +8,12 @@ from itertools import takewhile
 
 from msgspec import Struct, field
 
-from otel_evals.replay.assembly import Assembly, Job, TraceGroup, joined_groups
+from otel_evals.replay.assembly import Assembly, Job, joined_groups
 from otel_evals.replay.partition import Task, records_of
 from otel_evals.telemetry.files.notes import Notes
 from otel_evals.telemetry.files.reader import OnProgress, Record
 from otel_evals.telemetry.records import Batch
-from otel_evals.trajectory import file_by_trace, read_trace
+from otel_evals.trajectory import Trace, file_by_trace, read_trace
 
 Extent = tuple[int, int, int]
 """A file's number, and the offsets between which records lie."""
@@ -38,8 +38,6 @@ class FirstPass(Struct):
     """A key comes twice if more of it was found after it had left the window."""
     unassembled: list[str] = field(default_factory=list)
     assembly: Assembly = field(default_factory=Assembly)
-    groups: list[TraceGroup] = field(default_factory=list)
-    """Those already joined, when the task was all of the input."""
     notes: Notes = field(default_factory=Notes)
 
 
@@ -62,12 +60,52 @@ def _looks_whole(batch: Batch) -> bool:
     return any(not span.parent_id for span in tops) or len(tops) == 1 < len(spans)
 
 
+class _LinkedTraces:
+    """Holds whole traces that link to others for a while, since most of those follow closely."""
+
+    def __init__(self, job: Job, assembly: Assembly) -> None:
+        self._job = job
+        self._assembly = assembly
+        self._held: dict[str, tuple[Trace, Batch]] = {}
+        """Oldest first."""
+        self._passed_links: set[str] = set()
+        """Their traces have left, so a group with one of these is left to the second pass."""
+        self.items = 0
+
+    def add(self, trace: Trace, batch: Batch) -> None:
+        self._assembly.links[trace.key] = trace.links
+        if trace.key not in self._held:
+            self._held[trace.key] = trace, batch
+            self.items += _items(batch)
+
+    def release(self, *, everything: bool) -> None:
+        """Assembles the groups that have had no new trace lately, and lets go of any that is too large."""
+        keys, room = list(self._held), self.items * 3 // 4
+        recent = set() if everything else set(keys[len(keys) * 3 // 4 :])
+        for group in joined_groups({key: trace.links for key, (trace, _) in self._held.items()}, self._held):
+            traces, batches = zip(*map(self._held.__getitem__, group), strict=True)
+            items = sum(map(_items, batches))
+            is_growing = not recent.isdisjoint(group)
+            if is_growing and items <= room:
+                room -= items
+                continue
+            links = {link for trace in traces for link in trace.links}
+            if not is_growing and self._passed_links.isdisjoint(links):
+                self._assembly.add_group(self._job, traces, batches)
+                self._assembly.groups.append(group)
+            self._passed_links |= links
+            self.items -= items
+            for key in group:
+                del self._held[key]
+
+
 class _Window:
     """Holds the traces that may still grow, up to a limit on memory."""
 
     def __init__(self, job: Job, hold_until: int) -> None:
         self.job = job
         self.result = FirstPass()
+        self.linked = _LinkedTraces(job, self.result.assembly)
         self.traces: dict[str, Batch] = {}
         self.extents: dict[str, tuple[Extent, ...]] = {}
         # An open trace is in one of these two, each oldest first, with the bytes read when it was last heard.
@@ -84,11 +122,15 @@ class _Window:
             if self.bytes_read > next_sweep:
                 self._assemble_quiet(since=self.bytes_read - self.job.sizes.quiet)
                 self._evict(self.job.sizes.window)
+                if self._weigh(self.linked.items) > self.job.sizes.linked:
+                    self.linked.release(everything=False)
                 gc.collect(0)  # The collector may be paused, and the function may have made cycles.
                 next_sweep = self.bytes_read + self.job.sizes.sweep
         if self.bytes_read <= self.hold_until:
-            self._assemble_all()
+            for key in list(self.traces):
+                self._assemble(key)
         self._assemble_quiet(since=self.bytes_read)
+        self.linked.release(everything=True)
         self._evict(-1)
         for location, keys in self.locations.values():
             location.weight //= len(keys)
@@ -115,7 +157,7 @@ class _Window:
     def _assemble_quiet(self, since: int) -> None:
         for key in list(takewhile(lambda key: self.active[key] <= since, self.active)):
             if _looks_whole(self.traces[key]):
-                self.result.assembly.add_trace(self.job, key, self._release(key))
+                self._assemble(key)
             else:
                 self.unfinished[key] = self.active.pop(key)
 
@@ -135,14 +177,13 @@ class _Window:
     def _held(self) -> int:
         return self._weigh(self.items_read - self.items_released)
 
-    def _assemble_all(self) -> None:
-        batches = {key: self._release(key) for key in list(self.traces)}
-        traces = {key: read_trace(key, batch, self.job.reading) for key, batch in batches.items()}
-        self.result.groups = joined_groups({key: t.links for key, t in traces.items() if t.links}, traces)
-        joined = {key for group in self.result.groups for key in group}
-        for group in [*self.result.groups, *((key,) for key in traces if key not in joined)]:
-            members = [traces.pop(key) for key in group]
-            self.result.assembly.add_group(self.job, members, [batches.pop(key) for key in group])
+    def _assemble(self, key: str) -> None:
+        batch = self._release(key)
+        trace = read_trace(key, batch, self.job.reading)
+        if trace.links:
+            self.linked.add(trace, batch)
+        else:
+            self.result.assembly.add_group(self.job, [trace], [batch])
 
     def _weigh(self, items: int) -> int:
         return items * max(_LEAST_BYTES_AN_ITEM, self.bytes_read // (self.items_read or 1))

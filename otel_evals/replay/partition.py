@@ -29,6 +29,8 @@ class Sizes(Struct, frozen=True, kw_only=True):
     """Read since a trace's last record before it counts as ended. Little, so it is still in the cache."""
     window: int = 24 * MIB
     """Held for traces that have not ended."""
+    linked: int = 4 * MIB
+    """Held for traces that have ended but may have others to join, such as a conversation's next turn."""
     bucket: int = 16 * MIB
     """Of traces that are read again together."""
 

@@ -1,8 +1,8 @@
 """Applies a function to every run in some files, in bounded memory.
 
-1. Tasks read the input, and assemble each trace that looks whole to them.
+1. Tasks read the input, and assemble each trace, or group of linked traces, that looks whole to them.
 2. Traces that no task saw whole are read again.
-3. Traces that link to others are read again in their groups.
+3. So are the groups that no task saw whole.
 """
 
 import heapq
@@ -18,6 +18,7 @@ from typing import Self, TypeVar
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from otel_evals.errors import TraceError
 from otel_evals.model.run import Run
 from otel_evals.model.text import printable
 from otel_evals.replay.assembly import Assembly, Job, TraceGroup, joined_groups, read_group
@@ -30,6 +31,8 @@ from otel_evals.telemetry.files.notes import MAX_NOTES, Notes
 from otel_evals.telemetry.files.sources import Found, Source, find_sources
 from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory import Reading, assemble
+from otel_evals.trajectory.grouping import ATTEMPT, GROUP
+from otel_evals.trajectory.reading import EACH_TRACE
 
 T = TypeVar("T")
 
@@ -100,9 +103,8 @@ class Replay:
         with closing(self._pool(Job(function, self._reading, self._sizes))) as pool, paused:
             assembly, unassembled, notes = self._first_pass(pool, self._found.sources)
             self._read_again(pool, assembly, [(key,) for key in unassembled], joined=False)
-            groups = joined_groups(assembly.links, self._index)
-            self._groups |= {group[0]: group for group in groups}
-            self._read_again(pool, assembly, groups, joined=True)
+            self._check_grouping(assembly)
+            self._join(pool, assembly)
             self.left_out = self._left_out(pool, assembly)
             noted, lost = next(pool.map(_describe, [notes])) if notes.count or notes.lost else ([], [])
             warnings = [*pool.warnings, *_first_few(noted, notes.count), *_first_few(self._found.warnings)]
@@ -154,7 +156,6 @@ class Replay:
         first_pass = partial(read_task if len(tasks) > 1 else read_whole_input, reached=on_progress)
         for number, seen in enumerate(pool.map(first_pass, tasks)):
             self._index.add(number, seen)
-            self._groups |= {group[0]: group for group in seen.groups}
             assembly.extend(seen.assembly)
             unassembled.update(seen.unassembled)
             notes.extend(seen.notes)
@@ -162,6 +163,23 @@ class Replay:
             reached(0)
         unassembled.update(self._index.scattered())
         return assembly, unassembled, notes
+
+    def _join(self, pool: TaskPool, assembly: Assembly) -> None:
+        """Reads again each group of linked traces that no task had whole."""
+        groups, assembled = joined_groups(assembly.links, self._index), set(assembly.groups)
+        self._groups = {group[0]: group for group in groups if len(group) > 1}
+        self._read_again(pool, assembly, [group for group in groups if group not in assembled], joined=True)
+
+    def _check_grouping(self, assembly: Assembly) -> None:
+        """Refuses a `group_by` that no trace has, since a misspelt one would go unnoticed."""
+        attribute = self._reading.group_by
+        if attribute in (None, EACH_TRACE) or not (assembly.values or assembly.links):
+            return
+        if not any(link.startswith((GROUP, ATTEMPT)) for own in assembly.links.values() for link in own):
+            raise TraceError(
+                f"cannot group by {attribute}: no span, log record or resource has that attribute. "
+                f"Traces that share a conversation id are joined unasked, and `{EACH_TRACE}` keeps them apart"
+            )
 
     def _read_again(
         self, pool: TaskPool, assembly: Assembly, groups: list[TraceGroup], *, joined: bool

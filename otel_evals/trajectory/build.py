@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 
 from otel_evals.dialects import attempt
 from otel_evals.dialects.builtin import genai
@@ -51,10 +52,14 @@ def assemble(traces: Sequence[Trace], reading: Reading = BY_DEFAULT) -> list[Run
         return [_attempt(attempt_id, traces)]
     tie, name = _tie(links) if links else (Tie.CALLS, "")
     runs, named = [], 0
-    for part in _parts(traces, tie):
+    places = {trace.key: place for place, trace in enumerate(traces)}
+    parts = _parts(traces, tie)
+    for part in parts:
         conversations = conversations_in(part.nodes, tie)
         for conversation in conversations:
-            own = _traces_of(conversation, traces) if len(traces) > 1 else traces
+            own = (
+                traces if len(parts) == len(conversations) == 1 else _traces_of(conversation, traces, places)
+            )
             run = rebuild_conversation(conversation, _gaps(own))
             if run is None:
                 continue
@@ -98,10 +103,14 @@ def _parts(traces: Sequence[Trace], tie: Tie) -> list[Part]:
     return joined_by_label([labelled_parts(trace.nodes) for trace in traces if trace.nodes])
 
 
-def _traces_of(conversation: Conversation, traces: Sequence[Trace]) -> list[Trace]:
-    """Returns the traces that have a record in the conversation, or that may have had one."""
+def _traces_of(conversation: Conversation, traces: Sequence[Trace], places: dict[str, int]) -> list[Trace]:
+    """Returns the traces that have a record in the conversation. `places` gives each trace's index."""
     keys = {node.span.trace_id for turn in conversation.turns for node in turn.nodes}
-    return [trace for trace in traces if not trace.nodes or trace.nodes[0].span.trace_id in keys]
+    # A trace of which nothing could be read sorts first, and may have been a part of any conversation.
+    unread = takewhile(lambda trace: not trace.nodes, traces)
+    return [*unread, *(traces[place] for place in sorted(places[key] for key in keys if key in places))] or [
+        *traces
+    ]
 
 
 def _gaps(traces: Sequence[Trace]) -> dict[str, list[Gap]]:

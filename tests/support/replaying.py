@@ -17,6 +17,7 @@ TINY = Sizes(
     sweep=5_000,
     quiet=3_000,
     window=15_000,
+    linked=12_000,
     bucket=20_000,
 )
 
