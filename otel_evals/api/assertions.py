@@ -1,4 +1,4 @@
-"""Asserting rules on what a test captured."""
+"""Asserts rules on what a test captured."""
 
 import os
 import warnings
@@ -31,16 +31,19 @@ class Trajectory(Capture):
         self._folder = folder
 
     def watch(self, provider: "TracerProvider") -> None:
-        """Also capture from a tracer provider that is not the global one."""
+        """Also captures from a tracer provider that is not the global one."""
         from otel_evals.in_process.span_processor import listen_to
 
         listen_to(provider)
 
-    def assert_rules(self, *entries: Entry | Sequence[Entry], **rules: Any) -> Report:
-        """Fail unless the run passes these rules, given as entries of a case or as keywords."""
+    def assert_rules(
+        self, *entries: Entry | Sequence[Entry], allow_error: bool = False, **rules: Any
+    ) -> Report:
+        """Fails unless the run passes these rules, given as entries of a case or as keywords."""
         __tracebackhide__ = True
         listed = [one for entry in entries for one in (entry if isinstance(entry, list | tuple) else [entry])]
-        written = {"case": self._test_name, "trajectory": [*listed, *_as_entries(rules)]}
+        trajectory = [*listed, *_as_entries(rules)]
+        written = {"case": self._test_name, "allow_error": allow_error, "trajectory": trajectory}
         try:
             (case,) = parse_cases(written, self._folder)
         except CaseError as error:
@@ -49,7 +52,7 @@ class Trajectory(Capture):
         return self._assert(check(case, self.run, case=case.name))
 
     def assert_case(self, case: Case | str | os.PathLike[str], name: str | None = None) -> Report:
-        """Fail unless the run passes a case, or the case `name` of a file. Inconclusive is no pass."""
+        """Fails unless the run passes a case, or the case `name` of a file. Inconclusive is no pass."""
         __tracebackhide__ = True
         cases = [case] if isinstance(case, Case) else load_cases(self._located(Path(case)))
         if name is None and len(cases) > 1:

@@ -1,8 +1,9 @@
-"""Which cases a run belongs to. Indexes keep a thousand cases as cheap as one."""
+"""Decides which cases a run belongs to. Indexes keep a thousand cases as cheap as one."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from otel_evals.cases.case import Case, Match
@@ -18,11 +19,16 @@ _WORD = re.compile(f"[^\\W{_UNSPACED}]+|\\S")
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(nfc(text))
+    """Returns the words and signs of a text, in one letter case."""
+    return _WORD.findall(nfc(nfc(text).casefold()))
+
+
+def _as_typed(text: str) -> str:
+    return _phrase(_WORD.findall(nfc(text)))
 
 
 def _phrase(words: list[str]) -> str:
-    """One phrase contains another as whole words when it contains it as text."""
+    """Joins words so that one phrase holds another as text just when it does as whole words."""
     return f" {' '.join(words)} "
 
 
@@ -40,6 +46,8 @@ class _Index(Generic[T]):
 
 
 class Binder:
+    """Finds the cases of a run by its label, its input and each case's `match`."""
+
     def __init__(self, cases: Sequence[Case]) -> None:
         self._named = {case.name: case for case in cases}
         self._open = [case for case in cases if case.input is None and case.match is None]
@@ -56,37 +64,47 @@ class Binder:
         return nfc(label) in self._named
 
     def own(self, run: Run) -> list[Case]:
-        """The cases that the run belongs to by its label or its input, or for want of either."""
+        """Returns the cases that the run belongs to by its label or its input, or for want of either."""
         if run.label is not None:
             case = self._named.get(nfc(run.label))
             return [case] if case else []
         if not self._inputs.filed or run.input is None:
             return self._open
         words = _words(run.input)
-        said = _phrase(words)
-        found = [(case, len(phrase)) for case, phrase in self._inputs.candidates(words) if phrase in said]
-        longest = max((length for _, length in found), default=0)
-        return sorted((case for case, size in found if size == longest), key=lambda c: c.name) or self._open
+        message = _phrase(words)
+        found = [(case, phrase) for case, phrase in self._inputs.candidates(words) if phrase in message]
+        longest = max((len(phrase) for _, phrase in found), default=0)
+        best = [(case, phrase) for case, phrase in found if len(phrase) == longest]
+        if len(best) > 1:  # Letter case may be all that tells two inputs apart.
+            typed = _as_typed(run.input)
+            exact = {case.name for case, _ in best if _as_typed(case.input or "") in typed}
+            settled = {phrase for case, phrase in best if case.name in exact}
+            best = [(case, phrase) for case, phrase in best if case.name in exact or phrase not in settled]
+        return sorted((case for case, _ in best), key=lambda case: case.name) or self._open
 
     def matched(self, run: Run) -> list[tuple[Case, bool]]:
-        """The cases whose `match` mapping fits or may fit the run, each with whether it surely does."""
+        """Returns the cases whose `match` mapping fits or may fit the run, with whether it surely does."""
         if not self._matching:
             return []
-        words = _words(run.input or "") if self._reads_input else []
+        messages = [_words(message) for message in run.user_messages] if self._reads_input else []
         values = {key: _values(run, key) for key in self._keys}
         unsure = (
-            (self._reads_input and run.input is None)
+            (self._reads_input and _lacks_a_message(run))
             or (self._reads_agent and run.agent is None)
             or (self._keys and run.gaps)
         )
         shown = [(key, value) for key, found in values.items() for value in found]
-        clues = [*words, ("agent", nfc(run.agent or "")), *shown]
-        said = _phrase(words)
+        clues = [*chain.from_iterable(messages), ("agent", nfc(run.agent or "")), *shown]
+        phrases = list(map(_phrase, messages))
         candidates = self._matching if unsure else self._matches.candidates(clues)
-        answers = [(case, _all_hold(_answers(match, run, said, values))) for case, match in candidates]
+        answers = [(case, _all_hold(_answers(match, run, phrases, values))) for case, match in candidates]
         return sorted(
             ((case, bool(a)) for case, a in answers if a is not False), key=lambda pair: pair[0].name
         )
+
+
+def _lacks_a_message(run: Run) -> bool:
+    return any(turn.input is None for turn in run.turns)
 
 
 def _needed(match: Match) -> Iterator[Hashable]:
@@ -112,16 +130,18 @@ def _all_hold(answers: Iterator[bool | None]) -> bool | None:
 
 
 def _answers(
-    match: Match, run: Run, said: str, values: dict[str, dict[Hashable, Any]]
+    match: Match, run: Run, phrases: list[str], values: dict[str, dict[Hashable, Any]]
 ) -> Iterator[bool | None]:
     if match.agent:
         yield None if run.agent is None else glob_matcher(*match.agent)(run.agent)
     if match.input:
         written = match.input.written
-        if run.input is None:
-            yield None
+        if isinstance(written, str):
+            wanted = _phrase(_words(written))
+            answer: bool | None = any(wanted in phrase for phrase in phrases)
         else:
-            yield _phrase(_words(written)) in said if isinstance(written, str) else fits(written, run.input)
+            answer = some(fits(written, message) for message in run.user_messages)
+        yield None if not answer and _lacks_a_message(run) else answer
     for key, expected in (match.attributes or {}).items():
         if values[key]:
             yield some(fits(expected.written, value) for value in values[key].values())

@@ -33,7 +33,7 @@ class Match(Options, frozen=True, kw_only=True):
     agent: Globs = ()
     """The run's outermost agent: a name or glob, or a list of them."""
     input: Expected | None = None
-    """Whole words that the first user message contains, or operators such as $regex."""
+    """Whole words that a message of the user contains, or operators such as $regex."""
     attributes: dict[str, Expected] | None = None
     """Each must be on one of the run's spans or on its resource."""
 
@@ -50,6 +50,7 @@ class Case(Struct, frozen=True, kw_only=True):
     input: str | None = None
     match: Match | Literal["all"] | None = None
     min_pass_rate: float = 1.0
+    allow_error: bool = False
     tags: tuple[str, ...] = ()
     holdout: bool = False
     file: str | None = None

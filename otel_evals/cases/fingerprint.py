@@ -22,6 +22,8 @@ def fingerprint(keys: CaseKeys, checks: Iterable[Check]) -> str:
         for check in checks
     )
     meaning = [keys.input and keys.input.strip(), keys.match, keys.min_pass_rate, keys.language, rules]
+    if keys.allow_error:
+        meaning.append("allow_error")
     return hashlib.sha256(_canonical(meaning).encode()).hexdigest()[:16]
 
 

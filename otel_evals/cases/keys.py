@@ -54,6 +54,8 @@ class SharedKeys(Options, frozen=True, kw_only=True):
     """A held-out case is left out unless asked for, and is reported apart."""
     min_pass_rate: Annotated[float, Meta(ge=0, le=1)] = 1.0
     """The share of its runs that must pass."""
+    allow_error: bool = False
+    """A run whose agent ended in an error is judged by its rules, and does not fail for that alone."""
     language: Literal["en", "pt"] = "en"
     """The language of the answers, for `readability`."""
     judge_model: JudgeSettings | None = None

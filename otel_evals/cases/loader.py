@@ -26,8 +26,15 @@ def load_cases(path: str | os.PathLike[str]) -> list[Case]:
     if not os.fspath(path):
         raise CaseError("the path of the cases is empty")
     files = _files_under(Path(path)) if os.path.isdir(path) else [Path(path)]
-    cases = (case for file in files for case in _file_cases(yaml_source.load(file), file.parent))
-    return _distinct(cases, str(path))
+    return _distinct((case for file in files for case in _cases_in(file)), str(path))
+
+
+def _cases_in(file: Path) -> list[Case]:
+    """Refuses a file with no case, since one that was emptied by accident would shrink the gate."""
+    cases = list(_file_cases(yaml_source.load(file), file.parent))
+    if not cases:
+        raise CaseError(f"{file}: no cases were found. Write one, or remove the file")
+    return cases
 
 
 def parse_cases(source: str | Mapping[str, Any], folder: str | os.PathLike[str] = ".") -> list[Case]:
@@ -136,6 +143,7 @@ def _case(node: Node, defaults: dict[str, Node], folder: Path, also: tuple[str, 
         input=keys.input,
         match=keys.match,
         min_pass_rate=keys.min_pass_rate,
+        allow_error=keys.allow_error,
         tags=keys.tags,
         holdout=keys.holdout,
         file=None if node.source == _INLINE else node.source,

@@ -1,4 +1,4 @@
-"""Runs and cases in, results out. Every way in shares it."""
+"""Checks runs against cases. Every command, and the Python interface, gets its verdicts here."""
 
 from otel_evals.evaluate.checking import check_run
 from otel_evals.evaluate.evaluator import Evaluator

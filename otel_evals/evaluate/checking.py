@@ -1,4 +1,4 @@
-"""One case on one run."""
+"""Checks one run against one case."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
@@ -10,8 +10,8 @@ from otel_evals.cases.case import Case
 from otel_evals.evaluate.excerpts import step_lines, turn_lines
 from otel_evals.model.redaction import MASK_SECRETS, Redaction
 from otel_evals.model.results import CheckResult, MissingEvidence, Outcome, RuleInfo, RunResult, worst
-from otel_evals.model.run import Run
-from otel_evals.model.text import has_quotes
+from otel_evals.model.run import Crash, Run
+from otel_evals.model.text import has_quotes, quoted
 from otel_evals.rules.base import PASSED, Finding, Question
 from otel_evals.rules.evidence import unknown_part
 from otel_evals.rules.patterns import Pattern
@@ -33,6 +33,8 @@ class Checked(Struct, frozen=True, gc=False):
     """The places of the checks whose `among` selected nothing."""
     redaction: Redaction | None = None
     """What applies to the answers to `questions`."""
+    error: Crash | None = None
+    """The agent's error, where it does not fail the run because that came through `match`."""
 
 
 class Checker:
@@ -45,7 +47,8 @@ class Checker:
         self._results: dict[Hashable, CheckResult] = {}
         self._checks: dict[Hashable, tuple[CheckResult, ...]] = {}
 
-    def check(self, run: Run) -> Checked:
+    def check(self, run: Run, *, through_match: bool | None = None) -> Checked:
+        """Checks a run, which by default came through `match` only if the case is a policy."""
         results: list[CheckResult] = []
         questions: tuple[tuple[int, Question], ...] = ()
         idle: tuple[int, ...] = ()
@@ -59,8 +62,8 @@ class Checker:
                     seen = _narrowed(run, check.among)
                     idle += () if seen.steps else (place,)
                     finding = _scoped(check.rule.check(seen), check.among)
-            except TooSlowError as error:
-                finding = Finding("inconclusive", str(error))
+            except TooSlowError as stopped:
+                finding = Finding("inconclusive", str(stopped))
             if finding is PASSED:
                 results.append(self._passes[place])
                 continue
@@ -74,9 +77,10 @@ class Checker:
             else:
                 results.append(self._shared_result(place, finding))
 
-        if run.crash or not clean:
+        crash = error = None
+        if run.crash or run.error is not None or not clean:
             redaction = redaction.for_run(run)
-        crash = None if run.crash is None else redaction.crash(run.crash)
+            crash, error = self._ending(run, redaction, through_match)
         failure = None if crash is None else str(crash)
         verdict: Outcome = "pass" if clean and failure is None else verdict_of(results, failure)
         if verdict == "fail":
@@ -99,7 +103,19 @@ class Checker:
             crash,
             () if clean else turn_lines(run, results, excerpt, redaction),
         )
-        return Checked(self.case.name, outcome, questions, idle, redaction if questions else None)
+        return Checked(self.case.name, outcome, questions, idle, redaction if questions else None, error)
+
+    def _ending(
+        self, run: Run, redaction: Redaction, through_match: bool | None
+    ) -> tuple[Crash | None, Crash | None]:
+        """Returns the bad ending that fails the run, and the one that does not."""
+        if run.crash:
+            return redaction.crash(run.crash), None
+        if run.error is None or self.case.allow_error:
+            return None, None
+        error = redaction.crash(Crash(f"the agent ended in an error: {quoted(run.error, 200)}"))
+        tolerated = self.case.policy if through_match is None else through_match
+        return (None, error) if tolerated else (error, None)
 
     def _shared_result(self, place: int, finding: Finding) -> CheckResult:
         key = place, replace(finding, steps=(), span_ids=())
@@ -117,7 +133,7 @@ class Checker:
 
 
 def check_run(case: Case, run: Run, redaction: Redaction = MASK_SECRETS) -> RunResult:
-    """The case's rules on the run, whether or not it belongs to the case. No judge is asked."""
+    """Checks the run whether or not it belongs to the case. No judge is asked."""
     return (
         Checker(case, replace(redaction, find_forbidden=partial(forbidden_texts, [case]))).check(run).result
     )
@@ -177,7 +193,7 @@ def _narrowed(run: Run, among: Pattern) -> Run:
 
 
 def _scoped(finding: Finding | Question, among: Pattern) -> Finding | Question:
-    """Without it, "there were no calls" would be said of a run that made many."""
+    """Names the `among`, or "there were no calls" would be said of a run that made many."""
     if isinstance(finding, Question) or finding.outcome != "fail":
         return finding
     return replace(finding, message=f"among {among}: {finding.message}")

@@ -1,4 +1,4 @@
-"""Binding each run to its cases, checking it, and asking the questions that the rules leave open."""
+"""Binds each run to its cases, checks it, and asks the questions that the rules leave open."""
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
@@ -10,7 +10,8 @@ from otel_evals.cases.binding import Binder
 from otel_evals.cases.case import Case
 from otel_evals.errors import CaseError, suggestion
 from otel_evals.evaluate.checking import Checked, Checker, as_result, forbidden_texts, verdict_of
-from otel_evals.evaluate.summary import JudgedRun, summed_up
+from otel_evals.evaluate.summary import JudgedRun, sum_up
+from otel_evals.evaluate.unknown_names import NameCollector, name_warnings
 from otel_evals.model.redaction import MASK_SECRETS, Redaction
 from otel_evals.model.results import Report
 from otel_evals.model.run import Run
@@ -22,7 +23,10 @@ _QUESTIONS_AT_ONCE = 4
 
 
 class Evaluator:
-    """`only` binds every run to that case alone. Runs of the `left_out` cases are passed over in silence."""
+    """Judges runs one by one, in any process, and then sums the results up in a report.
+
+    `only` binds every run to that case alone. Runs of the `left_out` cases are passed over in silence.
+    """
 
     def __init__(
         self,
@@ -32,7 +36,7 @@ class Evaluator:
         redaction: Redaction = MASK_SECRETS,
         left_out: Sequence[Case] = (),
     ) -> None:
-        self.cases = list(cases) if only is None else [_named(only, [*cases, *left_out])]
+        self.cases = list(cases) if only is None else [_find_case(only, [*cases, *left_out])]
         if not self.cases:
             raise CaseError("no cases were selected")
         self.redaction = replace(redaction, find_forbidden=self._forbidden_texts)
@@ -41,9 +45,10 @@ class Evaluator:
         self._binder = Binder([*cases, *(case for case in left_out if not case.policy)])
         self._checkers = {case.name: Checker(case, self.redaction) for case in self.cases}
         self._models: dict[frozenset[str | None], tuple[str, ...]] = {}
+        self._names = NameCollector(self.cases)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (
+        return _restore, (
             self.cases,
             self._only,
             replace(self.redaction, find_forbidden=None),
@@ -51,36 +56,41 @@ class Evaluator:
         )
 
     def judge(self, run: Run) -> JudgedRun:
-        seen = frozenset([turn.model for turn in run.model_call_list])
+        """Checks a run against each of its cases. No judge is asked."""
+        self._names.add(run)
+        seen = frozenset([call.model for call in run.model_call_list])
         if seen not in self._models:
             self._models[seen] = tuple(
                 sorted(printable(self.redaction.name(model)) for model in seen if model)
             )
         if self._only is not None:
-            return JudgedRun(
-                run.id, run.start, self._models[seen], (self._checkers[self.cases[0].name].check(run),)
-            )
+            checked = self._checkers[self.cases[0].name].check(run)
+            return JudgedRun(run.id, run.start, self._models[seen], (checked,), self._names.vocabulary)
 
         binder, checkers = self._binder, self._checkers
-        sure = {case.name: True for case in (*binder.own(run), *binder.policies)}
+        own = [case.name for case in binder.own(run)]
+        sure = dict.fromkeys(own, True)
+        for case in binder.policies:
+            sure[case.name] = True
         for case, surely in binder.matched(run):
             sure.setdefault(case.name, surely)
         results = []
         for name, surely in sure.items():
             if name in checkers:
-                checked = checkers[name].check(run)
+                checked = checkers[name].check(run, through_match=name not in own)
                 if surely or checked.result.verdict != "pass":
-                    results.append(checked if surely else _perhaps_bound(checked))
+                    results.append(checked if surely else _doubt_the_binding(checked))
         return JudgedRun(
             run.id,
             run.start,
             self._models[seen],
             tuple(results),
+            self._names.vocabulary,
             unmatched=not results and not any(sure.values()),
             stray_label=None
             if run.label is None or binder.knows(run.label)
             else self.redaction.text(run.label),
-            nameless=run.label is None and run.input is None,
+            input_unknown=run.label is None and run.input is None,
         )
 
     def report(
@@ -96,12 +106,15 @@ class Evaluator:
         runs = sorted(judged, key=attrgetter("id"))
         runs.sort(key=lambda run: run.start or 0)
         redact = self.redaction.message
-        return summed_up(
+        checked = {one.case for run in runs for one in run.results}
+        vocabularies = {run.vocabulary for run in runs}
+        unknown = name_warnings([c for c in self.cases if c.name in checked], vocabularies, self.redaction)
+        return sum_up(
             self.cases,
-            self._answered(runs),
+            self._ask_all(runs),
             losses=[replace(loss, where=redact(loss.where), message=redact(loss.message)) for loss in losses],
             allow_loss=allow_loss,
-            warnings=[redact(warning) for warning in warnings],
+            warnings=[*unknown, *map(redact, warnings)],
             traces_without_agent=traces_without_agent,
         )
 
@@ -112,10 +125,10 @@ class Evaluator:
         matched = (case for case, _ in self._binder.matched(run))
         return forbidden_texts((*self._binder.own(run), *self._binder.policies, *matched), run)
 
-    def _answered(self, runs: list[JudgedRun]) -> list[JudgedRun]:
+    def _ask_all(self, runs: list[JudgedRun]) -> list[JudgedRun]:
         waiting = [place for place, run in enumerate(runs) if any(one.questions for one in run.results)]
         if waiting:
-            from concurrent.futures import ThreadPoolExecutor
+            from concurrent.futures import ThreadPoolExecutor  # It would slow every start-up.
 
             with ThreadPoolExecutor(_QUESTIONS_AT_ONCE) as pool:
                 for place, run in zip(waiting, pool.map(self._ask, [runs[p] for p in waiting]), strict=True):
@@ -139,21 +152,21 @@ class Evaluator:
         return replace(run, results=tuple(results))
 
 
-def _restored(
+def _restore(
     cases: list[Case], only: str | None, redaction: Redaction, left_out: Sequence[Case]
 ) -> Evaluator:
     return Evaluator(cases, only=only, redaction=redaction, left_out=left_out)
 
 
-def _named(name: str, cases: list[Case]) -> Case:
+def _find_case(name: str, cases: list[Case]) -> Case:
     for case in cases:
         if case.name == nfc(name):
             return case
     raise CaseError(f"no case is named {name!r}. {suggestion(name, [case.name for case in cases])}")
 
 
-def _perhaps_bound(checked: Checked) -> Checked:
-    """A run that may not belong to the case cannot fail it, and must not vanish from it either."""
+def _doubt_the_binding(checked: Checked) -> Checked:
+    """Makes the result inconclusive: a run that may not belong to a case can neither fail nor leave it."""
     doubt = "the record does not settle `match`, so the run may not belong to this case. If it does: "
     checks = tuple(
         replace(check, outcome="inconclusive", message=doubt + check.message)

@@ -1,13 +1,15 @@
-"""Checked runs to a report: each case's verdict, the summary, and warnings about the suite."""
+"""Sums checked runs up in a report: each case's verdict, the summary, and warnings about the suite."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from otel_evals.cases.case import Case
 from otel_evals.errors import suggestion
 from otel_evals.evaluate.checking import Checked
+from otel_evals.evaluate.unknown_names import Vocabulary
 from otel_evals.model.results import (
     CaseResult,
     Outcome,
@@ -19,7 +21,8 @@ from otel_evals.model.results import (
     verdict_despite,
     worst,
 )
-from otel_evals.model.text import counted, printable
+from otel_evals.model.run import Crash
+from otel_evals.model.text import counted, listed, printable
 from otel_evals.telemetry.losses import Loss, merge_losses
 
 _MOST_LABELS_WARNED = 10
@@ -32,14 +35,15 @@ class JudgedRun(Struct, frozen=True, gc=False):
     start: int | None
     models: tuple[str, ...]
     results: tuple[Checked, ...]
+    vocabulary: Vocabulary
     unmatched: bool = False
     stray_label: str | None = None
     """Its label, if that names no case."""
-    nameless: bool = False
+    input_unknown: bool = False
     """It has neither a label nor a recorded input to be bound by."""
 
 
-def summed_up(
+def sum_up(
     cases: Sequence[Case],
     runs: list[JudgedRun],
     *,
@@ -48,19 +52,25 @@ def summed_up(
     warnings: Iterable[str],
     traces_without_agent: int,
 ) -> Report:
+    """Returns the report on these runs, whose questions have been answered."""
     by_case: dict[str, list[Checked]] = {case.name: [] for case in cases}
     for run in runs:
         for checked in run.results:
             by_case[checked.case].append(checked)
-    results = [_case_result(case, [checked.result for checked in by_case[case.name]]) for case in cases]
+    never_ended_well = {name for name, checked in by_case.items() if all(one.error for one in checked)}
+
+    def final(checked: Checked) -> RunResult:
+        return _doubt_a_pass(checked) if checked.case in never_ended_well else checked.result
+
+    results = [_case_result(case, list(map(final, by_case[case.name]))) for case in cases]
     summary = Summary(
-        runs=_counts(worst([one.result.verdict for one in run.results]) for run in runs if run.results),
+        runs=_counts(worst([final(one).verdict for one in run.results]) for run in runs if run.results),
         pass_hat_k=pass_hat_k([c.counts for c in results if c.runs and not c.policy and not c.holdout]),
         models=sorted({model for run in runs if run.results for model in run.models}),
         traces_without_agent=traces_without_agent,
     )
     idle = (warning for case in cases for warning in _idle_warnings(case, by_case[case.name]))
-    lost = merge_losses(losses)
+    lost = merge_losses([*losses, *_unknown_inputs(cases, runs)])
     return Report(
         verdict=verdict_despite(worst(result.verdict for result in results), lost, allowed=allow_loss),
         losses=lost,
@@ -70,6 +80,26 @@ def summed_up(
         unmatched_runs=[run.id for run in runs if run.unmatched],
         warnings=[*warnings, *_binding_warnings(cases, runs), *idle],
     )
+
+
+def _doubt_a_pass(checked: Checked) -> RunResult:
+    """An agent that only ever died breaks no policy, but has shown nothing either."""
+    if checked.result.verdict != "pass" or checked.error is None:
+        return checked.result
+    crash = Crash(f"every run of this case ended badly, so it shows nothing: {checked.error.reason}")
+    return replace(checked.result, verdict="inconclusive", failure=str(crash), crash=crash)
+
+
+def _unknown_inputs(cases: Sequence[Case], runs: list[JudgedRun]) -> Iterator[Loss]:
+    ids = [run.id for run in runs if run.input_unknown] if any(case.input for case in cases) else []
+    if ids:
+        yield Loss(
+            "unknown_input",
+            printable(f"{'run' if len(ids) == 1 else 'runs'} {listed(ids)}"),
+            "the input was not recorded, so no case with an `input` could take the run. "
+            "Record it, label runs with test.case.name, or name a case with --case",
+            len(ids),
+        )
 
 
 def _counts(verdicts: Iterable[Outcome]) -> RunCounts:
@@ -112,9 +142,6 @@ def _binding_warnings(cases: Sequence[Case], runs: list[JudgedRun]) -> Iterator[
         ).strip()
     if len(strays) > _MOST_LABELS_WARNED:
         yield f"No case is named by {counted(len(strays) - _MOST_LABELS_WARNED, 'more label')}."
-    unmatched = [run for run in runs if run.unmatched and run.stray_label is None]
-    if unmatched:
-        nameless = sum(run.nameless for run in unmatched)
-        why = f" The input of {nameless:,} was not recorded, so no `input` could match." if nameless else ""
+    if unmatched := [run for run in runs if run.unmatched and run.stray_label is None]:
         advice = "Label runs with test.case.name, or name a case with --case."
-        yield f"{counted(len(unmatched), 'run')} matched no case.{why} {advice}"
+        yield f"{counted(len(unmatched), 'run')} matched no case. {advice}"

@@ -49,8 +49,10 @@ def test_a_folder_is_read_in_order_without_hidden_files(tmp_path):
     for name in ("b.YML", "a/z.yaml", ".github/ci.yaml", "._b.yaml", "notes.txt"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(f"case: {name}\n{RULE}")
-    (tmp_path / "empty.yaml").write_text("# to be written\n")
     assert [case.name for case in load_cases(tmp_path)] == ["a/z.yaml", "b.YML"]
+    (tmp_path / "empty.yaml").write_text("# to be written\n")
+    with pytest.raises(CaseError, match=r"empty\.yaml: no cases"):
+        load_cases(tmp_path)
 
 
 def test_one_name_in_two_files_names_both(tmp_path):

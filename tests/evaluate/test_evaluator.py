@@ -8,7 +8,7 @@ from otel_evals.errors import CaseError
 from otel_evals.evaluate import Evaluator, check_run
 from otel_evals.model.redaction import NO_CONTENT
 from otel_evals.model.results import Judgement
-from otel_evals.model.run import Crash
+from otel_evals.model.run import Crash, Turn
 from otel_evals.rules.base import Finding, Question, Rule
 
 from support.steps import CUT_OFF, case_with, run_with, step
@@ -50,6 +50,8 @@ CASES = suite(
         ({"label": "long", "input": "fix issue 48"}, ["long"]),
         ({"label": "other", "input": "fix issue 48"}, []),
         ({"input": "Please fix issue 48."}, ["short"]),
+        ({"input": "FIX Issue 48"}, ["short"]),
+        ({"input": "Do it At Once"}, ["open", "urgent"]),
         ({"input": "fix issue 48 quickly"}, ["long"]),
         ({"input": "fix issue 482"}, ["open"]),
         ({"input": "prefix issue 48"}, ["open"]),
@@ -62,6 +64,93 @@ CASES = suite(
 )
 def test_binding(fields, names):
     assert bound(CASES, run_with("a", **{"agent": "main"} | fields)) == names
+
+
+@pytest.mark.parametrize(
+    ("asked", "names"), [("tell US", ["upper"]), ("tell us", ["lower"]), ("Tell Us", ["upper", "lower"])]
+)
+def test_letter_case_counts_where_it_alone_tells_cases_apart(asked, names):
+    assert (
+        bound(suite(upper={"input": "tell US"}, lower={"input": "tell us"}), run_with(input=asked)) == names
+    )
+
+
+def test_match_looks_at_every_turn():
+    run = run_with(input="hello", conversation=[Turn(1, "hello"), Turn(2, "a refund, please")])
+    cases = suite(
+        text={"match": {"input": "refund"}},
+        regex={"match": {"input": {"$regex": "ref"}}},
+        other={"match": {"input": "x"}},
+    )
+    assert bound(cases, run) == ["text", "regex"]
+
+
+@pytest.mark.parametrize(
+    ("other", "fields", "lost"),
+    [
+        ({"input": "else"}, {}, True),
+        ({"match": "all"}, {}, True),
+        ({}, {}, True),
+        ({"match": "all"}, {"input": "hello"}, False),
+        ({"match": "all"}, {"label": "stranger"}, False),
+    ],
+)
+def test_a_run_that_no_input_could_take_is_a_loss(other, fields, lost):
+    report = report_of(suite(tidy={"input": "tidy"}, other=other), run_with(input="tidy"), run_with(**fields))
+    assert [(loss.kind, loss.where) for loss in report.losses] == [("unknown_input", "run r1")] * lost
+    assert (report.verdict == "pass") != lost
+
+
+@pytest.mark.parametrize(
+    ("keys", "errors", "verdicts"),
+    [
+        ({}, [None, "401"], ["pass", "fail"]),
+        ({"input": "tidy"}, ["401"], ["fail"]),
+        ({"allow_error": True}, ["401"], ["pass"]),
+        ({"match": "all"}, [None, "401"], ["pass", "pass"]),
+        ({"match": {"agent": "main"}}, [None, "401"], ["pass", "pass"]),
+        ({"match": "all"}, ["401", "401"], ["inconclusive", "inconclusive"]),
+        ({"match": "all", "allow_error": True}, ["401"], ["pass"]),
+        ({"match": "all", "input": "tidy"}, [None, "401"], ["pass", "fail"]),
+    ],
+)
+def test_an_agent_that_ended_in_an_error(keys, errors, verdicts):
+    report = report_of(
+        suite(c=keys), *(run_with(agent="main", input="tidy", error=error) for error in errors)
+    )
+    runs = report.cases[0].runs
+    assert [run.verdict for run in runs] == verdicts
+    assert report.summary.runs == report.cases[0].counts
+    assert all(run.failure.endswith("ended in an error: 401") for run in runs if run.verdict != "pass")
+
+
+def test_an_agents_error_is_content():
+    (case,) = report_of(suite(c={}), run_with(error="no user ann"), redaction=NO_CONTENT).cases
+    assert case.runs[0].failure == "the agent ended in an error: [withheld]"
+
+
+@pytest.mark.parametrize(
+    ("rule", "warning"),
+    [
+        (
+            {"never_calls": "isue_refund"},
+            "names 'isue_refund', which no run called or was offered. Did you mean 'issue_refund'?",
+        ),
+        ({"never_calls": ["Bash", "rm_*"]}, "names 'Bash', 'rm_*', which no run called or was offered."),
+        (
+            {"never_calls": {"tool": "issue_*", "args": {"ammount": 9}}},
+            "names the argument 'ammount', which no call of issue_* had. Did you mean 'amount'?",
+        ),
+        ({"never_calls": {"tool": "issue_refund", "args": {"amount": 9}}}, None),
+        ({"never_calls": {"tool": "drop_table", "args": {"name": "users"}}}, None),
+        ({"only_calls": ["look", "issue_refund", "wait"]}, None),
+    ],
+)
+def test_a_name_that_no_run_has_is_warned_about(rule, warning):
+    offered = {"gen_ai.tool.definitions": '[{"name": "drop_table"}]'}
+    runs = run_of(["look"], attributes=offered), run_of([{"tool": "issue_refund", "args": {"amount": 1}}])
+    report = report_of(suite(c={"trajectory": [rule]}), *runs)
+    assert report.warnings == ([f"never_calls {warning}"] if warning else [])
 
 
 def test_attributes_are_matched_on_any_span_or_the_resource():
@@ -94,7 +183,7 @@ def test_a_thousand_matches_are_not_all_tried(monkeypatch):
 def test_only_binds_every_run_to_one_case():
     report = report_of(CASES, run_with(label="long"), run_with(label="other"), only="short")
     assert [(case.case, len(case.runs)) for case in report.cases] == [("short", 2)]
-    assert not report.warnings
+    assert not report.losses
     with pytest.raises(CaseError, match="Did you mean 'short'"):
         Evaluator(CASES, only="shrot")
 
@@ -111,8 +200,7 @@ def test_warnings():
     assert report.unmatched_runs == ["r1", "r2"]
     assert report.warnings == [
         "No case is named 'refunds', the label of 1 run. Did you mean 'refund'?",
-        "1 run matched no case. The input of 1 was not recorded, so no `input` could match. "
-        "Label runs with test.case.name, or name a case with --case.",
+        "1 run matched no case. Label runs with test.case.name, or name a case with --case.",
         "`among: typo` selected no step in any run of refund.",
     ]
 

@@ -88,8 +88,8 @@ def place(file: str | None, line: int | None) -> str:
 
 
 def crash(run: RunResult) -> CheckResult | None:
-    """Returns the agent's crash as a failed check, which is how reports show it."""
-    return CheckResult("agent", "block", "fail", run.crash.reason, ()) if run.crash else None
+    """Returns the agent's crash as a check that did not pass, which is how reports show it."""
+    return CheckResult("agent", "block", run.verdict, run.crash.reason, ()) if run.crash else None
 
 
 def problems(case: CaseResult, runs: Iterable[RunResult], verdict: Outcome) -> list[Problem]:
