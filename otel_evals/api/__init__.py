@@ -1,4 +1,4 @@
-"""The public Python interface, which the package hands out under its own name."""
+"""Gathers the public Python interface, which the package hands out under its own name."""
 
 from otel_evals.api.assertions import Trajectory
 from otel_evals.api.checking import check, explain, read_runs

@@ -36,12 +36,11 @@ class Trajectory(Capture):
 
         listen_to(provider)
 
-    def assert_rules(
-        self, *entries: Entry | Sequence[Entry], allow_error: bool = False, **rules: Any
-    ) -> Report:
+    def assert_rules(self, *entries: Entry | Sequence[Entry], **rules: Any) -> Report:
         """Fails unless the run passes these rules, given as entries of a case or as keywords."""
         __tracebackhide__ = True
         listed = [one for entry in entries for one in (entry if isinstance(entry, list | tuple) else [entry])]
+        allow_error = rules.pop("allow_error", False)
         trajectory = [*listed, *_as_entries(rules)]
         written = {"case": self._test_name, "allow_error": allow_error, "trajectory": trajectory}
         try:

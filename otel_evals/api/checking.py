@@ -1,4 +1,4 @@
-"""Reading and checking runs from Python, as the command line does."""
+"""Reads and checks runs from Python, as the command line does."""
 
 import os
 import warnings
@@ -17,60 +17,66 @@ from otel_evals.reports.common.layout import Layout
 from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory import Reading
 
-Place = str | os.PathLike[str]
-
-
-class Runs(list[Run]):
-    """The runs that were read from files, with the evidence in those files that is in none of them."""
-
-    def __init__(self, runs: Iterable[Run], losses: Iterable[Loss]) -> None:
-        super().__init__(runs)
-        self.losses = list(losses)
+FilePath = str | os.PathLike[str]
 
 
 def read_runs(
-    traces: Place | Iterable[Place], *, group_by: str | None = None, conventions: Place | Iterable[Place] = ()
-) -> Runs:
-    """The runs in trace files or folders, in order of start. What was skipped or damaged is a warning."""
+    traces: FilePath | Iterable[FilePath],
+    *,
+    group_by: str | None = None,
+    conventions: FilePath | Iterable[FilePath] = (),
+) -> list[Run]:
+    """Returns the runs in trace files or folders, in order of start.
+
+    What was skipped or lost is a warning. Each run also carries the losses, so that `check` counts them
+    however the list is filtered.
+    """
     own = tuple(load_convention(Path(path)) for path in _paths(conventions))
-    with Replay(_paths(traces), Reading(group_by=group_by, conventions=own), jobs=1) as replay:
+    runs, losses = _read(traces, Reading(group_by=group_by, conventions=own))
+    for run in runs:
+        run.losses = losses
+    return runs
+
+
+def _read(traces: FilePath | Iterable[FilePath], reading: Reading) -> tuple[list[Run], list[Loss]]:
+    with Replay(_paths(traces), reading, jobs=1, pause_gc=False) as replay:
         runs = replay.map(lambda run: run)
-    for warning in replay.warnings:
-        warnings.warn(warning, stacklevel=2)
-    return Runs(runs, replay.losses)
+    for remark in replay.remarks:
+        warnings.warn(remark, stacklevel=3)
+    return runs, replay.losses
 
 
 def check(
-    cases: Case | Iterable[Case] | Place,
-    runs: Run | Iterable[Run] | Capture | Place,
+    cases: Case | Iterable[Case] | FilePath,
+    runs: Run | Iterable[Run] | Capture | FilePath,
     *,
     case: str | None = None,
     holdout: bool = False,
     allow_loss: bool = False,
 ) -> Report:
-    """Judge runs. `case` binds them all to that one case; `holdout` brings in the held-out cases."""
+    """Checks runs against cases. The keywords are `--case`, `--holdout` and `--allow-loss`."""
     if isinstance(cases, str | os.PathLike):
         cases = load_cases(cases)
     cases = [cases] if isinstance(cases, Case) else list(cases)
     chosen = [one for one in cases if holdout or not one.holdout]
     evaluator = Evaluator(chosen, only=case, left_out=[one for one in cases if one.holdout and not holdout])
-    found = _runs(runs)
-    losses = found.losses if isinstance(found, Runs) else ()
-    return evaluator.report(map(evaluator.judge, found), losses=losses, allow_loss=allow_loss)
+    losses: list[Loss] = []
+    if isinstance(runs, str | os.PathLike):
+        runs, losses = _read(runs, Reading())
+    elif isinstance(runs, Capture | Run):
+        runs = [runs.run if isinstance(runs, Capture) else runs]
+    judged, carried = [], {}
+    for run in runs:
+        judged.append(evaluator.judge(run))
+        carried[id(run.losses)] = run.losses  # The runs of one reading share one list.
+    losses += dict.fromkeys(loss for shared in carried.values() for loss in shared)
+    return evaluator.report(judged, losses=losses, allow_loss=allow_loss)
 
 
 def explain(report: Report) -> str:
-    """The report as `otel-evals check` prints it, in plain text."""
+    """Returns the report as `otel-evals check` prints it, in plain text."""
     return "\n".join(terminal.render(report, Layout(), report.warnings))
 
 
-def _runs(given: Run | Iterable[Run] | Capture | Place) -> Iterable[Run]:
-    if isinstance(given, str | os.PathLike):
-        return read_runs(given)
-    if isinstance(given, Capture):
-        return [given.run]
-    return [given] if isinstance(given, Run) else given
-
-
-def _paths(places: Place | Iterable[Place]) -> list[str]:
-    return [os.fspath(place) for place in ([places] if isinstance(places, str | os.PathLike) else places)]
+def _paths(paths: FilePath | Iterable[FilePath]) -> list[str]:
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from otel_evals.model.prefix import Prefix
+from otel_evals.telemetry.losses import Loss
 from otel_evals.telemetry.records import Span
 
 if TYPE_CHECKING:
@@ -209,6 +210,8 @@ class Run(Struct, kw_only=True, eq=False):
     settings: Mapping[Evidence, str] = field(default_factory=dict)
     """For each kind of evidence, how this run's producer is made to record it."""
     spans: Sequence[Span] = ()
+    losses: Sequence[Loss] = ()
+    """What was lost from the files that `read_runs` found it in. Checking the run counts them."""
 
     @property
     def complete(self) -> bool:

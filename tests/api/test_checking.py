@@ -23,6 +23,23 @@ def test_python_and_the_command_line_give_one_report(tmp_path):
     assert api.explain(report) + "\n" == otel_evals("check", CASE, *traces, cwd=tmp_path).stdout
 
 
+@pytest.mark.filterwarnings("ignore:lost")
+def test_a_loss_follows_the_runs_into_every_check(tmp_path):
+    torn = tmp_path / "torn.jsonl"
+    torn.write_bytes(recording("strands/good").read_bytes() + b'{"resourceSpans": [{"sco')
+    runs = api.read_runs(torn)
+    for given in (torn, runs, runs[0], (run for run in runs if run.steps), runs + runs):
+        report = api.check(CASE, given)
+        assert (report.verdict, [loss.count for loss in report.losses]) == ("inconclusive", [1])
+    allowed = api.check(CASE, runs, allow_loss=True)
+    assert (allowed.verdict, allowed.losses) == ("pass", report.losses)
+
+
+def test_reading_leaves_the_callers_garbage_collector_alone(monkeypatch):
+    monkeypatch.setattr("gc.disable", lambda: pytest.fail("the collector was paused"))
+    assert len(api.read_runs(STALE)) == 1
+
+
 def test_a_path_stands_for_its_cases_and_held_out_ones_wait_to_be_asked_for(tmp_path):
     cases = tmp_path / "cases.yaml"
     cases.write_text(
