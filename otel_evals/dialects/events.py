@@ -1,10 +1,10 @@
-"""Span events and attached log records, folded into one flat mapping with the span's attributes."""
+"""Folds a span's events and attached log records into one flat mapping with its attributes."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from otel_evals.dialects.messages import read_messages
-from otel_evals.dialects.values import as_name, parsed
+from otel_evals.dialects.values import as_name, at, parsed
 from otel_evals.telemetry.records import Attributes, LogRecord, Span, decoded
 
 PROMPT_EVENTS = "events:prompt"
@@ -17,7 +17,7 @@ _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assista
 
 
 def event_name(log: LogRecord) -> str:
-    """Codex fills the field with a source location, and keeps the real name in the older attribute."""
+    """Returns the record's name. Codex keeps it in the older attribute, and a location in the field."""
     return as_name(log.attributes.get("event.name")) or log.event_name
 
 
@@ -27,7 +27,7 @@ def describes_a_model_call(log: LogRecord) -> bool:
 
 
 def flattened(span: Span, logs: Iterable[LogRecord]) -> Attributes:
-    """The span's attributes, with those of its events and logs as "EVENT:KEY"."""
+    """Returns the span's attributes, with those of its events and logs as "EVENT:KEY"."""
     values = dict(span.attributes)
     for event in span.events:
         _fold(values, event.name, event.attributes)
@@ -52,6 +52,7 @@ def _fold(values: Attributes, name: str, fields: Attributes) -> None:
 
 
 def event_messages(events: list[tuple[str, Attributes]]) -> list[dict[str, Any]]:
+    """Returns the messages that one-message events hold."""
     if sum(role == "user" for role, _ in events) == 1:
         # Node gives a prompt's records one timestamp, so their order is only that of their arrival.
         events = sorted(events, key=lambda event: event[0] not in ("system", "user"))
@@ -66,8 +67,8 @@ def _event_message(role: str, fields: Attributes) -> dict[str, Any]:
     body = parsed(fields.get("gen_ai.event.content"))
     message = {**fields, **(body if isinstance(body, dict) else {}), "role": role}
     inner = message.pop("message", None)
-    if isinstance(inner, dict):
-        message |= inner
+    if isinstance(inner, dict) or at(inner, "role") == role:
+        message |= parsed(inner)
     elif inner is not None:
         message["content"] = inner
     # Strands writes a list of parts as JSON text. Other JSON is what the message said.

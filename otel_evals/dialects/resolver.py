@@ -13,6 +13,7 @@ from otel_evals.dialects.history import read_backwards
 from otel_evals.dialects.messages import read_prompt, read_reply
 from otel_evals.dialects.registry import BUILT_IN
 from otel_evals.dialects.spec import Dialect, Field, Fields, Marker, Role, Source
+from otel_evals.dialects.strangers import kind_keys, speaks_of_tools
 from otel_evals.dialects.values import at, recorded
 from otel_evals.model.run import Evidence
 from otel_evals.telemetry.records import Attributes, decoded
@@ -21,6 +22,15 @@ Getter = Callable[[Attributes], Any]
 _MOST_SHAPES = 1024
 _MOST_PLANS = 512
 _MESSAGE_READERS = {"prompt": read_prompt, "reply": read_reply}
+_ITEMISED: tuple[Field, ...] = (
+    "total_tokens",
+    "cached_tokens",
+    "cache_write_tokens",
+    "reasoning_tokens",
+    "cost",
+)
+_UNKNOWN, _UNKNOWN_TOOL = -1, -2
+"""Stand for the index of the marker of a span that none fits, without and with talk of a tool."""
 
 
 def _absent(_: Attributes) -> None:
@@ -43,6 +53,15 @@ class Plan(Struct, eq=False):
     vague_finish: bool = False
     runs_tools: bool = False
     profile: str | None = None
+    speaks_of_tools: bool = False
+    """No dialect knows the span, and it may be a tool call."""
+    needs_a_look: bool = False
+    """It speaks of tools, or may stand for several spans."""
+    is_itemised: bool = False
+    """It has more on its usage than the two counts of tokens."""
+    records_hosted_tools: bool = False
+    unrecorded_tools: tuple[str, ...] = ()
+    reply_keys: tuple[str, ...] = ()
     name: Getter | None = None
     call_id: Getter | None = None
     arguments: Getter | None = None
@@ -58,6 +77,14 @@ class Plan(Struct, eq=False):
     finish: Getter | None = None
     input_tokens: Getter | None = None
     output_tokens: Getter | None = None
+    total_tokens: Getter | None = None
+    cached_tokens: Getter | None = None
+    cache_write_tokens: Getter | None = None
+    reasoning_tokens: Getter | None = None
+    cost: Getter | None = None
+    provider: Getter | None = None
+    result_count: Getter | None = None
+    span_count: Getter | None = None
     offered: Getter | None = None
     aside: Getter | None = None
     instructions: Getter | None = None
@@ -85,6 +112,9 @@ class _Shape:
             and self.keys.isdisjoint(marker.lacks)
         ]
         deciding = {key for *_, marker in self.markers for key, glob in marker.when.items() if glob != "*"}
+        if not is_log and not any(_always_fits(marker) for *_, marker in self.markers):
+            deciding.update(kind_keys(self.keys))
+        self._is_log = is_log
         self.deciding: Getter = itemgetter(*deciding) if deciding else _absent
         self.plans: dict[tuple[str, Any], Plan] = {}
         self._plan_of_marker: dict[int, Plan] = {}
@@ -98,11 +128,24 @@ class _Shape:
 
     def plan(self, name: str, values: Attributes) -> Plan:
         fitting = (i for i, (*_, marker) in enumerate(self.markers) if _fits(marker, name, values))
-        index = next(fitting, -1)
+        index = next(fitting, _UNKNOWN)
+        if index == _UNKNOWN and not self._is_log and self._may_be_a_call(name, values):
+            index = _UNKNOWN_TOOL
         if index not in self._plan_of_marker:
             rank, dialect, marker = self.markers[index] if index >= 0 else (0, None, Marker("other"))
-            self._plan_of_marker[index] = self._compile(marker, dialect.name if dialect else "", rank)
+            plan = self._plan_of_marker[index] = self._compile(marker, dialect.name if dialect else "", rank)
+            plan.speaks_of_tools = index == _UNKNOWN_TOOL
+            plan.needs_a_look = plan.speaks_of_tools or plan.span_count is not None
         return self._plan_of_marker[index]
+
+    def _may_be_a_call(self, name: str, values: Attributes) -> bool:
+        """Returns whether a span that no marker fits may be a tool call all the same."""
+        for dialect in self.dialects:
+            if dialect.profile:
+                return False  # A coding agent traces its insides, many of which are named after tools.
+            if dialect.kind_key in values:
+                return speaks_of_tools("", {"kind": values[dialect.kind_key]})
+        return speaks_of_tools(name, values)
 
     def _compile(self, marker: Marker, convention: str, rank: int) -> Plan:
         sources: dict[Field, list[Source]] = {}
@@ -120,6 +163,10 @@ class _Shape:
             setattr(plan, field, _getter(present, _MESSAGE_READERS.get(field)))
         if plan.prompt:
             plan.prompt_backwards = _getter(sources["prompt"], read_backwards)
+        plan.is_itemised = not sources.keys().isdisjoint(_ITEMISED)
+        plan.reply_keys = tuple(source.key for source in sources.get("reply", ()))
+        plan.records_hosted_tools = "reply" in sources and any(d.records_hosted_tools for d in self.dialects)
+        plan.unrecorded_tools = tuple(name for dialect in self.dialects for name in dialect.unrecorded_tools)
         if marker.failed:
             plan.failed = lambda _: True
         return plan
@@ -170,6 +217,10 @@ def producer_of(plans: frozenset[Plan]) -> tuple[tuple[str, ...], dict[Evidence,
             settings |= dialect.settings
     conventions = sorted((plan.rank, plan.convention) for plan in plans if plan.convention)
     return tuple(dict.fromkeys(name for _, name in conventions)), settings
+
+
+def _always_fits(marker: Marker) -> bool:
+    return marker.span == "*" and all(glob == "*" for glob in marker.when.values())
 
 
 def _fits(marker: Marker, name: str, values: Attributes) -> bool:

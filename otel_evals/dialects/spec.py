@@ -38,6 +38,15 @@ Field = Literal[
     "finish",
     "input_tokens",
     "output_tokens",
+    # Of model calls. Cached and reasoning tokens are added to the counts above where those leave them out.
+    "total_tokens",
+    "cached_tokens",
+    "cache_write_tokens",
+    "reasoning_tokens",
+    "cost",
+    "provider",
+    # A quick count of the results in `prompt`, which spares decoding it. 0 if it cannot tell.
+    "result_count",
     "offered",
     "aside",
     # A system prompt that is recorded apart from the messages.
@@ -52,6 +61,8 @@ Field = Literal[
     "agent",
     "conversation",
     "label",
+    # How many spans were merged into this one.
+    "span_count",
 ]
 
 
@@ -105,6 +116,8 @@ class Dialect(Struct, frozen=True, kw_only=True, eq=False):
     scopes: tuple[str, ...] = ()
     """...or whose instrumentation scope does."""
     markers: tuple[Marker, ...] = ()
+    kind_key: str | None = None
+    """The key that says what each of its spans is. Whatever else such a span says, it is no stranger."""
     tool: Fields = field(default_factory=dict)
     model: Fields = field(default_factory=dict)
     agent: Fields = field(default_factory=dict)
@@ -124,6 +137,14 @@ class Dialect(Struct, frozen=True, kw_only=True, eq=False):
     """It sends no span that covers a whole run, so a last model reply marks the end."""
     omits_refusals: bool = False
     """It records nothing of a call that it refuses as invalid."""
+    traces_tools: bool = False
+    """Its agents give a span to every tool that they run."""
+    records_hosted_tools: bool = False
+    """Its recorded replies include the calls that the model's provider runs, such as a web search."""
+    unrecorded_tools: tuple[str, ...] = ()
+    """Tools that its model can always use, and whose use it does not record."""
+    running_tokens: bool = False
+    """An agent's token totals include those of its earlier invocations."""
     own_tokens: bool = False
     """An agent's token totals leave out those of the agents that it called."""
 

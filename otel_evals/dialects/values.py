@@ -1,19 +1,19 @@
-"""Attribute values as producers write them: JSON in strings, numbers as text, placeholders."""
+"""Reads attribute values as producers write them: JSON in strings, numbers as text, and masks."""
 
 import ast
 import json
-import re
 import warnings
 from typing import Any
 
 import msgspec
 
+from otel_evals.model.masks import has_masks, is_hidden, may_hold_masks
 from otel_evals.telemetry.limits import MAX_NESTING
 from otel_evals.telemetry.records import decoded
 
-PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<elided>"})
+_PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<elided>"})
+_MASK_STARTS = ("[", "<", "_", "*", "REDACTED")
 _LONGEST_LITERAL = 100_000
-_CUT_SHORT = re.compile(r"\[TRUNCATED: original length \d+\]\s*$|\[TRUNCATED - [^\]]*\]\s*$")
 _decode_json = msgspec.json.Decoder().decode
 
 
@@ -24,14 +24,14 @@ class Partial(msgspec.Struct, frozen=True, gc=False):
 
 
 def recorded(value: Any) -> Any:
-    """The value, or None where a placeholder stands for it."""
+    """Returns the value, or None where a mask stands for all of it."""
     if type(value) is str:
-        return None if value in PLACEHOLDERS else value
+        return None if value.startswith(_MASK_STARTS) and is_hidden(value) else value
     return decoded(value)
 
 
 def parsed(value: Any) -> Any:
-    """The object, array or string that JSON text holds. Anything else stays as it is."""
+    """Returns the object, array or string that JSON text holds. Anything else stays as it is."""
     if type(value) is not str:
         return decoded(value)
     if value[:1] not in '{["' and not value.lstrip().startswith(("{", "[")):
@@ -48,7 +48,7 @@ def parsed(value: Any) -> Any:
 
 
 def is_cut_json(value: Any) -> bool:
-    """Whether this is the start of a JSON object or array. An SDK's length limit cuts and leaves no mark."""
+    """Returns whether this is only the start of some JSON, as an SDK's length limit leaves it."""
     if type(value) is not str or not value.startswith(('{"', '[{"', '["')):
         return False
     try:
@@ -59,7 +59,7 @@ def is_cut_json(value: Any) -> bool:
 
 
 def python_literal(text: str) -> Any:
-    """The value whose repr() this is, as producers that call str() on arguments write it; else None."""
+    """Returns the value whose repr() this is, or None. Some producers call str() on arguments."""
     if len(text) > _LONGEST_LITERAL:
         return None
     try:
@@ -70,7 +70,7 @@ def python_literal(text: str) -> Any:
 
 
 def at(value: Any, *path: str | int) -> Any:
-    """What lies at `path` inside the value's JSON, or None."""
+    """Returns what lies at `path` inside the value's JSON, or None."""
     for part in path:
         value = parsed(value)
         if isinstance(value, dict):
@@ -84,12 +84,12 @@ def at(value: Any, *path: str | int) -> Any:
 
 def as_name(value: Any) -> str | None:
     if type(value) is str:
-        return value if value and value not in PLACEHOLDERS else None
+        return value if value and value not in _PLACEHOLDERS and not value.startswith("[Scrubbed") else None
     return str(value) if type(value) is int else None
 
 
 def as_integer(value: Any) -> int | None:
-    """Zipkin and Codex write numbers as text."""
+    """Returns the value as a whole number, or None. Zipkin and Codex write numbers as text."""
     if type(value) is int:
         return value
     try:
@@ -107,21 +107,23 @@ def is_false(value: Any) -> bool | None:
 
 
 def as_arguments(value: Any) -> Any:
-    """A call's arguments: a mapping, or free text. None when they were cut off inside their JSON."""
+    """Returns a call's arguments, as a mapping or free text, or None if they were cut inside their JSON."""
     is_short = type(value) is str and len(value) <= 2 * MAX_NESTING
     value = parsed(value)
     if type(value) is str:
-        if value in PLACEHOLDERS:
+        if recorded(value) is None:
             return None
         # Some producers encode the model's JSON text a second time.
         value = parsed(value) if value.startswith("{") else value
         if type(value) is str and value.startswith("{"):
             return python_literal(value)
+        if has_masks(value):
+            return Partial(value)
     return value if is_short else unless_too_deep(value)
 
 
 def unless_too_deep(value: Any) -> Any:
-    """None past the limit on nesting, so that no later layer has to fear recursion."""
+    """Returns the value, or None past the limit on nesting, so that later layers may recurse."""
     level = [value] if type(value) in (dict, list) else []
     for _ in range(MAX_NESTING):
         if not level:
@@ -132,22 +134,23 @@ def unless_too_deep(value: Any) -> Any:
 
 
 def as_result(value: Any) -> Any:
-    """A call's result, the same whether the framework wrote it bare, as JSON or as text blocks."""
+    """Returns a call's result, the same whether the framework wrote it bare, as JSON or as text blocks."""
     value = parsed(value)
     if type(value) is str:
-        if value in PLACEHOLDERS:
+        if recorded(value) is None:
             return None
         if value.startswith("{'"):
             return python_literal(value) or value
-        is_cut = is_cut_json(value) or ("[TRUNCATED" in value and _CUT_SHORT.search(value[-200:]))
-        return Partial(value) if is_cut else value
+        return Partial(value) if is_cut_json(value) or has_masks(value) else value
     text = _block_text(value["content"] if is_mcp_result(value) else value)
-    return unless_too_deep(value if text is None else parsed(text))
+    if text is not None and type(value := parsed(text)) is str and has_masks(value):
+        return Partial(value) if recorded(value) else None
+    return unless_too_deep(value)
 
 
 def is_plain_text(value: Any) -> bool:
-    """A quick test for text that `as_result` would leave as it is: no JSON, placeholder or cut."""
-    return type(value) is str and value[:1].isalnum() and "[TRUNCATED" not in value
+    """Returns, quickly, whether this is text that `as_result` would leave as it is."""
+    return type(value) is str and value[:1].isalnum() and not may_hold_masks(value)
 
 
 def is_mcp_result(value: Any) -> bool:
@@ -174,7 +177,7 @@ def _is_text_block(block: Any) -> bool:
 
 
 def only_value(value: Any, *keys: str) -> Any:
-    """Open an envelope that has one of `keys` and nothing else."""
+    """Opens an envelope that has one of `keys` and nothing else."""
     value = parsed(value)
     if isinstance(value, dict) and len(value) == 1 and next(iter(value)) in keys:
         return next(iter(value.values()))
@@ -182,7 +185,7 @@ def only_value(value: Any, *keys: str) -> Any:
 
 
 def python_call_arguments(value: Any) -> Any:
-    """Open `{args, kwargs}`, which decorators write. Positional arguments have no names."""
+    """Opens `{args, kwargs}`, which decorators write. Positional arguments have no names."""
     value = parsed(value)
     if not isinstance(value, dict) or not value.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}:
         return value
@@ -192,9 +195,3 @@ def python_call_arguments(value: Any) -> Any:
     if len(positional) == 1 and isinstance(positional[0], dict) and not named:
         return positional[0]
     return Partial(named) if positional else named
-
-
-def handoff_tool(agent: Any) -> str:
-    """The tool that a model calls to hand over to `agent`, as the OpenAI Agents SDK names it."""
-    name = str(agent).lower().removeprefix("handoff_to_")  # OpenInference for JavaScript adds that.
-    return "transfer_to_" + re.sub(r"[^a-z0-9]", "_", name)

@@ -69,6 +69,14 @@ class ModelCall(Struct, gc=False):
     input_tokens: int | None = None
     output_tokens: int | None = None
     turn: int = 1
+    provider: str | None = None
+    """As the telemetry spells it, such as "openai" or "aws.bedrock"."""
+    cost: float | None = None
+    """In US dollars, where the telemetry records it."""
+    cached_tokens: int | None = None
+    """Those of `input_tokens` that were read from the provider's cache."""
+    cache_write_tokens: int | None = None
+    """Those of `input_tokens` that were written to the provider's cache."""
 
 
 class Step(Struct, eq=False):
@@ -103,6 +111,8 @@ class Step(Struct, eq=False):
     """The result was cut short."""
     profile: str | None = None
     """The agent whose habits apply: the one that its dialect names, or else the run's outermost."""
+    masked: bool = False
+    """Inside the arguments or the result, a mark stands for something hidden or cut: see `model.masks`."""
     turn: int = 1
     """The number of the turn that it belongs to."""
 
@@ -191,6 +201,8 @@ class Run(Struct, kw_only=True, eq=False):
     partial_model_calls: bool = False
     """Some model calls are known to have no span, so `model_calls` is a lower bound."""
     gaps: Sequence[Gap] = ()
+    unrecorded_tools: Sequence[str] = ()
+    """Tools that the model could use without leaving a step, such as a provider's own. "*" is any tool."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     partial_tokens: bool = False

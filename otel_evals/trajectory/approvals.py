@@ -96,7 +96,7 @@ def was_refused(result: Result | None) -> bool:
 def mark_denials(calls: list[Call], model_calls: list[ModelCallRecord]) -> None:
     """Makes an error of each call that the user refused, once the calls have what the model was told."""
     for call in calls:
-        if call.status != "ok":
+        if call.status == "error":
             continue
         if call.nodes and type(call.result) is not dict and call.nodes[0].plan.result:
             continue  # Text that the tool returned itself is its own business.

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from otel_evals.dialects.approvals import ended_in_a_pause, raised_a_pause
 from otel_evals.dialects.messages import Message
+from otel_evals.dialects.special_tools import gives_the_answer
 from otel_evals.dialects.values import as_arguments, is_cut_json, recorded, unless_too_deep
 from otel_evals.model.text import as_text
 from otel_evals.telemetry.records import STATUS_ERROR
-from otel_evals.trajectory.inferred_calls import gives_the_answer
 from otel_evals.trajectory.model_calls import ModelCallRecord, last_own_model_call
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call

@@ -1,13 +1,13 @@
-"""Calls and results that only the messages show, as in a hand-written tool loop."""
+"""Adds the calls that only the messages show, as in a hand-written tool loop."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Sequence
 
 from otel_evals.dialects.messages import Message, Request
 from otel_evals.dialects.resolver import Plan
-from otel_evals.dialects.values import as_arguments, handoff_tool, parsed
-from otel_evals.model.run import UNNAMED_TOOL
+from otel_evals.dialects.special_tools import gives_the_answer, handoff_tool, is_handoff, is_refusal
+from otel_evals.dialects.values import parsed
+from otel_evals.model.run import UNNAMED_TOOL, Status
 from otel_evals.trajectory.agents import Scope, same_name
 from otel_evals.trajectory.dialogue import Dialogue, take_result
 from otel_evals.trajectory.links import since_the_user_spoke
@@ -16,52 +16,73 @@ from otel_evals.trajectory.requests import Asked
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call
 
-# What a framework tells the model about a call that it would not start, and so gave no span.
-_REFUSAL = re.compile(r"(?:an )?error\b", re.IGNORECASE)
-
-
-def gives_the_answer(tool: str) -> bool:
-    """smolagents and Pydantic AI have the model give its answer as a tool call."""
-    return tool == "final_answer" or tool.startswith("final_result")
-
 
 def is_the_answer(call: Call, answer: str | None) -> bool:
-    """LangChain gets structured output by offering its schema as a tool, which nothing runs."""
+    """Returns whether the call only carries the answer: LangChain offers an output schema as a tool."""
     return call.status == "requested" and answer is not None and parsed(answer) == call.arguments
 
 
 def add_asked_calls(asked: list[Asked], calls: list[Call], scopes: list[Scope], dialogue: Dialogue) -> None:
-    """Make a call of each request that has no span: one that ran if anything shows it, else `requested`."""
-    delegates, tools_are_traced = _Delegates(scopes, calls), bool(calls)
+    """Makes a call of each request that has no span: one that ran if anything shows it, else `requested`."""
+    delegates, has_tool_spans = _Delegates(scopes, calls), bool(calls)
+    handoffs = {call.model_call: call for call in calls if is_handoff(call.name)}
     for index, position, request in asked:
         model_call, following = dialogue.model_calls[index], dialogue.following(index)
-        result = dialogue.result(index, request.id, request.name, position)
+        result = dialogue.result(index, position, request.id)
         if result is None and gives_the_answer(request.name):
             continue
-        end = max(following.start if following else model_call.end, model_call.end)
-        call = _unspanned(request, model_call.end, end, model_call)
+        is_hosted = any(result is one for one in model_call.results)
+        call = _unspanned(request, *_interval(model_call, position, following, is_hosted), model_call)
         call.model_call, call.position = index, position
         # Some producers write nothing, or empty text, for a call that takes no arguments.
-        if call.arguments in (None, "") and (repeated := dialogue.arguments(index, request.id)) is not None:
-            call.arguments = repeated
+        if call.arguments == "" and dialogue.arguments(index, request.id) is not None:
+            call.arguments = None
+        if call.lacks_arguments:
+            call.offer_arguments(dialogue.arguments(index, request.id))
         calls.append(call)
         if result:
             take_result(call, result)
-            if tools_are_traced and isinstance(call.result, str) and _REFUSAL.match(call.result):
-                call.status = "error"
-        if not delegates.claim(len(calls) - 1, model_call, following) and not result:
+        if delegates.claim(len(calls) - 1, model_call, following) or is_hosted:
+            continue
+        if is_handoff(call.name) and index in handoffs:
+            # Only one handoff of a reply is carried out. The SDK marks that one's span as the error.
+            call.status, handoffs[index].status, handoffs[index].error = "error", "ok", None
+        elif result is None:
             call.status = "requested"
+        elif call.status == "ok" and (has_tool_spans or _traces_tools(scopes[model_call.scope])):
+            call.status = _status_without_a_span(call)
+
+
+def _interval(
+    model_call: ModelCallRecord, position: int, following: ModelCallRecord | None, is_hosted: bool
+) -> tuple[int, int]:
+    """Returns when a requested call ran. A provider runs its own tools in turn, while it replies."""
+    if not is_hosted:
+        return model_call.end, max(following.start if following else 0, model_call.end)
+    width = (model_call.end - model_call.start) // len(model_call.requests)
+    return model_call.start + position * width, model_call.start + (position + 1) * width
+
+
+def _traces_tools(scope: Scope) -> bool:
+    return scope.node is not None and any(dialect.traces_tools for dialect in scope.node.plan.dialects)
+
+
+def _status_without_a_span(call: Call) -> Status:
+    """Returns the status of an answered call, where its producer would have given it a span had it run."""
+    if is_refusal(call.result):
+        return "error"
+    return "ok" if is_handoff(call.name) or gives_the_answer(call.name) else "requested"
 
 
 def _unspanned(request: Request, start: int, end: int, model_call: ModelCallRecord) -> Call:
     inside = model_call.nodes[0].call
-    return Call(
-        request.name, start, end, model_call.scope, [], inside, request.id, as_arguments(request.arguments)
-    )
+    call = Call(request.name, start, end, model_call.scope, nodes=[], inside=inside, id=request.id)
+    call.offer_arguments(request.arguments)
+    return call
 
 
 class _Delegates:
-    """Agents that no tool span started. One named like a request shows that the request was carried out."""
+    """Holds the agents that no tool span started. One named like a request shows that it was carried out."""
 
     def __init__(self, scopes: list[Scope], calls: list[Call]) -> None:
         self._calls = calls
@@ -78,6 +99,7 @@ class _Delegates:
             self._members.setdefault(call.scope, []).append(call)
 
     def claim(self, number: int, model_call: ModelCallRecord, following: ModelCallRecord | None) -> bool:
+        """Ties the call to the agent that it started, and returns whether there is one."""
         call = self._calls[number]
         candidates = self._by_tool.get(call.name) or self._by_tool.get(handoff_tool(call.name)) or []
         place = bisect_left(candidates, (model_call.start,))
@@ -98,7 +120,7 @@ class _Delegates:
 
 
 def add_refused_calls(model_calls: list[ModelCallRecord], calls: list[Call]) -> None:
-    """Add a failed, nameless call for each request that left neither a span nor a log record.
+    """Adds a failed, nameless call for each request that left neither a span nor a log record.
 
     Only where logs are seen to arrive too, since a lost span alone looks the same.
     """
@@ -119,7 +141,7 @@ def add_refused_calls(model_calls: list[ModelCallRecord], calls: list[Call]) -> 
 def add_remembered_calls(
     model_calls: list[ModelCallRecord], calls: list[Call], *, whole_history: bool
 ) -> None:
-    """Add the calls that only a later prompt's history shows, because no reply that asked was recorded.
+    """Adds the calls that only a later prompt's history shows, because no reply that asked was recorded.
 
     The first prompt's history is an earlier run's, unless nothing marks where this one began.
     """
@@ -146,7 +168,7 @@ def add_remembered_calls(
 def _calls_in(
     history: Sequence[Message], known: set[str | None], since: int, model_call: ModelCallRecord
 ) -> list[Call]:
-    """The answered requests in `history` that are not `known`, spread in order from `since` to the turn."""
+    """Returns the answered requests that are not `known`, spread in order from `since` to the model call."""
     results = {result.id: result for message in history for result in message.results}
     rounds = [
         fresh
@@ -170,20 +192,38 @@ def _calls_in(
     return calls
 
 
-def hosted_calls(agent: Node) -> list[Call]:
-    """A hosted agent's span may be all there is, with its calls among its messages."""
-    reply, end = agent.reply(), agent.span.end
-    model_call, known = ModelCallRecord([agent], end, end, agent.scope), set[str | None]()
-    calls = _calls_in(reply, known, agent.span.start, model_call)
-    for request in (request for message in reply for request in message.requests):
-        if request.id not in known and not gives_the_answer(request.name):
+def calls_in_reply(agent: Node, known: Sequence[Call] = ()) -> list[Call]:
+    """Returns the calls among an agent's own messages, but for the tools of the `known` calls."""
+    reply, end = since_the_user_spoke(agent.reply()), agent.span.end
+    names = {call.name for call in known}
+    requests = [request for message in reply for request in message.requests]
+    seen = {call.id for call in known if call.id} | {r.id for r in requests if r.id and r.name in names}
+    model_call, taken = ModelCallRecord([agent], end, end, agent.scope), set[str | None](seen)
+    calls = _calls_in(reply, taken, agent.span.start, model_call)
+    for request in requests:
+        if request.id not in taken and request.name not in names and not gives_the_answer(request.name):
             calls.append(_unspanned(request, agent.span.start, end, model_call))
             calls[-1].status = "requested"
     return calls
 
 
+def add_calls_of_agents(scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]) -> None:
+    """Adds the calls that only an agent's own messages show, as when the agent is hosted."""
+    if model_calls and all(model_call.reply_recorded for model_call in model_calls):
+        return
+    has_tool_spans = any(call.nodes for call in calls)
+    for agent in (scope.node for scope in scopes):
+        if agent is None or agent.role != "agent" or not agent.plan.reply or agent.plan.runs_tools:
+            continue
+        hosted = {one.id for message in agent.reply() if message.requests for one in message.results}
+        for call in calls_in_reply(agent, calls):
+            if has_tool_spans and call.status == "ok" and call.id not in hosted:
+                call.status = _status_without_a_span(call)
+            calls.append(call)
+
+
 def client_loops(active: list[Node], plans: frozenset[Plan]) -> list[Node]:
-    """The spans in which a model's client ran a whole tool loop."""
+    """Returns the spans in which a model's client ran a whole tool loop."""
     for plan in plans:
         if plan.runs_tools:
             return [node for node in active if node.plan.runs_tools and node.role == "agent"]
@@ -191,8 +231,8 @@ def client_loops(active: list[Node], plans: frozenset[Plan]) -> list[Node]:
 
 
 def add_calls_of_loops(loops: list[Node], active: list[Node], calls: list[Call]) -> None:
-    """Where the tools have spans of their own, the loop's messages would only repeat them."""
+    """Adds the calls in each loop's messages, unless its tools have spans of their own."""
     with_tool_spans = {id(node.up) for node in active if node.role == "tool"}
     for loop in loops:
         if id(loop) not in with_tool_spans:
-            calls += hosted_calls(loop)
+            calls += calls_in_reply(loop)

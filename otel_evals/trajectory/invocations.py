@@ -1,18 +1,18 @@
-"""Agent invocations in their final form, and the tokens that they spent."""
+"""Gives agent invocations their final form, and counts the tokens that they spent."""
 
 from otel_evals.dialects.values import as_integer
 from otel_evals.model.run import Invocation
-from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
+from otel_evals.telemetry.records import KIND_CLIENT
 from otel_evals.trajectory.agents import Scope
 from otel_evals.trajectory.model_calls import ModelCallRecord
-from otel_evals.trajectory.span_tree import Node, has_remote_parent
+from otel_evals.trajectory.span_tree import CLOCK_STEP, Node, has_remote_parent
 from otel_evals.trajectory.tool_calls import Call
 
 
 def join_single_model_calls(
     scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]
 ) -> None:
-    """A loop written around an SDK's one-step call has an agent span for each turn, and is one invocation."""
+    """Makes one invocation of a loop around an SDK's one-step call, which has an agent span each time."""
     own_model_calls: dict[int, list[ModelCallRecord]] = {}
     for model_call in model_calls:
         own_model_calls.setdefault(model_call.scope, []).append(model_call)
@@ -24,7 +24,7 @@ def join_single_model_calls(
             continue
         siblings = (id(node.up), scopes[index].name)
         first, ended = unfinished.pop(siblings, (index, 0))
-        if first != index and ended <= node.span.end and ended - 1_000_000 < node.span.start:
+        if first != index and ended <= node.span.end and ended - CLOCK_STEP < node.span.start:
             continued[index] = first
         if len(own) == 1 and (own[0].requests or own[0].finished_to_ask()):
             unfinished[siblings] = continued.get(index, index), node.span.end
@@ -39,7 +39,7 @@ def join_single_model_calls(
 def final_invocations(
     scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]
 ) -> tuple[list[Invocation], list[int]]:
-    """The run's invocations, and each scope's index among them.
+    """Returns the run's invocations, and each scope's index among them.
 
     A second instrumentation leaves an empty copy of an invocation, which is dropped.
     """
@@ -63,7 +63,7 @@ def final_invocations(
 def _stretched(
     extents: list[list[int] | None], model_calls: list[ModelCallRecord], calls: list[Call]
 ) -> set[int]:
-    """Stretch each scope over its members, and return the scopes that have any."""
+    """Stretches each scope over its members, and returns the scopes that have any."""
     members: list[ModelCallRecord | Call] = [*model_calls, *calls]
     for member in members:
         start, end = extents[member.scope] or (member.start, member.end)
@@ -71,53 +71,78 @@ def _stretched(
     return {member.scope for member in members}
 
 
-def lacks_model_calls(nodes: list[Node], model_calls: list[ModelCallRecord], calls: list[Call]) -> bool:
-    """Whether an agent ran tools with no model call of its own, where a span is known to be lost."""
-    if {call.scope for call in calls} <= {model_call.scope for model_call in model_calls}:
+def lacks_model_calls(
+    nodes: list[Node], scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]
+) -> bool:
+    """Returns whether some model calls are known to have no span."""
+    if not model_calls:
         return False
+    if _has_tokens_to_spare(scopes, model_calls):
+        return True
+    if len(scopes) == 1 or {call.scope for call in calls} <= {one.scope for one in model_calls}:
+        return False
+    # An agent ran tools with no model call of its own, and a request is seen whose parent is lost.
     tops = (node.span for node in nodes if node.top is node.span and node.role == "other")
     return any(span.parent_id and span.kind == KIND_CLIENT and not has_remote_parent(span) for span in tops)
+
+
+def _has_tokens_to_spare(scopes: list[Scope], model_calls: list[ModelCallRecord]) -> bool:
+    """Returns whether an agent reports more output tokens than all the run's model calls together."""
+    agents = [scope.node for scope in scopes if scope.node and scope.node.plan.output_tokens]
+    if not agents:
+        return False
+    counts = [model_call.output_tokens for model_call in model_calls]
+    if None in counts:
+        return False
+    counted = sum(filter(None, counts))
+    return any(
+        (_tokens_of(agent)[1] or 0) > counted and not any(one.running_tokens for one in agent.plan.dialects)
+        for agent in agents
+    )
 
 
 def token_totals(
     scopes: list[Scope], model_calls: list[ModelCallRecord]
 ) -> tuple[int | None, int | None, bool]:
-    """Input tokens, output tokens, and whether some went unrecorded.
-
-    Agent spans repeat the totals of their model calls, so theirs count only where those have none.
-    """
+    """Returns the input tokens, the output tokens, and whether some went unrecorded."""
     inputs = [model_call.input_tokens for model_call in model_calls if model_call.input_tokens is not None]
     outputs = [model_call.output_tokens for model_call in model_calls if model_call.output_tokens is not None]
     if len(scopes) == 1 and len(inputs) == len(outputs) == len(model_calls) > 0:
         return sum(inputs), sum(outputs), False
+    totals, covered = _totals_of_agents(scopes, model_calls)
+    inputs += [taken for taken, _ in totals]
+    outputs += [given for _, given in totals if given is not None]
+    if not (inputs or outputs):
+        return None, None, False
+    is_partial = len(outputs) < len(inputs) or any(
+        None in (one.input_tokens, one.output_tokens) and one.scope not in covered and not one.failed
+        for one in model_calls
+    )
+    return sum(inputs) if inputs else None, sum(outputs) if outputs else None, is_partial
+
+
+def _totals_of_agents(
+    scopes: list[Scope], model_calls: list[ModelCallRecord]
+) -> tuple[list[tuple[int, int | None]], set[int]]:
+    """Returns the token totals of the agents whose model calls have none, and the scopes that they cover."""
     counted = {model_call.scope for model_call in model_calls if model_call.input_tokens is not None}
     for index in reversed(range(len(scopes))):
         if index in counted and (caller := scopes[index].caller) is not None:
             counted.add(caller)
     counted_names = {scopes[index].name for index in counted}
-    covered = set()
+    totals, covered = [], set[int]()
     for index, scope in enumerate(scopes):
-        node = scope.node
         if scope.caller in covered:
             covered.add(index)
-        elif node and scope.name not in counted_names:
-            spent = [
-                as_integer(node.read(getter)) for getter in (node.plan.input_tokens, node.plan.output_tokens)
-            ]
-            if spent[0] is not None:
-                inputs.append(spent[0])
-                if spent[1] is not None:
-                    outputs.append(spent[1])
-                if not any(dialect.own_tokens for dialect in node.plan.dialects):
+        elif scope.node and scope.name not in counted_names:
+            taken, given = _tokens_of(scope.node)
+            if taken is not None:
+                totals.append((taken, given))
+                if not any(dialect.own_tokens for dialect in scope.node.plan.dialects):
                     covered.add(index)
-    partial = len(outputs) < len(inputs) or any(
-        None in (model_call.input_tokens, model_call.output_tokens)
-        and model_call.scope not in covered
-        and model_call.nodes[0].span.status != STATUS_ERROR
-        for model_call in model_calls
-    )
-    return (
-        sum(inputs) if inputs else None,
-        sum(outputs) if outputs else None,
-        partial and bool(inputs or outputs),
-    )
+    return totals, covered
+
+
+def _tokens_of(agent: Node) -> tuple[int | None, int | None]:
+    taken, given = agent.read(agent.plan.input_tokens), agent.read(agent.plan.output_tokens)
+    return as_integer(taken) or None, as_integer(given) or None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from otel_evals.dialects.builtin.conversations import SESSION_ID
 from otel_evals.dialects.messages import Message
+from otel_evals.dialects.providers import is_message_id
 from otel_evals.dialects.values import as_name
 from otel_evals.trajectory.grouping import CALL, RESPONSE
 from otel_evals.trajectory.span_tree import Node
@@ -79,7 +80,7 @@ def _response_links(model: Node) -> set[str]:
     Mocks repeat an id, so the spans must also start together.
     """
     response_id = as_name(model.read(model.plan.response_id)) or ""
-    if not response_id.startswith("msg_") or len(response_id) < SHORTEST_RANDOM_ID:
+    if not is_message_id(response_id) or len(response_id) < SHORTEST_RANDOM_ID:
         return set()
     moment = model.span.start // _TOGETHER
     return {f"{RESPONSE}{response_id}:{near}" for near in (moment, moment + 1)}

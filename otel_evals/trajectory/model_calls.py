@@ -1,18 +1,23 @@
-"""Model calls, each counted once however many spans and logs record it."""
+"""Collects a run's model calls, each counted once however many spans and logs record it."""
 
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Sequence
 from itertools import pairwise
+from math import isfinite
 from operator import attrgetter
+from typing import Any
 
 from msgspec import Struct
 
 from otel_evals.dialects.messages import Message, Request, Result
+from otel_evals.dialects.providers import Finish, meaning_of_finish
 from otel_evals.dialects.values import as_integer, as_name, parsed
+from otel_evals.model.run import ModelCall
+from otel_evals.telemetry.records import STATUS_ERROR
 from otel_evals.trajectory.span_tree import Node
 
-_ASKING = frozenset({"tool_call", "tool_calls", "tool-calls", "tool_use", "function_call", "toolcalls"})
+_MOST_TELLING: tuple[Finish, ...] = ("asking", "suspect", "unknown", "vague", "final")
 _MOST_RUNNING = 256
 _by_start = attrgetter("start")
 
@@ -32,6 +37,16 @@ class ModelCallRecord(Struct, gc=False):
     model: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    unread: int = 0
+    """How many parts of its reply we do not understand, and may be tool calls."""
+    provider: str | None = None
+    cost: float | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+    @property
+    def failed(self) -> bool:
+        return any(node.span.status == STATUS_ERROR or "error.type" in node.values for node in self.nodes)
 
     @property
     def reply_recorded(self) -> bool:
@@ -39,7 +54,7 @@ class ModelCallRecord(Struct, gc=False):
 
     @property
     def is_aside(self) -> bool:
-        """Housekeeping, such as writing a session's title. It counts, but is no part of the dialogue."""
+        """Returns whether it is housekeeping, such as writing a title, and no part of the dialogue."""
         return any(node.read(node.plan.aside) for node in self.nodes)
 
     def prompt(self) -> Sequence[Message]:
@@ -49,35 +64,51 @@ class ModelCallRecord(Struct, gc=False):
                 return prompt
         return ()
 
-    def finished_to_ask(self) -> bool | None:
-        """Whether the finish reason says that tools were asked for. None if it does not tell."""
+    def finish(self) -> Finish | None:
+        """Returns what the finish reason says about tool calls, or None if none was recorded."""
         for node in self.nodes:
-            reasons = parsed(node.read(node.plan.finish)) or [message.finish for message in node.reply()]
-            # Semantic Kernel writes FinishReason.TOOL_CALLS.
-            listed = reasons if isinstance(reasons, list) else [reasons]
-            words = {str(reason).lower().removeprefix("finishreason.") for reason in listed if reason}
-            if not words.isdisjoint(_ASKING):
-                return True
-            if words:
-                # The Responses API has only a status, which is the same for a reply that asks.
-                return None if node.plan.vague_finish or "completed" in words else False
+            if meanings := {meaning_of_finish(str(reason)) for reason in _finish_reasons(node) if reason}:
+                meaning = min(meanings, key=_MOST_TELLING.index)
+                return "vague" if meaning == "final" and node.plan.vague_finish else meaning
         return None
+
+    def finished_to_ask(self) -> bool | None:
+        """Returns whether the finish reason says that tools were asked for, or None if it does not tell."""
+        finish = self.finish()
+        return finish == "asking" if finish in ("asking", "final") else None
+
+    def as_model_call(self, invocation: int) -> ModelCall:
+        """Returns the call in its final form."""
+        return ModelCall(
+            span_id=self.nodes[0].span.span_id or None,
+            start=self.start,
+            end=self.end,
+            invocation=invocation,
+            model=self.model,
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+            provider=self.provider,
+            cost=self.cost,
+            cached_tokens=self.cached_tokens,
+            cache_write_tokens=self.cache_write_tokens,
+        )
+
+
+def _finish_reasons(node: Node) -> list[Any]:
+    reasons = parsed(node.read(node.plan.finish)) or [message.finish for message in node.reply()]
+    return reasons if isinstance(reasons, list) else [reasons]
 
 
 def last_own_model_call(model_calls: list[ModelCallRecord]) -> ModelCallRecord | None:
-    """The last that is neither housekeeping nor made inside a tool."""
-    return next(
-        (
-            model_call
-            for model_call in reversed(model_calls)
-            if model_call.nodes[0].call < 0 and not model_call.is_aside
-        ),
-        None,
-    )
+    """Returns the last call that is neither housekeeping nor made inside a tool."""
+    for model_call in reversed(model_calls):
+        if model_call.nodes[0].call < 0 and not model_call.is_aside:
+            return model_call
+    return None
 
 
 def merged_model_calls(models: list[Node], logs: list[Node]) -> list[ModelCallRecord]:
-    """The model calls in start order. `models` are spans with parents first; `logs` are in order of time."""
+    """Returns the model calls in start order. `models` have parents first, and `logs` are in time order."""
     model_calls = _innermost(models)
     model_calls.sort(key=_by_start)
     if logs:
@@ -94,7 +125,7 @@ def merged_model_calls(models: list[Node], logs: list[Node]) -> list[ModelCallRe
 
 
 def _innermost(models: list[Node]) -> list[ModelCallRecord]:
-    """A model span around others is the same call, or the client's retries of it."""
+    """Returns a call for each innermost span. One around it is the same call, or holds its retries."""
     inner_counts: dict[int, int] = {}
     for node in models:
         if node.up and node.up.role == "model":
@@ -115,7 +146,7 @@ def _innermost(models: list[Node]) -> list[ModelCallRecord]:
 
 
 def _with_logs(model_calls: list[ModelCallRecord], logs: list[Node]) -> list[ModelCallRecord]:
-    """A log record adds to the latest call that had begun. Where there are no spans, it is the call."""
+    """Adds each log record to the latest call that had begun. Where there are no spans, it is the call."""
     if not model_calls:
         model_calls = [
             ModelCallRecord([log], log.span.start, log.span.end, log.scope)
@@ -133,53 +164,105 @@ def _with_logs(model_calls: list[ModelCallRecord], logs: list[Node]) -> list[Mod
 
 
 def _fill(model_call: ModelCallRecord, node: Node) -> None:
+    """Gives the call whatever this record has and the earlier ones lacked."""
     plan, values = node.plan, node.values
+    # No finished call takes or gives no tokens, so zero means that they were not counted.
     if plan.input_tokens and model_call.input_tokens is None:
-        model_call.input_tokens = as_integer(plan.input_tokens(values))
+        model_call.input_tokens = as_integer(plan.input_tokens(values)) or None
     if plan.output_tokens and model_call.output_tokens is None:
-        model_call.output_tokens = as_integer(plan.output_tokens(values))
+        model_call.output_tokens = as_integer(plan.output_tokens(values)) or None
     if plan.model and model_call.model is None:
         model_call.model = as_name(plan.model(values))
-    if plan.reply and not model_call.requests and model_call.text is None and (reply := plan.reply(values)):
-        if len(reply) == 1:
-            model_call.requests, model_call.results, model_call.text = (
-                reply[0].requests,
-                reply[0].results,
-                reply[0].text,
-            )
-        else:
-            model_call.requests = [request for message in reply for request in message.requests]
-            model_call.results = [result for message in reply for result in message.results]
-            model_call.text = _joined_text(reply)
-        if model_call.text == "" and model_call.finished_to_ask():
-            model_call.text = None  # The reply was all requests, whether or not they were recorded.
+    if plan.provider and model_call.provider is None:
+        model_call.provider = as_name(plan.provider(values))
+    if plan.is_itemised:
+        _fill_usage(model_call, node)
+    if plan.reply and not model_call.requests and (reply := plan.reply(values)):
+        _fill_reply(model_call, node, reply)
 
 
-def _joined_text(reply: Sequence[Message]) -> str | None:
-    """A streamed reply comes as pieces, of which only the last has a finish reason."""
+def _fill_reply(model_call: ModelCallRecord, node: Node, reply: Sequence[Message]) -> None:
+    first = reply[0]
+    if len(reply) > 1:
+        first = _as_one_message(reply, are_choices=len(_finish_reasons_of_choices(node)) == len(reply))
+    model_call.unread = max(model_call.unread, first.unread)
+    # A second account replaces the first one's text only if it also shows calls.
+    if model_call.text is None or first.requests:
+        model_call.requests, model_call.results, model_call.text = first.requests, first.results, first.text
+    if model_call.text == "" and model_call.finished_to_ask():
+        model_call.text = None  # The reply was all requests, whether or not they were recorded.
+
+
+def _finish_reasons_of_choices(node: Node) -> list[Any]:
+    reasons = parsed(node.read(node.plan.finish))
+    return reasons if isinstance(reasons, list) else []
+
+
+def _as_one_message(reply: Sequence[Message], *, are_choices: bool) -> Message:
+    """Joins the items or streamed pieces of a reply. Of several choices, the first gives the text."""
     texts = [message for message in reply if message.text is not None]
-    if sum(bool(message.finish) for message in texts) > 1:
-        return texts[-1].text
-    return "".join(message.text or "" for message in texts) if texts else None
+    if are_choices and not any(message.results for message in reply):
+        texts = texts[:1]
+    elif sum(bool(message.finish) for message in texts) > 1:
+        # Only the last piece of a stream has a finish reason, so these are whole messages.
+        texts = texts[-1:]
+    return Message(
+        role="assistant",
+        text="".join(message.text or "" for message in texts) if texts else None,
+        requests=[request for message in reply for request in message.requests],
+        results=[result for message in reply for result in message.results],
+        unread=sum(message.unread for message in reply),
+    )
+
+
+def _fill_usage(model_call: ModelCallRecord, node: Node) -> None:
+    """Reads the cost and the kinds of tokens, and adds those that the two main counts left out."""
+    plan = node.plan
+    if plan.cost and model_call.cost is None:
+        model_call.cost = _dollars(plan.cost(node.values))
+    if plan.cached_tokens and model_call.cached_tokens is None:
+        model_call.cached_tokens = as_integer(plan.cached_tokens(node.values))
+    if plan.cache_write_tokens and model_call.cache_write_tokens is None:
+        model_call.cache_write_tokens = as_integer(plan.cache_write_tokens(node.values))
+    cached = (model_call.cached_tokens or 0) + (model_call.cache_write_tokens or 0)
+    reasoning, total = (as_integer(node.read(one)) or 0 for one in (plan.reasoning_tokens, plan.total_tokens))
+    taken, given = model_call.input_tokens or 0, model_call.output_tokens or 0
+    # A part cannot exceed its whole, and a total above the sum shows that parts were counted apart.
+    if cached > taken or (given and 0 < cached <= total - taken - given):
+        taken += cached
+    if reasoning > given:
+        given += reasoning
+    if taken:
+        given = max(given, total - taken)
+    model_call.input_tokens, model_call.output_tokens = taken or None, given or None
+
+
+def _dollars(value: Any) -> float | None:
+    """Returns a recorded cost. Producers write 0 for a model whose price they do not know."""
+    try:
+        cost = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return cost if cost > 0 and isfinite(cost) else None
 
 
 def _without_copies(model_calls: list[ModelCallRecord]) -> list[ModelCallRecord]:
-    """Merge the sibling spans that two instrumentations made of one call."""
+    """Merges the spans that two instrumentations made of one call."""
     kept: list[ModelCallRecord] = []
     by_id: dict[str, deque[ModelCallRecord]] = {}
-    by_kind: dict[tuple[str, bool], deque[ModelCallRecord]] = {}
+    by_source: dict[tuple[tuple[str, str], bool], deque[ModelCallRecord]] = {}
     for model_call in model_calls:
-        ids, convention = _response_ids(model_call), model_call.nodes[0].plan.convention
+        ids, source = _response_ids(model_call), _source(model_call.nodes[0])
         groups = [by_id[one] for one in sorted(ids) if one in by_id] + [
             group
-            for (other, has_ids), group in by_kind.items()
-            if other != convention and not (ids and has_ids)
+            for (other, has_ids), group in by_source.items()
+            if other != source and not (ids and has_ids)
         ]
         running = (other for group in groups for other in group if other.end > model_call.start)
         twin = next((other for other in running if _is_copy(model_call, other)), None)
         if twin is None:
             kept.append(model_call)
-            by_kind.setdefault((convention, bool(ids)), deque(maxlen=_MOST_RUNNING)).append(model_call)
+            by_source.setdefault((source, bool(ids)), deque(maxlen=_MOST_RUNNING)).append(model_call)
         else:
             _merge(model_call, twin)
         for one in ids:
@@ -187,11 +270,18 @@ def _without_copies(model_calls: list[ModelCallRecord]) -> list[ModelCallRecord]
     return kept
 
 
+def _source(node: Node) -> tuple[str, str]:
+    """Returns what tells one instrumentation from another."""
+    return node.plan.convention, node.span.scope
+
+
 def _merge(model_call: ModelCallRecord, twin: ModelCallRecord) -> None:
     if model_call.nodes[0].plan.rank < twin.nodes[0].plan.rank:
         twin.nodes, twin.scope = model_call.nodes + twin.nodes, model_call.scope
     else:
         twin.nodes += model_call.nodes
+    if any(request.id for request in model_call.requests) and not any(one.id for one in twin.requests):
+        twin.requests = model_call.requests
     for node in model_call.nodes:
         _fill(twin, node)
 
@@ -206,22 +296,39 @@ def _is_copy(model_call: ModelCallRecord, other: ModelCallRecord) -> bool:
     if ids and other_ids:
         # Mocks give every reply the same id, so the id alone proves nothing.
         return overlap > 0 and not ids.isdisjoint(other_ids) and _asks_the_same(model_call, other)
-    conventions = {node.plan.convention for node in other.nodes}
-    return (
-        model_call.nodes[0].plan.convention not in conventions
-        and 2 * overlap > min(model_call.end - model_call.start, other.end - other.start)
-        and _asks_the_same(model_call, other)
-    )
+    node = model_call.nodes[0]
+    if any(_source(node) == _source(one) for one in other.nodes):
+        return False
+    if node.plan.convention == other.nodes[0].plan.convention and not _is_the_same_model(model_call, other):
+        return False  # One convention has an instrumentation for each provider's client.
+    shorter = min(model_call.end - model_call.start, other.end - other.start)
+    return 2 * overlap > shorter and _asks_the_same(model_call, other)
+
+
+def _is_the_same_model(model_call: ModelCallRecord, other: ModelCallRecord) -> bool:
+    """Returns whether both name one model, though one may add its provider or its date."""
+    one, two = model_call.model, other.model
+    return one is not None and two is not None and (one in two or two in one)
 
 
 def _asks_the_same(model_call: ModelCallRecord, other: ModelCallRecord) -> bool:
     if not (model_call.reply_recorded and other.reply_recorded):
         return True
-    return [request.id for request in model_call.requests] == [request.id for request in other.requests]
+    ours, theirs = _own_requests(model_call), _own_requests(other)
+    return len(ours) == len(theirs) and all(
+        one.id == two.id if one.id and two.id else one.name == two.name
+        for one, two in zip(ours, theirs, strict=True)
+    )
+
+
+def _own_requests(model_call: ModelCallRecord) -> list[Request]:
+    """Returns the requests but for those that the provider ran, which only some instrumentations keep."""
+    hosted = {result.id for result in model_call.results}
+    return [request for request in model_call.requests if request.id not in hosted]
 
 
 def _in_dialogue_order(model_calls: list[ModelCallRecord]) -> list[ModelCallRecord]:
-    """Of calls that a coarse clock starts together, the one with the shorter history came first."""
+    """Sorts the calls. Of those that a coarse clock starts together, the shorter history came first."""
     tied = {
         model_call.start
         for model_call, following in pairwise(model_calls)
@@ -229,5 +336,5 @@ def _in_dialogue_order(model_calls: list[ModelCallRecord]) -> list[ModelCallReco
     }
     return sorted(
         model_calls,
-        key=lambda t: (t.start, len(t.prompt()), not t.requests) if t.start in tied else (t.start,),
+        key=lambda m: (m.start, len(m.prompt()), not m.requests) if m.start in tied else (m.start,),
     )

@@ -1,43 +1,48 @@
-"""Calls in their final form: numbered, and ordered against each other."""
+"""Turns calls into steps: numbered, and ordered against each other."""
 
 from typing import Any
 
 from otel_evals.dialects.values import Partial
 from otel_evals.model.run import UNNAMED_TOOL, Step
+from otel_evals.trajectory.span_tree import CLOCK_STEP, Skew
 from otel_evals.trajectory.tool_calls import Call
 
-_CLOCK_STEP = 1_000_000
 _NEVER_SEEN = "was asked for but never seen to run"
 
 
 def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: list[int]) -> list[Step]:
-    """`agents` and `invocation_of` give each scope's name and its index in the run's invocations."""
+    """Returns the steps in start order. `agents` and `invocation_of` give each scope's name and index."""
     in_sequence = _in_sequence(calls)
     order = range(len(calls)) if in_sequence else _start_order(calls)
     steps: dict[int, Step] = {}
+    skewed: dict[Skew, set[Step]] = {}
     for number, index in enumerate(order, 1):
         call = calls[index]
         start, end = call.start, call.end
+        first = call.nodes[0] if call.nodes else None
         step = steps[index] = Step(
-            number,
-            call.name,
-            call.arguments,
-            call.result,
-            call.status,
-            agents[call.scope],
-            (call.nodes[0].span.span_id or None) if call.nodes else None,
-            start,
-            end if end > start else start,
-            2 * start,
-            2 * end - 1,
-            invocation_of[call.scope],
-            call.model_call,
-            steps.get(call.inside),
-            call.exit_code,
-            call.error,
-            _NEVER_SEEN if call.status == "requested" else None,
+            number=number,
+            tool=call.name,
+            arguments=call.arguments,
+            result=call.result,
+            status=call.status,
+            agent=agents[call.scope],
+            span_id=(first and first.span.span_id) or None,
+            start=start,
+            end=end if end > start else start,
+            opened=2 * start,
+            closed=2 * end - 1,
+            invocation=invocation_of[call.scope],
+            model_call=call.model_call,
+            parent=steps.get(call.inside),
+            exit_code=call.exit_code,
+            error=call.error,
+            doubt=_NEVER_SEEN if call.status == "requested" else None,
+            profile=(first and first.plan.profile) or agents[0],
+            masked=call.masked_arguments or call.masked_result,
         )
-        step.profile = (call.nodes[0].plan.profile if call.nodes else None) or agents[0]
+        if first and first.skew:
+            skewed.setdefault(first.skew, set()).add(step)
         if call.name == UNNAMED_TOOL:
             step.doubt = "has no recorded name"
         if type(step.arguments) is Partial:
@@ -47,11 +52,28 @@ def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: l
     numbered = list(steps.values())
     if not in_sequence:
         _settle_ties(numbered)
+    if skewed and any(_has_rivals(skew, own, numbered) for skew, own in skewed.items()):
+        for step in numbered:
+            step.opened = step.closed = 0
     return numbered
 
 
+def _has_rivals(skew: Skew, own: set[Step], steps: list[Step]) -> bool:
+    """Returns whether other steps ran while those of a skewed subtree may have, so that no order holds."""
+    enclosing, parent = set(), next(iter(own)).parent
+    while parent:
+        enclosing.add(parent)
+        parent = parent.parent
+    start, end = skew.parent.start, skew.parent.end
+    return any(
+        not start or not step.start or (step.start <= end and start <= step.end)
+        for step in steps
+        if step not in own and step not in enclosing
+    )
+
+
 def _in_sequence(calls: list[Call]) -> bool:
-    """The usual run: each call takes time and starts after the one before has ended."""
+    """Returns whether each call takes time and starts after the one before has ended, as is usual."""
     clock = 0
     for call in calls:
         if call.start < clock or call.end <= call.start or call.inside >= 0:
@@ -61,7 +83,7 @@ def _in_sequence(calls: list[Call]) -> bool:
 
 
 def _start_order(calls: list[Call]) -> list[int]:
-    """A call never comes before the one that it runs inside, whatever another machine's clock says."""
+    """Returns the calls' indexes by start. None comes before the call that it runs inside."""
     depths = [-1] * len(calls)
     for index in range(len(calls)):
         chain = []
@@ -83,20 +105,20 @@ def _start_order(calls: list[Call]) -> list[int]:
 
 
 def _settle_ties(steps: list[Step]) -> None:
-    """Set `opened` and `closed` so that model turns decide what a coarse clock cannot."""
+    """Sets `opened` and `closed` so that model calls decide what a coarse clock cannot."""
     starts = _starts_after_earlier_model_calls(steps)
-    are_rounded = not any(step.start % _CLOCK_STEP for step in steps)
+    are_rounded = not any(step.start % CLOCK_STEP for step in steps)
     moments: list[tuple[Any, Any]] = []
     for step, start in zip(steps, starts, strict=True):
         model_call = -1 if step.model_call is None else step.model_call
         opened = (start, 1, model_call, 0)
-        if are_rounded and step.end % _CLOCK_STEP:
+        if are_rounded and step.end % CLOCK_STEP:
             # Node rounds starts down, so a call that starts in this one's last millisecond may follow it.
-            closed = (max(start, step.end - step.end % _CLOCK_STEP), 1, model_call, 0)
+            closed = (max(start, step.end - step.end % CLOCK_STEP), 1, model_call, 0)
         elif step.end > start:
             closed = (step.end, 0, 0, 0)
         else:
-            # Calls of one turn overlap. With no turn, equal moments leave their order open.
+            # Calls that one reply asked for overlap. With no reply, equal moments leave their order open.
             closed = opened if step.model_call is None else (start, 1, model_call, 1)
         moments.append((opened, closed))
     rank = {moment: place for place, moment in enumerate(sorted({m for pair in moments for m in pair}))}
@@ -105,7 +127,7 @@ def _settle_ties(steps: list[Step]) -> None:
 
 
 def _starts_after_earlier_model_calls(steps: list[Step]) -> list[int]:
-    """Node rounds starts down to the millisecond, so a call can seem to overlap the turn before it."""
+    """Returns the starts, moved past the calls of an earlier reply that they overlap only by rounding."""
     starts = [step.start for step in steps]
     asked = sorted(
         (step.invocation, step.model_call, step.number) for step in steps if step.model_call is not None
@@ -115,7 +137,7 @@ def _starts_after_earlier_model_calls(steps: list[Step]) -> list[int]:
         if (invocation, model_call) != current:
             floor = latest_end if current and current[0] == invocation else 0
             current, latest_end = (invocation, model_call), floor
-        if floor - _CLOCK_STEP < starts[number - 1] < floor:
+        if floor - CLOCK_STEP < starts[number - 1] < floor:
             starts[number - 1] = floor
         latest_end = max(latest_end, steps[number - 1].end, starts[number - 1])
     for step in steps:

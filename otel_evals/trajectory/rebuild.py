@@ -7,19 +7,20 @@ from msgspec.structs import replace
 
 from otel_evals.dialects.resolver import Plan, producer_of
 from otel_evals.dialects.values import as_name
-from otel_evals.model.run import Gap, ModelCall, Recall, Run
+from otel_evals.model.run import Gap, Recall, Run
+from otel_evals.trajectory.accounting import hidden_tools
 from otel_evals.trajectory.agents import Scope, assign_scopes
 from otel_evals.trajectory.approvals import drop_paused_requests, mark_denials, mark_pauses, was_refused
 from otel_evals.trajectory.conversation import fatal_error, final_answer, user_messages
-from otel_evals.trajectory.dialogue import Dialogue, fill_results
-from otel_evals.trajectory.gaps import hidden_tools, lost_parent, missing_end
+from otel_evals.trajectory.dialogue import Dialogue, fill_from_messages
+from otel_evals.trajectory.gaps import lost_parent, missing_end
 from otel_evals.trajectory.inferred_calls import (
     add_asked_calls,
+    add_calls_of_agents,
     add_calls_of_loops,
     add_refused_calls,
     add_remembered_calls,
     client_loops,
-    hosted_calls,
     is_the_answer,
 )
 from otel_evals.trajectory.invocations import (
@@ -30,7 +31,9 @@ from otel_evals.trajectory.invocations import (
 )
 from otel_evals.trajectory.memory import remember
 from otel_evals.trajectory.model_calls import ModelCallRecord, merged_model_calls
+from otel_evals.trajectory.offered_tools import unrecorded_tools
 from otel_evals.trajectory.ordering import numbered_steps
+from otel_evals.trajectory.replays import without_replays
 from otel_evals.trajectory.requests import pair_requests
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call, merged_calls
@@ -108,6 +111,8 @@ def _read_records(nodes: list[Node]) -> _Work:
 
 def _complete_calls(work: _Work) -> None:
     """Gives each call its agent, and adds the calls that only messages show."""
+    if len(work.scopes) > 1:
+        work.model_calls, work.calls = without_replays(work.active, work.model_calls, work.calls)
     scopes, model_calls, calls = work.scopes, work.model_calls, work.calls
     if work.logs:
         _place_logs(scopes, model_calls, calls)
@@ -126,7 +131,7 @@ def _other_gaps(work: _Work) -> tuple[Gap | None, ...]:
     """Looks for every kind of gap but a missing end."""
     return (
         lost_parent(work.calls, is_enclosed=bool(work.enclosing)),
-        hidden_tools(work.model_calls, work.calls, work.scopes),
+        hidden_tools(work.nodes, work.scopes, work.model_calls, work.calls),
     )
 
 
@@ -143,9 +148,10 @@ def _as_run(work: _Work, outer: list[Node], gaps: list[Gap]) -> Run:
         agent=_main_agent(work.scopes, work.enclosing),
         steps=numbered_steps(work.calls, [scope.name for scope in work.scopes], invocation_of),
         invocations=invocations,
-        model_call_list=[_model_call(model_call, invocation_of) for model_call in work.model_calls],
+        model_call_list=[one.as_model_call(invocation_of[one.scope]) for one in work.model_calls],
         recall=Recall(partial(remember, outer, work.model_calls, work.calls)),
         gaps=gaps,
+        unrecorded_tools=unrecorded_tools(work.model_calls, work.plans),
         start=start,
         end=end,
         concluded=concluded,
@@ -159,10 +165,8 @@ def _as_run(work: _Work, outer: list[Node], gaps: list[Gap]) -> Run:
 def _count_usage(run: Run, work: _Work) -> None:
     """Sets the run's token totals, and whether they and its model calls are only lower bounds."""
     run.input_tokens, run.output_tokens, partial_tokens = token_totals(work.scopes, work.model_calls)
-    run.partial_model_calls = work.has_client_loops or (
-        len(work.scopes) > 1
-        and bool(work.model_calls)
-        and lacks_model_calls(work.nodes, work.model_calls, work.calls)
+    run.partial_model_calls = work.has_client_loops or lacks_model_calls(
+        work.nodes, work.scopes, work.model_calls, work.calls
     )
     run.partial_tokens = partial_tokens or (run.partial_model_calls and run.input_tokens is not None)
 
@@ -202,7 +206,7 @@ def _read_messages(
     has_tool_records = bool(calls)
     asked = pair_requests(model_calls, calls)
     dialogue = Dialogue(model_calls)
-    fill_results(calls, dialogue)
+    fill_from_messages(calls, dialogue)
     if asked:
         not_run = {as_name(node.read(node.plan.call_id)) for node in active if node.role == "not_run"}
         not_run.discard(None)
@@ -210,15 +214,12 @@ def _read_messages(
         asked = [
             (index, place, request)
             for index, place, request in asked
-            if request.id not in not_run
-            or was_refused(dialogue.result(index, request.id, request.name, place))
+            if request.id not in not_run or was_refused(dialogue.result(index, place, request.id))
         ]
         add_asked_calls(asked, calls, scopes, dialogue)
-    if has_tool_records:
-        return
-    add_remembered_calls(model_calls, calls, whole_history=not is_enclosed)
-    if not model_calls and (agent := scopes[0].node) and not agent.plan.runs_tools:
-        calls += hosted_calls(agent)
+    if not has_tool_records:
+        add_remembered_calls(model_calls, calls, whole_history=not is_enclosed)
+    add_calls_of_agents(scopes, model_calls, calls)
 
 
 def _outer_spans(nodes: list[Node], enclosing: list[Node], scopes: list[Scope]) -> list[Node]:
@@ -256,15 +257,3 @@ def _main_agent(scopes: list[Scope], enclosing: list[Node]) -> str | None:
         if scope.name and (scope.node is None or scope.node.call < 0):
             return scope.name
     return next(filter(None, (node.name() for node in enclosing)), None)
-
-
-def _model_call(model_call: ModelCallRecord, invocation_of: list[int]) -> ModelCall:
-    return ModelCall(
-        model_call.nodes[0].span.span_id or None,
-        model_call.start,
-        model_call.end,
-        invocation_of[model_call.scope],
-        model_call.model,
-        model_call.input_tokens,
-        model_call.output_tokens,
-    )

@@ -1,20 +1,21 @@
-"""Pairing what the model asked for with the calls that were seen to run."""
+"""Pairs what the model asked for with the calls that were seen to run."""
 
+import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 
 from otel_evals.dialects.messages import Request
-from otel_evals.dialects.values import as_arguments
+from otel_evals.dialects.values import Partial, as_arguments, as_name
 from otel_evals.trajectory.model_calls import ModelCallRecord
-from otel_evals.trajectory.tool_calls import Call
+from otel_evals.trajectory.tool_calls import Call, is_prefixed
 
 Asked = tuple[int, int, Request]
-"""A request, with the index of its turn and its place there."""
+"""A request, with the index of its model call and its place there."""
 _MOST_COMPARED = 256
 
 
 def pair_requests(model_calls: list[ModelCallRecord], calls: list[Call]) -> list[Asked]:
-    """Give each call its turn and the model's own account of its arguments.
+    """Gives each call its model call, and the model's own account of its arguments.
 
     Returns the requests that no call answers, in order.
     """
@@ -39,6 +40,8 @@ def pair_requests(model_calls: list[ModelCallRecord], calls: list[Call]) -> list
             model_calls, asked, waiting, lambda t, r: (t.scope, r.name), lambda c: (c.scope, c.name)
         )
         asked, waiting = _pair_by(model_calls, asked, waiting, lambda _, r: r.name, lambda c: c.name)
+    if asked and waiting:
+        asked, waiting = _pair_by_likeness(model_calls, asked, waiting)
     if waiting:
         _infer_model_calls(model_calls, waiting)
     return asked
@@ -46,12 +49,49 @@ def pair_requests(model_calls: list[ModelCallRecord], calls: list[Call]) -> list
 
 def _pair(call: Call, asked: Asked) -> None:
     call.model_call, call.position, request = asked
-    if type(call.arguments) is not dict:
+    held = call.arguments
+    if type(held) is not dict or call.masked_arguments:
         # OpenInference keeps only the bare value of a tool's one argument.
-        arguments = as_arguments(request.arguments)
-        if type(arguments) is dict or call.arguments is None:
-            call.arguments = arguments
+        is_bare = type(held) not in (dict, Partial) or type(getattr(held, "value", None)) is str
+        if is_bare and type(as_arguments(request.arguments)) is dict:
+            call.arguments = None
+        call.offer_arguments(request.arguments)
     call.id = request.id or call.id
+    if request.name != call.name and _is_named_after_its_span(call):
+        call.name = request.name
+
+
+def _is_named_after_its_span(call: Call) -> bool:
+    """Returns whether no attribute names the tool, so that its name may be that of a wrapper or a class."""
+    return all(as_name(node.read(node.plan.name)) is None and node.role == "tool" for node in call.nodes)
+
+
+def _pair_by_likeness(
+    model_calls: list[ModelCallRecord], asked: list[Asked], calls: list[Call]
+) -> tuple[list[Asked], list[Call]]:
+    """Pairs each call with a request of its agent's latest model call that names it in another way."""
+    open_requests: dict[int | None, list[Asked]] = {}
+    for one in asked:
+        open_requests.setdefault(one[0], []).append(one)
+    waiting = []
+    for call, latest in zip(calls, _latest_model_calls(model_calls, calls), strict=True):
+        candidates = open_requests.get(latest, [])
+        match = next((one for one in candidates[:_MOST_COMPARED] if _is_like(call, one[2])), None)
+        if match is None:
+            waiting.append(call)
+        else:
+            candidates.remove(match)
+            _pair(call, match)
+    return [one for candidates in open_requests.values() for one in candidates], waiting
+
+
+def _is_like(call: Call, request: Request) -> bool:
+    if is_prefixed(request.name, call.name) or is_prefixed(call.name, request.name):
+        return True
+    if not _is_named_after_its_span(call):
+        return False
+    asked, seen = (re.sub(r"[\W_]", "", name.lower()) for name in (request.name, call.name))
+    return asked in seen or bool(call.arguments and call.arguments == as_arguments(request.arguments))
 
 
 def _pair_by(
@@ -61,7 +101,7 @@ def _pair_by(
     key_of_request: Callable[[ModelCallRecord, Request], Hashable],
     key_of_call: Callable[[Call], Hashable],
 ) -> tuple[list[Asked], list[Call]]:
-    """Pair each call with a request of the same key, from the latest turn that began before it."""
+    """Pairs each call with a request of the same key, from the latest model call that began before it."""
     open_requests: dict[Hashable, list[Asked]] = {}
     for one in reversed(asked):
         open_requests.setdefault(key_of_request(model_calls[one[0]], one[2]), []).append(one)
@@ -79,6 +119,8 @@ def _pair_by(
 
 
 def _choose(call: Call, latest_first: list[Asked], model_calls: list[ModelCallRecord]) -> int | None:
+    """Returns the place of the request that the call answers: that with its arguments, else the first."""
+
     def how_early(one: Asked) -> int:
         return -model_calls[one[0]].start
 
@@ -105,7 +147,14 @@ def _choose(call: Call, latest_first: list[Asked], model_calls: list[ModelCallRe
 
 
 def _infer_model_calls(model_calls: list[ModelCallRecord], calls: list[Call]) -> None:
-    """Where the reply was not recorded, a call belongs to its agent's latest model call."""
+    """Gives each call to its agent's latest model call, if the reply to that was not recorded."""
+    for call, latest in zip(calls, _latest_model_calls(model_calls, calls), strict=True):
+        if latest is not None and not model_calls[latest].reply_recorded:
+            call.model_call = latest
+
+
+def _latest_model_calls(model_calls: list[ModelCallRecord], calls: list[Call]) -> Iterator[int | None]:
+    """Yields, for each call, the index of the last model call that its agent had begun."""
     of_scope: dict[int, list[int]] = {}
     for index, model_call in enumerate(model_calls):
         of_scope.setdefault(model_call.scope, []).append(index)
@@ -114,5 +163,4 @@ def _infer_model_calls(model_calls: list[ModelCallRecord], calls: list[Call]) ->
         place = bisect_left(own, call.start, key=lambda index: model_calls[index].start)
         if not place and own and model_calls[own[0]].start == call.start:
             place = 1
-        if place and not model_calls[own[place - 1]].reply_recorded:
-            call.model_call = own[place - 1]
+        yield own[place - 1] if place else None

@@ -1,9 +1,10 @@
-"""Spans with their meaning, arranged as a tree."""
+"""Arranges the spans of one trace as a tree, each with the plan for reading it."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from otel_evals.dialects.history import Opening, opening_of
 from otel_evals.dialects.messages import Message
@@ -11,6 +12,27 @@ from otel_evals.dialects.resolver import Getter, Plan
 from otel_evals.dialects.spec import Role
 from otel_evals.dialects.values import as_name, recorded
 from otel_evals.telemetry.records import FLAGS_OF_A_REMOTE_PARENT, KIND_SERVER, Attributes, Span
+
+CLOCK_STEP = 1_000_000
+"""The error of a coarse clock, in nanoseconds. Node rounds the start of a span down to a millisecond."""
+
+
+class Skew(Struct, eq=False, gc=False):
+    """Marks a subtree whose times cannot be set against those around it.
+
+    Its head has no times, or starts before its parent, so another machine's clock may have given them.
+    """
+
+    parent: Span
+    head: Span
+
+    def corrected(self, span: Span) -> Span:
+        """Returns a span of the subtree as it would be if the head had started with its parent."""
+        head = self.head
+        if not (head.start and span.start) or head.resource == self.parent.resource:
+            return span
+        shift = self.parent.start - head.start if span.resource == head.resource else 0
+        return replace(span, start=span.start + shift, end=span.end + shift)
 
 
 class Node(Struct, eq=False, gc=False):
@@ -31,6 +53,7 @@ class Node(Struct, eq=False, gc=False):
     """Index of the agent invocation that it belongs to or, for an agent, stands for."""
     call: int = -1
     """Index of the tool call that it records or, failing that, runs inside."""
+    skew: Skew | None = None
     _opening: Opening | Literal["unread"] | None = "unread"
 
     def read(self, getter: Getter | None) -> Any:
@@ -44,9 +67,9 @@ class Node(Struct, eq=False, gc=False):
         return found[1] if found else plan.called
 
     def error(self) -> str | None:
-        """What its span says went wrong, if it says anything."""
-        said = (self.span.status_message, *map(self.values.get, ("exception:exception.message", "error")))
-        return next((text for text in map(recorded, said) if text and type(text) is str), None)
+        """Returns what its span says went wrong, if it says anything."""
+        texts = (self.span.status_message, *map(self.values.get, ("exception:exception.message", "error")))
+        return next((text for text in map(recorded, texts) if text and type(text) is str), None)
 
     def prompt(self) -> Sequence[Message]:
         return self.read(self.plan.prompt) or ()
@@ -68,12 +91,12 @@ def with_logs_last(nodes: Iterable[Node]) -> list[Node]:
 
 
 def has_remote_parent(span: Span) -> bool:
-    """Jaeger, Zipkin and older SDKs have no flags, but a server's caller is remote by its nature."""
+    """Returns whether the parent is in another process. Where there are no flags, a server's is."""
     return span.kind == KIND_SERVER or span.flags & FLAGS_OF_A_REMOTE_PARENT == FLAGS_OF_A_REMOTE_PARENT
 
 
 def arranged(nodes: dict[str, Node]) -> tuple[list[Node], list[str]]:
-    """Link one trace's nodes. Returns them with parents first, and a span id from each cycle of parents."""
+    """Links one trace's nodes. Returns them with parents first, and a span id from each cycle."""
     children: dict[str, list[Node]] = {}
     order = []
     for node in nodes.values():
@@ -94,7 +117,7 @@ def arranged(nodes: dict[str, Node]) -> tuple[list[Node], list[str]]:
 
 
 def _descend(order: list[Node], children: dict[str, list[Node]]) -> list[Node]:
-    """Extend `order` with everything below it. What is left in `children` was not reached."""
+    """Extends `order` with everything below it. What is left in `children` was not reached."""
     for node in order:
         below = children.pop(node.span.span_id, None)
         if node.plan.graph_node and node.role == "agent" and _is_a_graph_node(node, below or ()):
@@ -102,29 +125,46 @@ def _descend(order: list[Node], children: dict[str, list[Node]]) -> list[Node]:
         if node.plan.owner:
             _note_owner(node)
         if below:
-            if node.plan.runs_tools and _ran_tools(node, below):
-                node.role = "agent"
+            if node.role == "model":
+                node.role = _role_of_a_model_span(node, below)
             up = node.up if node.role == "other" else node
-            top, owner = node.top, node.owner
+            top, owner, earliest = node.top, node.owner, node.span.start - CLOCK_STEP
             for child in below:
                 child.up, child.top, child.owner = up, top, owner
+            # Children are in order of start, so the first one tells.
+            if node.skew or below[0].span.start < earliest:
+                _note_skew(node, below)
             order += below
     return order
 
 
 def _is_a_graph_node(node: Node, below: Sequence[Node]) -> bool:
-    """OpenInference and Langfuse take a node named call_agent for an agent. A real one has its own nodes."""
+    """Returns whether an "agent" is only a graph's node with that word in its name, like call_agent."""
     name = node.span.name
     return all(one.read(one.plan.graph_node) == name for one in (node, *below))
 
 
-def _ran_tools(node: Node, below: Sequence[Node]) -> bool:
-    """A framework's tool span can land under a model call that is still streaming, and does not count."""
-    return any(child.role == "tool" and child.span.scope == node.span.scope for child in below)
+def _role_of_a_model_span(node: Node, below: Sequence[Node]) -> Role:
+    """Returns what a span that is marked as a model call really is, going by its children."""
+    # A framework's tool span can land under a model call that is still streaming, and does not count.
+    if node.plan.runs_tools and any(c.role == "tool" and c.span.scope == node.span.scope for c in below):
+        return "agent"
+    # Langfuse types any observation as a generation once it has a model call under it.
+    return "workflow" if any(child.role == "agent" for child in below) else "model"
+
+
+def _note_skew(node: Node, below: Sequence[Node]) -> None:
+    """Marks the children whose clock disagrees with that of the tree above, and corrects their times."""
+    for child in below:
+        if node.skew and node.skew.head.start:
+            child.skew, child.span = node.skew, node.skew.corrected(child.span)
+        if child.span.start < node.span.start - CLOCK_STEP or (node.skew and not child.span.start):
+            child.skew = Skew(node.span, child.span)
+            child.span = child.skew.corrected(child.span)
 
 
 def _note_owner(node: Node) -> None:
-    """LangChain's integrations have no agent spans: an agent starts where the owner's name changes."""
+    """Starts an agent where the owner's name changes, since LangChain's integrations have no agent spans."""
     owner = as_name(node.read(node.plan.owner))
     if owner is None or owner == node.owner:
         return

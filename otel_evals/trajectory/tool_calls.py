@@ -1,22 +1,23 @@
-"""Tool calls, each counted once however many spans and logs record it."""
+"""Collects a run's tool calls, each counted once however many spans and logs record it."""
 
 from typing import Any
 
 from msgspec import Struct
 
 from otel_evals.dialects.builtin import mcp
+from otel_evals.dialects.special_tools import handoff_tool
 from otel_evals.dialects.values import (
     Partial,
     as_arguments,
     as_integer,
     as_name,
     as_result,
-    handoff_tool,
     is_mcp_result,
     is_plain_text,
     parsed,
     recorded,
 )
+from otel_evals.model.masks import has_masks, may_hold_masks, whole_entries
 from otel_evals.model.run import Status
 from otel_evals.telemetry.records import KIND_SERVER, STATUS_ERROR
 from otel_evals.trajectory.span_tree import Node
@@ -42,34 +43,64 @@ class Call(Struct, eq=False, gc=False):
     exit_code: int | None = None
     model_call: int | None = None
     position: int = 0
-    """Its place among the requests of its turn."""
+    """Its place among the requests of its model call."""
+    masked_arguments: bool = False
+    masked_result: bool = False
+    """A mark stands for some part inside the value."""
 
-    def offer_arguments(self, arguments: Any) -> None:
-        """Keep the fuller account of the two."""
+    @property
+    def lacks_arguments(self) -> bool:
+        return self.arguments is None or self.masked_arguments or type(self.arguments) is Partial
+
+    @property
+    def lacks_result(self) -> bool:
+        return self.result is None or self.masked_result or type(self.result) is Partial
+
+    def offer_arguments(self, value: Any) -> None:
+        """Takes from another account of the arguments whatever those that it holds lack."""
         held = self.arguments
-        if type(held) is Partial and type(arguments) is Partial:
-            self.arguments = Partial({**arguments.value, **held.value})
-        elif held is None or (type(held) is Partial and arguments is not None):
-            self.arguments = arguments
+        if (held is not None and not self.lacks_arguments) or (arguments := as_arguments(value)) is None:
+            return
+        self.arguments = arguments = arguments if held is None else _fuller(held, arguments)
+        if held is not None or type(value) is not str or may_hold_masks(value):
+            self.masked_arguments = _has_masks_inside(arguments)
 
     def offer_result(self, value: Any) -> None:
-        if self.result is not None and type(self.result) is not Partial:
+        """Takes another account of the result, unless the one that it holds is whole."""
+        if self.result is not None and not self.lacks_result:
             return
         if is_plain_text(value):
-            self.result = value
+            self.result, self.masked_result = value, False
             return
+        may_be_masked = type(value) is not str or may_hold_masks(value)
         value = parsed(value)
         if type(value) is dict and is_mcp_result(value) and (value.get("isError") or value.get("is_error")):
             self.status = "error"
         if (result := as_result(value)) is not None:
-            self.result = result
+            self.result, self.masked_result = result, may_be_masked and _has_masks_inside(result)
+
+
+def _has_masks_inside(value: Any) -> bool:
+    """Returns whether a list or mapping holds a mark. Text that does is Partial instead."""
+    value = value.value if type(value) is Partial else value
+    return type(value) is not str and has_masks(value)
+
+
+def _fuller(held: Any, other: Any) -> Any:
+    """Returns the arguments that two accounts give together. What `held` has whole counts first."""
+    ours, theirs = (one.value if type(one) is Partial else one for one in (held, other))
+    if not (type(ours) is dict and type(theirs) is dict):
+        return held if type(other) is Partial or type(ours) is dict else other
+    if type(other) is Partial:
+        merged = {**theirs, **ours, **whole_entries(theirs), **whole_entries(ours)}
+        return Partial(merged) if type(held) is Partial else merged
+    return theirs if type(held) is Partial else {**theirs, **whole_entries(ours)}
 
 
 def merged_calls(nodes: list[Node]) -> list[Call]:
-    """The calls that spans and logs record. Sets `call` on `nodes`, which have a role and parents first."""
+    """Returns the calls that spans and logs record, and sets `call` on `nodes`, which have parents first."""
     calls: list[Call] = []
     wrapped: set[tuple[int, str]] = set()
-    first_kind, mixed = None, False
     for node in nodes:
         up, role = node.up, node.role
         node.call = up.call if up else -1
@@ -89,23 +120,41 @@ def merged_calls(nodes: list[Node]) -> list[Call]:
             _absorb(call, node)
             node.call = len(calls)
             calls.append(call)
-            first_kind = first_kind or plan.convention
-            mixed = mixed or node.is_log or plan.convention != first_kind or (not up and _is_served(node))
-    return _without_copies(calls, nodes) if mixed else calls
+    return _without_copies(calls, nodes) if _may_hold_copies(calls) else calls
 
 
-def _is_served(node: Node) -> bool:
-    """An MCP server's span starts a trace of its own when the client passes no context on."""
-    return node.span.kind == KIND_SERVER and not node.span.parent_id
+def _may_hold_copies(calls: list[Call]) -> bool:
+    """Returns whether the calls come from more than one source, so that two may describe the same."""
+    first = calls[0].nodes[0] if calls else None
+    for call in calls:
+        node = call.nodes[0]
+        assert first is not None
+        if (
+            node.is_log
+            or node.plan.convention != first.plan.convention
+            or node.span.scope != first.span.scope
+        ):
+            return True
+        if node.up is None and is_served(node):
+            return True
+    return False
+
+
+def is_served(node: Node) -> bool:
+    """Returns whether this is an MCP server's or a gateway's account of a call, in a trace of its own."""
+    span = node.span
+    if span.links and node.up is None:
+        return any(link.trace_id != span.trace_id for link in span.links)
+    return span.kind == KIND_SERVER and not span.parent_id
 
 
 def _wraps(
     call: Call, up: Node, node: Node, name: str, call_id: str | None, wrapped: set[tuple[int, str]]
 ) -> bool:
-    """Whether `node` is the call that its parent `up` already stands for."""
+    """Returns whether `node` is the call that its parent `up` already stands for."""
     if node.is_log or (call_id and call.id and call_id != call.id):
         return False
-    has_prefix = node.plan.convention == mcp.NAME and _is_prefixed(call.name, name)
+    has_prefix = node.plan.convention == mcp.NAME and is_prefixed(call.name, name)
     sibling = (id(up), node.plan.convention)
     if sibling in wrapped or not (name == call.name or has_prefix):
         return False
@@ -113,29 +162,33 @@ def _wraps(
     return True
 
 
-def _is_prefixed(name: str, served: str) -> bool:
-    """A framework may prefix an MCP tool's name with its server's."""
+def is_prefixed(name: str, served: str) -> bool:
+    """Returns whether `name` is `served`, perhaps after the name of its server or group."""
     return name.endswith(served) and not name[-len(served) - 1 :][:1].isalnum()
 
 
 def _served_names(calls: list[Call]) -> dict[str, str]:
-    """Each tool's name as its MCP server knows it. Empty if no server's span stands alone."""
-    served = sorted({call.name for call in calls if _is_served(call.nodes[0])}, key=len, reverse=True)
+    """Returns each tool's name as its MCP server knows it, or nothing if no server's span stands alone."""
+    served = sorted({call.name for call in calls if is_served(call.nodes[0])}, key=len, reverse=True)
     names = {call.name for call in calls} if served else ()
-    return {name: next((one for one in served if _is_prefixed(name, one)), name) for name in names}
+    return {name: next((one for one in served if is_prefixed(name, one)), name) for name in names}
 
 
 def _absorb(call: Call, node: Node) -> None:
+    """Adds one more record to the call."""
     plan, values, span = node.plan, node.values, node.span
     call.nodes.append(node)
     if node.role != "handoff":
         if plan.arguments:
-            call.offer_arguments(as_arguments(plan.arguments(values)))
+            call.offer_arguments(plan.arguments(values))
         if plan.result:
             call.offer_result(plan.result(values))
     if plan.exit_code and call.exit_code is None:
         call.exit_code = as_integer(plan.exit_code(values))
     flagged = plan.failed(values) if plan.failed else None
+    # A span's status can be locked at OK before its tool throws. With a result, the tool recovered.
+    if span.events and not flagged and call.result is None and node.role == "tool":
+        flagged = any(event.name == "exception" for event in span.events)
     # Agents disagree on whether a command that exits with 1 has failed. -1 is OpenHands' "still running".
     if flagged or span.status == STATUS_ERROR or call.exit_code not in (None, 0, -1):
         call.status = "error"
@@ -143,7 +196,7 @@ def _absorb(call: Call, node: Node) -> None:
 
 
 def _without_copies(calls: list[Call], nodes: list[Node]) -> list[Call]:
-    """Merge the accounts that different conventions, or spans and logs, give of one call.
+    """Merges the accounts that different conventions, or spans and logs, give of one call.
 
     Ids get reused, so one convention's nth call with an id is paired with the nth of another.
     """
@@ -154,10 +207,10 @@ def _without_copies(calls: list[Call], nodes: list[Node]) -> list[Call]:
         merged_into, key=lambda i: (calls[i].nodes[0].is_log, calls[i].nodes[0].plan.rank, calls[i].start)
     )
     served = _served_names(calls)
-    by_authority.sort(key=lambda i: _is_served(calls[i].nodes[0]))
+    by_authority.sort(key=lambda i: is_served(calls[i].nodes[0]))
     for index in by_authority:
         call, node = calls[index], calls[index].nodes[0]
-        kind = (node.is_log, node.plan.convention, _is_served(node))
+        kind = (node.is_log, node.plan.convention, node.span.scope, is_served(node))
         keys = []
         named = ("", served[call.name]) if served else (node.span.trace_id, call.name)
         for identity in filter(None, (call.id, named)):
@@ -173,16 +226,28 @@ def _without_copies(calls: list[Call], nodes: list[Node]) -> list[Call]:
         calls[twin].id = calls[twin].id or call.id
         for record in call.nodes:
             _absorb(calls[twin], record)
-    return _renumbered(calls, merged_into, nodes)
+    return without_merged(calls, merged_into, nodes)
 
 
 def _is_copy(call: Call, other: Call) -> bool:
     if call.id and other.id:
         return call.id == other.id
+    if is_served(call.nodes[0]) and (links := call.nodes[0].span.links):
+        linked = {link.span_id for link in links}
+        if any(node.span.span_id in linked for node in other.nodes):
+            return True
+    is_one_convention = call.nodes[0].plan.convention == other.nodes[0].plan.convention
+    if is_one_convention and _have_other_arguments(call, other) and not call.nodes[0].is_log:
+        return False
     return call.nodes[0].is_log or (call.start <= other.end and other.start <= call.end)
 
 
-def _renumbered(calls: list[Call], merged_into: list[int], nodes: list[Node]) -> list[Call]:
+def _have_other_arguments(call: Call, other: Call) -> bool:
+    return not (call.lacks_arguments or other.lacks_arguments) and call.arguments != other.arguments
+
+
+def without_merged(calls: list[Call], merged_into: list[int], nodes: list[Node]) -> list[Call]:
+    """Returns the calls that were not merged into others, and renumbers what points at them."""
     kept = [index for index, target in enumerate(merged_into) if index == target]
     new_index = {old: new for new, old in enumerate(kept)}
     renumbered = [new_index[target] for target in merged_into]

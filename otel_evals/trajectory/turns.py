@@ -14,8 +14,8 @@ from msgspec import Struct, field
 
 from otel_evals.dialects.attempt import TURN
 from otel_evals.dialects.history import Opening, is_notice, user_text
+from otel_evals.dialects.special_tools import gives_the_answer
 from otel_evals.dialects.values import as_integer, as_name
-from otel_evals.trajectory.inferred_calls import gives_the_answer
 from otel_evals.trajectory.model_calls import ModelCallRecord, merged_model_calls
 from otel_evals.trajectory.span_tree import Node
 

@@ -160,10 +160,12 @@ def test_an_argument_named_like_an_envelope_stays_where_the_convention_has_none(
     }
 
 
-def test_an_exception_event_alone_is_no_failure_but_an_error_type_is():
-    handled = tool("a", "app", 1, 2, "s", events=[event("exception")])
+def test_an_exception_event_is_a_failure_unless_the_tool_gave_a_result():
+    thrown = {"events": [event("exception")]}
+    handled = tool("a", "app", 1, 2, "s", extra={"gen_ai.tool.call.result": "fine"}, **thrown)
     failed = tool("b", "app", 3, 4, "s", extra={"error.type": "Timeout"})
-    assert [step.status for step in run(APP, handled, failed).steps] == ["ok", "error"]
+    found = run(APP, handled, failed, tool("c", "app", 5, 6, "s", status=1, **thrown))
+    assert [step.status for step in found.steps] == ["ok", "error", "error"]
 
 
 def test_a_tool_span_that_lost_its_attributes_is_known_by_its_name():

@@ -162,7 +162,11 @@ def test_no_attribute_value_stops_the_reading(path):
 
 @pytest.mark.parametrize("name", ["langgraph-otel", "haystack", "strands", "vercel-ai-6", "langgraph-mlflow"])
 def test_offered_tools(name):
-    assert offered_tools(only_run(recording(f"{name}/good"))) == {"search_file", "edit_file", "run_tests"}
+    assert offered_tools(only_run(recording(f"{name}/good"))).keys() == {
+        "search_file",
+        "edit_file",
+        "run_tests",
+    }
 
 
 @pytest.mark.parametrize(

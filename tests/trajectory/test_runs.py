@@ -13,6 +13,7 @@ from support.spans import agent, answer, ask, chat, log, message, run, runs, spa
 
 REMOTE = 0x300
 CASE = "test.case.name"
+ANSWERED = agent("a", None, 0, 9, extra={"gen_ai.completion": "Done."})
 
 
 def kinds(found):
@@ -65,7 +66,7 @@ def test_a_server_span_with_no_flags_has_a_remote_parent():
 
 
 def test_a_remote_parent_inside_the_run_is_lost_all_the_same():
-    assert kinds(run(agent("a", None, 0, 9), tool("t", "client", 1, 2, "s", flags=REMOTE))) == ["lost_parent"]
+    assert kinds(run(ANSWERED, tool("t", "client", 1, 2, "s", flags=REMOTE))) == ["lost_parent"]
 
 
 def test_a_loop_of_model_spans_whose_messages_were_cut_short_hides_its_calls():
@@ -94,7 +95,7 @@ def test_results_cut_off_inside_their_json_cannot_rule_out_a_loop():
 
 
 def test_a_lost_parent_of_a_step_is_a_gap_though_the_root_was_seen():
-    assert kinds(run(agent("a", None, 0, 9), tool("t", "lost", 1, 2, "s"))) == ["lost_parent"]
+    assert kinds(run(ANSWERED, tool("t", "lost", 1, 2, "s"))) == ["lost_parent"]
 
 
 @pytest.mark.parametrize("parents", [("y", "x"), ("x", "x")])
@@ -111,9 +112,7 @@ def test_two_spans_with_one_id_are_a_gap():
 
 
 def test_a_malformed_span_is_a_gap_even_when_nothing_else_arrived():
-    found = build_runs(
-        Batch([agent("a", None, 0, 9)], [], [Defect("t1", "bad time"), Defect("t2", "bad id")])
-    )
+    found = build_runs(Batch([ANSWERED], [], [Defect("t1", "bad time"), Defect("t2", "bad id")]))
     assert {one.id: kinds(one) for one in found} == {"t1": ["malformed"], "t2": ["malformed"]}
 
 
@@ -131,7 +130,7 @@ def test_a_remote_agent_with_no_spans_of_its_own_hides_its_tools():
 
 
 def test_a_log_record_shows_that_its_model_span_was_lost():
-    assert kinds(run(agent("a", None, 0, 9), log("gen_ai.choice", "lost", 3, body={}))) == ["lost_parent"]
+    assert kinds(run(ANSWERED, log("gen_ai.choice", "lost", 3, body={}))) == ["lost_parent"]
 
 
 def test_labelled_subtrees_are_runs_of_their_own():
@@ -168,7 +167,7 @@ def test_a_label_on_any_spans_of_one_run_labels_all_of_it(labelled):
 
 
 def test_turns_of_a_conversation_are_one_run():
-    talk = {"gen_ai.conversation.id": "c"}
+    talk = {"gen_ai.conversation.id": "c", "gen_ai.completion": "Done."}
     turns = [agent("a", None, n, n + 5, extra=talk, trace=f"t{n}") for n in (10, 20)]
     assert [run.id for run in runs(*turns)] == ["c"]
     joined = run(*turns, group_by="gen_ai.conversation.id")

@@ -53,6 +53,7 @@ DIALECT = Dialect(
         "reply": ("gcp.vertex.agent.llm_response",),
         "offered": (Source(_REQUEST, ("config", "tools")),),
     },
+    traces_tools=True,
     settings=content_setting(
         "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY "
         "and leave ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS on"

@@ -13,7 +13,7 @@ DIALECT = Dialect(
     markers=(
         Marker("other", {"metadata.path": "*"}, lacks=("metadata.class_name",)),
         Marker("tool", {"target": "tool.*.start"}, naming=_EVENT_NAMING),
-        Marker("other", {"target": ("tool.*.finish", "tool.*.retry")}),
+        Marker("other", {"target": ("tool.*.finish", "tool.*.retry", "agent.*update", "agent.*.start")}),
     ),
     tool={
         "call_id": (Source("target", read=lambda target: str(target).rpartition(".")[0]),),

@@ -5,7 +5,8 @@ from typing import Any
 from otel_evals.dialects.events import PROMPT_EVENTS, REPLY_EVENTS, event_messages
 from otel_evals.dialects.messages import read_messages, text_message
 from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
-from otel_evals.dialects.values import at, handoff_tool, is_cut_json
+from otel_evals.dialects.special_tools import handoff_tool
+from otel_evals.dialects.values import at, is_cut_json
 
 OPERATION = "gen_ai.operation.name"
 NAME = "OpenTelemetry GenAI"
@@ -13,23 +14,47 @@ _CAPTURE = (
     "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY "
     "(true for instrumentations of GenAI 1.36 or older, which also need a log exporter)"
 )
+_NO_CHAT = (
+    "*embed*",
+    "*rerank*",
+    "*speech*",
+    "*transcri*",
+    "*whisper*",
+    "tts*",
+    "*-tts*",
+    "stt*",
+    "*moderat*",
+)
+"""The operations and models that do something other than continue a conversation."""
 _TOOL_NAMING = r"(?:execute_tool |tool\.)?(\S+).*"
 
 
 def prompt_or_text(value: Any) -> Any:
+    """Returns the value as messages, taking anything else for the words of the user."""
     if is_cut_json(value):
         return None
     if read_messages(value, "user"):
         return value
     # A whole request to OpenAI's Responses API.
     asked = at(value, "input")
+    if asked is None and at(value, "tools") is not None:
+        return None  # n8n describes the agent and its tools here.
     return asked if read_messages(asked, "user") else text_message(asked or value, "user")
 
 
 def reply_or_text(value: Any) -> Any:
+    """Returns the value as messages, taking anything else for the words of the model."""
     if is_cut_json(value):
         return None
     return value if read_messages(value, "assistant") else text_message(value, "assistant")
+
+
+def _result_count(messages: Any) -> int:
+    return messages.count('"tool_call_response"') if type(messages) is str else 0
+
+
+def _usage(*names: str) -> tuple[str, ...]:
+    return tuple(f"gen_ai.usage.{name}" for name in names)
 
 
 _PROMPT = (
@@ -67,7 +92,7 @@ DIALECT = Dialect(
         Marker("model", {OPERATION: ("chat", "text_completion", "call_llm")}),
         Marker("agent", {OPERATION: "invoke_agent"}, naming=r"invoke_agent (.+)"),
         Marker("workflow", {OPERATION: "invoke_workflow"}, naming=r"invoke_workflow (.+)"),
-        Marker("other", {OPERATION: ("create_agent", "embeddings", "retrieval", "fetch_response", "plan")}),
+        Marker("other", {OPERATION: ("create_agent", "retrieval", "fetch_response", "plan", *_NO_CHAT)}),
     ),
     tool={
         "name": ("gen_ai.tool.name", Source("gen_ai.handoff.to_agent", read=handoff_tool)),
@@ -89,6 +114,26 @@ DIALECT = Dialect(
         ),
         "input_tokens": _INPUT_TOKENS,
         "output_tokens": _OUTPUT_TOKENS,
+        "total_tokens": _usage("total_tokens"),
+        # The later names are OpenLLMetry's, Pydantic AI's and Sentry's.
+        "cached_tokens": _usage(
+            "cache_read.input_tokens",
+            "cache_read_input_tokens",
+            "details.cache_read_tokens",
+            "input_tokens.cached",
+        ),
+        "cache_write_tokens": _usage(
+            "cache_write.input_tokens",
+            "cache_creation.input_tokens",
+            "cache_creation_input_tokens",
+            "cache_write_input_tokens",
+            "details.cache_write_tokens",
+        ),
+        "reasoning_tokens": _usage("reasoning.output_tokens", "reasoning_tokens"),
+        # OpenLIT's key, LiteLLM's and Pydantic AI's.
+        "cost": ("gen_ai.usage.cost", "gen_ai.cost.total_cost", "operation.cost"),
+        "provider": ("gen_ai.provider.name", "gen_ai.system"),
+        "result_count": (Source("gen_ai.input.messages", read=_result_count),),
         "offered": ("gen_ai.tool.definitions",),
     },
     agent={
@@ -104,6 +149,8 @@ DIALECT = Dialect(
     switches={"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": _capturing},
 )
 
+OFFICIAL = Dialect(name=NAME, scopes=("opentelemetry.instrumentation.genai.",), records_hosted_tools=True)
+
 UNMARKED = Dialect(
     name=NAME,
     signs=("",),
@@ -113,6 +160,7 @@ UNMARKED = Dialect(
         Marker("tool", {"gen_ai.tool.name": "*"}, lacks=(OPERATION,)),
         Marker("agent", span="invoke_agent *", lacks=(OPERATION,), naming=r"invoke_agent (.+)"),
         Marker("other", span="*[Ee]mbed*"),
+        Marker("other", {"gen_ai.request.model": _NO_CHAT}),
         *(
             Marker("model", {key: "*"}, lacks=(OPERATION,))
             for key in ("gen_ai.request.model", *_OUTPUT_TOKENS)
@@ -124,7 +172,11 @@ UNMARKED = Dialect(
         ),
     ),
     tool={"failed": ("error.type",), "exit_code": ("process.exit.code",)},
-    common={"label": ("test.case.name",)},
+    common={
+        "label": ("test.case.name",),
+        # The Collector's span pruning processor, and Elastic's span compression.
+        "span_count": ("aggregation.span_count", "span.composite.count", "elastic.span.composite.count"),
+    },
     settings={
         "tools": f"wrap each tool call in an execute_tool span, or {_CAPTURE}",
         "model_calls": "instrument the model client, so that each call has a span",

@@ -9,10 +9,12 @@ from otel_evals.dialects.values import only_value, parsed, python_call_arguments
 _TYPE = "langfuse.observation.type"
 _INPUT, _OUTPUT = "langfuse.observation.input", "langfuse.observation.output"
 _USAGE = "langfuse.observation.usage_details"
+_CACHED = ("input_cache_read", "input_cached_tokens", "cache_read_input_tokens")
+_CACHE_WRITTEN = ("input_cache_creation", "cache_creation_input_tokens")
 
 
 def _tokens(side: str, *provider_keys: str) -> tuple[Source, ...]:
-    """Langfuse's `input` and `output` leave out cached and reasoning tokens, which have keys of their own."""
+    """Reads a count of tokens. Langfuse keeps cached and reasoning ones apart, under keys of their own."""
 
     def with_details(value: Any) -> int | None:
         usage = parsed(value)
@@ -35,6 +37,7 @@ DIALECT = Dialect(
         Marker("tool", {_TYPE: "tool"}, naming=r"(?:execute_tool )?(.+)"),
         Marker("model", {_TYPE: "generation"}),
         Marker("agent", {_TYPE: "agent"}, naming=r"(.+)"),
+        Marker("other", {_TYPE: ("chain", "retriever", "embedding", "evaluator", "guardrail")}),
     ),
     tool={
         "arguments": (
@@ -53,6 +56,10 @@ DIALECT = Dialect(
         "reply": (Source(_OUTPUT, read=reply_or_text),),
         "input_tokens": _tokens("input", "input_tokens", "prompt_tokens"),
         "output_tokens": _tokens("output", "output_tokens", "completion_tokens"),
+        "cached_tokens": tuple(Source(_USAGE, (key,)) for key in _CACHED),
+        "cache_write_tokens": tuple(Source(_USAGE, (key,)) for key in _CACHE_WRITTEN),
+        "total_tokens": (Source(_USAGE, ("total",)),),
+        "cost": (Source("langfuse.observation.cost_details", ("total",)),),
     },
     agent={
         "prompt": (Source(_INPUT, ("prompt",), prompt_or_text), _INPUT, "langfuse.trace.input"),

@@ -6,6 +6,7 @@ from otel_evals.dialects.values import only_value
 DIALECT = Dialect(
     name="LangSmith",
     scopes=("langsmith",),
+    kind_key="langsmith.span.kind",
     tool={
         "arguments": ("gen_ai.prompt",),
         "result": (Source("gen_ai.completion", read=lambda result: only_value(result, "output")),),

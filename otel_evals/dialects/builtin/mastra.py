@@ -22,6 +22,7 @@ def _was_refused(value: Any) -> bool | None:
 DIALECT = Dialect(
     name="Mastra",
     signs=("mastra.span.type",),
+    kind_key="mastra.span.type",
     tool={
         "result": (Source(_RESULT, read=_sub_agents_answer),),
         "failed": (Source(_RESULT, read=_was_refused),),
@@ -32,5 +33,6 @@ DIALECT = Dialect(
             Source("mastra.agent_run.output", ("text",), lambda text: text_message(text, "assistant")),
         ),
     },
+    traces_tools=True,
     settings=content_setting("leave hideInput and hideOutput off in tracingOptions"),
 )

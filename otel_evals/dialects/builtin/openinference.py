@@ -7,8 +7,13 @@ from otel_evals.dialects.builtin.genai import prompt_or_text, reply_or_text
 from otel_evals.dialects.messages import text_message
 from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
 from otel_evals.dialects.values import at, is_true, parsed, python_call_arguments
+from otel_evals.telemetry.records import Attributes
 
 _KIND = "openinference.span.kind"
+_MORE_THAN_MESSAGES = re.compile(
+    r'"(?:object": ?"response"|type": ?"(?:server|mcp)_tool_use"|executable_code": ?{'
+    r'|index": ?1, ?"(?:logprobs|message)")'
+)
 
 
 def _result(value: Any) -> Any:
@@ -37,6 +42,26 @@ def _with_empty_arguments(messages: list[Any]) -> list[Any]:
             if isinstance(function := at(call, "tool_call", "function"), dict):
                 function.setdefault("arguments", {})
     return messages
+
+
+def _reply_with_more(response: Any) -> Any:
+    """Returns the provider's whole response if it may hold more than the indexed messages can say.
+
+    They leave out the tools that the provider ran, and do not tell choices from the parts of one reply.
+    """
+    if type(response) is not str or not _MORE_THAN_MESSAGES.search(response):
+        return None
+    return response
+
+
+def _result_count(values: Attributes) -> int:
+    return list(values.values()).count("tool")
+
+
+def _reply(value: Any) -> Any:
+    """To a GenAI span with no content, a Phoenix server adds an output that holds only these keys."""
+    found = parsed(value)
+    return None if isinstance(found, dict) and found.keys() == {"id", "model"} else reply_or_text(value)
 
 
 def _unless_repr(value: Any) -> Any:
@@ -81,12 +106,20 @@ DIALECT = Dialect(
         "model": ("llm.model_name",),
         "prompt": ("llm.input_messages.", Source("input.value", read=prompt_or_text)),
         "reply": (
+            Source("output.value", read=_reply_with_more),
             Source("llm.output_messages.", read=_with_empty_arguments),
-            Source("output.value", read=reply_or_text),
+            Source("output.value", read=_reply),
         ),
         "finish": ("llm.finish_reason",),
         "input_tokens": ("llm.token_count.prompt",),
         "output_tokens": ("llm.token_count.completion",),
+        "total_tokens": ("llm.token_count.total",),
+        "cached_tokens": ("llm.token_count.prompt_details.cache_read",),
+        "cache_write_tokens": ("llm.token_count.prompt_details.cache_write",),
+        "reasoning_tokens": ("llm.token_count.completion_details.reasoning",),
+        "cost": ("llm.cost.total",),
+        "provider": ("llm.provider", "llm.system"),
+        "result_count": (Source("llm.input_messages.", read=_result_count, whole=True),),
         "offered": ("llm.tools.",),
     },
     agent={
@@ -101,6 +134,7 @@ DIALECT = Dialect(
         "output_tokens": ("llm.token_count.completion",),
     },
     settings=content_setting("unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS"),
+    records_hosted_tools=True,
     hindrances=("OPENINFERENCE_HIDE_",),
 )
 

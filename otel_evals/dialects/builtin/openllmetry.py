@@ -33,6 +33,7 @@ def _result(value: Any) -> Any:
 DIALECT = Dialect(
     name="OpenLLMetry",
     signs=("traceloop.", "llm.request.type", "crewai.crew."),
+    kind_key=_KIND,
     markers=(
         Marker("tool", {_KIND: "tool"}, naming=r"(?:execute_tool )?(.+?)(?:\.tool)?"),
         Marker("agent", {_KIND: "agent"}, naming=r"(?:invoke_agent )?(.+?)(?:\.agent)?"),
@@ -53,6 +54,7 @@ DIALECT = Dialect(
             "llm.response.finish_reason",
             "llm.response.stop_reason",
         ),
+        "total_tokens": ("llm.usage.total_tokens",),
         "offered": ("llm.request.functions.",),
     },
     agent={

@@ -20,5 +20,7 @@ DIALECT = Dialect(
         "input_tokens": ("gen_ai.aggregated_usage.input_tokens",),
         "output_tokens": ("gen_ai.aggregated_usage.output_tokens",),
     },
+    traces_tools=True,
+    records_hosted_tools=True,
     settings=content_setting("instrument with InstrumentationSettings(include_content=True)"),
 )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from otel_evals.dialects.spec import Dialect, Source, content_setting
+from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
 from otel_evals.dialects.values import at, only_value, parsed
 
 
@@ -15,6 +15,7 @@ DIALECT = Dialect(
     name="Strands",
     signs=("gen_ai.event.start_time",),
     scopes=("strands",),
+    markers=(Marker("other", span="execute_*_loop_cycle"),),
     tool={
         "arguments": (
             "gen_ai.tool.message:content",
@@ -27,5 +28,7 @@ DIALECT = Dialect(
         "failed": (Source("gen_ai.tool.status", read=lambda status: status == "error" or None),),
     },
     agent={"offered": ("gen_ai.agent.tools",)},
+    traces_tools=True,
+    running_tokens=True,
     settings=content_setting("remove gen_ai_unredacted_attributes from OTEL_SEMCONV_STABILITY_OPT_IN"),
 )

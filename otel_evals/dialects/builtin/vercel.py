@@ -43,6 +43,11 @@ DIALECT = Dialect(
         "finish": ("ai.response.finishReason",),
         "input_tokens": _INPUT_TOKENS,
         "output_tokens": _OUTPUT_TOKENS,
+        "total_tokens": ("ai.usage.totalTokens",),
+        "cached_tokens": ("ai.usage.inputTokenDetails.cacheReadTokens", "ai.usage.cachedInputTokens"),
+        "cache_write_tokens": ("ai.usage.inputTokenDetails.cacheWriteTokens",),
+        "reasoning_tokens": ("ai.usage.reasoningTokens",),
+        "provider": (Source("ai.model.provider", read=lambda provider: str(provider).partition(".")[0]),),
         "offered": ("ai.prompt.tools",),
     },
     agent={

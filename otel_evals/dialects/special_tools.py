@@ -1,0 +1,47 @@
+"""The tool names and texts to which frameworks give a meaning of their own."""
+
+import re
+from typing import Any
+
+_HANDOFF = "transfer_to_"
+_REFUSAL = re.compile(r"(?:an )?error\b", re.IGNORECASE)
+_CALL_AS_TEXT = re.compile(
+    r"^[*# ]{0,4}Action(?: \d+)?\*{0,2}:"  # ReAct.
+    r"(?:.*\n\W{0,8}(?:Action Input|Observation)|\s{0,8}(?:```|\{|\w+[\[(]))"
+    r"|\"action_input\"\s*:"  # LangChain's JSON agents.
+    r"|<(?:tool_call|tool_use|tool_code|function_calls?|function=|invoke name=)"  # Chat templates.
+    r"|\[TOOL_CALLS\]|<\|python_tag\|>|```tool_(?:code|call)",
+    re.MULTILINE,
+)
+_RESULT_AS_TEXT = re.compile(r"^ {0,8}(?:Observation(?: \d+)?:|<tool_re(?:sponse|sult)\b)", re.MULTILINE)
+
+
+def handoff_tool(agent: Any) -> str:
+    """Returns the tool that a model calls to hand over to `agent`, as the OpenAI Agents SDK names it."""
+    name = str(agent).lower().removeprefix("handoff_to_")  # OpenInference for JavaScript adds that.
+    return _HANDOFF + re.sub(r"[^a-z0-9]", "_", name)
+
+
+def is_handoff(tool: str) -> bool:
+    """Returns whether the tool passes the work to another agent. AutoGen also hands it to the user."""
+    return tool.startswith(_HANDOFF) and not re.search("user|human", tool)
+
+
+def gives_the_answer(tool: str) -> bool:
+    """Returns whether the tool only carries the answer, as in smolagents and Pydantic AI."""
+    return tool == "final_answer" or tool.startswith("final_result")
+
+
+def is_refusal(result: Any) -> bool:
+    """Returns whether this is what a framework tells the model about a call that it would not start."""
+    return isinstance(result, str) and _REFUSAL.match(result) is not None
+
+
+def spells_a_call(text: str) -> bool:
+    """Returns whether a reply asks for a tool in its text, as models do without native tool calling."""
+    return _CALL_AS_TEXT.search(text) is not None
+
+
+def spells_a_result(text: str) -> bool:
+    """Returns whether a message gives the model a tool's result as text."""
+    return _RESULT_AS_TEXT.search(text) is not None

@@ -1,0 +1,97 @@
+"""Recognises the marks that stand where telemetry hid a value or cut it short.
+
+A step keeps such a mark as it was recorded, so that people see it. Rules must not take it for the value.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+_WHOLE = re.compile(
+    r"\*{3,}"  # The Collector's redaction processor.
+    r"|REDACTED|\[Filtered\]"  # Hand-written masks, and Sentry.
+    r"|\[MaxDepth\]|\[Circular\]|.{3}….{3}"  # Mastra. The last is its partial style of redaction.
+    r"|<(?:fully masked|truncated) due to [^>]*>"  # Langfuse.
+)
+_INSIDE = re.compile(
+    r"\[Scrubbed due to [^\]]{0,80}\]"  # Logfire.
+    r"|__REDACTED__|<elided>"  # OpenInference, and ADK.
+    r"|[\[<](?:\w{1,20}[ _])?(?i:redacted|masked)(?:[ _:-][\w :-]{0,40})?[\]>]"
+    r"|\*{2,8}(?:REDACTED|MASKED)\*{2,8}"
+)
+_AT_THE_END = re.compile(r"(?:…|\.\.\.)? ?(?:[\[<](?i:truncated)[^\]>]{0,80}[\]>]|\(truncated\))\s*$")
+_LONGEST_MARK = 120
+_MORE_ITEMS = re.compile(r"\[(?:…|\.\.\.) ?\d+ more items?\]")
+_MORE_KEYS = "__truncated"
+_HINTS = (
+    *("redacted", "masked", "scrubbed", "truncated", "elided", "filtered", "more item"),
+    *("maxdepth", "circular", "***", "…", "\\u2026"),
+)
+
+HOLE = "\ufffc"
+"""Stands in visible text where a part is missing, so that no search matches the mark itself."""
+
+
+def may_hold_masks(text: str) -> bool:
+    """Returns False, quickly, for most texts in which no mark stands. The text may be undecoded JSON."""
+    if text.isascii() and not ("[" in text or "<" in text or "*" in text or "(" in text or "\\u" in text):
+        return "REDACTED" in text or _MORE_KEYS in text
+    lowered = text.lower()
+    return any(hint in lowered for hint in _HINTS)
+
+
+def is_hidden(value: Any) -> bool:
+    """Returns whether the value is one mask and nothing else. What it hides may be of any type."""
+    if type(value) is not str or len(value) > _LONGEST_MARK:
+        return False
+    return bool(_WHOLE.fullmatch(value) or _INSIDE.fullmatch(value))
+
+
+def is_cut(value: Any) -> bool:
+    """Returns whether a text, list or mapping is marked as lacking its end."""
+    if isinstance(value, str):
+        return _AT_THE_END.search(value[-_LONGEST_MARK:]) is not None
+    if isinstance(value, list):
+        return bool(value) and isinstance(value[-1], str) and _MORE_ITEMS.fullmatch(value[-1]) is not None
+    return isinstance(value, dict) and _MORE_KEYS in value
+
+
+def has_masks(value: Any) -> bool:
+    """Returns whether any part of the value, at any depth, is hidden or cut off."""
+    if isinstance(value, str):
+        return may_hold_masks(value) and (is_hidden(value) or is_cut(value) or bool(_INSIDE.search(value)))
+    if isinstance(value, list | dict):
+        return is_cut(value) or any(map(has_masks, value.values() if isinstance(value, dict) else value))
+    return False
+
+
+def visible(value: Any) -> Any:
+    """Returns what can be seen of the value: text has HOLE for each mark, and a cut list loses its mark."""
+    if isinstance(value, str):
+        if is_hidden(value):
+            return HOLE
+        start, end = value[:-_LONGEST_MARK], value[-_LONGEST_MARK:]
+        return _INSIDE.sub(HOLE, start + _AT_THE_END.sub(HOLE, end))
+    if isinstance(value, list):
+        return [visible(item) for item in (value[:-1] if is_cut(value) else value)]
+    if isinstance(value, dict):
+        return {key: visible(item) for key, item in value.items() if key != _MORE_KEYS}
+    return value
+
+
+def replace_masks(value: Any, unknown: Callable[[Any], Any]) -> Any:
+    """Returns the value with `unknown(part)` in place of each masked text and each cut list or mapping."""
+    if isinstance(value, str):
+        return unknown(value) if has_masks(value) else value
+    if is_cut(value):
+        return unknown(value)
+    if isinstance(value, list):
+        return [replace_masks(item, unknown) for item in value]
+    if isinstance(value, dict):
+        return {key: replace_masks(item, unknown) for key, item in value.items()}
+    return value
+
+
+def whole_entries(mapping: dict[str, Any]) -> dict[str, Any]:
+    """Returns the entries of which no part is hidden or cut off."""
+    return {key: item for key, item in mapping.items() if key != _MORE_KEYS and not has_masks(item)}

@@ -1,0 +1,374 @@
+"""Looks for signs of tool calls that a run's steps do not account for.
+
+A rule can pass on the absence of a call only if every model reply and every span is explained. Each
+check here returns the first thing that is not, as a gap.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from otel_evals.dialects.messages import Message
+from otel_evals.dialects.special_tools import spells_a_call, spells_a_result
+from otel_evals.dialects.strangers import is_infrastructure, tool_named_by
+from otel_evals.dialects.values import as_integer, is_cut_json, recorded
+from otel_evals.model.run import UNNAMED_TOOL, Gap
+from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
+from otel_evals.trajectory.agents import Scope, same_name
+from otel_evals.trajectory.dialogue import Dialogue
+from otel_evals.trajectory.links import since_the_user_spoke
+from otel_evals.trajectory.model_calls import ModelCallRecord
+from otel_evals.trajectory.span_tree import Node
+from otel_evals.trajectory.tool_calls import Call
+
+_AS_TEXT = "the model called a tool in the text of its reply, and no span shows that call"
+_CUT_SHORT = "the messages that show its calls were cut short (see OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT)"
+_DROPPED = "span {} lost attributes that may have shown a tool call (see OTEL_ATTRIBUTE_COUNT_LIMIT)"
+_EMPTY_AGENT = "an agent's span has no child and no answer, so nothing shows what that agent did"
+_LOST_MODEL_CALL = "the history shows a model call whose span is missing"
+_NOT_NAMED = "the model asked for a tool that the telemetry does not name"
+_RAN_UNNAMED = "a tool ran that the telemetry does not name"
+_REMOTE_AGENT = "an agent ran on another service, and none of that service's spans arrived"
+_STRANGER = "span {} speaks of a tool call in a convention that is not known (--convention describes one)"
+_SUMMARY = "span {} stands for {:,} spans that were merged into it"
+_SURPLUS_RESULT = "the model was given the result of a call that the telemetry lacks"
+_UNKNOWN_FINISH = "a model's reply ended for a reason that is not known, and may have asked for a tool"
+_UNKNOWN_PART = "a model's reply has a part of a kind that is not known, and may be a tool call"
+_UNTOLD = "nothing shows whether the model asked for a tool"
+
+
+def hidden_tools(
+    nodes: list[Node], scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]
+) -> Gap | None:
+    """Returns a gap for the first sign of a call that is not among `calls`, or None if there is none."""
+    books = _Books(nodes, scopes, model_calls, calls)
+    return (
+        books.unnamed_call()
+        or books.lacking_messages()
+        or books.unexplained_reply()
+        or books.surplus_result()
+        or books.unexplained_span()
+        or books.empty_agent()
+    )
+
+
+def _gap(message: str, node: Node) -> Gap:
+    return Gap("hidden_tools", message, node.span.span_id or None)
+
+
+class _Books:
+    """Holds one turn's records, to set what was asked and answered against the calls that are known."""
+
+    def __init__(
+        self, nodes: list[Node], scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]
+    ) -> None:
+        self.nodes, self.scopes, self.model_calls, self.calls = nodes, scopes, model_calls, calls
+        self.has_tool_records = bool(calls and calls[0].nodes)
+
+    @cached_property
+    def dialogue(self) -> Dialogue:
+        return Dialogue(self.model_calls)
+
+    def unnamed_call(self) -> Gap | None:
+        for call in self.calls:
+            if call.name == UNNAMED_TOOL and call.nodes:
+                return _gap(_RAN_UNNAMED, call.nodes[0])
+        return None
+
+    def lacking_messages(self) -> Gap | None:
+        """Looks for holes in the messages, where there are no tool spans and they are the only evidence."""
+        if self.has_tool_records or not self.model_calls:
+            return None
+        for model_call in self.model_calls:
+            node = model_call.nodes[0]
+            if omission := node.read(node.plan.omission):
+                return _gap(omission, node)
+        first = self.model_calls[0]
+        # An instrumentation that records agents would have recorded their tools.
+        if any(scope.node for scope in self.scopes) or first.nodes[0].plan.rootless or first.nodes[0].is_log:
+            return None
+        return self._hole_in_a_plain_loop()
+
+    def _hole_in_a_plain_loop(self) -> Gap | None:
+        for model_call in self.model_calls:
+            is_whole = model_call.reply_recorded and model_call.prompt()
+            if not is_whole and any(map(is_cut_json, model_call.nodes[0].values.values())):
+                return _gap(_CUT_SHORT, model_call.nodes[0])
+        first = self.model_calls[0]
+        if all(model_call.reply_recorded for model_call in self.model_calls) and any(
+            call.model_call is None and call.start >= first.start for call in self.calls
+        ):
+            return _gap(_LOST_MODEL_CALL, first.nodes[0])
+        known = {call.id for call in self.calls}
+        history = since_the_user_spoke(first.prompt())
+        if any(result.id not in known for message in history for result in message.results):
+            return _gap(_SURPLUS_RESULT, first.nodes[0])
+        return None
+
+    def unexplained_reply(self) -> Gap | None:
+        """Looks for a reply that may have asked for a call which no step shows."""
+        for index, model_call in enumerate(self.model_calls):
+            if model_call.unread and self._unasked_steps_after(index) < model_call.unread:
+                return _gap(_UNKNOWN_PART, model_call.nodes[0])
+            if not model_call.requests and (doubt := self._doubt_about(index)) and not self._led_on(index):
+                return _gap(doubt, model_call.nodes[0])
+        if not self.model_calls:
+            for agent in (scope.node for scope in self.scopes if scope.node):
+                if sum(message.unread for message in agent.reply()) > sum(bool(c.nodes) for c in self.calls):
+                    return _gap(_UNKNOWN_PART, agent)
+        return None
+
+    def _doubt_about(self, index: int) -> str | None:
+        """Returns why a reply in which we read no request may still have made one."""
+        model_call = self.model_calls[index]
+        finish = model_call.finish()
+        if finish in ("asking", "suspect"):
+            return _NOT_NAMED if finish == "asking" else _UNKNOWN_FINISH
+        is_last = index == len(self.model_calls) - 1
+        following = None if is_last else self.dialogue.following(index)
+        if model_call.text is not None:
+            if following and finish == "unknown":
+                return _UNKNOWN_FINISH
+            return _AS_TEXT if following and _went_on_as_text(model_call.text, following.prompt()) else None
+        if finish == "final" or model_call.failed:
+            return None
+        if any(
+            is_cut_json(node.values.get(key)) for node in model_call.nodes for key in node.plan.reply_keys
+        ):
+            return _CUT_SHORT
+        return _UNTOLD if following and not _shows_a_plain_reply(following.prompt()) else None
+
+    @cached_property
+    def _steps_by_start(self) -> list[tuple[int, int]]:
+        """The scope and start of each call that answers no recorded request."""
+        return sorted(
+            (call.scope, call.start)
+            for call in self.calls
+            if call.model_call is None or not self.model_calls[call.model_call].requests
+        )
+
+    def _unasked_steps_after(self, index: int) -> int:
+        model_call, following = self.model_calls[index], self.dialogue.following(index)
+        until = (model_call.scope, following.start + 1) if following else (model_call.scope + 1, -1)
+        since = (model_call.scope, model_call.start)
+        return bisect_left(self._steps_by_start, until) - bisect_left(self._steps_by_start, since)
+
+    @cached_property
+    def _answered(self) -> set[int | None]:
+        return {call.model_call for call in self.calls}
+
+    def _led_on(self, index: int) -> bool:
+        """Returns whether a step, or another agent's work, follows the model call and explains it."""
+        if index in self._answered or self._unasked_steps_after(index):
+            return True
+        # A handoff or a managed agent leaves no tool span: the next model call is another agent's.
+        later = self.model_calls[index + 1 : index + 2]
+        return bool(later) and later[0].scope != self.model_calls[index].scope
+
+    def surplus_result(self) -> Gap | None:
+        """Looks for a prompt with more results than its agent had made calls."""
+        by_scope: dict[int, list[ModelCallRecord]] = {0: self.model_calls}
+        if len(self.scopes) > 1:
+            by_scope = {}
+            for model_call in self.model_calls:
+                by_scope.setdefault(model_call.scope, []).append(model_call)
+        for own in by_scope.values():
+            if own and (gap := self._surplus_in(own)):
+                return gap
+        return None
+
+    def _surplus_in(self, own: list[ModelCallRecord]) -> Gap | None:
+        """Checks one agent's last prompt, which repeats the earlier ones."""
+        last = own[-1]
+        if len(own) == 1 and self.has_tool_records:
+            return None
+        requested = sum([len(model_call.requests) for model_call in own])
+        node = last.nodes[0]
+        if 0 < (node.read(node.plan.result_count) or 0) <= requested:
+            return None
+        history = _of_this_turn(last.prompt())
+        if not self.calls and _has_calls_as_text(history):
+            return _gap(_AS_TEXT, node)
+        results = [result for message in history for result in message.results]
+        if len(results) <= requested:
+            return None
+        # An agent that takes over is also told of the calls that others made before it.
+        inherited = sum(len(message.results) for message in _of_this_turn(own[0].prompt()))
+        known = sum(
+            self._scope_of_id.get(result.id, last.scope) != last.scope for result in results if result.id
+        )
+        of_others = max(known, min(inherited, self._work_by_scope.total() - self._work_by_scope[last.scope]))
+        return (
+            _gap(_SURPLUS_RESULT, node)
+            if len(results) > self._work_by_scope[last.scope] + of_others
+            else None
+        )
+
+    @cached_property
+    def _work_by_scope(self) -> Counter[int]:
+        """How many calls each agent made or asked for."""
+        work = Counter(scope for scope, _ in self._steps_by_start)
+        for model_call in self.model_calls:
+            work[model_call.scope] += len(model_call.requests)
+        return work
+
+    @cached_property
+    def _scope_of_id(self) -> dict[str | None, int]:
+        return {call.id: call.scope for call in self.calls}
+
+    def unexplained_span(self) -> Gap | None:
+        """Looks for a span that may be a call, or several, and is not read as such."""
+        for node in [node for node in self.nodes if node.plan.needs_a_look or node.span.dropped_attributes]:
+            count = as_integer(node.read(node.plan.span_count)) or 1
+            if count > 1 and not is_infrastructure(node.values):
+                return _gap(_SUMMARY.format(node.span.span_id, count), node)
+            if node.span.dropped_attributes and not self._is_clear_without_attributes(node):
+                return _gap(_DROPPED.format(node.span.span_id), node)
+            if node.plan.speaks_of_tools and node.role == "other" and not self._has_a_call_for(node):
+                return _gap(_STRANGER.format(node.span.span_id), node)
+        return None
+
+    def _is_clear_without_attributes(self, node: Node) -> bool:
+        if node.role == "other":
+            is_known = bool(node.plan.convention) or is_infrastructure(node.values)
+            return is_known or node.span.span_id in self._ancestors_of_model_calls or self._is_in_a_call(node)
+        if node.role != "model":
+            return True
+        index = self._model_call_of.get(id(node))
+        if index is None:
+            return True
+        model_call = self.model_calls[index]
+        if model_call.reply_recorded and not _reply_touches_an_edge(node):
+            return True
+        return model_call.finish() == "final" or (self.has_tool_records and self._led_on(index))
+
+    @cached_property
+    def _model_call_of(self) -> dict[int, int]:
+        return {id(model_call.nodes[0]): index for index, model_call in enumerate(self.model_calls)}
+
+    @cached_property
+    def _parent_of(self) -> dict[str, str]:
+        return {node.span.span_id: node.span.parent_id for node in self.nodes if not node.is_log}
+
+    def _ancestors(self, nodes: Iterator[Node]) -> set[str]:
+        found: set[str] = set()
+        for node in nodes:
+            span_id = node.span.parent_id
+            while span_id and span_id not in found:
+                found.add(span_id)
+                span_id = self._parent_of.get(span_id, "")
+        return found
+
+    @cached_property
+    def _ancestors_of_model_calls(self) -> set[str]:
+        """The outermost only: a span inside an agent with a model call under it may well be a tool's."""
+        return self._ancestors(node for node in self.nodes if node.up is None and node.role != "other")
+
+    @cached_property
+    def _ancestors_of_calls(self) -> set[str]:
+        return self._ancestors(node for call in self.calls for node in call.nodes)
+
+    @staticmethod
+    def _is_in_a_call(node: Node) -> bool:
+        return node.up is not None and node.up.role in ("tool", "tool_part", "handoff", "not_run")
+
+    @cached_property
+    def _intervals(self) -> dict[str | None, list[tuple[int, int]]]:
+        """For each tool, and under None for all, the starts of its calls with the latest end so far."""
+        intervals: dict[str | None, list[tuple[int, int]]] = {}
+        for call in sorted(self.calls, key=lambda call: call.start):
+            # A request that nothing answered has no end, since no later model call gives it one.
+            end = 2**63 if call.status == "requested" else call.end
+            for key in (None, call.name):
+                known = intervals.setdefault(key, [])
+                known.append((call.start, max(end, known[-1][1]) if known else end))
+        return intervals
+
+    def _has_a_call_for(self, node: Node) -> bool:
+        """Returns whether a known call explains a span that speaks of a tool."""
+        named = tool_named_by(node.values)
+        if named is None and (self._is_in_a_call(node) or node.span.span_id in self._ancestors_of_calls):
+            return True
+        if named is None and node.span.span_id in self._ancestors_of_model_calls:
+            return True
+        names = [name for name in self._intervals if name and named and _is_the_tool(named, name)]
+        for name in names if named else [None]:
+            intervals = self._intervals.get(name, [])
+            place = bisect_left(intervals, (node.span.end + 1,))
+            if place and intervals[place - 1][1] >= node.span.start:
+                return True
+        return False
+
+    def empty_agent(self) -> Gap | None:
+        """Looks for an agent of whose work nothing is seen."""
+        if len(self.scopes) == 1 and (self.calls or self.model_calls):
+            return None
+        busy = {member.scope for members in (self.model_calls, self.calls) for member in members}
+        busy |= {scope.caller for scope in self.scopes if scope.caller is not None}
+        names = {self.scopes[index].name for index in busy}
+        for index, scope in enumerate(self.scopes):
+            node = scope.node
+            if index in busy or node is None or node.role != "agent":
+                continue
+            is_remote = node.span.kind == KIND_CLIENT and "server.address" in node.values
+            has_twin = any(name == scope.name or same_name(name or "", scope.name or "") for name in names)
+            if is_remote and not (has_twin and scope.name):
+                return _gap(_REMOTE_AGENT, node)
+            if not has_twin and not self._shows_its_work(node):
+                return _gap(_EMPTY_AGENT, node)
+        return None
+
+    @cached_property
+    def _parents(self) -> set[str]:
+        return set(self._parent_of.values())
+
+    def _shows_its_work(self, agent: Node) -> bool:
+        return bool(
+            agent.span.status == STATUS_ERROR
+            or agent.span.span_id in self._parents
+            or any(message.text is not None for message in agent.reply())
+            or recorded(agent.read(agent.plan.answer)) is not None
+        )
+
+
+def _of_this_turn(prompt: Sequence[Message]) -> Sequence[Message]:
+    """Returns what follows the user's last message, even if the text of that was not recorded."""
+    spoken = (
+        n for n in range(len(prompt), 0, -1) if prompt[n - 1].role == "user" and not prompt[n - 1].results
+    )
+    return prompt[next(spoken, 0) :]
+
+
+def _is_the_tool(named: str, tool: str) -> bool:
+    """Returns whether two names are one tool's, of which either may have its server's prefix."""
+    return named.endswith(tool) or tool.endswith(named)
+
+
+def _went_on_as_text(reply: str, next_prompt: Sequence[Message]) -> bool:
+    """Returns whether the reply spells a call, or the prompt after it ends with a result as text."""
+    latest = next_prompt[-1] if len(next_prompt) > 2 else None
+    return spells_a_call(reply) or bool(latest and latest.text and spells_a_result(latest.text))
+
+
+def _has_calls_as_text(history: Sequence[Message]) -> bool:
+    texts = [message.text for message in history if message.role == "assistant" and message.text]
+    return any(spells_a_call(text) and spells_a_result(text) for text in texts)
+
+
+def _shows_a_plain_reply(prompt: Sequence[Message]) -> bool:
+    """Returns whether the model's latest message in this history is text, and asks for nothing."""
+    latest = next((message for message in reversed(prompt) if message.role == "assistant"), None)
+    if latest is None or latest.text is None or latest.requests or latest.unread:
+        return False
+    return not spells_a_call(latest.text)
+
+
+def _reply_touches_an_edge(node: Node) -> bool:
+    """Returns whether a reply that is spread over many keys may have lost some.
+
+    An SDK at its limit drops either the oldest attributes or the newest.
+    """
+    prefixes = tuple(key for key in node.plan.reply_keys if key.endswith("."))
+    keys = list(node.span.attributes)
+    return any(key.startswith(prefixes) for key in (*keys[:1], *keys[-1:]))
