@@ -72,7 +72,7 @@ class NameCollector:
         if len(known) >= _MOST_NAMES:
             new = {tool for tool in new if glob_matcher(*self._tools)(tool)}
         if new or self._runs <= _RUNS_READ_WHOLE or not self._runs % _THEN_EVERY:
-            new |= offered_tools(run) - known
+            new |= offered_tools(run).keys() - known
         if new:
             known |= new
             self._tools = {glob for glob in self._tools if not any(map(glob_matcher(glob), new))}
