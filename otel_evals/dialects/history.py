@@ -3,18 +3,26 @@
 import re
 from collections.abc import Iterator
 from itertools import chain
+from types import GeneratorType
 from typing import Any
 
 from msgspec import Raw, Struct, json
 
 from otel_evals.dialects.messages import Message, read_messages
-from otel_evals.dialects.values import parsed
 
 _SHORT_TEXT = 600
 _SHORT_LIST = 2
-_split = json.Decoder(list[Raw]).decode
 # Frameworks speak in the user's role: ADK for other agents, ReAct loops for tools, Claude Code for its jobs.
 _NOTICE = re.compile(r"For context:(?:\s*\[|\s*$| below is a transcript)|Observation:|<task-notification>")
+
+
+class _State(Struct, gc=False):
+    """A whole request, or LangGraph's state."""
+
+    messages: list[Raw]
+
+
+_split = json.Decoder(list[Raw] | _State).decode
 
 
 class Opening(Struct, gc=False):
@@ -43,31 +51,30 @@ def user_text(message: Message) -> str | None:
     return text if text and message.role == "user" and not message.results and not is_notice(text) else None
 
 
-def read_backwards(value: Any) -> Iterator[Message] | None:
-    """Returns a prompt's messages from last to first, each decoded when it is reached, or None."""
-    items = _items(value)
+def read_backwards(value: Any, role: str = "user") -> Iterator[Message] | None:
+    """Returns the messages in a value from last to first, each decoded when it is reached, or None.
+
+    A generator stands for a list's items, last first. `role` is for content that names none.
+    """
+    items = value if type(value) is GeneratorType else _items(value)
     if items is None:
-        messages = read_messages(value, "user")
+        messages = read_messages(value, role)
         return reversed(messages) if messages else None
-    lazily = (message for item in reversed(items) for message in reversed(_messages_in(item)))
+    lazily = (message for item in items for message in reversed(read_messages(item, role)))
     last = next(lazily, None)
     return None if last is None else chain((last,), lazily)
 
 
-def _items(value: Any) -> list[Any] | None:
-    """Returns the items of a list of messages that is long enough to be worth reading in part."""
-    if type(value) is str:
-        if len(value) < _SHORT_TEXT:
-            return None
+def _items(value: Any) -> Iterator[Any] | None:
+    """Returns the items of a list of messages, last first, if it is worth reading in part."""
+    if type(value) is str and len(value) > _SHORT_TEXT:
         try:
-            value = _split(value)
+            whole = _split(value)
         except (ValueError, RecursionError):
             return None
-    return value if type(value) is list and len(value) > _SHORT_LIST else None
-
-
-def _messages_in(item: Any) -> list[Message]:
-    return read_messages(parsed(str(item, "utf-8")) if type(item) is Raw else item, "user")
+        items = whole if isinstance(whole, list) else whole.messages
+        return (str(item, "utf-8") for item in reversed(items)) if len(items) > _SHORT_LIST else None
+    return reversed(value) if type(value) is list and len(value) > _SHORT_LIST else None
 
 
 def opening_of(backwards: Iterator[Message]) -> Opening | None:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct
 
 from otel_evals.dialects.history import read_backwards
+from otel_evals.dialects.indexed import IndexedList
 from otel_evals.dialects.messages import read_prompt, read_reply
 from otel_evals.dialects.registry import BUILT_IN
 from otel_evals.dialects.spec import Dialect, Field, Fields, Marker, Role, Source
@@ -21,6 +22,7 @@ from otel_evals.telemetry.records import Attributes, decoded
 Getter = Callable[[Attributes], Any]
 _MOST_SHAPES = 1024
 _MOST_PLANS = 512
+_read_reply_backwards = partial(read_backwards, role="assistant")
 _MESSAGE_READERS = {"prompt": read_prompt, "reply": read_reply}
 _ITEMISED: tuple[Field, ...] = (
     "total_tokens",
@@ -73,6 +75,7 @@ class Plan(Struct, eq=False):
     prompt: Getter | None = None
     prompt_backwards: Getter | None = None
     reply: Getter | None = None
+    reply_backwards: Getter | None = None
     answer: Getter | None = None
     finish: Getter | None = None
     input_tokens: Getter | None = None
@@ -101,7 +104,8 @@ class _Shape:
     """One set of attribute keys from one scope: the few markers and sources that can apply to it."""
 
     def __init__(self, dialects: Sequence[Dialect], scope: str, keys: Iterable[str], is_log: bool) -> None:
-        self.keys = frozenset(keys)
+        self._in_order = tuple(keys)
+        self.keys = frozenset(self._in_order)
         self.dialects = tuple(dialect for dialect in dialects if self._speaks(dialect, scope))
         self.markers = [
             (dialects.index(dialect), dialect, marker)
@@ -160,9 +164,13 @@ class _Shape:
         plan.vague_finish, plan.runs_tools = marker.vague_finish, marker.runs_tools
         plan.profile = next((dialect.profile for dialect in self.dialects if dialect.profile), None)
         for field, present in sources.items():
-            setattr(plan, field, _getter(present, _MESSAGE_READERS.get(field)))
+            setattr(plan, field, _getter(present, self._in_order, _MESSAGE_READERS.get(field)))
         if plan.prompt:
-            plan.prompt_backwards = _getter(sources["prompt"], read_backwards)
+            plan.prompt_backwards = _getter(sources["prompt"], self._in_order, read_backwards, backwards=True)
+        if plan.reply:
+            plan.reply_backwards = _getter(
+                sources["reply"], self._in_order, _read_reply_backwards, backwards=True
+            )
         plan.is_itemised = not sources.keys().isdisjoint(_ITEMISED)
         plan.reply_keys = tuple(source.key for source in sources.get("reply", ()))
         plan.records_hosted_tools = "reply" in sources and any(d.records_hosted_tools for d in self.dialects)
@@ -242,14 +250,26 @@ def _fields(dialect: Dialect, role: Role) -> Fields:
     return dialect.model if role in ("model", "reply") else dialect.agent
 
 
-def _getter(sources: list[Source], as_messages: Callable[[Any], Any] | None) -> Getter:
-    """The first value that is recorded. Message fields come out as messages, or None."""
+def _getter(
+    sources: list[Source],
+    keys: Sequence[str],
+    as_messages: Callable[[Any], Any] | None,
+    *,
+    backwards: bool = False,
+) -> Getter:
+    """Returns a reader of the first value that is recorded, for spans that have these keys.
+
+    Message fields come out as messages, or None.
+    """
     if len(sources) == 1 and sources[0] == Source(key := sources[0].key) and not key.endswith("."):
         return (lambda values: as_messages(values[key])) if as_messages else itemgetter(key)
+    readers = [(_finder(source, keys, backwards=backwards), source.read) for source in sources]
 
     def first_recorded(values: Attributes) -> Any:
-        for source in sources:
-            value = _value(source, values)
+        for find, read in readers:
+            value = find(values)
+            if read and value is not None:
+                value = read(value)
             if as_messages and value is not None:
                 value = as_messages(value)
             if value is not None:
@@ -259,38 +279,14 @@ def _getter(sources: list[Source], as_messages: Callable[[Any], Any] | None) -> 
     return first_recorded
 
 
-def _value(source: Source, values: Attributes) -> Any:
+def _finder(source: Source, keys: Sequence[str], *, backwards: bool) -> Getter:
+    """Returns a reader of the value at a source, still in the producer's envelope."""
+    key, path = source.key, source.path
     if source.whole:
-        value: Any = values
-    elif source.key.endswith("."):
-        value = _indexed(source.key, values)
-    else:
-        value = recorded(at(recorded(values[source.key]), *source.path))
-    return source.read(value) if source.read and value is not None else value
-
-
-def _indexed(prefix: str, values: Attributes) -> Any:
-    """Rebuild a list from keys such as "llm.input_messages.0.message.role"."""
-    tree: dict[str, Any] = {}
-    for key, value in values.items():
-        if key.startswith(prefix):
-            *branches, leaf = key[len(prefix) :].split(".", 12)
-            node = tree
-            for branch in branches:
-                if not isinstance(node.get(branch), dict):
-                    node[branch] = {}
-                node = node[branch]
-            node.setdefault(leaf, decoded(value))
-    return _listed({key: node for key, node in tree.items() if _is_index(key)}) or None
-
-
-def _is_index(key: str) -> bool:
-    return key.isascii() and key.isdigit() and len(key) < 10
-
-
-def _listed(node: Any) -> Any:
-    if not isinstance(node, dict):
-        return node
-    if node and all(map(_is_index, node)):
-        return [_listed(node[key]) for key in sorted(node, key=int)]
-    return {key: _listed(value) for key, value in node.items()}
+        return lambda values: values
+    if key.endswith("."):
+        listed = IndexedList(key, keys)
+        return listed.read_backwards if backwards and not source.read else listed.read
+    if not path:
+        return lambda values: recorded(values[key])
+    return lambda values: recorded(at(recorded(values[key]), *path))

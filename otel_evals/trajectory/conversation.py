@@ -1,9 +1,8 @@
 """Reads what the user asked in one turn, and the answer or the error that ended it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from otel_evals.dialects.approvals import ended_in_a_pause, raised_a_pause
-from otel_evals.dialects.messages import Message
 from otel_evals.dialects.special_tools import gives_the_answer
 from otel_evals.dialects.values import as_arguments, is_cut_json, recorded, unless_too_deep
 from otel_evals.model.text import as_text
@@ -47,7 +46,7 @@ def final_answer(enclosing: list[Node], model_calls: list[ModelCallRecord], call
     """Returns the answer. The agent's own record comes first, since a guardrail may call a model later."""
     latest_first = _closing_spans(enclosing, calls) if len(enclosing) > 1 else enclosing
     for node in latest_first:
-        if node.plan.reply and (text := _closing_text(node.reply())) is not None:
+        if node.plan.reply and (text := _closing_text(node)) is not None:
             return text
     last = last_own_model_call(model_calls)
     if last and last.text is not None and (not last.requests or last.results):
@@ -77,8 +76,10 @@ def fatal_error(enclosing: list[Node], model_calls: list[ModelCallRecord]) -> st
     return None
 
 
-def _closing_text(reply: Sequence[Message]) -> str | None:
-    return reply[-1].text if reply and reply[-1].role == "assistant" and reply[-1].text else None
+def _closing_text(agent: Node) -> str | None:
+    """Returns the text of the last message in an agent's output, which may hold the whole conversation."""
+    last = next(agent.read(agent.plan.reply_backwards) or iter(()), None)
+    return last.text if last and last.role == "assistant" and last.text else None
 
 
 def _answer_given_as_a_call(model_call: ModelCallRecord) -> str | None:

@@ -47,7 +47,8 @@ def call_links(nodes: list[Node]) -> set[str]:
         if has_only_tools:
             # A gateway records a call in a trace of its own, and links to the caller's span.
             links |= {link.trace_id for link in node.span.links} - {"", node.span.trace_id}
-        if node.plan.conversation and (node.is_log or node.plan.rootless):
+        # A conversation id is tie enough, unless the call has no span around it: its tools may lack it.
+        if node.plan.conversation and (node.is_log or node.plan.rootless or node.top is not node.span):
             continue
         if node.role == "model":
             links |= _request_links(node) | _response_links(node)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from otel_evals.dialects.events import PROMPT_EVENTS, REPLY_EVENTS, event_messages
+from otel_evals.dialects.history import read_backwards
 from otel_evals.dialects.messages import read_messages, text_message
 from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
 from otel_evals.dialects.special_tools import handoff_tool
@@ -33,7 +34,7 @@ def prompt_or_text(value: Any) -> Any:
     """Returns the value as messages, taking anything else for the words of the user."""
     if is_cut_json(value):
         return None
-    if read_messages(value, "user"):
+    if read_backwards(value):
         return value
     # A whole request to OpenAI's Responses API.
     asked = at(value, "input")

@@ -1,0 +1,60 @@
+"""Rebuilds a list from flattened attributes, such as "llm.input_messages.0.message.role"."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from otel_evals.telemetry.records import Attributes, decoded
+
+_DEEPEST = 12
+
+
+class IndexedList:
+    """Reads the list under one prefix from any span that has these keys."""
+
+    def __init__(self, prefix: str, keys: Sequence[str]) -> None:
+        self._prefix = prefix
+        self._keys = keys
+
+    @cached_property
+    def _layout(self) -> list[Any]:
+        """The list with an attribute's key in place of each value. Most prompts are never read."""
+        tree: dict[str, Any] = {}
+        for key in self._keys:
+            if key.startswith(self._prefix):
+                *branches, leaf = key[len(self._prefix) :].split(".", _DEEPEST)
+                node = tree
+                for branch in branches:
+                    if not isinstance(node.get(branch), dict):
+                        node[branch] = {}
+                    node = node[branch]
+                node.setdefault(leaf, key)
+        return _listed({index: node for index, node in tree.items() if _is_index(index)}) or []
+
+    def read(self, values: Attributes) -> list[Any] | None:
+        """Returns the whole list, or None if it is empty."""
+        return [_filled(item, values) for item in self._layout] or None
+
+    def read_backwards(self, values: Attributes) -> Iterator[Any]:
+        """Returns the items from last to first, each built when it is reached."""
+        return (_filled(item, values) for item in reversed(self._layout))
+
+
+def _filled(layout: Any, values: Attributes) -> Any:
+    if type(layout) is str:
+        return decoded(values[layout])
+    if type(layout) is list:
+        return [_filled(item, values) for item in layout]
+    return {name: _filled(item, values) for name, item in layout.items()}
+
+
+def _is_index(key: str) -> bool:
+    return key.isascii() and key.isdigit() and len(key) < 10
+
+
+def _listed(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if node and all(map(_is_index, node)):
+        return [_listed(node[key]) for key in sorted(node, key=int)]
+    return {key: _listed(value) for key, value in node.items()}
