@@ -6,14 +6,16 @@ from itertools import chain, pairwise
 
 from msgspec import Struct
 
-from otel_evals.telemetry.files.notes import Notes
+from otel_evals.telemetry.files.notes import Note, Notes
 from otel_evals.telemetry.files.reader import END, ByteRange, OnProgress, Record, read_records
 from otel_evals.telemetry.files.sources import Source
 from otel_evals.telemetry.files.splitting import cut_points
 from otel_evals.telemetry.limits import MIB
+from otel_evals.trajectory.grouping import count_calls_without_trace
 
 _TASKS_A_WORKER = 4
 _USUAL_COMPRESSION = 10
+_UNTRACED = "a log record shows a tool call, but has no trace id. Give the agent a tracer provider too"
 
 
 class Sizes(Struct, frozen=True, kw_only=True):
@@ -62,6 +64,8 @@ def records_of(task: Task, notes: Notes, reached: OnProgress | None = None) -> I
     for part in task:
         in_file = reached and partial(_reach, reached, done, part)
         for record in read_records(part.source, notes, part.ranges, in_file):
+            if record.batch.logs and (times := count_calls_without_trace(record.batch)):
+                notes.add_loss("untraced_log", Note(part.source, record.start, _UNTRACED), times)
             yield part.number, record
         done += part.size
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from otel_evals.dialects.attempt import ATTEMPT_ID
+from otel_evals.dialects.events import event_name
 from otel_evals.dialects.values import as_name
-from otel_evals.telemetry.records import Batch, LogRecord
+from otel_evals.telemetry.records import Batch, LogRecord, decoded
 
 ATTEMPT, CONVERSATION, GROUP = "attempt:", "conversation:", "group:"
 """Prefixes of links, and of the keys of log records that have no trace."""
@@ -36,6 +37,19 @@ def file_by_trace(batch: Batch, traces: dict[str, Batch]) -> Iterable[str]:
         if defect.trace_id:
             folder(defect.trace_id).defects.append(defect)
     return touched.keys()
+
+
+def count_calls_without_trace(batch: Batch) -> int:
+    """Returns how many log records show a tool call and have nothing by which to join any run."""
+    return sum(_shows_a_call(log) for log in batch.logs if not (log.trace_id or _key_without_trace(log)))
+
+
+def _shows_a_call(log: LogRecord) -> bool:
+    name = event_name(log)
+    if name.endswith(("gen_ai.tool.message", "tool_result", "tool_call")):
+        return True
+    content = (decoded(log.body), log.get("gen_ai.output.messages")) if name.startswith("gen_ai.") else ()
+    return "tool_call" in repr(content)
 
 
 def _key_without_trace(log: LogRecord) -> str | None:
