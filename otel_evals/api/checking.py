@@ -13,7 +13,7 @@ from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.replay import Replay
 from otel_evals.reports import terminal
-from otel_evals.reports.common.layout import Layout
+from otel_evals.reports.context import ReportContext
 from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory import Reading
 
@@ -75,7 +75,7 @@ def check(
 
 def explain(report: Report) -> str:
     """Returns the report as `otel-evals check` prints it, in plain text."""
-    return "\n".join(terminal.render(report, Layout(), report.warnings))
+    return terminal.render(report, ReportContext(hints=report.warnings)).rstrip("\n")
 
 
 def _paths(paths: FilePath | Iterable[FilePath]) -> list[str]:

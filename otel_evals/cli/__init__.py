@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import click
 
 from otel_evals.cli import console
+from otel_evals.cli.report_files import remove_earlier_reports
 from otel_evals.errors import OtelEvalsError, suggestion
 
 _BAD_USAGE, _CRASH, _INTERRUPTED, _CLOSED_PIPE = 2, 4, 130, 141
@@ -38,6 +39,14 @@ class _Commands(click.Group):
             return None
         guess = suggestion(cmd_name, _COMMANDS, choices=False)
         raise click.UsageError(f"No such command {cmd_name!r}. {guess}".strip(), ctx)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            remove_earlier_reports(command, arguments)
+        return name, command, arguments
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

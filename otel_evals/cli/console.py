@@ -7,14 +7,17 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TextIO
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
 from otel_evals.errors import OtelEvalsError
 from otel_evals.model.text import counted, printable
 from otel_evals.reports.common.layout import ASCII_SIGNS, Layout, inert
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _WIDEST = 120
 _MOST_WARNINGS = 20
@@ -106,22 +109,30 @@ def warn(warnings: Sequence[str]) -> None:
 
 @contextmanager
 def progress() -> Iterator[Callable[[int, int], None] | None]:
-    """On a terminal, a callback for bytes done and bytes in all. A short replay draws nothing."""
+    """On a terminal, gives a callback for bytes done and bytes in all. A short replay draws nothing."""
     if not _is_terminal(sys.stderr):
         yield None
         return
     due = time.monotonic() + _PROGRESS_DELAY
-    drawn = ""
+    bar: Progress | None = None
 
     def draw(done: int, total: int) -> None:
-        nonlocal due, drawn
+        nonlocal due, bar
         if total and time.monotonic() >= due:
+            bar = bar or stack.enter_context(_progress_bar(total))
+            bar.update(bar.task_ids[0], completed=done, refresh=True)
             due = time.monotonic() + _PROGRESS_INTERVAL
-            drawn = f"Reading {total / 1e6:,.0f} MB of traces: {min(done / total, 1):4.0%}"
-            write_aside(f"\r{drawn}")
 
-    try:
+    with ExitStack() as stack:
         yield draw
-    finally:
-        if drawn:
-            write_aside(f"\r{' ' * len(drawn)}\r")
+
+
+def _progress_bar(total: int) -> "Progress":
+    # Importing this takes a tenth of the start-up, so a short replay never does.
+    from rich.console import Console
+    from rich.progress import Progress
+
+    # It draws from no thread of its own, since the replay may still fork its workers.
+    bar = Progress(console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False)
+    bar.add_task(f"Reading {total / 1e6:,.0f} MB of traces", total=total)
+    return bar

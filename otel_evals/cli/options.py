@@ -2,26 +2,28 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from unicodedata import normalize
 
 import click
-from msgspec import Struct
+from msgspec import Struct, field
 
-from otel_evals.cli.report_files import ReportPath
+from otel_evals.cases import Case, load_cases
+from otel_evals.cli.report_files import ReportPath, remove_reports
 from otel_evals.dialects.custom import load_convention
 from otel_evals.errors import OtelEvalsError, suggestion
+from otel_evals.evaluate import Evaluator
+from otel_evals.history import DEFAULT_PATH
+from otel_evals.history.baseline import load_report
 from otel_evals.model.comparison import DRIFT_TOLERANCE
 from otel_evals.model.redaction import MASK_SECRETS, NO_CONTENT, Redaction
 from otel_evals.model.results import Report
+from otel_evals.reports.otlp_events import require_endpoint
+from otel_evals.reports.registry import reporters_to
 from otel_evals.trajectory.reading import Reading
-
-if TYPE_CHECKING:
-    from otel_evals.cases.case import Case
-    from otel_evals.evaluate import Evaluator
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -45,13 +47,17 @@ def _bundle(name: str, build: Callable[..., object], *options: Decorator) -> Dec
     return decorate
 
 
-format_option: Decorator = click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    help="With json, nothing else goes to standard output.",
-)
+def _format_option(formats: Sequence[str]) -> Decorator:
+    return click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(formats),
+        default="text",
+        help="With json, nothing else goes to standard output.",
+    )
+
+
+format_option = _format_option(["text", "json"])
 content_option: Decorator = click.option(
     "--no-content",
     "redaction",
@@ -111,7 +117,7 @@ class Selection(Struct, frozen=True, kw_only=True):
     tags: Sequence[str] = ()
     holdout: bool = False
 
-    def apply(self, cases: Sequence["Case"]) -> list["Case"]:
+    def apply(self, cases: Sequence[Case]) -> list[Case]:
         """A name or a tag that fits no case is refused: a typing error would shrink the gate in silence."""
         for glob in self.names:
             if not any(_is_named(case, glob) for case in cases):
@@ -128,12 +134,12 @@ class Selection(Struct, frozen=True, kw_only=True):
             raise OtelEvalsError("every selected case is held out: add --holdout to use them")
         return chosen
 
-    def _fits(self, case: "Case") -> bool:
+    def _fits(self, case: Case) -> bool:
         named = not self.names or any(_is_named(case, glob) for glob in self.names)
         return named and (not self.tags or any(tag in case.tags for tag in self.tags))
 
 
-def _is_named(case: "Case", glob: str) -> bool:
+def _is_named(case: Case, glob: str) -> bool:
     return case.name == glob or fnmatchcase(case.name, glob)
 
 
@@ -159,11 +165,8 @@ selection_options = _bundle(
 
 def load_evaluator(
     path: str | Path, selection: Selection, *, redaction: Redaction = MASK_SECRETS, only: str | None = None
-) -> "Evaluator":
+) -> Evaluator:
     """Load the cases at `path` and select among them. `only` names the one case that gets every run."""
-    from otel_evals.cases import load_cases
-    from otel_evals.evaluate import Evaluator
-
     if only is not None and (selection.names or selection.tags):
         raise click.UsageError("--case names the only case, so it cannot go with --select or --tag.")
     cases = load_cases(path)
@@ -177,9 +180,8 @@ class Publishing(Struct, frozen=True, kw_only=True):
     """Where results go."""
 
     output_format: str = "text"
-    junit: Path | None = None
-    html: Path | None = None
-    markdown: Path | None = None
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """The file for each report that was asked for, by the report's name."""
     export_results: bool = False
     redaction: Redaction = MASK_SECRETS
     history: Path | None = None
@@ -193,9 +195,7 @@ class Publishing(Struct, frozen=True, kw_only=True):
 
 def _publishing(
     output_format: str,
-    junit: Path | None,
-    html: Path | None,
-    markdown: Path | None,
+    files: Mapping[str, Path],
     export_results: bool,
     redaction: Redaction,
     history: Path | None,
@@ -206,53 +206,52 @@ def _publishing(
     allow_loss: bool,
     drift_tolerance: float,
 ) -> Publishing:
-    """Whatever can be refused is refused here, before a long replay or a costly run."""
+    """Refuses whatever can be refused, before a long replay or a costly run."""
+    remove_reports(files.values())
     if only_regressions and not baseline:
         raise click.UsageError("--only-regressions needs --baseline.")
     if history and no_history:
         raise click.UsageError("--history and --no-history contradict each other.")
-    files = [path.resolve() for path in (junit, html, markdown) if path]
-    if len(set(files)) < len(files):
-        raise click.UsageError("--junit, --html and --markdown each need a file of their own.")
+    if len({path.resolve() for path in files.values()}) < len(files):
+        raise click.UsageError(
+            f"{' and '.join(f'--{name}' for name in files)} each need a file of their own."
+        )
     if export_results:
-        from otel_evals.reports.otlp_events import require_endpoint
-
         require_endpoint()
     return Publishing(
         output_format=output_format,
-        junit=junit,
-        html=html,
-        markdown=markdown,
+        files=files,
         export_results=export_results,
         redaction=redaction,
-        history=None if no_history else history or _default_history(),
+        history=None if no_history else history or DEFAULT_PATH,
         label=label,
-        baseline=_load_baseline(baseline) if baseline else None,
+        baseline=load_report(baseline) if baseline else None,
         only_regressions=only_regressions,
         allow_loss=allow_loss,
         drift_tolerance=drift_tolerance,
     )
 
 
-def _default_history() -> Path:
-    from otel_evals.history import DEFAULT_PATH
+def _file_options(command: Command) -> Command:
+    """Adds `--NAME PATH` for each report that goes to a file, and passes those that were given as `files`."""
+    names = {name.replace("-", "_"): name for name in reporters_to("file")}
 
-    return DEFAULT_PATH
+    @functools.wraps(command)
+    def with_files(*arguments: Any, **values: Any) -> Any:
+        files = {name: path for key, name in names.items() if (path := values.pop(key))}
+        return command(*arguments, **values, files=files)
 
-
-def _load_baseline(path: Path) -> Report:
-    from otel_evals.history.baseline import load_report
-
-    return load_report(path)
+    decorated: Command = with_files
+    for reporter in reversed(reporters_to("file").values()):
+        decorated = click.option(f"--{reporter.name}", type=ReportPath(), help=reporter.help)(decorated)
+    return decorated
 
 
 publishing_options = _bundle(
     "publishing",
     _publishing,
-    format_option,
-    click.option("--junit", type=ReportPath(), help="Write JUnit XML for a CI system."),
-    click.option("--html", type=ReportPath(), help="Write a self-contained page that draws each run."),
-    click.option("--markdown", type=ReportPath(), help="Write a summary for a pull request or a job."),
+    _format_option(list(reporters_to("stdout"))),
+    _file_options,
     click.option(
         "--export-results",
         is_flag=True,

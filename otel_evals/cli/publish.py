@@ -1,22 +1,26 @@
-"""From traces to an exit code, with every report on the way. `check`, `run` and `serve` end here."""
+"""Goes from traces to an exit code, with every report on the way. `check`, `run` and `serve` end here."""
 
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
+
+import click
 
 from otel_evals.cli import console
 from otel_evals.cli.options import Publishing
-from otel_evals.cli.report_files import write_report
+from otel_evals.cli.report_files import removed_on_error, write_report
 from otel_evals.evaluate import Evaluator
+from otel_evals.history.baseline import apply_baseline
+from otel_evals.history.recording import git_commit, record_round
 from otel_evals.model.results import EXIT_CODES, Report
 from otel_evals.replay import Replay
-from otel_evals.reports import json_output, terminal
+from otel_evals.reports import otlp_events
 from otel_evals.reports.common import advice
+from otel_evals.reports.common.losses import lines as loss_lines
+from otel_evals.reports.context import ReportContext
+from otel_evals.reports.registry import reporters_to
 from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory.reading import Reading
-
-_ROUNDS_IN_TREND = 30
 
 
 def check_and_publish(
@@ -30,7 +34,8 @@ def check_and_publish(
     losses: Sequence[Loss] = (),
     warnings: Sequence[str] = (),
 ) -> int:
-    with ExitStack() as stack:
+    """Checks the traces, writes every report that was asked for, and returns the exit code."""
+    with removed_on_error(publishing.files.values()), ExitStack() as stack:
         with console.progress() as progress:
             replay = stack.enter_context(Replay(traces, reading, jobs, cluster, progress))
             judged = replay.map(evaluator.judge)
@@ -42,21 +47,28 @@ def check_and_publish(
             traces_without_agent=replay.left_out.traces,
         )
         report = _against_baseline(report, evaluator, publishing)
-        _record(report, publishing)
-        _print(report, publishing, advice.for_report(report, replay.left_out, publishing.redaction))
-        _write_summaries(report, publishing)
-        if publishing.html:
-            _write_page(publishing.html, report, replay, publishing, evaluator)
-    if publishing.export_results:
-        _export(report, publishing.label)
+        if publishing.history and (
+            warning := record_round(report, publishing.history, label=publishing.label)
+        ):
+            report.warnings.append(warning)
+        context = ReportContext(
+            layout=console.layout(),
+            hints=advice.for_report(report, replay.left_out, publishing.redaction),
+            runs=replay.runs,
+            redaction=evaluator.redaction,
+            history=publishing.history,
+        )
+        _print(report, context, publishing.output_format)
+        for name, path in publishing.files.items():
+            write_report(path, reporters_to("file")[name].render(report, context))
+        if publishing.export_results:
+            console.warn(otlp_events.export(report, commit=git_commit(), label=publishing.label))
     return EXIT_CODES[report.verdict]
 
 
 def _against_baseline(report: Report, evaluator: Evaluator, publishing: Publishing) -> Report:
     if publishing.baseline is None:
         return report
-    from otel_evals.history.baseline import apply_baseline
-
     left_out = {case.name for case in evaluator.left_out} - {case.name for case in evaluator.cases}
     return apply_baseline(
         report,
@@ -67,54 +79,19 @@ def _against_baseline(report: Report, evaluator: Evaluator, publishing: Publishi
     )
 
 
-def _record(report: Report, publishing: Publishing) -> None:
-    if publishing.history:
-        from otel_evals.history import record_round
-
-        if warning := record_round(report, publishing.history, label=publishing.label):
-            report.warnings.append(warning)
-
-
-def _print(report: Report, publishing: Publishing, hints: Sequence[str]) -> None:
+def _print(report: Report, context: ReportContext, output_format: str) -> None:
+    for_people = output_format == "text"
+    # Notes go to standard error before the report, and must not bury a loss.
+    if report.warnings or not for_people:
+        for line in loss_lines(report):
+            console.tell(line, click.style("lost: ", fg="yellow", bold=True))
     console.warn(report.warnings)
-    if publishing.output_format == "json":
-        console.write(json_output.of_report(report))
-        for hint in hints:
-            console.tell(hint)
-    else:
-        console.write(terminal.render(report, console.layout(), hints))
-    if os.environ.get("GITHUB_ACTIONS") == "true":
-        from otel_evals.reports.github import annotations
-
-        # The runner reads commands from both streams, and standard output may be JSON or a file.
-        console.write_aside("".join(annotations(report, Path(os.environ.get("GITHUB_WORKSPACE", ".")))))
-
-
-def _write_summaries(report: Report, publishing: Publishing) -> None:
-    if publishing.junit:
-        from otel_evals.reports import junit
-
-        write_report(publishing.junit, [junit.render(report)])
-    if publishing.markdown:
-        from otel_evals.reports import markdown
-
-        write_report(publishing.markdown, [markdown.render(report)])
-
-
-def _write_page(
-    path: Path, report: Report, replay: Replay, publishing: Publishing, evaluator: Evaluator
-) -> None:
-    from otel_evals.history import trends
-    from otel_evals.reports.html import render_report
-
-    names = [case.case for case in report.cases]
-    past = trends(publishing.history, names, _ROUNDS_IN_TREND) if publishing.history else {}
-    write_report(path, [render_report(report, replay.runs, trends=past, redaction=evaluator.redaction)])
-
-
-def _export(report: Report, label: str | None) -> None:
-    from otel_evals.history.recording import git_commit
-    from otel_evals.reports.otlp_events import export
-
-    if warning := export(report, commit=git_commit(), label=label):
-        console.warn([warning])
+    rendered = reporters_to("stdout")[output_format].render(report, context)
+    console.write([rendered.removesuffix("\n")] if isinstance(rendered, str) else rendered)
+    for hint in () if for_people else context.hints:
+        console.tell(hint)
+    # A CI runner reads commands from both streams, and standard output may be JSON or a file.
+    for variable, reporter in reporters_to("ci_log").items():
+        if os.environ.get(variable) == "true":
+            rendered = reporter.render(report, context)
+            console.write_aside(rendered if isinstance(rendered, str) else b"".join(rendered).decode())

@@ -1,7 +1,7 @@
-"""`otel-evals review`: a person decides on judgements and warnings."""
+"""Defines `otel-evals review`, in which a person decides on judgements and warnings."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
 
@@ -12,17 +12,16 @@ from otel_evals.cli.history import history_option
 from otel_evals.errors import OtelEvalsError
 from otel_evals.history import reviewing
 from otel_evals.history.reading import require_case
-from otel_evals.history.reviewing import Agreement, Item
+from otel_evals.history.reviewing import Item
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
-from otel_evals.reports.common.figures import fraction
-from otel_evals.reports.common.layout import inert
+from otel_evals.replay import Replay
 from otel_evals.reports.documents import Review
 from otel_evals.reports.json_output import of_document
+from otel_evals.reports.review import agreement_line, item_lines
 from otel_evals.trajectory.reading import Reading
 
 _ANSWERS = {spelling: word for word in ("pass", "fail", "skip", "quit") for spelling in (word, word[0])}
-_MOST_CHARACTERS, _MOST_STEPS = 4000, 40
 
 
 @click.command("review")
@@ -54,17 +53,15 @@ def command(
     if output_format == "json":
         console.write(of_document(Review(agreement=reviewing.agreement(path, case=case), items=items)))
         return
-    _walk(path, items, _runs(traces, reading, {item.run for item in items}) if traces and items else {})
+    _ask_about(path, items, _runs(traces, reading, {item.run for item in items}) if traces and items else {})
     left = counted(len(reviewing.items(path, case=case)), "item")
-    console.write([*map(_agreement, reviewing.agreement(path, case=case)), f"{left} left to review"])
+    console.write([*map(agreement_line, reviewing.agreement(path, case=case)), f"{left} left to review"])
 
 
 def _runs(traces: Sequence[str], reading: Reading, wanted: set[str]) -> dict[str, Run]:
-    from otel_evals.replay import Replay
-
     with Replay(traces, reading) as replay:
         found = wanted.intersection(replay.map(attrgetter("id")))
-        console.warn(replay.warnings)
+        console.warn(replay.remarks)
         if len(found) < len(wanted):
             console.warn(
                 [f"the traces lack {len(wanted - found):,} of the {counted(len(wanted), 'run')} to review"]
@@ -72,11 +69,10 @@ def _runs(traces: Sequence[str], reading: Reading, wanted: set[str]) -> dict[str
         return {run.id: run for run in replay.runs(found)}
 
 
-def _walk(path: Path, items: Sequence[Item], runs: Mapping[str, Run]) -> None:
+def _ask_about(path: Path, items: Sequence[Item], runs: Mapping[str, Run]) -> None:
     for place, item in enumerate(items, 1):
-        lines = [f"[{place}/{len(items)}] {item.case}, run {item.run}", *_described(item, runs.get(item.run))]
-        console.write(inert(printable(line)) for line in lines)
-        answer = _answer()
+        console.write(item_lines(item, runs.get(item.run), f"{place}/{len(items)}"))
+        answer = _read_answer()
         console.write([""])
         if answer == "quit":
             return
@@ -84,30 +80,11 @@ def _walk(path: Path, items: Sequence[Item], runs: Mapping[str, Run]) -> None:
             reviewing.decide(path, item, "pass" if answer == "pass" else "fail")
 
 
-def _described(item: Item, run: Run | None) -> Iterator[str]:
-    yield from _field("rule", item.rule)
-    if run:
-        tools = [step.tool for step in run.steps[:_MOST_STEPS]] + ["…"] * (len(run.steps) > _MOST_STEPS)
-        yield from _field("input", run.input or "(not recorded)")
-        yield from _field("steps", ", ".join(tools) or "(none)")
-        yield from _field("answer", run.output or "(not recorded)")
-    if item.judge:
-        yield from _field("judge", f"{item.outcome}, score {item.score:g}, by {item.judge}")
-        yield from _field("reason", item.reason or "(not recorded)")
-    else:
-        yield from _field("warning", item.message)
-    if item.decision:
-        yield from _field("you said", item.decision)
+def _read_answer() -> str:
+    """Reads one answer. The end of the input quits.
 
-
-def _field(name: str, text: str) -> Iterator[str]:
-    shown = text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)
-    for place, line in enumerate(shown.splitlines()):
-        yield f"  {'' if place else name:9} {line}"
-
-
-def _answer() -> str:
-    """The end of the input quits. A script's wrong answer stops it, or the rest would land on other items."""
+    A script's wrong answer is an error, or the rest of its answers would land on other items.
+    """
     while True:
         if sys.stdin.isatty():
             console.write_aside("Should this run [p]ass or [f]ail the rule? Or [s]kip, [q]uit: ")
@@ -119,13 +96,3 @@ def _answer() -> str:
             return _ANSWERS[word]
         if word and not sys.stdin.isatty():
             raise OtelEvalsError(f"{printable(word, 40)} is no answer: use pass, fail, skip or quit")
-
-
-def _agreement(one: Agreement) -> str:
-    agreed = fraction(one.agreed, one.decided)
-    if one.judge is None:
-        return f"You upheld {agreed} of the warnings"
-    return inert(
-        f"{printable(one.judge)} agreed with you on {agreed}: "
-        f"it passed {one.too_lenient:,} that you failed, and failed {one.too_strict:,} that you passed"
-    )

@@ -135,9 +135,7 @@ def command(
 
 def _refuse_options_for_cases(selection: options.Selection, publishing: options.Publishing) -> None:
     reports = (
-        publishing.junit,
-        publishing.html,
-        publishing.markdown,
+        publishing.files,
         publishing.export_results,
         publishing.baseline,
     )

@@ -81,7 +81,7 @@ def command(
         if html:
             from otel_evals.reports.html import render_runs
 
-            write_report(html, [render_runs(replay.runs(run.id for run in runs), redaction=redaction)])
+            write_report(html, render_runs(replay.runs(run.id for run in runs), redaction=redaction))
 
 
 def _draw(run: Run, *, prefix: str, layout: Layout | None, redaction: Redaction) -> _Drawn | None:

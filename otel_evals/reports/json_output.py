@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from otel_evals.model.results import Report
+from otel_evals.reports.context import NO_CONTEXT, ReportContext
 
 _encoder = msgspec.json.Encoder(enc_hook=str)
 # Valid in JSON, but a terminal or a CI runner would act on them. They can only occur inside strings.
@@ -66,7 +67,8 @@ def with_list(head: msgspec.Struct, key: str, items: Iterable[Iterable[bytes]]) 
     yield b"]}"
 
 
-def of_report(report: Report) -> Iterator[bytes]:
+def render(report: Report, _context: ReportContext = NO_CONTEXT) -> Iterator[bytes]:
+    """Yields the report in pieces, none longer than one run."""
     cases = (
         with_list(replace(case, runs=[]), "runs", ([encoded(run)] for run in case.runs))
         for case in report.cases

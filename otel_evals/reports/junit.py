@@ -1,4 +1,4 @@
-"""JUnit XML with one test a case, so that it is red exactly when the exit code is.
+"""Writes JUnit XML with one test a case, so that it is red exactly when the exit code is.
 
 A test a run would turn red on the failures that `min_pass_rate` allows, and its name would change with
 every trace id, which breaks a CI system's history of the test.
@@ -9,20 +9,24 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from otel_evals.model.results import Report
 from otel_evals.model.text import printable
-from otel_evals.reports.common import figures
+from otel_evals.reports.common import figures, losses
 from otel_evals.reports.common.explanation import block
 from otel_evals.reports.common.findings import GONE, Account, Kind, accounts, gone
 from otel_evals.reports.common.layout import Layout
+from otel_evals.reports.context import NO_CONTEXT, ReportContext
 
 _TAGS = {"fail": "failure", "inconclusive": "error"}
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error"}
 _ASIDES: tuple[Kind, ...] = ("tolerated", "warn", "review")
 
 
-def render(report: Report) -> str:
+def render(report: Report, _context: ReportContext = NO_CONTEXT) -> str:
+    """Returns a document that fits junit-10.xsd, the schema that Jenkins holds reports to."""
     root = Element("testsuites", name="otel-evals")
     suite = SubElement(root, "testsuite", name="otel-evals")
     held_out = Element("testsuite", name="otel-evals (held out)")
+    if report.losses:
+        suite.append(_test_of_losses(report))
     for account in accounts(report):
         (held_out if account.case.holdout else suite).append(_test(account))
     for name in gone(report):
@@ -41,13 +45,21 @@ def render(report: Report) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{xml}\n'
 
 
+def _test_of_losses(report: Report) -> Element:
+    """Returns a test of its own for the losses, which belong to no case."""
+    test = Element("testcase", classname="otel-evals", name="no evidence was lost")
+    lines = losses.lines(report)
+    if report.losses_allowed:
+        result = SubElement(test, "system-out")
+    else:
+        result = SubElement(test, "error", type="inconclusive", message=lines[0])
+    result.text = "\n".join([f"{losses.heading(report)}:", *lines])
+    return test
+
+
 def _test(account: Account) -> Element:
     case = account.case
     test = Element("testcase", classname=printable(case.file or "otel-evals"), name=printable(case.case))
-    if case.file:
-        test.set("file", printable(case.file))
-    if case.line:
-        test.set("line", str(case.line))
     if account.excused:
         SubElement(test, "skipped", message=figures.reason(account))
     elif account.verdict != "pass":

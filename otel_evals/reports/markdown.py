@@ -1,26 +1,30 @@
-"""A short summary for a pull request or a job."""
+"""Writes a short summary in Markdown, for a pull request or a job."""
 
 from collections.abc import Iterator, Sequence
 
 from otel_evals.model.results import Report
 from otel_evals.model.text import counted, printable
-from otel_evals.reports.common import figures
+from otel_evals.reports.common import figures, losses
 from otel_evals.reports.common.code_spans import cell, fenced
 from otel_evals.reports.common.explanation import block
 from otel_evals.reports.common.findings import Account, Kind, accounts, gravest_first
 from otel_evals.reports.common.layout import Layout, inert
 from otel_evals.reports.comparison import as_markdown
+from otel_evals.reports.context import NO_CONTEXT, ReportContext
 
 _SIGNS = {"pass": "✅", "fail": "❌", "inconclusive": "❔"}
 _MOST_ROWS, _MOST_BLOCKS, _MOST_WARNINGS = 25, 10, 5
-# Three such sections, the tables and the comparison fit in GitHub's 65,536 characters for a comment.
+# Three such sections, the losses, the tables and the comparison fit in a comment's 65,536 characters.
 _LONGEST_SECTION = 10_000
 
 
-def render(report: Report) -> str:
+def render(report: Report, _context: ReportContext = NO_CONTEXT) -> str:
+    """Returns the summary, which fits in a GitHub comment."""
     found = gravest_first(accounts(report))
     parts = [f"### {_SIGNS[report.verdict]} otel-evals: {figures.HEADLINES[report.verdict].lower()}"]
     parts.append(" · ".join([figures.totals(report), *figures.pass_hat_k(report)]))
+    if report.losses:
+        parts += f"**{losses.heading(report)}**", fenced("\n".join(losses.lines(report)))
     parts += _table("Case", [account for account in found if not account.case.holdout])
     parts += _table("Held-out case", [account for account in found if account.case.holdout])
     parts += _explained(found, ("fail", "inconclusive"))

@@ -1,65 +1,115 @@
-"""Results as `gen_ai.evaluation.result` log events, sent to the user's own OTLP endpoint."""
+"""Sends results as `gen_ai.evaluation.result` log events to the user's own OTLP endpoint."""
 
 import os
 import re
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from otel_evals.errors import OtelEvalsError
 from otel_evals.in_process.sdk_logs import logs_module
+from otel_evals.model.redaction import MASK_SECRETS
 from otel_evals.model.results import CaseResult, CheckResult, Report, RunResult
 from otel_evals.model.text import printable
 from otel_evals.reports.common.findings import crash
 
 _EVENT_NAME = "gen_ai.evaluation.result"
 _BATCH = 512
-_LONGEST_TEXT = 1000
+_LONGEST_TEXT, _LONGEST_REASON = 1000, 300
 _MOST_SPAN_IDS = 20
-_TRANSPORTS = {"http/protobuf": "http", "grpc": "grpc"}
 _SCORES = {"pass": 1.0, "fail": 0.0}
 _TRACE_AND_SPAN = re.compile("[0-9a-f]{1,32}/[0-9a-f]{1,16}")
 
 
 def require_endpoint() -> None:
-    """The SDK would fall back on localhost, or on sending nothing, without a word."""
+    """Refuses settings with which the SDK would fall back on localhost, or send nothing, without a word."""
     if not _setting("ENDPOINT"):
         raise OtelEvalsError(
             "--export-results needs a destination: set OTEL_EXPORTER_OTLP_ENDPOINT or "
             "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"
         )
-    if _protocol() not in _TRANSPORTS:
+    if _protocol() not in _EXPORTERS:
         raise OtelEvalsError(
-            f"--export-results cannot use the OTLP protocol {_protocol()}: choose {' or '.join(_TRANSPORTS)}"
+            f"--export-results cannot use the OTLP protocol {_protocol()}: choose {' or '.join(_EXPORTERS)}"
         )
 
 
-def export(report: Report, *, commit: str | None, label: str | None) -> str | None:
-    """Send one event a check. Returns a warning if they were not all delivered."""
-    total = sum(len(run.checks) + bool(run.failure) for case in report.cases for run in case.runs)
+def export(report: Report, *, commit: str | None, label: str | None) -> list[str]:
+    """Sends one event a check, and returns warnings about those that were not delivered or not accepted."""
+    total = sum(len(run.checks) + bool(run.crash) for case in report.cases for run in case.runs)
+    replies: list[Any] = []
     try:
-        exporter = logs_module(
-            f"exporter.otlp.proto.{_TRANSPORTS[_protocol()]}.log_exporter"
-        ).OTLPLogExporter()
+        exporter = _EXPORTERS[_protocol()](replies.append)
     except (OSError, ValueError, RuntimeError) as error:
-        return f"no results were exported: check the OTEL_EXPORTER_OTLP_* variables ({printable(str(error))})"
+        return [f"no results were exported: check the OTEL_EXPORTER_OTLP_* variables ({error})"]
     shared = {"vcs.ref.head.revision": commit, "otel_evals.label": label and printable(label)}
-    sent, cause = 0, "the endpoint did not accept them"
+    sent, cause = _send(exporter, _batches(_records(report, shared)))
+    unsent = [f"{total - sent:,} of {total:,} results were not exported: {cause}"] if sent < total else []
+    return [*unsent, *_partial_success([reply.partial_success for reply in replies], total)]
+
+
+def _send(exporter: Any, batches: Iterator[list[Any]]) -> tuple[int, str]:
+    """Sends batches until one fails. Returns how many events went, and why any others did not."""
+    sent = 0
     try:
-        for batch in _batches(_records(report, shared)):
+        for batch in batches:
             if exporter.export(batch).name != "SUCCESS":
-                break
+                return sent, "the endpoint did not accept them"
             sent += len(batch)
-        else:
-            cause = "OTEL_SDK_DISABLED is set"
     except (OSError, ValueError) as error:
         # SDK 1.37 lets its HTTP client's errors out. Their text may quote a header that holds a key.
-        cause = f"the endpoint could not be reached ({type(error).__name__})"
+        return sent, f"the endpoint could not be reached ({type(error).__name__})"
     finally:
         exporter.shutdown()
-    return None if sent == total else f"{total - sent:,} of {total:,} results were not exported: {cause}"
+    return sent, "OTEL_SDK_DISABLED is set"
+
+
+def _partial_success(parts: Sequence[Any], total: int) -> list[str]:
+    """Words what the endpoint said of requests that it accepted. With nothing rejected, that is advice."""
+    rejected = sum(part.rejected_log_records for part in parts)
+    message = next((part.error_message for part in parts if part.error_message), "")
+    reason = f": {MASK_SECRETS.text(message, _LONGEST_REASON)}" if message else ""
+    if rejected:
+        return [f"the endpoint rejected {rejected:,} of {total:,} exported results{reason}"]
+    return [f"the endpoint accepted the exported results with a warning{reason}"] if reason else []
+
+
+# The SDK's exporters drop the endpoint's reply, which is where a partial success is told.
+def _http_exporter(on_reply: Callable[[Any], None]) -> Any:
+    import requests
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+
+    def read_reply(response: requests.Response, **_: Any) -> None:
+        if response.ok:
+            with suppress(DecodeError):
+                on_reply(ExportLogsServiceResponse.FromString(response.content))
+
+    session = requests.Session()
+    session.hooks["response"].append(read_reply)
+    return logs_module("exporter.otlp.proto.http.log_exporter").OTLPLogExporter(session=session)
+
+
+def _grpc_exporter(on_reply: Callable[[Any], None]) -> Any:
+    from opentelemetry.proto.collector.logs.v1.logs_service_pb2_grpc import LogsServiceStub
+
+    sdk = logs_module("exporter.otlp.proto.grpc.log_exporter")
+
+    class Exporter(sdk.OTLPLogExporter):  # type: ignore[misc, name-defined]
+        def __setattr__(self, name: str, value: Any) -> None:
+            # It makes a new stub each time that it reconnects.
+            if isinstance(value, LogsServiceStub):
+                call = value.Export
+                value.Export = lambda *arguments, **options: on_reply(call(*arguments, **options))
+            super().__setattr__(name, value)
+
+    return Exporter()
+
+
+_EXPORTERS = {"http/protobuf": _http_exporter, "grpc": _grpc_exporter}
 
 
 def _setting(name: str) -> str:
@@ -72,7 +122,7 @@ def _protocol() -> str:
 
 
 def _batches(records: Iterator[Any]) -> Iterator[list[Any]]:
-    """The records as exporters take them. The SDK's own batching drops what overflows its queue."""
+    """Yields the records as exporters take them. The SDK's own batching drops what overflows its queue."""
     from opentelemetry.sdk.resources import Resource
 
     sdk = logs_module("sdk.logs")
@@ -120,7 +170,7 @@ def _records(report: Report, shared: dict[str, Any]) -> Iterator[Any]:
 
 
 def _context(run: RunResult) -> Any:
-    """The span that stands for the run. Some file formats have ids that OTLP cannot hold."""
+    """Returns the context of the run's own span. Some file formats have ids that OTLP cannot hold."""
     from opentelemetry.trace import NonRecordingSpan, SpanContext, TraceFlags, set_span_in_context
 
     trace_id, span_id = run.trace_id or run.id, run.span_id or "0"

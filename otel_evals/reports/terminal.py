@@ -1,4 +1,4 @@
-"""Results for a person: one line a case, then what went wrong, then the totals."""
+"""Writes results for a person: one line a case, then what went wrong, then the totals."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,10 +6,12 @@ from msgspec.structs import replace
 
 from otel_evals.model.results import CaseResult, Report, RunResult
 from otel_evals.model.text import counted, printable
-from otel_evals.reports.common import figures
+from otel_evals.reports.common import figures, losses
 from otel_evals.reports.common.explanation import block
 from otel_evals.reports.common.findings import Account, Kind, accounts, gravest_first, problems
 from otel_evals.reports.common.layout import SIGNS, Layout, cells, inert, padded
+from otel_evals.reports.comparison import as_text
+from otel_evals.reports.context import NO_CONTEXT, ReportContext
 
 # A heading, the kinds of problem under it, and about how many of them are shown.
 _SECTIONS: tuple[tuple[str, tuple[Kind, ...], int], ...] = (
@@ -20,16 +22,22 @@ _SECTIONS: tuple[tuple[str, tuple[Kind, ...], int], ...] = (
 )
 
 
-def render(report: Report, layout: Layout, hints: Sequence[str] = ()) -> Iterator[str]:
-    """The lines of the report. `hints` say what to do next."""
+def render(report: Report, context: ReportContext = NO_CONTEXT) -> str:
+    """Returns the report as `check` prints it."""
+    return "".join(f"{line}\n" for line in _lines(report, context.layout, context.hints))
+
+
+def _lines(report: Report, layout: Layout, hints: Sequence[str]) -> Iterator[str]:
     found = accounts(report)
     yield from _overview(found, layout)
+    if report.losses:
+        yield ""
+        yield layout.paint(losses.heading(report), "strong" if report.losses_allowed else "inconclusive")
+        yield from (wrapped for line in losses.lines(report) for wrapped in layout.paragraph(line, 2))
     settings_told: set[str] = set()
     for heading, kinds, most in _SECTIONS:
         yield from _section(heading, gravest_first(found), kinds, most, layout, settings_told)
     if report.comparison:
-        from otel_evals.reports.comparison import as_text
-
         yield ""
         yield from map(inert, as_text(report.comparison).splitlines())
     for hint in hints:
@@ -43,7 +51,7 @@ def render(report: Report, layout: Layout, hints: Sequence[str] = ()) -> Iterato
 
 
 def explain(case: CaseResult, run: RunResult) -> str:
-    """Why one run did not pass, in plain text: its blocking checks or, if they all passed, the others."""
+    """Returns why one run did not pass: its blocking checks or, if they all passed, the others."""
     found = problems(case, [run], run.verdict)
     shown = [problem for problem in found if problem.check.severity == "block"] or found
     return "\n".join(block(replace(case, verdict=run.verdict), shown, Layout(), set())) if shown else ""

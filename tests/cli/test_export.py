@@ -2,8 +2,14 @@
 
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
+import grpc
 import pytest
+from opentelemetry.proto.collector.logs.v1 import logs_service_pb2, logs_service_pb2_grpc
 
 from support.process import otel_evals
 from support.receiving import Serve, stored
@@ -74,3 +80,41 @@ def test_an_endpoint_that_is_down_warns_and_leaves_the_verdict(tmp_path):
     assert done.returncode == 0
     assert "warning: 2 of 2 results were not exported" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@contextmanager
+def http_backend(reply):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(reply.SerializeToString())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield server.server_port
+        server.shutdown()
+
+
+@contextmanager
+def grpc_backend(reply):
+    class Service(logs_service_pb2_grpc.LogsServiceServicer):
+        def Export(self, request, context):
+            return reply
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    logs_service_pb2_grpc.add_LogsServiceServicer_to_server(Service(), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    yield port
+    server.stop(0)
+
+
+@pytest.mark.parametrize(("protocol", "backend"), [("http/protobuf", http_backend), ("grpc", grpc_backend)])
+def test_a_partial_success_is_told(tmp_path, protocol, backend):
+    partial = {"rejected_log_records": 1, "error_message": "too old"}
+    with backend(logs_service_pb2.ExportLogsServiceResponse(partial_success=partial)) as port:
+        done = export(tmp_path, spans(["a"]), ENDPOINT=f"http://127.0.0.1:{port}", PROTOCOL=protocol)
+    assert done.returncode == 0
+    assert "warning: the endpoint rejected 1 of 2 exported results: too old" in done.stderr

@@ -96,7 +96,7 @@ def test_progress_is_drawn_only_on_a_terminal_and_then_wiped(folder):
     at_once = "from otel_evals.cli import console\nconsole._PROGRESS_DELAY = 0"
     arguments = "check", "cases.yaml", "good.jsonl"
     shown = on_a_terminal(*arguments, cwd=folder, command=command_after(at_once), NO_COLOR="1")
-    assert re.match(r"(\rReading .*?%)+\r +\r✓ café", shown)
+    assert re.search(r"Reading \d+ MB of traces .*%.*\x1b\[2K✓ café", shown, re.DOTALL)
     assert main_after(at_once, *arguments, cwd=folder).stderr == ""
 
 

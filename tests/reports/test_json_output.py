@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from otel_evals.model.results import Report
-from otel_evals.reports.json_output import encoded, of_report
+from otel_evals.reports.json_output import encoded, render
 
 from support.reports import acts_on_a_log, case, hostile_report, rated, report
 
@@ -15,13 +15,13 @@ from support.reports import acts_on_a_log, case, hostile_report, rated, report
     "result", [report(rated("a", 2, 1), case("no run"), rated("b", 1, 0)), hostile_report()]
 )
 def test_the_pieces_make_the_report(result):
-    data = b"".join(of_report(result))
+    data = b"".join(render(result))
     assert msgspec.json.decode(data, type=Report) == result
     assert not acts_on_a_log(data.decode())
 
 
 def test_no_piece_grows_with_the_number_of_runs():
-    assert max(map(len, of_report(report(rated("c", 5000, 0))))) < 1000
+    assert max(map(len, render(report(rated("c", 5000, 0))))) < 1000
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 import random
+from xml.etree.ElementTree import fromstring
 
 from junitparser import Error, Failure, JUnitXml, Skipped
 
 from otel_evals.history.baseline import apply_baseline
 from otel_evals.reports import junit
+from otel_evals.telemetry.losses import Loss
 
 from support.reports import case, check, hostile_report, rated, report, run
 
@@ -77,3 +79,29 @@ def test_trace_text_stays_text():
     ((test,),) = parsed(hostile_report())
     assert "<script>alert(1)</script>" in test.result[0].text
     assert "[[ATTACHMENT|" not in junit.render(hostile_report())
+
+
+def test_losses_are_a_test_of_their_own():
+    lost = {"losses": [Loss("torn_record", "t.jsonl", "it is cut")]}
+    assert outcomes(report(rated("a", 1, 0), **lost)) == {"no evidence was lost": [Error], "a": []}
+    assert outcomes(report(rated("a", 1, 0), losses_allowed=True, **lost))["no evidence was lost"] == []
+
+
+def test_only_what_the_jenkins_schema_allows_is_written():
+    counts, results = {"name", "tests", "failures", "errors"}, {"failure", "error", "skipped"}
+    # For each element: the attributes that it needs, the others that it may have, and its children.
+    allowed = {
+        "testsuites": (set(), counts, {"testsuite"}),
+        "testsuite": (counts, {"skipped"}, {"testcase"}),
+        "testcase": ({"name"}, {"classname"}, {*results, "system-out"}),
+        "system-out": (set(), set(), set()),
+    } | dict.fromkeys(results, (set(), {"type", "message"}, set()))
+    before = report(rated("known", 0, 1), rated("gone", 1, 0))
+    cases = rated("known", 0, 1), rated("held", 0, 1, holdout=True), *hostile_report().cases
+    result = apply_baseline(report(*cases, losses=[Loss("k", "w", "m")]), before, only_regressions=True)
+    elements = list(fromstring(junit.render(result)).iter())
+    assert {element.tag for element in elements} == allowed.keys()
+    for element in elements:
+        needed, optional, children = allowed[element.tag]
+        assert needed <= element.attrib.keys() <= needed | optional
+        assert {child.tag for child in element} <= children

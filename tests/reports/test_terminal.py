@@ -5,6 +5,7 @@ from otel_evals.model.results import MissingEvidence
 from otel_evals.model.run import Crash
 from otel_evals.reports import terminal
 from otel_evals.reports.common.layout import Layout, cells
+from otel_evals.reports.context import ReportContext
 
 from support.reports import acts_on_a_log, case, check, hostile_report, rated, report, run, step
 
@@ -21,7 +22,7 @@ STALE = run(
 
 
 def text(result, **layout):
-    return "\n".join(terminal.render(result, Layout(**layout)))
+    return terminal.render(result, ReportContext(layout=Layout(**layout))).rstrip("\n")
 
 
 def test_one_line_a_case_then_the_failures_then_the_totals():

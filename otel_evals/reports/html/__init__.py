@@ -1,5 +1,5 @@
 """The report as one self-contained page. Python decides what it holds; the scripts in assets/ draw it."""
 
-from otel_evals.reports.html.page import render_report, render_runs
+from otel_evals.reports.html.page import render, render_report, render_runs
 
-__all__ = ["render_report", "render_runs"]
+__all__ = ["render", "render_report", "render_runs"]

@@ -35,6 +35,8 @@ class Heading(Struct, kw_only=True):
     title: str
     totals: str
     facts: list[str] = field(default_factory=list)
+    losses_heading: str = ""
+    losses: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     left_out: list[str]
 

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
+from otel_evals.history import reading
 from otel_evals.history.reading import TrendPoint
 from otel_evals.model.redaction import NO_CONTENT, Redaction
 from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
-from otel_evals.reports.common import figures
+from otel_evals.reports.common import figures, losses
 from otel_evals.reports.common.findings import Account, accounts, gone, gravest_first
+from otel_evals.reports.context import ReportContext
 from otel_evals.reports.html import selection
 from otel_evals.reports.html.cases import case_view
 from otel_evals.reports.html.document import Heading, LooseRun, Page, document
@@ -18,6 +20,14 @@ from otel_evals.reports.html.drawing import Drawing, Room, draw
 from otel_evals.reports.html.paths import Path, path_graph, path_of
 
 _MOST_WARNINGS = 50
+_ROUNDS_IN_TREND = 30
+
+
+def render(report: Report, context: ReportContext) -> str:
+    """Returns the page of a round, with each case's trend if there is a history."""
+    names = [case.case for case in report.cases]
+    trends = reading.trends(context.history, names, _ROUNDS_IN_TREND) if context.history else {}
+    return render_report(report, context.runs, trends=trends, redaction=context.redaction)
 
 
 def render_report(
@@ -65,6 +75,8 @@ def render_report(
         title=figures.HEADLINES[report.verdict],
         totals=figures.totals(report),
         facts=_facts(report),
+        losses_heading=losses.heading(report),
+        losses=losses.lines(report),
         warnings=_warnings(report),
         left_out=[*_left_out(page, every, len(report.unmatched_runs)), *_without_agent(report)],
     )
