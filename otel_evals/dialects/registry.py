@@ -32,12 +32,15 @@ from otel_evals.dialects.builtin import (
     pydantic_ai,
     smolagents,
     strands,
+    transcripts,
     vercel,
     voltagent,
 )
 
 BUILT_IN = (
     # Producers with quirks come before the convention that they follow.
+    transcripts.DIALECT,
+    transcripts.CODEX,
     claude_code.DIALECT,
     codex.DIALECT,
     gemini_cli.DIALECT,

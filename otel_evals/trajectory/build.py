@@ -16,6 +16,7 @@ from otel_evals.trajectory.labels import Part, joined_by_label, labelled_parts
 from otel_evals.trajectory.reading import BY_DEFAULT, Reading
 from otel_evals.trajectory.span_tree import Node, with_logs_last
 from otel_evals.trajectory.trace import Trace, read_trace
+from otel_evals.trajectory.transcripts import complete_transcript
 from otel_evals.trajectory.turns import Conversation, Tie, conversations_in
 
 _NO_SPANS = (
@@ -67,9 +68,11 @@ def assemble(traces: Sequence[Trace], reading: Reading = BY_DEFAULT) -> list[Run
             _name(run, own)
             if part.head:
                 run.id = f"{name if tie is Tie.GROUP else run.id}:{part.head}"
-            elif name and (tie is Tie.GROUP or len(conversations) > 1 or _is_whole_conversation(run)):
+            elif name and (tie is Tie.GROUP or len(conversations) > 1 or len(run.trace_ids) > 1):
                 named += 1
                 run.id = name if named == 1 else f"{name}#{named}"
+            if run.spans and is_transcript(run.spans[0]):
+                complete_transcript(run)
             run.id = reading.redaction.run_id(run)
             runs.append(run)
     return runs or _only_defects(traces)
@@ -89,10 +92,6 @@ def _commonest(links: list[str], prefix: str) -> str:
     if len(set(own)) > 1:
         return Counter(sorted(own)).most_common(1)[0][0].removeprefix(prefix)
     return own[0].removeprefix(prefix) if own else ""
-
-
-def _is_whole_conversation(run: Run) -> bool:
-    return len(run.trace_ids) > 1 or (bool(run.spans) and is_transcript(run.spans[0]))
 
 
 def _parts(traces: Sequence[Trace], tie: Tie) -> list[Part]:

@@ -9,6 +9,7 @@ from typing import Any
 from otel_evals.dialects.spec import Dialect, Source
 from otel_evals.dialects.values import as_name, at, parsed
 from otel_evals.telemetry.records import Span
+from otel_evals.telemetry.transcripts.keys import SCOPE
 
 SESSION_ID = "session.id"
 _THREAD_KEYS = ("thread_id", "conversation_id", "session_id")
@@ -49,7 +50,7 @@ _PROVIDER_S_ID = re.compile(r"(?:conv|thread|resp)_[A-Za-z0-9]{20,}")
 
 def is_transcript(span: Span) -> bool:
     """Says whether the span was made from a transcript, which holds one whole conversation."""
-    return span.scope.startswith("otel_evals.transcript")
+    return span.scope.startswith(SCOPE)
 
 
 def _previous_response(request: Any) -> Any:

@@ -82,7 +82,7 @@ def _read_frame(data: bytes, start: int, content: Content) -> Piece:
     if not data:
         return Piece(start, content.offset, "blank")
     if data.startswith(b"{"):
-        return read_json(data, start, content.offset)
+        return read_json(data, start, content.offset, content.source)
     return Piece(start, content.offset, "otlp", _read_protobuf(data, content), len(data))
 
 

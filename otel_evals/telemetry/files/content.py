@@ -42,6 +42,7 @@ class Content:
     """A cursor that can look ahead and only moves forward."""
 
     def __init__(self, file: BinaryIO, source: Source) -> None:
+        self.source = source
         self.offset = 0
         self.plain = True
         """Offsets are those of the file itself."""

@@ -1,19 +1,21 @@
 """Defines the pieces that a file is read in, and turns one JSON value into a piece."""
 
 import re
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from msgspec import Raw, Struct
 
 from otel_evals.telemetry import json_text
 from otel_evals.telemetry.files.evidence import looks_like_a_span
+from otel_evals.telemetry.files.sources import Source
 from otel_evals.telemetry.formats import otlp_json, otlp_json_typed
 from otel_evals.telemetry.records import Batch
 
 PieceKind = Literal["otlp", "foreign", "unknown_span", "other_json", "other_text", "blank"]
 EncodingState = Literal["sound", "cut_character", "garbled"]
 
+GARBLED = "text that is not UTF-8 could not be read. Save the file as UTF-8"
 OTLP_START = re.compile(rb'\{\s*"resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)"')
 _OTLP_ARRAY_START = re.compile(rb"\s*\[\s*" + OTLP_START.pattern)
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
@@ -34,18 +36,19 @@ class Piece(Struct, gc=False):
     """Whether all of its bytes were UTF-8."""
 
 
-def read_json(data: bytes, start: int, stop: int) -> Piece:
+def read_json(data: bytes, start: int, stop: int, source: Source) -> Piece:
     """Raises JsonError unless `data` is one JSON value, and TraceError if that is a broken trace."""
     batch = _usual_otlp(data)
     if batch is not None and (batch.spans or batch.logs):
         return Piece(start, stop, "otlp", batch, len(data))
-    kind, batch = _read_document(json_text.parse(data))
+    kind, batch = _read_document(data, start, source)
     if batch is None:
         return Piece(start, stop, "unknown_span" if looks_like_a_span(data) else kind)
-    return Piece(start, stop, kind, batch, len(data), _encoding_state(data))
+    return Piece(start, stop, kind, batch, len(data), encoding_state(data))
 
 
-def _encoding_state(data: bytes) -> EncodingState:
+def encoding_state(data: bytes) -> EncodingState:
+    """Returns whether all of `data` is UTF-8, and if not, what became of it."""
     text = "" if data.isascii() else data.decode(errors="surrogateescape")
     if not _BAD_BYTE.search(text):
         return "sound"
@@ -67,7 +70,8 @@ def _usual_otlp(data: bytes) -> Batch | None:
     return whole
 
 
-def _read_document(document: Any) -> tuple[PieceKind, Batch | None]:
+def _read_document(data: bytes, start: int, source: Source) -> tuple[PieceKind, Batch | None]:
+    document = json_text.parse(data)
     if not isinstance(document, dict | list):
         return "other_json", None
     requests = document if isinstance(document, list) else [document]
@@ -77,7 +81,9 @@ def _read_document(document: Any) -> tuple[PieceKind, Batch | None]:
             whole.extend(otlp_json.read(request))
         return "otlp", whole
 
+    # Checking OTLP starts faster without the readers of the other formats.
+    from otel_evals.telemetry.files.whole_files import read_conversations
     from otel_evals.telemetry.formats import registry
 
-    batch = registry.read(document)
+    batch = read_conversations(document, data, source, start) or registry.read(document)
     return ("other_json", None) if batch is None else ("foreign", batch)

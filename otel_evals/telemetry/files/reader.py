@@ -13,7 +13,7 @@ from otel_evals.telemetry.files.binary import read_frames, read_message
 from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.evidence import NO_TRACE, why_lost
 from otel_evals.telemetry.files.notes import Note, Notes
-from otel_evals.telemetry.files.pieces import Piece
+from otel_evals.telemetry.files.pieces import GARBLED, OTLP_START, Piece
 from otel_evals.telemetry.files.problems import CutOffError, DamageError, LimitError
 from otel_evals.telemetry.files.sources import Source, unreadable
 from otel_evals.telemetry.files.text import read_text
@@ -29,8 +29,8 @@ WHOLE: Sequence[ByteRange] = ((0, END),)
 OnProgress = Callable[[int], None]
 """Is told how far reading has come, in bytes as stored."""
 
+_TELLING_BYTES = 64 * 1024
 _CUT_CHARACTER = "a character that is not UTF-8 ends a text, and was read as U+FFFD"
-_GARBLED = "text that is not UTF-8 could not be read. Save the file as UTF-8"
 
 
 class Record(Struct, gc=False):
@@ -67,11 +67,19 @@ def _pieces(content: Content, ranges: Sequence[ByteRange]) -> Iterator[Piece | D
     for start, stop in ranges:
         content.advance(max(0, start - content.offset))
         if content.framing == "text":
-            yield from read_text(content, stop)
+            yield from _whole_file(content) or read_text(content, stop)
         elif content.framing == "frames":
             yield from read_frames(content, stop)
         elif content.framing == "message":
             yield read_message(content)
+
+
+def _whole_file(content: Content) -> list[Piece | DamageError] | None:
+    if content.offset or OTLP_START.match(content.peek(64)):
+        return None
+    from otel_evals.telemetry.files.whole_files import read_whole_file  # OTLP starts faster without it.
+
+    return read_whole_file(content)
 
 
 class _Reader:
@@ -122,7 +130,7 @@ class _Reader:
         self.is_trace = True
         self.is_otlp = self.is_otlp or piece.kind == "otlp"
         if piece.encoding == "garbled":
-            self.notes.add_loss("garbled_text", Note(self.source, piece.start, _GARBLED))
+            self.notes.add_loss("garbled_text", Note(self.source, piece.start, GARBLED))
         elif piece.encoding == "cut_character":
             self.notes.add(Note(self.source, piece.start, _CUT_CHARACTER))
         if not batch.defects:
@@ -184,11 +192,21 @@ class _Reader:
                 note = Note(self.source, None, reason)
         if not self.source.in_folder:
             offset = min((first for first, _ in self.others.values()), default=None)
-            raise TraceError(str(note or Note(self.source, offset, NO_TRACE)))
+            raise TraceError(str(self._with_advice(note or Note(self.source, offset, NO_TRACE))))
         if note:
-            self.notes.add_loss(kind, note)
+            self.notes.add_loss(kind, self._with_advice(note))
         else:
             self.notes.add(Note(self.source, None, "skipped, not a trace file"))
+
+    def _with_advice(self, note: Note) -> Note:
+        """Adds the list of formats to a note that says that the file is in none of them."""
+        if not note.text.endswith("known format"):
+            return note
+        from otel_evals.telemetry.files.resemblance import advice_on
+
+        with self.source.open() as file:
+            head = Content(file, self.source).peek(_TELLING_BYTES)
+        return Note(self.source, note.offset, f"{note.text}. {advice_on(head)}")
 
     def _note_of(self, damage: DamageError) -> Note:
         return Note(self.source, damage.offset, damage.reason)

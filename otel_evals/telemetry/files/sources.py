@@ -16,6 +16,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from otel_evals.errors import MissingExtraError, OtelEvalsError, TraceError
+from otel_evals.telemetry.files.companions import find_companions, is_a_session_s_own_folder
 from otel_evals.telemetry.files.ledger import LEDGER_NAME, STORE_FILE_NAME, read_ledgers
 from otel_evals.telemetry.limits import MIB
 from otel_evals.telemetry.losses import Loss
@@ -39,6 +40,8 @@ class Source(Struct, frozen=True, gc=False):
     in_folder: bool = False
     acknowledged: int | None = None
     """For a file of our own store, the bytes known to have been acknowledged. A torn tail may follow them."""
+    companions: "tuple[Source, ...]" = ()
+    """For a transcript, the files of its sub-agents, which are read as part of it."""
 
     def open(self) -> BinaryIO:
         if is_url(self.location):
@@ -92,8 +95,23 @@ def find_sources(names: Sequence[str], scratch: Callable[[], Path] | None) -> Fo
         for source in more:
             if source.location not in sources or not source.in_folder:
                 sources[source.location] = source
-    found.sources = _apply_ledgers(list(sources.values()), found.losses)
+    found.sources = with_companions(_apply_ledgers(list(sources.values()), found.losses))
     return found
+
+
+def with_companions(sources: list[Source]) -> list[Source]:
+    """Returns `sources` with each sub-agent's file moved to the transcript that it belongs to."""
+    found = find_companions(source.location for source in sources if not is_url(source.location))
+    if not found:
+        return sources
+    taken = {path for paths in found.values() for path in paths}
+    return [
+        replace(source, companions=tuple(Source(one, one, _size_of(one) or 0) for one in own))
+        if (own := found.get(source.location))
+        else source
+        for source in sources
+        if source.location not in taken
+    ]
 
 
 def _apply_ledgers(sources: list[Source], losses: list[Loss]) -> list[Source]:
@@ -177,6 +195,8 @@ def _in_folder(root: str, found: Found) -> Iterator[Source]:
             continue
         visited.add(real)
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if entry.is_dir() and is_a_session_s_own_folder(entry.path):
+                continue
             if entry.is_dir() and not entry.name.startswith("."):
                 waiting.append(entry.path)
             elif _passed_over(entry.name, entry.path, found.warnings):

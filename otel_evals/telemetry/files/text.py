@@ -94,7 +94,7 @@ def _whole_line(content: Content) -> Piece | None:
 def _take(content: Content, data: bytes) -> Piece:
     start = content.offset
     try:
-        piece = read_json(data, start, start + len(data))
+        piece = read_json(data, start, start + len(data), content.source)
     except JsonError:
         raise
     except TraceError as error:

@@ -1,0 +1,122 @@
+"""Gemini CLI's session files under `~/.gemini/tmp`: one JSON document, or JSON Lines that update it."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from otel_evals.telemetry.formats import fields
+from otel_evals.telemetry.formats.fields import Json
+from otel_evals.telemetry.transcripts.transcript import (
+    Transcript,
+    TranscriptCall,
+    TranscriptReply,
+    Usage,
+    text_of,
+)
+
+NAME = "Gemini CLI"
+TYPICAL_KEYS = "projectHash lastUpdated toolCalls resultDisplay"
+SPANS_LINES = True
+
+_AGENT_TOOLS = ("invoke_agent", "delegate_to_agent", "codebase_investigator", "generalist", "cli_help")
+_SERIAL_TOOLS = ("replace", "write_file", "run_shell_command")
+_ADDED_BY_THE_HARNESS = ("<session_context>", "<hook_context>", "<state_snapshot>", "System: ")
+_EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,10})$", re.MULTILINE)
+
+
+def recognises(record: Json) -> bool:
+    return "sessionId" in record and (
+        "projectHash" in record or fields.at(record, "messages", -1, "type") in ("user", "gemini")
+    )
+
+
+def read(records: Iterable[Any]) -> Transcript:
+    transcript = Transcript("gemini-cli")
+    messages: dict[str, Json] = {}
+    transcript.read_each(records, lambda record: _update(transcript, messages, record), "a line")
+    transcript.read_each(messages.values(), lambda message: _add_message(transcript, message), "a message")
+    return transcript
+
+
+def _update(transcript: Transcript, messages: dict[str, Json], record: Json) -> None:
+    """A message is written again whenever it grows.
+
+    Rewinds and patches change only what the model sees next. The calls that they remove were still made.
+    """
+    if "sessionId" in record or "$set" in record:
+        session = fields.mapping(record.get("$set", record), "`$set`")
+        transcript.id = fields.text(session.get("sessionId"), "the session id") or transcript.id
+        for message in fields.objects(session.get("messages"), "`messages`"):
+            key = fields.text(message.get("id"), "an id") if "$set" in record else ""
+            messages.setdefault(key or _new_key(message, messages), message)
+    elif "id" in record:
+        messages[fields.text(record["id"], "an id")] = record
+    elif "$rewindTo" not in record and "$patch" not in record:
+        transcript.add_unknown("a line", "", record)
+
+
+def _new_key(message: Json, messages: dict[str, Json]) -> str:
+    key = fields.text(message.get("id"), "an id")
+    return key if key and key not in messages else f"#{len(messages)}"
+
+
+def _add_message(transcript: Transcript, message: Json) -> None:
+    kind, content = fields.text(message.get("type"), "`type`"), message.get("content")
+    time = fields.instant(message.get("timestamp"), "`timestamp`")
+    if kind == "user":
+        text = text_of(content)
+        if text and not text.startswith(_ADDED_BY_THE_HARNESS) and not _parts(content, "functionResponse"):
+            transcript.start_turn(text_of(message.get("displayContent")) or text, time)
+        transcript.add_context(text)
+    elif kind == "gemini":
+        _add_reply(transcript, message, time)
+    elif kind == "error" and transcript.turns and not (transcript.is_finished and transcript.turn.replies):
+        transcript.turn.error, transcript.is_finished = text_of(content), True
+    elif kind == "info" and text_of(content).startswith("Request cancelled"):
+        transcript.is_finished = True
+    elif kind not in ("info", "warning", "error"):
+        transcript.add_unknown("a message", kind, message)
+
+
+def _parts(content: Any, kind: str) -> list[Json]:
+    parts = content if isinstance(content, list) else [content]
+    return [part[kind] for part in parts if isinstance(part, dict) and isinstance(part.get(kind), dict)]
+
+
+def _add_reply(transcript: Transcript, message: Json, time: int) -> None:
+    reply = transcript.add_reply(time, fields.text(message.get("model"), "the model"))
+    content = message.get("content")
+    if isinstance(content, list):
+        content = [part for part in content if not fields.at(part, "thought")]
+    records = fields.objects(message.get("toolCalls"), "`toolCalls`") or _parts(content, "functionCall")
+    for record in records:
+        _add_call(transcript, reply, record)
+    reply.text = "" if records else text_of(content)
+    reply.usage = _usage(fields.mapping(message.get("tokens"), "`tokens`"))
+    transcript.is_finished = all(record.get("status") == "cancelled" for record in records)
+
+
+def _add_call(transcript: Transcript, reply: TranscriptReply, record: Json) -> None:
+    call_id, name = fields.text(record.get("id"), "an id"), fields.text(record.get("name"), "a name")
+    call = transcript.add_call(reply, TranscriptCall(call_id, name, record.get("args")))
+    call.runs_alone, status = name in _SERIAL_TOOLS, record.get("status")
+    if status in ("success", "error", "cancelled"):
+        responses = _parts(record.get("result"), "functionResponse")
+        own = next((one for one in responses if one.get("id") == call_id), responses[0] if responses else {})
+        response = fields.mapping(own.get("response"), "a response")
+        result = fields.first(response, "output", "error") if len(response) == 1 else response or None
+        time = fields.instant(record.get("timestamp"), "`timestamp`")
+        call.finish(result, time, failed=status != "success" or "error" in response)
+    if name == "run_shell_command" and isinstance(call.result, str):
+        codes = _EXIT_CODE.findall(call.result[-500:])
+        call.exit_code = int(codes[-1]) if codes else None
+    if agent_id := fields.text(record.get("agentId"), "`agentId`"):
+        call.agent_ids = (agent_id,)
+    call.starts_agent = bool(agent_id) or (name in _AGENT_TOOLS and not call.failed)
+
+
+def _usage(tokens: Json) -> Usage | None:
+    given, tool, output, thoughts, cached = (
+        fields.count(tokens.get(key), f"`{key}`") for key in ("input", "tool", "output", "thoughts", "cached")
+    )
+    return Usage(given + tool, output + thoughts, cached) if tokens else None
