@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 from otel_evals.api.checking import check, explain
 from otel_evals.cases import Case, load_cases, parse_cases
+from otel_evals.cases.entries import ENTRY_KEYS
+from otel_evals.cases.keys import ALIASES
 from otel_evals.errors import CaseError
 from otel_evals.in_process.capture import Capture
 from otel_evals.model.results import Report
+from otel_evals.rules.registry import RULES
+from otel_evals.yaml_source.converter import file_fields
 
 if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
 
 Entry = Mapping[str, Any]
-_BESIDE_A_RULE = ("same", "among", "severity")
 
 
 class Trajectory(Capture):
@@ -72,11 +75,20 @@ class Trajectory(Capture):
 
 
 def _as_entries(keywords: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """As in a case file, `same`, `among` and `severity` belong to the rule before them."""
-    entries: list[dict[str, Any]] = []
-    for name, value in keywords.items():
-        if name in _BESIDE_A_RULE and entries:
-            entries[-1][name] = value
-        else:
-            entries.append({name: value})
-    return entries
+    """Groups keywords into entries. One that is no rule goes with the nearest earlier rule that takes it.
+
+    With no such rule it goes with the next, so that `every=` may stand before `require=`.
+    """
+    entries = {name: {name: value} for name, value in keywords.items() if name in RULES or name in ALIASES}
+    earlier: list[str] = []
+    for key, value in keywords.items():
+        if key in entries:
+            earlier.insert(0, key)
+            continue
+        taker = next((name for name in (*earlier, *entries) if _takes(name, key)), key)
+        entries.setdefault(taker, {})[key] = value
+    return list(entries.values())
+
+
+def _takes(rule: str, key: str) -> bool:
+    return key in ENTRY_KEYS or (rule in RULES and key in file_fields(RULES[rule]))

@@ -8,14 +8,13 @@ from typing import Any, Generic, TypeVar
 
 from otel_evals.cases.case import Case, Match
 from otel_evals.model.run import Run
+from otel_evals.rules.search.words import UNSPACED
 from otel_evals.rules.time_limit import TooSlowError
 from otel_evals.rules.values import ABSENT, every, fits, glob_matcher, identity, is_glob, nfc, some
 
 T = TypeVar("T")
 
-# Thai, kana and Han are written without spaces, so each of their characters counts as a word.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(f"[^\\W{_UNSPACED}]+|\\S")
+_WORD = re.compile(f"[^\\W{UNSPACED}]+|\\S")
 
 
 def _words(text: str) -> list[str]:
@@ -73,8 +72,9 @@ class Binder:
         words = _words(run.input)
         message = _phrase(words)
         found = [(case, phrase) for case, phrase in self._inputs.candidates(words) if phrase in message]
-        longest = max((len(phrase) for _, phrase in found), default=0)
-        best = [(case, phrase) for case, phrase in found if len(phrase) == longest]
+        ranked = [(rank, case, phrase) for case, phrase in found if (rank := _rank(case, phrase, run))]
+        highest = max((rank for rank, _, _ in ranked), default=None)
+        best = [(case, phrase) for rank, case, phrase in ranked if rank == highest]
         if len(best) > 1:  # Letter case may be all that tells two inputs apart.
             typed = _as_typed(run.input)
             exact = {case.name for case, _ in best if _as_typed(case.input or "") in typed}
@@ -101,6 +101,22 @@ class Binder:
         return sorted(
             ((case, bool(a)) for case, a in answers if a is not False), key=lambda pair: pair[0].name
         )
+
+
+def _rank(case: Case, first: str, run: Run) -> tuple[int, int] | None:
+    """Returns how well a run that holds a case's first message fits the case, or None if a later one differs.
+
+    The more text fits, and then the fewer messages are still to come, the better. An agent that died
+    half-way must not take its run out of the case.
+    """
+    length, unseen = len(first), len(case.inputs) - 1
+    for wanted, turn in zip(case.inputs[1:], run.conversation[1:], strict=False):
+        if turn.input is not None:
+            phrase = _phrase(_words(wanted))
+            if phrase not in _phrase(_words(turn.input)):
+                return None
+            length, unseen = length + len(phrase), unseen - 1
+    return length, -unseen
 
 
 def _lacks_a_message(run: Run) -> bool:

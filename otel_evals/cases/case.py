@@ -5,26 +5,16 @@ from typing import Literal
 from msgspec import Struct
 
 from otel_evals.model.results import RuleInfo
-from otel_evals.rules.base import Options, Rule
-from otel_evals.rules.patterns import Globs, NamedArgument, Pattern, patterns_in
+from otel_evals.rules.base import Options
+from otel_evals.rules.entry import Entry
+from otel_evals.rules.patterns import Globs
 from otel_evals.rules.values import Expected
 
 
-class Check(Struct, frozen=True):
-    """A rule as one case uses it."""
+class Check(Entry, frozen=True, kw_only=True):
+    """An item of one of a case's sections, with what reports say of it."""
 
-    rule: Rule
     info: RuleInfo
-    among: Pattern | None = None
-
-    def patterns(self) -> list[Pattern]:
-        """Returns every pattern that the check names."""
-        return list(patterns_in(self))
-
-    def arguments_named(self) -> list[NamedArgument]:
-        """Returns every tool argument that the check names."""
-        in_patterns = (argument for pattern in self.patterns() for argument in pattern.arguments_named())
-        return [*in_patterns, *self.rule.arguments_named()]
 
 
 class Match(Options, frozen=True, kw_only=True):
@@ -45,9 +35,12 @@ class Match(Options, frozen=True, kw_only=True):
 
 
 class Case(Struct, frozen=True, kw_only=True):
+    """Which runs belong together, and the checks that each of them must pass."""
+
     name: str
     checks: tuple[Check, ...]
-    input: str | None = None
+    inputs: tuple[str, ...] = ()
+    """The user's messages, in order."""
     match: Match | Literal["all"] | None = None
     min_pass_rate: float = 1.0
     allow_error: bool = False
@@ -59,5 +52,11 @@ class Case(Struct, frozen=True, kw_only=True):
     """Changes when the case's meaning does, and not when it is moved, reformatted or translated."""
 
     @property
+    def input(self) -> str | None:
+        """Returns the user's first message."""
+        return self.inputs[0] if self.inputs else None
+
+    @property
     def policy(self) -> bool:
+        """Says whether the case applies to every run."""
         return self.match == "all"

@@ -1,4 +1,4 @@
-"""A short hash of what a case means, so that a score cannot move unnoticed because the suite did."""
+"""Hashes what a case means, so that a score cannot move unnoticed because the suite did."""
 
 import hashlib
 import json
@@ -7,30 +7,46 @@ from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from otel_evals.cases.case import Check
 from otel_evals.cases.keys import CaseKeys
+from otel_evals.model.results import Severity
 from otel_evals.rules.base import Rule
+from otel_evals.rules.custom import Python
+from otel_evals.rules.entry import Entry
+from otel_evals.rules.steps.require import ExpressionText
 from otel_evals.rules.values import nfc
 from otel_evals.yaml_source.converter import file_fields
 
 
 def fingerprint(keys: CaseKeys, checks: Iterable[Check]) -> str:
-    """Names, tags, comments, sections and the order of rules and keys do not count."""
-    rules = sorted(
-        _canonical([check.rule, check.info.severity, check.among, *_files_read(check.rule)])
-        for check in checks
-    )
-    meaning = [keys.input and keys.input.strip(), keys.match, keys.min_pass_rate, keys.language, rules]
+    """Returns the hash. Names, tags, reasons, sections and the order of rules and keys do not count."""
+    rules = sorted(_canonical(_meaning(check, check.info.severity)) for check in checks)
+    inputs = [text.strip() for text in keys.input or ()]
+    meaning = [
+        inputs[0] if len(inputs) == 1 else inputs or None,
+        keys.match,
+        keys.min_pass_rate,
+        keys.language,
+        rules,
+    ]
     if keys.allow_error:
         meaning.append("allow_error")
     return hashlib.sha256(_canonical(meaning).encode()).hexdigest()[:16]
 
 
-def _files_read(rule: Rule) -> list[Any]:
-    """A rule keeps the files that it read in a hidden mapping. Only their content counts."""
+def _meaning(entry: Entry, severity: Severity | None = None) -> list[Any]:
+    """Returns what an entry means. Keys that an entry does not use are left out, as later ones will be."""
+    rule = replace(entry.rule, name=None) if isinstance(entry.rule, Python) else entry.rule
+    used = [{key: value} for key, value in (("when", entry.when), ("turn", entry.turn)) if value]
+    return [rule, severity, entry.among, *_taken_from_outside(rule), *used]
+
+
+def _taken_from_outside(rule: Rule) -> list[Any]:
+    """Returns the files and prices that a rule keeps in hidden mappings. Only their content counts."""
     hidden = (getattr(rule, name) for name in rule.__struct_fields__ if name.startswith("_"))
-    return [list(files.values()) for files in hidden if isinstance(files, dict)]
+    return [list(mapping.values()) for mapping in hidden if isinstance(mapping, dict)]
 
 
 def _canonical(value: Any) -> str:
@@ -38,6 +54,10 @@ def _canonical(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Entry):
+        return _plain(_meaning(value))
+    if isinstance(value, ExpressionText):
+        return " ".join(nfc(value.text).split())
     if isinstance(value, Struct):
         # Defaults are left out, so that an option added in a later release changes no fingerprint.
         fields = file_fields(type(value)).items()

@@ -5,11 +5,13 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from otel_evals.cases.case import Match
+from otel_evals.model.globs import expand_braces
 from otel_evals.model.results import Severity
-from otel_evals.rules.base import JudgeSettings, Options
+from otel_evals.rules.base import JudgeSettings, Options, Price
+from otel_evals.rules.entry import TurnChoice
 from otel_evals.rules.patterns import Pattern
 from otel_evals.rules.values import Name
-from otel_evals.yaml_source import COMMENT_MAY_FOLLOW
+from otel_evals.yaml_source import COMMENT_MAY_FOLLOW, Node
 
 SECTIONS: dict[str, Severity] = {
     "contract": "block",
@@ -44,8 +46,8 @@ class SharedKeys(Options, frozen=True, kw_only=True):
 
     description: Annotated[str, COMMENT_MAY_FOLLOW] | None = None
     """For people: it changes nothing."""
-    input: str | None = None
-    """What the agent is asked. An unlabelled run whose first user message contains it belongs here."""
+    input: tuple[str, ...] | None = None
+    """The user's message, or a list of one a turn. An unlabelled run that holds them belongs here."""
     match: Match | Literal["all"] | None = None
     """Further runs that belong to the case. `all` makes it a policy for every run."""
     tags: tuple[Name, ...] = ()
@@ -60,10 +62,14 @@ class SharedKeys(Options, frozen=True, kw_only=True):
     """The language of the answers, for `readability`."""
     judge_model: JudgeSettings | None = None
     """The model that answers `rubric` rules."""
+    prices: dict[str, Price] | None = None
+    """For `max_cost`: dollars for a million tokens, by the name or glob of a model."""
 
     def __post_init__(self) -> None:
-        if self.input is not None and not self.input.strip():
+        if self.input is not None and not (self.input and all(map(str.strip, self.input))):
             raise ValueError("input must not be empty")
+        for name in self.prices or ():
+            expand_braces(name)
 
 
 class CaseKeys(SharedKeys, frozen=True, kw_only=True):
@@ -74,13 +80,36 @@ class CaseKeys(SharedKeys, frozen=True, kw_only=True):
 
 
 class EntryKeys(Options, frozen=True, kw_only=True):
-    """What may stand beside a rule."""
+    """What may stand beside a rule, apart from `when`, which holds rules itself."""
 
     severity: Severity | None = None
     """Only `block` decides a run. The section sets the default."""
     among: Pattern | None = None
     """The rule sees only the steps that match."""
+    turn: TurnChoice | None = None
+    """The rule, and its `when`, sees this turn alone, or must hold in each."""
+    because: Annotated[str, COMMENT_MAY_FOLLOW] | None = None
+    """Why the rule is there. It is shown with a failure."""
 
 
 def with_aliases(names: list[str]) -> list[str]:
+    """Returns the names, and then the Portuguese ones that stand for any of them."""
     return [*names, *(alias for alias, name in ALIASES.items() if name in names)]
+
+
+def english_keys(node: Node, what: str, shape: str) -> dict[str, Node]:
+    """Returns a mapping's entries under their English names."""
+    if not isinstance(node.value, dict):
+        raise node.error(f"{what} must be a mapping, such as {shape}")
+    keys: dict[str, Node] = {}
+    for key, item in node.value.items():
+        name: str = ALIASES.get(key) or key
+        if name in keys:
+            raise item.error(f"the key {name!r} is given twice, in English and in Portuguese")
+        keys[name] = item
+    return keys
+
+
+def items_of(node: Node) -> list[Node]:
+    """Returns the items of a list. One item needs no dash, and an empty value has none."""
+    return node.value if isinstance(node.value, list) else [] if node.value is None else [node]

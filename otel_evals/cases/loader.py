@@ -1,28 +1,35 @@
-"""Case files to validated cases."""
+"""Loads case files, and refuses a bad one with its file and line."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from otel_evals import yaml_source
-from otel_evals.cases.case import Case, Check
+from otel_evals.cases.case import Case
+from otel_evals.cases.entries import read_check
 from otel_evals.cases.fingerprint import fingerprint
-from otel_evals.cases.keys import ALIASES, SECTIONS, CaseKeys, EntryKeys, SharedKeys, with_aliases
-from otel_evals.errors import CaseError, nearest, suggestion
-from otel_evals.model.results import RuleInfo, Severity
-from otel_evals.rules.base import CaseContext, Rule
+from otel_evals.cases.keys import (
+    SECTIONS,
+    CaseKeys,
+    SharedKeys,
+    english_keys,
+    items_of,
+    with_aliases,
+)
+from otel_evals.errors import CaseError, suggestion
+from otel_evals.rules.base import CaseContext
 from otel_evals.rules.registry import RULES
 from otel_evals.rules.values import nfc
-from otel_evals.yaml_source import Node, convert_struct, one_line
-from otel_evals.yaml_source.converter import alternatives, as_boolean, file_fields
+from otel_evals.yaml_source import Node, convert_struct
+from otel_evals.yaml_source.converter import file_fields
 
 _INLINE = "<cases>"
-_ENTRY_KEYS = tuple(file_fields(EntryKeys))
+_SUITE_KEYS = ("cases", "defaults", "prices")
 
 
 def load_cases(path: str | os.PathLike[str]) -> list[Case]:
-    """The cases of a file, or of every .yaml and .yml file under a folder. Raises CaseError."""
+    """Returns the cases of a file, or of every .yaml and .yml file under a folder. Raises CaseError."""
     if not os.fspath(path):
         raise CaseError("the path of the cases is empty")
     files = _files_under(Path(path)) if os.path.isdir(path) else [Path(path)]
@@ -38,7 +45,7 @@ def _cases_in(file: Path) -> list[Case]:
 
 
 def parse_cases(source: str | Mapping[str, Any], folder: str | os.PathLike[str] = ".") -> list[Case]:
-    """The cases of YAML text, or of a mapping of the same shape. Paths in them start at `folder`."""
+    """Returns the cases of YAML text, or of a mapping of the same shape. Paths in them start at `folder`."""
     if isinstance(source, str):
         documents = yaml_source.parse(source, _INLINE)
     else:
@@ -74,35 +81,22 @@ def _distinct(cases: Iterable[Case], source: str) -> list[Case]:
 def _file_cases(documents: list[Node], folder: Path) -> Iterator[Case]:
     folder = folder.absolute()
     for document in documents:
-        keys = _keys(document, "a case file", "`case: NAME` and its rules, or `cases:` and a list")
+        keys = english_keys(document, "a case file", "`case: NAME` and its rules, or `cases:` and a list")
         if "cases" not in keys and "defaults" not in keys:
             yield _case(document, {}, folder, also=("cases", "defaults"))
             continue
         for key, node in keys.items():
-            if key not in ("cases", "defaults"):
+            if key not in _SUITE_KEYS:
                 raise node.error(f"{key!r} cannot stand beside `cases` or `defaults`: move it under one")
         if "cases" not in keys:
             raise document.error("`defaults` needs `cases` beside it, in the same document")
         defaults = _defaults(keys.get("defaults"))
-        for node in _listed(keys["cases"]):
+        if "prices" in keys:
+            if "prices" in defaults:
+                raise keys["prices"].error("prices is given twice: here, and under defaults")
+            defaults["prices"] = keys["prices"]
+        for node in items_of(keys["cases"]):
             yield _case(node, defaults, folder)
-
-
-def _keys(node: Node, what: str, shape: str) -> dict[str, Node]:
-    """A mapping's entries under their English names."""
-    if not isinstance(node.value, dict):
-        raise node.error(f"{what} must be a mapping, such as {shape}")
-    keys: dict[str, Node] = {}
-    for key, item in node.value.items():
-        name: str = ALIASES.get(key) or key
-        if name in keys:
-            raise item.error(f"the key {name!r} is given twice, in English and in Portuguese")
-        keys[name] = item
-    return keys
-
-
-def _listed(node: Node) -> list[Node]:
-    return node.value if isinstance(node.value, list) else [] if node.value is None else [node]
 
 
 def _refuse_strangers(keys: dict[str, Node], valid: list[str], what: str) -> None:
@@ -116,31 +110,35 @@ def _refuse_strangers(keys: dict[str, Node], valid: list[str], what: str) -> Non
 def _defaults(node: Node | None) -> dict[str, Node]:
     if node is None or node.value is None:
         return {}
-    keys = _keys(node, "defaults", "`trajectory:` and its rules")
+    keys = english_keys(node, "defaults", "`trajectory:` and its rules")
     _refuse_strangers(keys, [*file_fields(SharedKeys), *SECTIONS], "defaults")
     convert_struct(node.holding(keys), SharedKeys, "defaults", also=list(SECTIONS))
     return keys
 
 
 def _case(node: Node, defaults: dict[str, Node], folder: Path, also: tuple[str, ...] = ()) -> Case:
-    own = _keys(node, "a case", "`case: NAME` and its rules")
+    own = english_keys(node, "a case", "`case: NAME` and its rules")
     _refuse_strangers(own, [*file_fields(CaseKeys), *SECTIONS, *also], "a case")
     keys = convert_struct(node.holding(defaults | own), CaseKeys, "a case", also=list(SECTIONS))
     context = CaseContext(
-        folder=folder, input=keys.input, language=keys.language, judge_model=keys.judge_model
+        folder=folder,
+        input="\n".join(keys.input) if keys.input else None,
+        language=keys.language,
+        judge_model=keys.judge_model,
+        prices=keys.prices,
     )
     checks = tuple(
-        _check(entry, SECTIONS[key], context)
+        read_check(entry, SECTIONS[key], context)
         for key, section in (*defaults.items(), *own.items())
         if key in SECTIONS
-        for entry in _listed(section)
+        for entry in items_of(section)
     )
     if not checks:
         raise node.error(f"the case {keys.case!r} has no rules. Put some under {', '.join(SECTIONS)}")
     return Case(
         name=nfc(keys.case),
         checks=checks,
-        input=keys.input,
+        inputs=keys.input or (),
         match=keys.match,
         min_pass_rate=keys.min_pass_rate,
         allow_error=keys.allow_error,
@@ -150,49 +148,3 @@ def _case(node: Node, defaults: dict[str, Node], folder: Path, also: tuple[str, 
         line=own["case"].line,
         fingerprint=fingerprint(keys, checks),
     )
-
-
-def _check(node: Node, severity: Severity, context: CaseContext) -> Check:
-    keys = _keys(node, "a rule", "`no_loops: true` or `max_steps: 8`, with a space after the colon")
-    name = _rule_name(node, keys)
-    kind = RULES[name]
-    _refuse_false(name, kind, keys[name])
-    rule = convert_struct(node.holding(keys), kind, f"the rule {name}", also=_ENTRY_KEYS)
-    entry = convert_struct(node.holding(keys), EntryKeys, name, also=list(keys))
-    if "among" in keys and not kind.reads_steps:
-        raise keys["among"].error(f"among chooses steps, and {name} reads none")
-    try:
-        rule = rule.in_case(context)
-    except ValueError as error:
-        raise keys[name].error(str(error)) from error
-    shown = {name: keys[name]} | {key: item for key, item in keys.items() if key != "severity"}
-    text = one_line(node.holding(shown).plain())[1:-1]
-    return Check(rule, RuleInfo(name, entry.severity or severity, text, keys[name].line), entry.among)
-
-
-def _rule_name(node: Node, keys: dict[str, Node]) -> str:
-    names = [key for key in keys if key in RULES]
-    if len(names) > 1:
-        raise keys[names[1]].error(f"{names[0]} and {names[1]} are two rules: start each with its own dash")
-    if names:
-        return names[0]
-    for key, item in keys.items():
-        if key not in _ENTRY_KEYS:
-            raise item.error(f"unknown rule {key!r}. {_nearest_rules(key)}")
-    raise node.error("this item names no rule. `severity` and `among` go beside a rule, with no dash")
-
-
-def _nearest_rules(name: str) -> str:
-    if likely := suggestion(name, with_aliases(list(RULES)), choices=False):
-        return likely
-    three = nearest(name, RULES, count=3, likeness=0)
-    return f"The nearest are {', '.join(three)}. docs/rules.md and docs/answers.md list them all"
-
-
-def _refuse_false(name: str, kind: type[Rule], node: Node) -> None:
-    """Readers take `no_loops: false` for "off" or for "must loop". A rule's type may give it a meaning."""
-    choices = alternatives(file_fields(kind)[name].type)
-    if as_boolean(node) is False and any(
-        choice.kind is bool or (choice.kind is Literal and choice.arguments == (True,)) for choice in choices
-    ):
-        raise node.error(f"`{name}: false` would check nothing. Remove the rule, or give it `severity: warn`")

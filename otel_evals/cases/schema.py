@@ -1,11 +1,13 @@
 """The JSON Schema of case files, for editors. The loader checks more, such as ranges and expressions."""
 
 from otel_evals.cases.keys import ALIASES, SECTIONS, CaseKeys, EntryKeys, SharedKeys, with_aliases
+from otel_evals.rules.entry import AnyOf
 from otel_evals.rules.registry import RULES
 from otel_evals.yaml_source.schema import Schema, SchemaBuilder, any_of, described
 
 
 def case_file_schema() -> Schema:
+    """Returns the schema, which follows from the types of the keys and the rules."""
     builder = SchemaBuilder()
     rules = {f"rule.{name}": _rule(builder, name) for name in RULES}
     definitions = {
@@ -15,7 +17,11 @@ def case_file_schema() -> Schema:
     }
     suite = {
         "type": "object",
-        "properties": {"defaults": _reference("Defaults"), "cases": _one_or_more("Case")},
+        "properties": {
+            "defaults": _reference("Defaults"),
+            "cases": _one_or_more("Case"),
+            "prices": definitions["Defaults"]["properties"]["prices"],
+        },
         "required": ["cases"],
         "additionalProperties": False,
     }
@@ -37,9 +43,20 @@ def _one_or_more(name: str) -> Schema:
 
 def _rule(builder: SchemaBuilder, name: str) -> Schema:
     kind = RULES[name]
-    schema = builder.of_fields(kind)
+    schema: Schema
+    if kind is AnyOf:
+        entries = {"type": "array", "minItems": 1, "items": _one_or_more("Rule")}
+        schema = {
+            "type": "object",
+            "properties": {name: entries},
+            "required": [name],
+            "additionalProperties": False,
+        }
+    else:
+        schema = builder.of_fields(kind)
     schema["properties"][name] |= described(kind.__doc__)
     schema["properties"] |= builder.of_fields(EntryKeys)["properties"]
+    schema["properties"]["when"] = _one_or_more("Rule") | described("The rule applies only if this passes.")
     if not kind.reads_steps:
         del schema["properties"]["among"]
     return _with_aliases(schema)

@@ -13,9 +13,6 @@ from otel_evals.model.results import CheckResult, MissingEvidence, Outcome, Rule
 from otel_evals.model.run import Crash, Run
 from otel_evals.model.text import has_quotes, quoted
 from otel_evals.rules.base import PASSED, Finding, Question
-from otel_evals.rules.evidence import unknown_part
-from otel_evals.rules.patterns import Pattern
-from otel_evals.rules.time_limit import TooSlowError
 
 _MOST_SHARED = 4096
 _UNASKED = Finding("inconclusive", "the judge was not asked")
@@ -55,15 +52,9 @@ class Checker:
         clean = True
         redaction = self._redaction
         for place, check in enumerate(self.case.checks):
-            try:
-                if check.among is None:
-                    finding = check.rule.check(run)
-                else:
-                    seen = _narrowed(run, check.among)
-                    idle += () if seen.steps else (place,)
-                    finding = _scoped(check.rule.check(seen), check.among)
-            except TooSlowError as stopped:
-                finding = Finding("inconclusive", str(stopped))
+            finding = check.check(run)
+            if check.among is not None and check.selects_nothing(run):
+                idle += (place,)
             if finding is PASSED:
                 results.append(self._passes[place])
                 continue
@@ -141,7 +132,7 @@ def check_run(case: Case, run: Run, redaction: Redaction = MASK_SECRETS) -> RunR
 
 def forbidden_texts(cases: Iterable[Case], run: Run) -> list[str]:
     """Returns the texts in the run that any rule of these cases forbids."""
-    return [text for case in cases for check in case.checks for text in check.rule.forbidden_texts(run)]
+    return [text for case in cases for check in case.checks for text in check.forbidden_texts(run)]
 
 
 def verdict_of(checks: Sequence[CheckResult], failure: str | None) -> Outcome:
@@ -179,21 +170,3 @@ def as_result(info: RuleInfo, finding: Finding, redaction: Redaction) -> CheckRe
         missing=missing,
         turn=finding.turn,
     )
-
-
-def _narrowed(run: Run, among: Pattern) -> Run:
-    steps = []
-    for step in run.steps:
-        answer = among.matches(step)
-        if answer is None and step.doubt is None:
-            steps.append(replace(step, doubt=f"may not be among {among}, as {unknown_part(step, among)[0]}"))
-        elif answer is not False:
-            steps.append(step)
-    return replace(run, steps=steps)
-
-
-def _scoped(finding: Finding | Question, among: Pattern) -> Finding | Question:
-    """Names the `among`, or "there were no calls" would be said of a run that made many."""
-    if isinstance(finding, Question) or finding.outcome != "fail":
-        return finding
-    return replace(finding, message=f"among {among}: {finding.message}")

@@ -1,9 +1,9 @@
 """What every rule is, and what it answers."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from msgspec import Meta, Struct
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from otel_evals.rules.patterns import NamedArgument
 
 NonNegative = Annotated[int, Meta(ge=0)]
+Dollars = Annotated[float, Meta(ge=0)]
 
 
 class Finding(Struct, frozen=True):
@@ -51,9 +52,9 @@ def unrecorded(run: Run, evidence: Evidence, message: str, *steps: Step) -> Find
     return Finding("inconclusive", message, steps, cause=f"no {evidence}", setting=run.settings.get(evidence))
 
 
-def incomplete(run: Run, message: str, *steps: Step) -> Finding:
+def incomplete(run: Run, message: str, *steps: Step, gap: Gap | None = None) -> Finding:
     """Returns an inconclusive finding for a run that has a gap. `message` says what was seen so far."""
-    gap = run.gaps[0]
+    gap = gap or run.gaps[0]
     setting = run.settings.get("tools" if gap.kind in ("hidden_tools", "no_telemetry") else "end")
     return Finding("inconclusive", message, steps, cause=gap.kind, gap=gap, setting=setting)
 
@@ -87,6 +88,17 @@ class JudgeSettings(Options, frozen=True, kw_only=True):
     timeout: Annotated[float, Meta(gt=0)] = 60.0
 
 
+class Price(Options, frozen=True, kw_only=True):
+    """What a model costs, in dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    """For input tokens read from the provider's cache. It is `input` by default."""
+    cache_write: Dollars | None = None
+    """For input tokens written to the provider's cache. It is `input` by default."""
+
+
 class CaseContext(Struct, frozen=True, kw_only=True):
     """What a rule may take from the case around it."""
 
@@ -94,13 +106,18 @@ class CaseContext(Struct, frozen=True, kw_only=True):
     input: str | None = None
     language: str = "en"
     judge_model: JudgeSettings | None = None
+    prices: dict[str, Price] | None = None
+    row: Mapping[str, Any] | None = None
+    """The dataset's row that the case is made for. Expressions read it as `row`."""
+    in_condition: bool = False
+    """The rule stands in a `when`."""
 
 
 class Rule(Options, frozen=True, kw_only=True, dict=True):
     """One entry of a case. Its fields are the entry's keys, and the first is the rule's name.
 
-    The loader and the JSON Schema both follow the field types. `severity` and `among` belong to the
-    entry, not the rule. Fields that start with an underscore are filled by `in_case`, never by a file.
+    The loader and the JSON Schema both follow the field types. Keys that may stand beside any rule, such
+    as `when`, belong to `Entry`. Fields that start with an underscore are filled by `in_case`.
     """
 
     reads_steps: ClassVar[bool] = True

@@ -5,20 +5,22 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from copy import deepcopy
 from functools import cache, reduce
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
-from inspect import iscoroutinefunction
+from inspect import iscoroutinefunction, signature
 from types import ModuleType
-from typing import Self
+from typing import Any, Self
 
 from msgspec.structs import replace
 
 from otel_evals.model.run import Run
 from otel_evals.model.text import quoted
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Rule, failed
+from otel_evals.rules.values import Name
 
 _LONGEST_MESSAGE = 500
 
@@ -27,6 +29,10 @@ class Python(Rule, frozen=True):
     """`module:function`. Given the Run, it returns True, False, None, or one of them with a message."""
 
     python: str
+    name: Name | None = None
+    """What reports call the rule."""
+    params: dict[str, Any] | None = None
+    """Keyword arguments for the function."""
     _folders: tuple[str, ...] = ()
     """Where the module is looked for first. Worker processes import it for themselves."""
 
@@ -47,13 +53,18 @@ class Python(Rule, frozen=True):
             raise ValueError(f"{self.python} is not a function")
         if iscoroutinefunction(function):
             raise ValueError(f"{self.python} is async. Call it from a plain function, with asyncio.run")
+        try:
+            with suppress(ValueError):  # Some built-in functions do not tell their parameters.
+                signature(function).bind(None, **self.params or {})
+        except TypeError as error:
+            raise ValueError(f"{self.python} cannot take the run and these `params`: {error}") from None
         return rule
 
     def check(self, run: Run) -> Finding:
         try:
             # Standard output may be carrying the JSON report.
             with redirect_stdout(sys.stderr):
-                answer = _function(self.python, self._folders)(run)
+                answer = _function(self.python, self._folders)(run, **deepcopy(self.params or {}))
         except AssertionError as error:
             return failed(f"an assertion of {self.python} failed {_where(error)}")
         except (Exception, SystemExit) as error:  # noqa: BLE001 - a broken check must not pass, or stop the others
@@ -79,10 +90,10 @@ def _where(error: BaseException) -> str:
 
 
 @cache
-def _function(reference: str, folders: tuple[str, ...]) -> Callable[[Run], object]:
+def _function(reference: str, folders: tuple[str, ...]) -> Callable[..., object]:
     module, _, name = reference.partition(":")
     with redirect_stdout(sys.stderr):
-        found: Callable[[Run], object] = reduce(getattr, name.split("."), _module(module, folders))  # type: ignore[assignment]
+        found: Callable[..., object] = reduce(getattr, name.split("."), _module(module, folders))  # type: ignore[assignment]
     return found
 
 

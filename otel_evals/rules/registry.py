@@ -1,11 +1,11 @@
 """The table of rules: each one's name in a case file, and its class."""
 
-from otel_evals.rules import custom
+from otel_evals.rules import custom, entry
 from otel_evals.rules.answer import proxies, references, structure, wording
 from otel_evals.rules.base import Rule
 from otel_evals.rules.coding import changes, testing
 from otel_evals.rules.judge import rubric
-from otel_evals.rules.steps import budgets, calls, loops, pairs, sequence, spans
+from otel_evals.rules.steps import budgets, calls, grounding, loops, pairs, require, sequence, spans
 
 RULES: dict[str, type[Rule]] = {
     "calls": calls.Calls,
@@ -18,10 +18,14 @@ RULES: dict[str, type[Rule]] = {
     "before": pairs.Before,
     "followed_by": pairs.FollowedBy,
     "never_followed_by": pairs.NeverFollowedBy,
+    "require": require.Require,
+    "args_grounded": grounding.ArgsGrounded,
+    "any_of": entry.AnyOf,
     "max_steps": budgets.MaxSteps,
     "max_errors": budgets.MaxErrors,
     "max_model_calls": budgets.MaxModelCalls,
     "max_tokens": budgets.MaxTokens,
+    "max_cost": budgets.MaxCost,
     "max_seconds": budgets.MaxSeconds,
     "no_loops": loops.NoLoops,
     "tests_before_concluding": testing.TestsBeforeConcluding,

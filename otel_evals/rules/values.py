@@ -30,6 +30,12 @@ ABSENT: Any = object()
 """Stands for a key that is known not to be there."""
 
 
+class Numeral(str):
+    """Text that also stands for the number that it spells: a CSV cell, or a tool's result."""
+
+    __slots__ = ()
+
+
 class Expected(Struct, frozen=True):
     """A value, a subset of a mapping's keys, or a mapping of operators such as $contains."""
 
@@ -225,6 +231,24 @@ def _texts(value: Any) -> Iterator[str]:
             yield nfc(item)
         elif isinstance(item, list | dict):
             stack += item.values() if isinstance(item, dict) else item
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Yields a value as text, and each key and text inside it, also where a text holds more JSON."""
+    if isinstance(value, dict | list):
+        yield as_text(value)
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            pending += [*item, *item.values()]
+        elif isinstance(item, list | tuple):
+            pending += item
+        elif item is not None:
+            yield (text := as_text(item))
+            if text.startswith(("{", "[", '"')):
+                with suppress(ValueError, RecursionError):
+                    pending.append(json.loads(text))
 
 
 def _exact(written: Any, value: Any, partial: bool) -> bool | None:

@@ -28,6 +28,7 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,300})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _BARE = re.compile(r"[\w$/^][\w$/.*@+=^-]*(?: [\w$/.*@+=^-]+)*")
 _NUMBERED_COMMENT = re.compile(" #[0-9]")
 _NO_BREAK_SPACE = re.compile(r"(?:^ {0,200}-?|\w:)\xa0", re.MULTILINE)
+_STARTS_QUOTED = re.compile(r"""require: +(?:'[^'\n]*'|"[^"\n]*"|\[[^\n]*\]) *[^\s,}#']""")
 _PLAIN_SPACE = "a no-break space, as copied from a web page, where YAML needs a plain one"
 _HARMLESS_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))}
 _QUOTE_IT = 'Text that starts with one of * & ! % @ ` or holds ": " needs quotes'
@@ -111,6 +112,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: str, text: str) -> CaseEr
         message += ". Put text with backslashes in single quotes"
     elif "cannot start any token" in problem or "tab" in problem:
         message += f". Indent with spaces, never tabs. {_QUOTE_IT}"
+    elif _STARTS_QUOTED.search(text):
+        message += (
+            ". An expression that starts with a quote or a bracket goes on a line of its own, after `>`"
+        )
     elif "mapping values" in problem or "alias" in context or "anchor" in context:
         message += f". Check the indentation. {_QUOTE_IT}"
     return Node(None, source, error.problem_mark.line + 1 if error.problem_mark else None).error(message)

@@ -3,7 +3,7 @@
 from otel_evals.cases import parse_cases
 from otel_evals.evaluate import check_run
 from otel_evals.model.redaction import MASK_SECRETS, NO_CONTENT
-from otel_evals.model.run import Gap, Run, Step
+from otel_evals.model.run import Gap, Run, Step, Turn
 
 CUT_OFF = (Gap("no_end", "its end was never seen"),)
 
@@ -34,3 +34,14 @@ def case_with(rule, folder="."):
 
 def checked(rule, run, content=True):
     return check_run(case_with(rule), run, MASK_SECRETS if content else NO_CONTENT).checks[0]
+
+
+def conversation(*turns, **fields):
+    """Each turn is (the user's message, its steps, the answer)."""
+    steps = []
+    for number, (_, own, _) in enumerate(turns, 1):
+        for one in own:
+            steps.append(step(one) if isinstance(one, str) else one)
+            steps[-1].turn = number
+    listed = [Turn(number, said, answer) for number, (said, _, answer) in enumerate(turns, 1)]
+    return run_with(*steps, **{"input": turns[0][0], "output": turns[-1][2], "conversation": listed} | fields)

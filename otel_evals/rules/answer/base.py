@@ -4,9 +4,10 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
-from otel_evals.model.run import Run
+from otel_evals.model.run import Run, Turn
 from otel_evals.model.text import quoted
 from otel_evals.rules.base import Finding, Rule, incomplete, unrecorded
+from otel_evals.rules.evidence import gap_hiding_a_turn
 from otel_evals.rules.values import nfc
 
 _MOST_QUOTED = 5
@@ -25,7 +26,22 @@ class AnswerRule(Rule, frozen=True, kw_only=True):
     def check_answer(self, answer: str) -> Finding: ...
 
 
+def every_answer(run: Run) -> tuple[list[tuple[Turn, str]], Finding | None]:
+    """Returns each turn that has an answer, with it, and a finding if some answer may be missing."""
+    turns, last = run.turns, run.last_turn
+    answers = [(turn, nfc(turn.output)) for turn in turns if turn.output is not None]
+    if last.output is None:
+        return answers, no_answer(run)
+    for turn in turns:
+        if turn.output is None and not (turn.closing or turn.error):
+            return answers, unrecorded(run, "output", f"the answer of turn {turn.number} was not recorded")
+    if len(turns) > 1 and (gap := gap_hiding_a_turn(run)):
+        return answers, incomplete(run, "the rule needs every turn's answer", gap=gap)
+    return answers, None
+
+
 def no_answer(run: Run) -> Finding:
+    """Returns the inconclusive finding of a rule that needs the final answer and has none."""
     if run.gaps:
         return incomplete(run, "the rule needs the final answer")
     if run.error:

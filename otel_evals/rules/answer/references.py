@@ -1,20 +1,18 @@
 """Whether what the answer cites came from somewhere."""
 
-import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from msgspec.structs import replace
 
 from otel_evals.model.run import Run, Step
-from otel_evals.model.text import as_text
 from otel_evals.rules.answer.base import no_answer, quoted_list
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Options, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.search.partners import UNSEEN_TURNS
 from otel_evals.rules.time_limit import find_all
-from otel_evals.rules.values import nfc
+from otel_evals.rules.values import nfc, texts_in
 
 _CUT = re.compile(r"\Z|\.\.\.|…|\s{0,2}[\[<(][^\n]{0,40}truncat", re.IGNORECASE)
 
@@ -66,11 +64,16 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
             if unfound and not step.doubt:
                 unfound.difference_update(_matches(pattern, step.result, cut=step.partial_result))
                 unfound.difference_update(_matches(pattern, step.error))
+        if unfound:
+            memory = run.memory
+            said = [[turn.input, *turn.added_inputs] for turn in memory.turns]
+            returned = [[step.result, step.error] for step in memory.steps]
+            unfound.difference_update(_matches(pattern, (*said, *returned)))
         if not unfound:
             return PASSED
         names = quoted_list([name for name in cited if name in unfound])
-        if run.gaps:
-            return incomplete(run, f"no source was seen for {names}")
+        if gap := next(iter(run.gaps), UNSEEN_TURNS if run.memory.partial else None):
+            return incomplete(run, f"no source was seen for {names}", gap=gap)
         for step in run.steps:
             if reason := _why_unread(step, pattern, unfound):
                 message = f"no source was seen for {names}, but {step.tool} {reason}"
@@ -96,26 +99,8 @@ def _why_unread(step: Step, pattern: re.Pattern[str], unfound: set[str]) -> str 
 
 def _matches(pattern: re.Pattern[str], value: Any, *, cut: bool = False) -> Iterator[str]:
     """Where a result was cut, TICKET-12 may be the start of TICKET-123."""
-    for text in map(nfc, _texts(value)):
+    for text in map(nfc, texts_in(value)):
         yield from (m[0] for m in find_all(pattern.pattern, text) if not (cut and _CUT.match(text, m.end())))
-
-
-def _texts(value: Any) -> Iterator[str]:
-    """A value as text, and each text inside it: JSON's escapes would hide a match or join two."""
-    if isinstance(value, dict | list):
-        yield as_text(value)
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, dict):
-            pending += [*item, *item.values()]
-        elif isinstance(item, list | tuple):
-            pending += item
-        elif item is not None:
-            yield (text := as_text(item))
-            if text.startswith(("{", "[", '"')):
-                with suppress(ValueError, RecursionError):
-                    pending.append(json.loads(text))
 
 
 def _is_file_in(root: Path, name: str) -> bool:

@@ -1,22 +1,24 @@
 """Rules on what the answer says. Text is compared in NFC, and case matters."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, ClassVar, Self
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, quoted
-from otel_evals.rules.answer.base import AnswerRule
-from otel_evals.rules.base import PASSED, Finding, NonNegative, failed
+from otel_evals.rules.answer.base import AnswerRule, every_answer, no_answer
+from otel_evals.rules.base import PASSED, CaseContext, Finding, NonNegative, Rule, failed
 from otel_evals.rules.ranges import Bounds, measured
 from otel_evals.rules.time_limit import TooSlowError, find_all, search
 from otel_evals.rules.values import Text, nfc
 
 Texts = Annotated[tuple[Text, ...], Meta(min_length=1)]
-Expressions = Annotated[tuple[re.Pattern[str], ...], Meta(min_length=1)]
+Regexes = Annotated[tuple[re.Pattern[str], ...], Meta(min_length=1)]
 
 _VISIBLE = re.compile("[^\\s\u200b-\u200d\u2060\ufeff]")
 
@@ -25,18 +27,52 @@ def _line_of(answer: str, position: int) -> int:
     return answer.count("\n", 0, position) + 1
 
 
-class Contains(AnswerRule, frozen=True, kw_only=True):
+class _Demand(Rule, frozen=True, kw_only=True):
+    """A rule that wants something in the last answer or, in a `when`, in any turn's."""
+
+    reads_steps: ClassVar[bool] = False
+    needs = ("output",)
+    _every_turn: bool = False
+
+    def in_case(self, context: CaseContext) -> Self:
+        return replace(self, _every_turn=context.in_condition)
+
+    def check(self, run: Run) -> Finding:
+        if not self._every_turn:
+            return no_answer(run) if run.output is None else self._check_answers([nfc(run.output)])
+        answers, missing = every_answer(run)
+        finding = self._check_answers([answer for _, answer in answers])
+        return finding if finding is PASSED else missing or finding
+
+    @abstractmethod
+    def _check_answers(self, answers: list[str]) -> Finding: ...
+
+
+class _Prohibition(AnswerRule, frozen=True, kw_only=True):
+    """A rule that forbids something in every turn's answer."""
+
+    def check(self, run: Run) -> Finding:
+        if len(run.conversation) < 2:
+            return super().check(run)
+        answers, missing = every_answer(run)
+        for turn, answer in answers:
+            if (finding := self.check_answer(answer)) is not PASSED:
+                return replace(finding, message=f"in turn {turn.number}: {finding.message}", turn=turn.number)
+        return missing or PASSED
+
+
+class Contains(_Demand, frozen=True, kw_only=True):
     """The answer contains every one of these texts."""
 
     contains: Texts
 
-    def check_answer(self, answer: str) -> Finding:
-        missing = [f'"{text}"' for text in self.contains if nfc(text) not in answer]
+    def _check_answers(self, answers: list[str]) -> Finding:
+        missing = [f'"{text}"' for text in self.contains if not any(nfc(text) in one for one in answers)]
         return failed(f"the answer lacks {', '.join(missing)}") if missing else PASSED
 
 
-class NotContains(AnswerRule, frozen=True, kw_only=True):
-    """The answer contains none of these texts."""
+class NotContains(_Prohibition, frozen=True, kw_only=True):
+    """No turn's answer contains any of these texts."""
 
     not_contains: Texts
 
@@ -49,20 +85,21 @@ class NotContains(AnswerRule, frozen=True, kw_only=True):
         return failed(f"the answer contains {', '.join(found)}") if found else PASSED
 
 
-class Matches(AnswerRule, frozen=True, kw_only=True):
+class Matches(_Demand, frozen=True, kw_only=True):
     """Every one of these regular expressions is found somewhere in the answer."""
 
-    matches: Expressions
+    matches: Regexes
 
-    def check_answer(self, answer: str) -> Finding:
-        missing = [f"/{each.pattern}/" for each in self.matches if not search(each.pattern, answer)]
+    def _check_answers(self, answers: list[str]) -> Finding:
+        patterns = (each.pattern for each in self.matches)
+        missing = [f"/{each}/" for each in patterns if not any(search(each, one) for one in answers)]
         return failed(f"nothing in the answer matches {', '.join(missing)}") if missing else PASSED
 
 
-class NotMatches(AnswerRule, frozen=True, kw_only=True):
-    """None of these regular expressions is found in the answer."""
+class NotMatches(_Prohibition, frozen=True, kw_only=True):
+    """None of these regular expressions is found in any turn's answer."""
 
-    not_matches: Expressions
+    not_matches: Regexes
 
     def check_answer(self, answer: str) -> Finding:
         found = [

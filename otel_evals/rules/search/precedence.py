@@ -10,8 +10,11 @@ from otel_evals.model.run import Step
 
 MAX_STATES = 100_000
 """A search that needs more states than this, beyond one a step, is inconclusive."""
+LATEST_KEPT = 5
+"""How many of the latest steps before a moment a pool remembers."""
 
 by_closing = attrgetter("closed")
+by_number = attrgetter("number")
 by_opening = attrgetter("opened")
 
 
@@ -95,6 +98,29 @@ class Pool:
             return None
         place = bisect_right(self._starts, own.start)
         return self._nested[place] if place < len(self._starts) and self._starts[place] < own.stop else None
+
+    def latest_before(self, step: Step, ties: bool) -> list[Step]:
+        """Returns the `LATEST_KEPT` steps before this one that began last, and its nearest ancestor."""
+        steps, latest = self._by_closing
+        place = bisect_left(steps, step.opened + ties, key=by_closing)
+        found = [one for one in latest[place] if one.number != step.number]
+        parent = step.parent
+        while parent is not None and parent.number not in self._by_number:
+            parent = parent.parent
+        return found if parent is None else [*found, self._by_number[parent.number]]
+
+    @cached_property
+    def _by_closing(self) -> tuple[list[Step], list[list[Step]]]:
+        """The steps in the order in which they closed and, for each prefix of those, the latest to begin."""
+        steps = sorted(self._steps, key=by_closing)
+        latest: list[list[Step]] = [[]]
+        for step in steps:
+            latest.append(sorted([*latest[-1], step], key=by_number)[-LATEST_KEPT:])
+        return steps, latest
+
+    @cached_property
+    def _by_number(self) -> dict[int, Step]:
+        return {step.number: step for step in self._steps}
 
     # Two of each, since one may be the step that is asked about.
     @cached_property

@@ -1,13 +1,24 @@
 """Limits on what a run may spend. What was seen is a lower bound, so it can fail a run that was cut off."""
 
 from collections.abc import Sequence
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted
-from otel_evals.rules.base import Finding, NonNegative, Rule, incomplete, unrecorded
+from otel_evals.rules.base import (
+    CaseContext,
+    Dollars,
+    Finding,
+    NonNegative,
+    Price,
+    Rule,
+    incomplete,
+    unrecorded,
+)
+from otel_evals.rules.cost import cost_of, seconds_of
 from otel_evals.rules.evidence import MOST_POINTED, at, listed, tools_called, undecided
 
 
@@ -98,16 +109,43 @@ class MaxTokens(Rule, frozen=True):
         return _within(run, total, "token")
 
 
+class MaxCost(Rule, frozen=True):
+    """The model calls cost at most this many dollars."""
+
+    reads_steps: ClassVar[bool] = False
+    needs = ("model_calls", "tokens")
+    max_cost: Dollars
+    _prices: dict[str, Price] | None = None
+
+    def in_case(self, context: CaseContext) -> Self:
+        return replace(self, _prices=context.prices)
+
+    def check(self, run: Run) -> Finding:
+        cost = cost_of(run, self._prices or {})
+        spent = f"${cost.dollars:,.6f}".rstrip("0").rstrip(".")
+        if cost.dollars > self.max_cost:
+            spent = f"at least {spent}" if cost.missing else spent
+            message = f"the run cost {spent}, over the limit of ${self.max_cost:,g}"
+            return Finding("fail", message, figure=cost.dollars, cause="over the limit")
+        if cost.missing and cost.evidence:
+            return unrecorded(run, cost.evidence, cost.missing)
+        if cost.missing:
+            return Finding("inconclusive", cost.missing)
+        if run.gaps:
+            return incomplete(run, f"{spent} so far is within the limit")
+        return Finding("pass", figure=cost.dollars)
+
+
 class MaxSeconds(Rule, frozen=True):
-    """The run lasted at most this long."""
+    """The run lasted at most this long, apart from the time between its turns."""
 
     reads_steps: ClassVar[bool] = False
     max_seconds: Annotated[float, Meta(ge=0)]
 
     def check(self, run: Run) -> Finding:
-        if run.start is None or run.end is None:
+        seconds = seconds_of(run)
+        if seconds is None:
             return unrecorded(run, "end", "the run's start or end time was not recorded")
-        seconds = (run.end - run.start) / 1e9
         if seconds > self.max_seconds:
             message = f"the run took {seconds:g} s, over the limit of {self.max_seconds:g} s"
             slowest = max(run.steps, key=lambda step: step.end - step.start, default=None)

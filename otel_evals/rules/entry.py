@@ -1,0 +1,186 @@
+"""A rule together with the keys beside it (`among`, `when`, `turn`), and `any_of`, which joins several."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from otel_evals.model.run import Run, Turn
+from otel_evals.model.text import counted
+from otel_evals.rules.base import PASSED, Finding, Question, Rule, unmet
+from otel_evals.rules.patterns import NamedArgument, Pattern, patterns_in
+from otel_evals.rules.scope import across_turns, only_among, only_turns
+from otel_evals.rules.time_limit import TooSlowError
+
+TurnChoice = Annotated[int, Meta(ge=1)] | Literal["last", "each"]
+Answer = Finding | Question
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    """One item of a section, of `when` or of `any_of`."""
+
+    rule: Rule
+    text: str
+    """The entry in one line of YAML."""
+    among: Pattern | None = None
+    when: tuple["Entry", ...] = ()
+    """The rule applies only if all of these pass."""
+    turn: TurnChoice | None = None
+
+    def check(self, run: Run) -> Answer:
+        """Returns the rule's answer for the steps and turns that the entry chooses."""
+        if self.turn is not None:
+            return across_turns(run, self, self._check_turns)
+        return self._check_when(run) if self.when else self._check_rule(run)
+
+    def selects_nothing(self, run: Run) -> bool:
+        """Says whether `among` surely leaves the rule no step of the run."""
+        try:
+            return self.among is not None and all(self.among.matches(step) is False for step in run.steps)
+        except TooSlowError:
+            return False
+
+    def rules(self) -> Iterator[Rule]:
+        """Yields the entry's rule, and every rule inside its `when` and `any_of`."""
+        yield self.rule
+        alternatives = self.rule.any_of if isinstance(self.rule, AnyOf) else ()
+        for entries in (self.when, *alternatives):
+            for entry in entries:
+                yield from entry.rules()
+
+    def forbidden_texts(self, run: Run) -> list[str]:
+        """Returns the texts in the run that any rule of the entry forbids."""
+        return [text for rule in self.rules() for text in rule.forbidden_texts(run)]
+
+    def patterns(self) -> list[Pattern]:
+        """Returns every pattern that the entry names."""
+        return list(patterns_in(self))
+
+    def arguments_named(self) -> list[NamedArgument]:
+        """Returns every tool argument that the entry names."""
+        parts: list[Pattern | Rule] = [*self.patterns(), *self.rules()]
+        return [argument for part in parts for argument in part.arguments_named()]
+
+    def _check_rule(self, run: Run) -> Answer:
+        try:
+            if self.among is None:
+                return self.rule.check(run)
+            answer = self.rule.check(only_among(run, self.among))
+        except TooSlowError as error:
+            return Finding("inconclusive", str(error), cause="too slow")
+        # Without these words, "there were no calls" would be said of a run that made many.
+        is_failure = isinstance(answer, Finding) and answer.outcome == "fail"
+        return _prefixed(f"among {self.among}: ", answer) if is_failure else answer
+
+    def _check_when(self, run: Run) -> Answer:
+        condition = _all_of(entry.check(run) for entry in self.when)
+        if _is(condition, "fail"):
+            return PASSED
+        text = " and ".join(entry.text for entry in self.when)
+        return _concluded(partial(_conditional, text), [condition, self._check_rule(run)])
+
+    def _check_turns(self, run: Run) -> Answer:
+        turns = self._chosen_turns(run)
+        if not turns:
+            had = counted(len(run.turns), "turn")
+            return unmet(run, f"turn {self.turn} never came: the run has {had}", cause="no such turn")
+        check = self._check_when if self.when else self._check_rule
+        if len(run.turns) == 1:
+            return check(run)
+        answers = (
+            _prefixed(f"in turn {turn.number}: ", check(alone), turn.number)
+            for turn, alone in only_turns(run, turns)
+        )
+        return _all_of(answers)
+
+    def _chosen_turns(self, run: Run) -> Sequence[Turn]:
+        if self.turn == "last":
+            return [run.last_turn]
+        if self.turn == "each":
+            return [turn for turn in run.turns if not turn.closing] or run.turns
+        return [turn for turn in run.turns if turn.number == self.turn]
+
+
+class AnyOf(Rule, frozen=True):
+    """One of these entries passes. An entry that is a list passes when all its rules do."""
+
+    any_of: tuple[tuple[Entry, ...], ...]
+
+    def check(self, run: Run) -> Answer:
+        answers = []
+        for entries in self.any_of:
+            answer = _all_of(entry.check(run) for entry in entries)
+            if _is(answer, "pass"):
+                return PASSED
+            answers.append(answer)
+        return _concluded(_best, answers)
+
+
+class _Pending(Question, frozen=True):
+    """An answer that follows from several, of which some are questions still to be asked."""
+
+    conclude: Callable[[list[Finding]], Finding]
+    answers: list[Answer]
+
+    def ask(self) -> Finding:
+        return self.conclude([one.ask() if isinstance(one, Question) else one for one in self.answers])
+
+
+def _concluded(conclude: Callable[[list[Finding]], Finding], answers: list[Answer]) -> Answer:
+    """Applies `conclude` now or, if a judge must be asked first, then."""
+    findings = [answer for answer in answers if isinstance(answer, Finding)]
+    return conclude(findings) if len(findings) == len(answers) else _Pending(conclude, answers)
+
+
+def _is(answer: Answer, outcome: str) -> bool:
+    return isinstance(answer, Finding) and answer.outcome == outcome
+
+
+def _all_of(answers: Iterable[Answer]) -> Answer:
+    seen = []
+    for answer in answers:
+        if _is(answer, "fail"):
+            return answer
+        seen.append(answer)
+    return seen[0] if len(seen) == 1 else _concluded(_worst, seen)
+
+
+def _worst(findings: list[Finding]) -> Finding:
+    not_passed = (one for outcome in ("fail", "inconclusive") for one in findings if one.outcome == outcome)
+    return next(not_passed, PASSED)
+
+
+def _best(findings: list[Finding]) -> Finding:
+    if any(finding.outcome == "pass" for finding in findings):
+        return PASSED
+    for number, finding in enumerate(findings, 1):
+        if finding.outcome == "inconclusive":
+            return replace(finding, message=f"no alternative surely passes: ({number}) {finding.message}")
+    reasons = " ".join(f"({number}) {one.message.rstrip('.')}." for number, one in enumerate(findings, 1))
+    steps = [step for finding in findings for step in finding.steps[:2]]
+    return Finding("fail", f"no alternative passes: {reasons}", steps, cause="no alternative")
+
+
+def _conditional(text: str, findings: list[Finding]) -> Finding:
+    """Returns a rule's finding under its condition. An undecided condition lets it pass, but not fail."""
+    condition, finding = findings
+    if condition.outcome == "fail":
+        return PASSED
+    if finding.outcome != "fail":
+        return finding
+    if condition.outcome == "pass":
+        return replace(finding, message=f"{finding.message}. The rule applies, as the run meets {text}")
+    message = f"{finding.message}. It cannot be told whether the rule applies: {condition.message}"
+    return replace(condition, message=message, steps=[*finding.steps, *condition.steps], figure=None)
+
+
+def _prefixed(prefix: str, answer: Answer, turn: int | None = None) -> Answer:
+    return answer if answer is PASSED else _concluded(partial(_with_prefix, prefix, turn), [answer])
+
+
+def _with_prefix(prefix: str, turn: int | None, findings: list[Finding]) -> Finding:
+    (finding,) = findings
+    message = finding.message and prefix + finding.message
+    return replace(finding, message=message, turn=finding.turn or turn)

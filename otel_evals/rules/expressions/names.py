@@ -1,0 +1,196 @@
+"""What the names in an expression stand for, for a step and for a run."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from otel_evals.model import masks
+from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step, Turn
+from otel_evals.rules.cost import Prices, cost_of, seconds_of
+from otel_evals.rules.evidence import at, gap_hiding_a_turn
+from otel_evals.rules.expressions.data import Record, Unknown, collection
+from otel_evals.rules.values import Numeral, nfc, number_in
+
+_LONGEST_NUMBER = 40
+
+
+class Conversation:
+    """Finds the turn of any step of a run, remembered steps included."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._turns = run.turns
+
+    def turn(self, number: int) -> Turn | None:
+        """Returns the turn of this number, which is 0 or less for a remembered one."""
+        place = number - self._turns[0].number
+        turns = self._turns if place >= 0 else self._run.memory.turns
+        return turns[place] if -len(turns) <= place < len(turns) else None
+
+    def user(self, number: int) -> Any:
+        turn = self.turn(number)
+        return _text(turn.input if turn else None, "the user's message", "input")
+
+    def answer_before(self, number: int) -> Any:
+        turn = self.turn(number - 1)
+        if turn is None:
+            return Unknown("the turn before was not seen") if self._run.memory.partial else ""
+        if turn.output is None and turn.error:
+            return ""
+        return _text(turn.output, "the answer of the turn before", "output")
+
+
+def _text(text: str | None, name: str, evidence: Evidence) -> Any:
+    return Unknown(f"{name} was not recorded", evidence) if text is None else _unmasked(nfc(text), name)
+
+
+def _unmasked(value: Any, name: str) -> Any:
+    """Returns the value with Unknown in place of each part that its producer masked or cut."""
+    if not masks.has_masks(value):
+        return value
+    masked = Unknown(f"{name} was masked or cut short in the telemetry")
+    if isinstance(value, str):
+        return replace(masked, seen=masks.visible(value))
+    kept = masks.visible(value)
+    if isinstance(value, dict):
+        return collection(
+            {k: _unmasked(value[k], name) for k in kept}, masked if masks.is_cut(value) else None
+        )
+    return collection(
+        [_unmasked(v, name) for v in value[: len(kept)]], masked if masks.is_cut(value) else None
+    )
+
+
+def _recorded(value: Any, name: str, evidence: Evidence, *, partial: bool, masked: bool) -> Any:
+    if value is None:
+        return Unknown(f"{name} not recorded", evidence)
+    if masked or partial:
+        value = _unmasked(value, f"part of {name.rpartition(' ')[0]}")
+    if not partial:
+        return value
+    cut = Unknown(f"{name} only partly recorded", evidence)
+    seen = value.seen if isinstance(value, Unknown) else value
+    return (
+        collection(seen, cut)
+        if isinstance(seen, dict)
+        else replace(cut, seen=seen if isinstance(seen, str) else None)
+    )
+
+
+def _arguments(step: Step, _: Conversation) -> Any:
+    if step.arguments is not None and not (step.partial_arguments or step.masked):
+        return step.arguments
+    name = f"the arguments of {at(step)} were"
+    return _recorded(step.arguments, name, "arguments", partial=step.partial_arguments, masked=step.masked)
+
+
+def _result(step: Step, _: Conversation) -> Any:
+    result = step.result
+    if result is None and step.status == "error" and step.arguments is not None:
+        return None  # A failed call has no result. With content switched off we could not tell.
+    if result is None or step.partial_result or step.masked:
+        name = f"the result of {at(step)} was"
+        result = _recorded(result, name, "results", partial=step.partial_result, masked=step.masked)
+    # Some frameworks record a tool's 42 as a number, and others as text.
+    if isinstance(result, str) and len(result) < _LONGEST_NUMBER and number_in(result) is not None:
+        return Numeral(result)
+    return result
+
+
+def _status(step: Step, _: Conversation) -> Any:
+    return (
+        Unknown(f"{at(step)} was never seen to run", "tools") if step.status == "requested" else step.status
+    )
+
+
+def _error(step: Step, conversation: Conversation) -> Any:
+    if step.status != "error":
+        return None if step.status == "ok" else _status(step, conversation)
+    said = step.error or (step.result if isinstance(step.result, str) else None)
+    error = _text(said, f"the error of {at(step)}", "results")
+    return replace(error, truth=True) if isinstance(error, Unknown) else error
+
+
+def _seconds(step: Step, _: Conversation) -> Any:
+    if step.number <= 0 or step.span_id is None or step.status == "requested" or not step.start:
+        return Unknown(f"the duration of {at(step)} was not recorded")
+    return (step.end - step.start) / 1e9
+
+
+STEP_FIELDS: dict[str, Callable[[Step, Conversation], Any]] = {
+    "tool": lambda step, _: (
+        Unknown("a call's name was not recorded") if step.tool == UNNAMED_TOOL else step.tool
+    ),
+    "args": _arguments,
+    "result": _result,
+    "status": _status,
+    "error": _error,
+    "agent": lambda step, _: step.agent or Unknown(f"the agent of {at(step)} was not recorded"),
+    "seconds": _seconds,
+    "turn": lambda step, _: step.turn,
+    "user": lambda step, conversation: conversation.user(step.turn),
+    "previous_answer": lambda step, conversation: conversation.answer_before(step.turn),
+}
+
+
+def step_record(step: Step, conversation: Conversation) -> Record:
+    """Returns a step as an expression sees it."""
+    return Record(f"step {step.number}", STEP_FIELDS, step, conversation)
+
+
+def _lost(run: Run, what: str) -> Unknown | None:
+    return Unknown(f"what was seen of {what} does not settle it", gap=run.gaps[0]) if run.gaps else None
+
+
+def _steps(run: Run, conversation: Conversation) -> Any:
+    doubts = (Unknown(f"{at(step)} {step.doubt}") for step in run.steps if step.doubt is not None)
+    sure = [step_record(step, conversation) for step in run.steps if step.doubt is None]
+    return collection(sure, _lost(run, "the steps") or next(doubts, None))
+
+
+def _turns(run: Run, conversation: Conversation) -> Any:
+    turns = [Record(f"turn {turn.number}", TURN_FIELDS, turn, run, conversation) for turn in run.turns]
+    return collection(turns, _lost(run, "the turns") if gap_hiding_a_turn(run) else None)
+
+
+def _tokens(run: Run) -> Any:
+    if run.partial_tokens or run.input_tokens is None or run.output_tokens is None:
+        return Unknown("token usage was not recorded in full", "tokens")
+    return _lost(run, "the tokens") or run.input_tokens + run.output_tokens
+
+
+def _cost(run: Run, prices: Prices) -> Any:
+    cost = cost_of(run, prices)
+    return Unknown(cost.missing, cost.evidence) if cost.missing else _lost(run, "the cost") or cost.dollars
+
+
+def _run_seconds(run: Run) -> Any:
+    seconds = seconds_of(run)
+    if seconds is None:
+        return Unknown("the run's start or end time was not recorded", "end")
+    return _lost(run, "the time") or seconds
+
+
+TURN_FIELDS: dict[str, Callable[[Turn, Run, Conversation], Any]] = {
+    "number": lambda turn, *_: turn.number,
+    "input": lambda turn, _, conversation: conversation.user(turn.number),
+    "output": lambda turn, _, conversation: (
+        "" if turn.closing else conversation.answer_before(turn.number + 1)
+    ),
+    "steps": lambda turn, run, conversation: _steps(run.of_turn(turn), conversation),
+}
+RUN_FIELDS: dict[str, Callable[[Run, Conversation, Prices], Any]] = {
+    "steps": lambda run, conversation, _: _steps(run, conversation),
+    "turns": lambda run, conversation, _: _turns(run, conversation),
+    "input": lambda run, *_: _text(run.input, "the user's message", "input"),
+    "output": lambda run, *_: _text(run.output, "the final answer", "output"),
+    "tokens": lambda run, *_: _tokens(run),
+    "cost": lambda run, _, prices: _cost(run, prices),
+    "seconds": lambda run, *_: _run_seconds(run),
+}
+
+
+def run_record(run: Run, prices: Prices) -> Record:
+    """Returns a run as an expression sees it."""
+    return Record("run", RUN_FIELDS, run, Conversation(run), prices)
