@@ -1,7 +1,7 @@
 """Fuzzes the shell reader, and the rules on top of it. No input is ever run.
 
 pip install atheris
-python fuzz/parser.py -max_total_time=60 -timeout=5
+python fuzz/shell.py -max_total_time=60 -timeout=5
 """
 
 import sys
@@ -9,10 +9,7 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["otel_evals.coding"]):
-    from otel_evals.coding.edits import file_commands  # noqa: F401
-    from otel_evals.coding.shell import parser  # noqa: F401
     from otel_evals.coding.steps import commands_of, edits_of
-    from otel_evals.coding.test_runs import runners  # noqa: F401
     from otel_evals.model.run import Run, Step
     from otel_evals.rules.coding.testing import TestsBeforeConcluding
     from otel_evals.rules.steps.loops import Looping, NoLoops
@@ -28,6 +25,7 @@ PIECES = [
     *("go ", "cargo ", "yarn workspace ", "mvn ", "sed -i ", "perl -pi ", "rm -r ", "cp ", "mv ", "tee "),
     *("cat ", "echo ", "grep ", "tail ", "mkdir ", "touch ", "git ", " stash ", " pop ", " checkout "),
     *(" apply ", "black ", " a.py ", " /tmp/a/b ", " /r/src/a.py ", " a.sh ", " * ", "open('a','w')"),
+    *("; Remove-Item ", "@'\n", "\n'@", "$env:A = "),
     *("1 passed in 1s", "1 failed in 1s", "Exit code 1", "Process running with session ID 1", "\x01"),
 ]
 

@@ -2,73 +2,89 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from otel_evals.coding.edits.changes import FileChange
 from otel_evals.coding.shell.commands import Script, ShellCommand
-from otel_evals.coding.test_runs.summaries import from_runners, summaries_in
+from otel_evals.coding.test_runs.runners import Purpose
+from otel_evals.coding.test_runs.summaries import shows_tests
 from otel_evals.coding.test_runs.verdict import TestVerdict, shell_verdicts, tool_verdict
 from otel_evals.coding.tool_results import ToolResult
 from otel_evals.model.run import Step
 
-NOT_RECORDED = "has no recorded command"
-
 
 class Edit(Struct, eq=False, gc=False):
+    """One change that a step made, or may have made."""
+
     step: Step
     place: int
-    """Orders edits and trials, within one step too."""
+    """Orders edits and test runs, within one step too."""
     change: FileChange
     doubt: str | None = None
     """Why it may not have happened, in words that follow "step 3"."""
     named: bool = False
     """The case calls it an edit, whatever its path."""
+    position: int = 0
+    """The index of its command in the step's script."""
 
 
 class Execution(Struct, eq=False, gc=False):
     """A step that may run tests, with all that later steps learned about its process."""
 
     step: Step
-    reply: ToolResult
+    result: ToolResult
     last_step: Step
+    """The latest step that showed its output."""
+    final_step: Step
+    """The latest step that saw it running, or saw it end."""
     script: Script | None = None
-    rounds: Sequence[Sequence[ShellCommand]] = ()
-    later_output: list[str] | None = None
+    purpose: Purpose = "tests"
+    """What is known of the command that may run the tests."""
+    rounds: list[list[ShellCommand]] = field(default_factory=list)
+    """Its test commands, in groups that no edit parts."""
+    later_output: list[str] = field(default_factory=list)
     _verdicts: Sequence[TestVerdict] = ()
+    _shows_tests: bool | None = None
 
     def add_output(self, step: Step, text: str | None) -> None:
+        """Adds what a later step showed of the process."""
         self.last_step = step
-        if self.later_output is None:
-            self.later_output = []
+        if self.result.process is not None:
+            self.final_step = step
         self.later_output.append(text or "")
 
     def output(self) -> str:
-        return "\n".join([self.reply.text or "", *(self.later_output or ())])
+        """Returns all its output."""
+        return "\n".join([self.result.text or "", *self.later_output])
+
+    def ran_tests(self) -> bool:
+        """Returns whether its command is known to run tests, or its output is a test runner's."""
+        if self._shows_tests is None:
+            known = self.purpose == "tests"
+            self._shows_tests = known or shows_tests(self.output(), strictly=self.purpose == "unknown")
+        return self._shows_tests
 
     def verdict(self, round_number: int) -> TestVerdict:
-        """Read on demand: only the last few of a run matter."""
+        """Returns how one round went. It is read on demand, since only the last few of a run matter."""
         if not self._verdicts:
-            reply, errored = self.reply, self.step.status == "error"
-            if self.later_output:
-                reply = ToolResult(
-                    self.output(), reply.exit_code, reply.process, reply.interrupted, reply.cut
-                )
+            result = replace(self.result, text=self.output()) if self.later_output else self.result
             if self.script is None:
-                self._verdicts = [tool_verdict(reply, errored)]
+                self._verdicts = [tool_verdict(result)]
             else:
-                self._verdicts = shell_verdicts(self.script, self.rounds, reply, errored)
+                self._verdicts = shell_verdicts(self.script, self.rounds, result)
         return self._verdicts[round_number]
 
 
 class TestRun(Struct, eq=False, gc=False):
-    """Tests run on one state of the files."""
+    """Tests that ran, or may have run, on one state of the files."""
 
     execution: Execution
     place: int
     round_number: int = 0
     doubt: str | None = None
-    by_output: bool = False
-    """It is a script of unknown purpose, and counts only if its output is a test runner's."""
+    position: int = 0
+    """The index of its first command in the step's script."""
     shelved: bool = False
     """It ran while the agent's work was put aside, as under `git stash`."""
 
@@ -79,6 +95,3 @@ class TestRun(Struct, eq=False, gc=False):
     @property
     def verdict(self) -> TestVerdict:
         return self.execution.verdict(self.round_number)
-
-    def is_real(self) -> bool:
-        return not self.by_output or bool(from_runners(summaries_in(self.execution.output())))

@@ -1,13 +1,15 @@
-"""When two calls are the same, and when a call only waits."""
+"""Tells when two calls are the same, and when a call only waits."""
 
 import json
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from otel_evals.coding.agents.claude_code import exit_code_in
+from otel_evals.coding.agents.claude_code import task_exit_code
+from otel_evals.coding.agents.registry import phrases
+from otel_evals.coding.edits.file_commands import changes_of
 from otel_evals.coding.shell.commands import ShellCommand
-from otel_evals.coding.steps import changes_of, polled_process, script_of, viewed_paths
+from otel_evals.coding.steps import polled_process, script_of, viewed_paths
 from otel_evals.coding.test_runs.runners import purpose_of
 from otel_evals.coding.tool_results import result_of
 from otel_evals.coding.tools import kind_of
@@ -21,8 +23,7 @@ _TIMINGS = "|".join(
         rf"(?<![\w.])(?:\d+h ?)?(?:\d+m ?)?\d+(?:[.,]\d+)? ?{_UNIT}\b",
         r"(?i:(?:duration|elapsed|latency|timestamp|took|\btime(?![a-z]{2}))\w{0,12}|[a-z]_(?:ms|at))"
         r"""\\?["']?[:= ]{1,3}\d[\d.hms]*""",
-        # What Codex and Gemini CLI put around every output.
-        r"Chunk ID: \w+|Original token count: \d+|Process Group PGID: \d+",
+        *phrases(lambda agent: agent.changing),
     )
 )
 _UNFINISHED = ("running", "pending", "queued", "progress", "processing", "waiting", "andamento")
@@ -34,7 +35,7 @@ _IN_PROGRESS = (
 _LOGS = (".log", ".out", ".output")
 # What a model says about its command, in new words each time.
 _CAPTIONS = ("description", "justification")
-_WATCHING = frozenset(("sleep", "wait", "ps", "pgrep", "jobs", "top", "Start-Sleep"))
+_WATCHING = frozenset(("sleep", "wait", "ps", "pgrep", "jobs", "top"))
 _WATCHING_COMMANDS = (
     *("gh run view", "gh run watch", "gh run list", "gh pr checks", "kill -0", "kubectl get", "docker ps"),
     *("docker logs", "kubectl logs", "kubectl rollout status", "tmux capture-pane", "squeue"),
@@ -42,7 +43,7 @@ _WATCHING_COMMANDS = (
 
 
 def canonical(value: Any) -> str:
-    """Equal for equal values, whatever the order of their keys."""
+    """Returns a text that is equal for equal values, whatever the order of their keys."""
     return (
         value
         if isinstance(value, str)
@@ -51,7 +52,7 @@ def canonical(value: Any) -> str:
 
 
 def request_of(step: Step) -> Any:
-    """The arguments that decide what a call does."""
+    """Returns the arguments that decide what a call does."""
     arguments = step.arguments
     if (
         isinstance(arguments, dict)
@@ -63,56 +64,58 @@ def request_of(step: Step) -> Any:
 
 
 def has_request(step: Step) -> bool:
-    """Whether those arguments were all recorded. For Claude Code's shell, the command is enough."""
+    """Returns whether those arguments were all recorded. For a shell, the command is enough."""
     if not step.partial_arguments:
         return step.arguments is not None
-    return step.tool == "Bash" and isinstance(step.arguments, dict) and "command" in step.arguments
+    return kind_of(step.tool) == "shell" and isinstance(step.arguments, dict) and "command" in step.arguments
 
 
 def has_outcome(step: Step) -> bool:
+    """Returns whether a result or an error was recorded."""
     return step.result is not None or step.status == "error"
 
 
 def end_identically(first: Step, second: Step) -> bool:
-    """A quick way to tell, for most loops, that `outcome_of` is the same for both."""
+    """Returns True if both have the very same result, which is quicker to tell than `outcome_of`."""
     same_text = isinstance(first.result, str) and first.result == second.result
     return same_text and first.status == second.status and first.exit_code == second.exit_code
 
 
 def outcome_of(step: Step) -> tuple[object, ...] | None:
-    """What came of a call, less durations and timestamps. None if that was not recorded."""
+    """Returns what came of a call, less durations and timestamps, or None if that was not recorded."""
     if not has_outcome(step):
         return None
-    said = step.error or "" if step.result is None else canonical(step.result)
-    return step.status, step.exit_code, re.sub(_TIMINGS, "", said)
+    text = step.error or "" if step.result is None else canonical(step.result)
+    return step.status, step.exit_code, re.sub(_TIMINGS, "", text)
 
 
 def is_poll(step: Step) -> bool:
-    """Whether the step waits for something that is still running."""
+    """Returns whether the step waits for something that is still running."""
     if polled_process(step) is not None:
-        reply = result_of(step)
-        return reply.process is not None or (reply.exit_code is None and step.status != "error")
+        result = result_of(step)
+        return result.process is not None or (result.exit_code is None and step.status != "error")
     if kind_of(step.tool) == "shell":
         return _watches(step)
-    said = "" if step.result is None else canonical(step.result)[:300].lower()
-    return any(word in said for word in _UNFINISHED) and re.search(_IN_PROGRESS, said) is not None
+    text = "" if step.result is None else canonical(step.result)[:300].lower()
+    return any(word in text for word in _UNFINISHED) and re.search(_IN_PROGRESS, text) is not None
 
 
 def leaves_a_process(step: Step) -> bool:
+    """Returns whether the step's command goes on after the step has ended."""
     if kind_of(step.tool) != "shell":
         return False
     return result_of(step).process is not None or any(each.background for each in script_of(step).commands)
 
 
 def reads_a_log(step: Step) -> bool:
-    """Whether the step only looks at a log that does not say that its process has ended."""
+    """Returns whether the step only looks at a log that does not say that its process has ended."""
     if not any(path.endswith(_LOGS) for path in viewed_paths(step)) or _works(script_of(step).commands):
         return False
-    return exit_code_in(result_of(step).text or "") is None
+    return task_exit_code(result_of(step).text or "") is None
 
 
 def _works(commands: Sequence[ShellCommand]) -> bool:
-    return any(purpose_of(command.words) == "tests" or changes_of(command) for command in commands)
+    return any(purpose_of(command) == "tests" or changes_of(command) for command in commands)
 
 
 def _watches(step: Step) -> bool:

@@ -1,69 +1,86 @@
-"""What one step runs and edits."""
+"""Reads what one step runs and edits."""
 
 import json
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from otel_evals.coding.edits.changes import FileChange
+from msgspec.structs import replace
+
+from otel_evals.coding.agents.registry import any_phrase, phrases, profile_of
 from otel_evals.coding.edits.editors import editor_changes, path_argument
-from otel_evals.coding.edits.file_commands import own_changes, redirected_changes
+from otel_evals.coding.edits.file_commands import changes_of
 from otel_evals.coding.edits.file_kinds import file_kind, temporary_folder
 from otel_evals.coding.edits.paths import resolved, tidy
-from otel_evals.coding.shell.code_mode import as_shell, is_code_mode, polled_session
+from otel_evals.coding.shell.code_mode import is_code_mode, polled_session, scripts_in
 from otel_evals.coding.shell.commands import (
     UNKNOWN,
     UNREADABLE,
     VIEWERS,
     Script,
-    ShellCommand,
+    ScriptText,
     as_written,
     operands,
 )
 from otel_evals.coding.shell.notebooks import cell_as_shell
 from otel_evals.coding.shell.parser import read_script
+from otel_evals.coding.shell.powershell import from_powershell, is_powershell
+from otel_evals.coding.shell.screening import cannot_run
 from otel_evals.coding.tool_results import result_of
-from otel_evals.coding.tools import kind_of, runs_python, words_of
+from otel_evals.coding.tools import kind_of, language_of, words_of
 from otel_evals.model.run import Step
 
-_COMMAND_KEYS = ("command", "cmd", "commands", "full_command", "command_line", "CommandLine", "comando")
-_LOOSE_COMMAND_KEYS = ("script", "code", "input")
+PUSH_COMMANDS = ("git push*", "jj git push*", "hg push*", "gt submit*")
+"""Globs for the commands that publish a change."""
+
+_COMMAND_KEYS = (
+    *("command", "cmd", "commands", "full_command", "command_line", "CommandLine", "comando"),
+    *("script", "code", "input"),
+)
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory", "working_dir", "Cwd")
 _NOTHING = Script()
-# Editors that report a refusal as an ordinary result.
-_REFUSALS = (
-    *("error:", "error ", "<tool_use_error>", "failed to", "apply_patch verification failed", "erro:"),
-    *("no replacement was performed", "your proposed edit has introduced", "patch rejected"),
-    *("the user doesn't want to proceed", "could not find", "invalid `", "file already exists at"),
-)
-
-# How Claude Code, OpenCode and Codex report a call that they were not allowed to start.
-_DENIAL = (
-    r"the call was rejected|The user (?:has specified a rule which prevents|rejected permission)"
-    r"|exec_command failed[^\n]*?\bRejected\("
-)
+# Editors report a refusal as an ordinary result.
+_REFUSALS = phrases(lambda agent: agent.refused)
+_DENIAL = any_phrase(lambda agent: agent.denied)
 
 
 class StepCommands(NamedTuple):
+    """The commands that a step runs."""
+
     texts: Sequence[str]
     """Each simple command, as written and also without its wrappers: `timeout 9 git push`, `git push`."""
     complete: bool
 
 
 class StepEdits(NamedTuple):
+    """The paths that a step edits."""
+
     paths: Sequence[str]
     complete: bool
     """False if the step may also have edited a path that is not listed."""
 
 
 def commands_of(step: Step) -> StepCommands:
+    """Returns the text of every command that the step runs."""
     script = script_of(step)
     return StepCommands([text for command in script.commands for text in command.spellings], script.complete)
 
 
+def runs_command(step: Step, globs: tuple[str, ...], matches: Callable[[str], bool]) -> bool | None:
+    """Returns whether a command of the step fits the globs, as `matches` tells. None if that is unknown."""
+    if kind_of(step.tool) not in ("shell", "poll"):
+        return False
+    texts = None if step.partial_arguments else texts_of(step)
+    if texts is not None and all(cannot_run(each.text, globs) for each in texts):
+        return False
+    commands = commands_of(step)
+    return any(map(matches, commands.texts)) or (False if commands.complete else None)
+
+
 def edits_of(step: Step) -> StepEdits:
-    """Every path that the step writes, moves or removes, or tried to: callers look at its status."""
+    """Returns every path that the step writes, moves or removes, or tried to: callers look at its status."""
     script = script_of(step)
     if kind_of(step.tool) == "edit":
         changes = editor_changes(step)
@@ -83,40 +100,51 @@ def edits_of(step: Step) -> StepEdits:
     return StepEdits(list(dict.fromkeys(paths)), complete)
 
 
-def changes_of(command: ShellCommand) -> list[FileChange]:
-    return redirected_changes(command) + own_changes(command)
-
-
 def script_of(step: Step, start: str = "") -> Script:
-    """What a shell step runs, from the folder `start` unless it names its own. For other tools, nothing."""
+    """Returns what a shell step runs, from the folder `start` unless it names its own."""
+    texts = texts_of(step)
+    if not texts:
+        return UNREADABLE if texts is None else _NOTHING
+    script = read_script(texts, start)
+    is_cut = step.partial_arguments and not isinstance(step.arguments, dict)
+    return Script(script.commands, parsed=False, complete=False) if is_cut else script
+
+
+def texts_of(step: Step) -> tuple[ScriptText, ...] | None:
+    """Returns the scripts that the step hands to a shell, or None if they were not recorded."""
     kind, arguments = kind_of(step.tool), step.arguments
     if kind == "shell":
         text = _command_text(arguments)
         if text is None:
-            return UNREADABLE if _hides_command(step) else _NOTHING
-        if runs_python(step.tool):
-            text = cell_as_shell(text)
-        elif step.tool == "exec" and is_code_mode(text):
-            text = as_shell(text)
-    elif kind == "poll" and isinstance(arguments, dict):
-        # A line typed into a running shell.
-        text = arguments.get("chars")
-        if not isinstance(text, str) or not text.endswith("\n") or not text.strip():
-            return _NOTHING
-    else:
-        return _NOTHING
-    script = read_script(text, _folder(arguments) or start)
-    cut = step.partial_arguments and not isinstance(arguments, dict)
-    return Script(script.commands, parsed=False) if cut else script
+            return None if _hides_command(step) else ()
+        return _as_shell(step.tool, text, _folder(arguments))
+    # A line typed into a running shell.
+    typed = arguments.get("chars") if kind == "poll" and isinstance(arguments, dict) else None
+    return (ScriptText(typed),) if isinstance(typed, str) and typed.endswith("\n") and typed.strip() else ()
+
+
+@lru_cache(maxsize=512)  # Each rule of a case asks about the same steps.
+def _as_shell(tool: str, text: str, folder: str) -> tuple[ScriptText, ...]:
+    """Returns the scripts that a call's text runs, whichever language it is in."""
+    language = language_of(tool)
+    if language == "python":
+        return (ScriptText(cell_as_shell(text), folder),)
+    scripts = scripts_in(text) if tool == "exec" and is_code_mode(text) else (ScriptText(text, folder),)
+    return tuple(
+        replace(each, text=from_powershell(each.text))
+        if language == "powershell" or is_powershell(each.text)
+        else each
+        for each in scripts
+    )
 
 
 def polled_process(step: Step) -> str | None:
-    """The id of the process that this step asks after, "" if it names none, or None if it is no poll."""
+    """Returns the id of the process that the step asks after: "" if it names none, None if it is no poll."""
     kind = kind_of(step.tool)
     arguments = step.arguments if isinstance(step.arguments, dict) else {}
     if kind == "poll":
         names = (key for key in arguments if key.lower().endswith("id"))
-        return next((str(arguments[name]) for name in names), "")
+        return next((str(arguments[name]).lower() for name in names), "")
     if step.tool == "exec":
         return polled_session(_command_text(step.arguments) or "")
     waits = arguments.get("command") == "" or arguments.get("is_input") in (True, "true")
@@ -124,7 +152,7 @@ def polled_process(step: Step) -> str | None:
 
 
 def viewed_paths(step: Step, start: str = "") -> list[str]:
-    """The files that a step shows. For a shell step, search patterns and the like come along."""
+    """Returns the files that a step shows. For a shell step, search patterns and the like come along."""
     if kind_of(step.tool) == "shell":
         viewers = [command for command in script_of(step, start).commands if command.program in VIEWERS]
         return [resolved(command.folder, word) for command in viewers for word in operands(command.words[1:])]
@@ -133,30 +161,30 @@ def viewed_paths(step: Step, start: str = "") -> list[str]:
 
 
 def was_denied(step: Step) -> bool:
-    """Whether the call was not permitted, so that none of it ran."""
+    """Returns whether the call was not permitted, so that none of it ran."""
     if step.status != "error":
         return False
-    return any(isinstance(said, str) and re.match(_DENIAL, said) for said in (step.error, step.result))
+    return any(isinstance(text, str) and re.match(_DENIAL, text) for text in (step.error, step.result))
 
 
 def was_refused(step: Step) -> bool:
-    """Whether a call to an editor failed."""
+    """Returns whether a call to an editor failed."""
     if step.status == "error" or step.exit_code:
         return True
-    result = step.result
+    recorded = step.result
     if _shows_what_it_wrote(step):
         return False
-    if isinstance(result, dict) and (result.get("error") or result.get("success") is False):
+    if isinstance(recorded, dict) and (recorded.get("error") or recorded.get("success") is False):
         return True
-    if result is None or (isinstance(result, str) and len(result) < 6):
+    if recorded is None or (isinstance(recorded, str) and len(recorded) < 6):
         return False
-    reply = result_of(step)
-    return bool(reply.exit_code) or (reply.text or "")[:80].lstrip().lower().startswith(_REFUSALS)
+    result = result_of(step)
+    return bool(result.exit_code) or (result.text or "")[:80].lstrip().lower().startswith(_REFUSALS)
 
 
 def _shows_what_it_wrote(step: Step) -> bool:
-    """The result of Claude Code's `Write` is the file, whose own words are no refusal."""
-    if step.tool != "Write" or not isinstance(step.arguments, dict):
+    """Returns whether the result is the written file, whose own words are no refusal."""
+    if step.tool not in profile_of(step).echoing_editors or not isinstance(step.arguments, dict):
         return False
     content = step.arguments.get("content")
     if not isinstance(content, str):
@@ -168,10 +196,12 @@ def _shows_what_it_wrote(step: Step) -> bool:
 
 
 def _hides_command(step: Step) -> bool:
-    """For a step with no command in sight. A tool called `execute` may as well take SQL."""
+    """Returns whether a step with no command in sight ran one. A tool called `execute` may take SQL."""
     if not isinstance(step.arguments, dict) or not step.arguments or step.partial_arguments:
         return True
-    is_shell = runs_python(step.tool) or not {"bash", "shell", "sh"}.isdisjoint(words_of(step.tool))
+    is_shell = language_of(step.tool) != "shell" or not {"bash", "shell", "sh"}.isdisjoint(
+        words_of(step.tool)
+    )
     return is_shell and step.arguments.get("restart") is not True
 
 
@@ -180,7 +210,7 @@ def _command_text(arguments: Any) -> str | None:
         arguments = arguments["action"]
     key, value, more = "command", arguments, None
     if isinstance(arguments, dict):
-        key = next((key for key in (*_COMMAND_KEYS, *_LOOSE_COMMAND_KEYS) if key in arguments), "")
+        key = next(filter(arguments.__contains__, _COMMAND_KEYS), "")
         value, more = arguments.get(key), arguments.get("args")
     if isinstance(value, str):
         return f"{value} {shlex.join(map(str, more))}" if isinstance(more, list) else value
@@ -193,5 +223,5 @@ def _folder(arguments: Any) -> str:
     if isinstance(arguments, dict):
         for key in _FOLDER_KEYS:
             if isinstance(folder := arguments.get(key), str) and folder:
-                return tidy(folder)
+                return folder
     return ""

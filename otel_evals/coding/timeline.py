@@ -1,33 +1,36 @@
 """Finds the edits and test runs among a run's steps."""
 
+import re
 from collections.abc import Callable, Sequence
 from posixpath import basename
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from otel_evals.coding.agents.registry import any_phrase, profile_of
 from otel_evals.coding.edits.changes import FileChange
 from otel_evals.coding.edits.editors import editor_changes
+from otel_evals.coding.edits.failures import changes_made, was_skipped
 from otel_evals.coding.edits.file_commands import own_changes, redirected_changes, script_changes
 from otel_evals.coding.edits.file_kinds import file_kind, temporary_folder
-from otel_evals.coding.edits.git import did_nothing
-from otel_evals.coding.events import NOT_RECORDED, Edit, Execution, TestRun
+from otel_evals.coding.events import Edit, Execution, TestRun
 from otel_evals.coding.processes import Processes
-from otel_evals.coding.shell.commands import INCIDENTAL, Script, ShellCommand
-from otel_evals.coding.shell.working_directory import folder_after
-from otel_evals.coding.steps import script_of, was_denied, was_refused
-from otel_evals.coding.test_runs.runners import purpose_of, script_path
+from otel_evals.coding.shell.commands import INCIDENTAL, LOOKERS, UNKNOWN, Script, ShellCommand
+from otel_evals.coding.shell.screening import only_looks
+from otel_evals.coding.steps import script_of, texts_of, was_denied, was_refused
+from otel_evals.coding.test_runs.runners import likeliest_launcher, purpose_of, script_path, shows_other_text
 from otel_evals.coding.test_runs.verdict import tool_verdict
-from otel_evals.coding.tool_results import ToolResult, result_of
-from otel_evals.coding.tools import kind_of
+from otel_evals.coding.tool_results import ToolResult, result_of, starts_in_background
+from otel_evals.coding.tools import ToolKind, kind_of
 from otel_evals.model.run import Step
 
 _UNDECIDED = "may fit the case's pattern"
 _UNREAD = "has a command that could not be read"
 _UNKNOWN_EDIT = FileChange("modify")
-_OVERWRITTEN = ("has been updated", "Successfully overwrote")
-# Given several files, these change the rest even if one is missing.
-_PIECEMEAL = ("rm", "sed", "perl")
+_OVERWROTE = any_phrase(lambda agent: agent.overwrote)
+_SHELL_FOLDER = any_phrase(lambda agent: agent.shell_folder)
+_MOVING = frozenset(("cd", "pushd", "popd", "mkdir", "pwd", "ls"))
+_REFUSED_MOVES = ("cd: ", "cd:cd:", "was blocked")
 
 
 class Recognition(Struct, frozen=True):
@@ -41,14 +44,13 @@ class Recognition(Struct, frozen=True):
 
 
 class Timeline:
-    """Every change and test run in the order of the steps. `workspace` decides which changes matter."""
+    """Every change and test run in the order of the steps. `edits.staleness` decides which changes matter."""
 
     def __init__(self, steps: Sequence[Step], recognition: Recognition, messages: Sequence[str] = ()) -> None:
-        """`messages` are what the agent was told after its task."""
+        """Reads the steps. `messages` are those from the user's side, where notices of commands come too."""
+        self.steps = steps
         self.edits: list[Edit] = []
         self.test_runs: list[TestRun] = []
-        self.folders: set[str] = set()
-        """Where commands ran."""
         self.starts: dict[Step, str] = {}
         """For steps in a shell that an earlier `cd` moved, where they began."""
         self.scripts_run: set[str] = set()
@@ -56,144 +58,156 @@ class Timeline:
         self._recognition = recognition
         self._processes = processes = Processes()
         self._written: dict[str, str] = {}
-        self._place = 0
+        self._place = self._position = 0
         by_case = recognition.is_test or recognition.is_edit
+        may_skip = not by_case and not recognition.is_runner
         for step in steps:
             kind = kind_of(step.tool)
-            if kind != "other" or by_case:
+            if (kind != "other" or by_case) and not (may_skip and kind == "shell" and self._only_looks(step)):
                 self._add(step, kind)
-            elif processes.logs or processes.background.calls:
+            elif processes.expects_readings:
                 processes.follow(step)
-        processes.background.notify(messages)
+        processes.notify(messages)
 
-    def _add(self, step: Step, kind: str) -> None:
+    def _only_looks(self, step: Step) -> bool:
+        """Returns True if a shell step plainly edits and tests nothing, and leaves its shell where it was."""
+        texts = texts_of(step)
+        if not texts or step.partial_arguments or starts_in_background(step) or self._processes.terminal:
+            return False
+        for each in texts:
+            if not only_looks(each.text) or ("cd " in each.text and profile_of(step).shell != "fresh"):
+                return False
+        if start := self._shell_folders.get((step.invocation, step.tool)):
+            self.starts[step] = start
+        return True
+
+    def _add(self, step: Step, kind: ToolKind) -> None:
         if was_denied(step):
             return
-        is_test, is_edit = self._recognition.is_test, self._recognition.is_edit
-        known = len(self.test_runs)
-        if kind in ("shell", "poll") and ((script := self._script(step)).commands or not script.complete):
-            self._add_script(step, script)
-        else:
-            edits = is_edit(step) if is_edit else kind == "edit"
-            tests = is_test(step) if is_test else kind == "test" or _tests_its_edit(step.result)
-            # A tool that edits and then tests reports the tests' failure, not the edit's.
-            if edits is not False and (tests or not was_refused(step)):
-                self._add_editor(step, kind, step.doubt or (None if edits else _UNDECIDED))
-            if tests is not False and not (kind == "shell" and self._processes.running):
-                execution = Execution(step, result_of(step), step)
-                self._add_test_run(execution, 0, step.doubt or (None if tests else _UNDECIDED))
-        if len(self.test_runs) > known:
-            self._processes.watch(self.test_runs[-1].execution)
-        if kind != "edit" and (len(self.test_runs) == known or self.test_runs[-1].by_output):
-            self._processes.follow(step)
-
-    def _script(self, step: Step) -> Script:
+        self._position, known = 0, len(self.test_runs)
         if start := self._shell_folders.get((step.invocation, step.tool), ""):
             self.starts[step] = start
-        return script_of(step, start)
+        script = script_of(step, start)
+        if script.commands or not script.complete:
+            self._add_script(step, script)
+        else:
+            self._add_tool(step, kind)
+        runs_tests = len(self.test_runs) > known and self.test_runs[-1].execution.purpose == "tests"
+        if kind != "edit" and not runs_tests:
+            self._processes.follow(step)
 
-    def _add_editor(self, step: Step, kind: str, doubt: str | None) -> None:
-        changes = editor_changes(step) if kind == "edit" else [_UNKNOWN_EDIT]
-        for change in changes:
-            overwrote = change.action == "write" and _says_overwritten(step.result)
-            self._add_edit(step, replace(change, action="modify") if overwrote else change, doubt)
+    def _add_tool(self, step: Step, kind: ToolKind) -> None:
+        """Adds a call that runs no command."""
+        is_test, is_edit = self._recognition.is_test, self._recognition.is_edit
+        edits = is_edit(step) if is_edit else kind == "edit"
+        tests = is_test(step) if is_test else kind == "test" or _tests_its_edit(step.result)
+        # A tool that edits and then tests reports the tests' failure, not the edit's.
+        if edits is not False and (tests or not was_refused(step)):
+            for change in editor_changes(step) if kind == "edit" else [_UNKNOWN_EDIT]:
+                overwrote = change.action == "write" and re.search(_OVERWROTE, str(step.result)[:300])
+                made = replace(change, action="modify") if overwrote else change
+                self._add_edit(step, made, step.doubt or (None if edits else _UNDECIDED))
+        if tests is not False and not (kind == "shell" and self._processes.is_awaited(step)):
+            self._add_whole_test_run(step, step.doubt or (None if tests else _UNDECIDED))
 
     def _add_edit(self, step: Step, change: FileChange, doubt: str | None) -> None:
         self._place += 1
         doubt = doubt or (None if change.sure else "may have changed files")
-        self.edits.append(Edit(step, self._place, change, doubt, self._recognition.is_edit is not None))
+        named = self._recognition.is_edit is not None
+        self.edits.append(Edit(step, self._place, change, doubt, named, self._position))
         if change.content is not None and change.path:
             self._written[basename(change.path)] = change.content
 
-    def _add_test_run(
-        self, execution: Execution, round_number: int, doubt: str | None, by_output: bool = False
-    ) -> None:
+    def _add_test_run(self, execution: Execution, round_number: int, doubt: str | None) -> None:
         self._place += 1
-        self.test_runs.append(TestRun(execution, self._place, round_number, doubt, by_output))
+        self.test_runs.append(TestRun(execution, self._place, round_number, doubt, self._position))
+
+    def _add_whole_test_run(self, step: Step, doubt: str | None) -> None:
+        """Adds a step whose whole result is its tests'."""
+        execution = Execution(step, result_of(step), step, step)
+        self._add_test_run(execution, 0, doubt)
+        self._processes.watch(execution)
 
     def _add_script(self, step: Step, script: Script) -> None:
         is_edit = self._recognition.is_edit
         edits = is_edit(step) if is_edit else True
         edit_doubt = step.doubt or (None if edits else _UNDECIDED)
-        rounds: list[list[ShellCommand]] = []
-        execution = Execution(step, result_of(step), step, script, rounds)
-        self._processes.background.start(execution)
-        tests, doubt, by_output = self._tests_in(execution, script)
+        execution = Execution(step, result_of(step), step, step, script)
+        tests, doubt = self._tests_in(execution, script)
         first_edit, in_round = len(self.edits), False
-        start = self.starts.get(step, "")
-        self._shell_folders[step.invocation, step.tool] = folder_after(step, script, execution.reply, start)
-        for command in script.commands:
-            self.folders.add(command.folder)
-            for change in self._changes(command, execution, script, tests) if edits is not False else ():
+        self._move_shell(step, script, execution.result)
+        for self._position, command in enumerate(script.commands):
+            for change in (
+                self._changes(command, script, execution.result, tests) if edits is not False else ()
+            ):
                 self._add_edit(step, change, edit_doubt)
-                in_round &= not _parts_rounds(change)
+                in_round = in_round and not _parts_rounds(change)
             if command.opaque and edits is not False:
                 self._add_edit(step, _UNKNOWN_EDIT, _UNREAD)
             if command in tests:
                 if not in_round:
-                    rounds.append([])
-                    self._add_test_run(execution, len(rounds) - 1, step.doubt or doubt, by_output)
-                rounds[-1].append(command)
+                    self._add_test_run(execution, len(execution.rounds), step.doubt or doubt)
+                    execution.rounds.append([])
+                execution.rounds[-1].append(command)
                 in_round = True
+        self._processes.watch(execution)
         if not script.complete:
-            may_edit = edits is not False and not script.parsed
-            self._add_unread(step, script, tested=bool(tests) and not by_output, may_edit=may_edit)
-        elif is_edit and edits is not False and len(self.edits) == first_edit and not tests:
+            self._add_unread(execution, script, may_edit=edits is not False and not script.parsed)
+        elif is_edit and edits is not False and len(self.edits) == first_edit and not _has_tests(execution):
             # The case calls it an edit, though nothing in it is known as one.
             self._add_edit(step, _UNKNOWN_EDIT, edit_doubt)
 
-    def _add_unread(self, step: Step, script: Script, *, tested: bool, may_edit: bool) -> None:
-        doubt = _UNREAD if script.commands else NOT_RECORDED
-        reply, is_test = result_of(step), self._recognition.is_test
-        if reply.exit_code == 2 and any(
-            words in (reply.text or "") for words in ("syntax error", "unexpected EOF")
-        ):
+    def _add_unread(self, execution: Execution, script: Script, *, may_edit: bool) -> None:
+        """Adds what a script may have done that was not recorded or could not be read."""
+        step, result, is_test = execution.step, execution.result, self._recognition.is_test
+        if result.exit_code == 2 and re.search("syntax error|unexpected EOF", result.text or ""):
             return
+        doubt = _UNREAD if script.commands else "has no recorded command"
         tests = is_test(step) if is_test else None
         if may_edit and (not tests or self._recognition.is_edit):
             self._add_edit(step, _UNKNOWN_EDIT, doubt)
-        if tests is not False and not tested:
-            self._add_test_run(Execution(step, reply, step), 0, step.doubt if tests else doubt)
+        if tests is not False and not _has_tests(execution):
+            self._add_whole_test_run(step, step.doubt if tests else doubt)
 
-    def _tests_in(self, execution: Execution, script: Script) -> tuple[set[ShellCommand], str | None, bool]:
-        """The commands that run tests, any doubt about that, and whether only their output can tell."""
+    def _tests_in(self, execution: Execution, script: Script) -> tuple[set[ShellCommand], str | None]:
+        """Returns the commands that may run tests and any doubt about that, and sets the purpose."""
         is_test, is_runner = self._recognition.is_test, self._recognition.is_runner
         fits = is_test(execution.step) if is_test else True
         if fits is False:
-            return set(), None, False
+            return set(), None
         doubt = None if fits else _UNDECIDED
-        purposes = {command: purpose_of(command.words) for command in script.commands}
-        tests = {each for each in script.commands if is_runner and any(map(is_runner, each.spellings))}
+        purposes = {each: purpose_of(each) for each in script.commands if each.program not in LOOKERS}
+        tests = (
+            {each for each in script.commands if any(map(is_runner, each.spellings))} if is_runner else set()
+        )
         if not (tests and is_test):
-            tests |= {command for command, purpose in purposes.items() if purpose == "tests"}
+            tests.update(command for command, purpose in purposes.items() if purpose == "tests")
         if tests:
-            return tests, doubt, False
-        unknown = [command for command, purpose in purposes.items() if purpose != "other"]
+            return tests, doubt
+        launcher = likeliest_launcher(purposes)
         if is_test:
-            actors = unknown or [each for each in script.commands if each.program not in INCIDENTAL]
-            return set((actors or script.commands)[-1:]), doubt, False
-        if execution.reply.text is None and "task" in purposes.values():
-            return set(unknown[-1:]), "runs a script or task whose output was not recorded", False
-        return set(unknown[-1:]), None, True
+            actors = [each for each in script.commands if each.program not in INCIDENTAL]
+            return {launcher} if launcher else set((actors or script.commands)[-1:]), doubt
+        if launcher is None:
+            return set(), None
+        if execution.result.text is None and "task" in purposes.values():
+            return {launcher}, "runs a script or task whose output was not recorded"
+        execution.purpose = purposes[launcher]
+        return {launcher}, "also shows text from elsewhere" if shows_other_text(script) else None
 
     def _changes(
-        self, command: ShellCommand, execution: Execution, script: Script, tests: set[ShellCommand]
+        self, command: ShellCommand, script: Script, result: ToolResult, tests: set[ShellCommand]
     ) -> list[FileChange]:
-        failed = _failed(execution.step, execution.reply)
-        if command.fallback_for and tests.issuperset(command.fallback_for) and _green(execution.reply):
+        """Returns what a command changed, as far as its script's result shows that it ran."""
+        own = [] if command.program in LOOKERS else own_changes(command) or self._script_changes(command)
+        if not (own or command.overwrites or command.appends) or was_skipped(command, script, result):
             return []
-        own = own_changes(command) or self._script_changes(command)
-        if failed and script.blamed and script.blamed[-1] is command:
-            piecemeal = command.program in _PIECEMEAL and len(own) > 1
-            own = [replace(change, sure=False) for change in own] if piecemeal else []
-        if own and _is_idle_git(command, script, execution.reply):
-            own = []
-        if failed and len(script.commands) == 1 and not script.blamed:
+        if command.fallback_for and tests.issuperset(command.fallback_for) and _is_green(result):
             return []
-        return redirected_changes(command) + own
+        return redirected_changes(command) + changes_made(command, own, script, result)
 
     def _script_changes(self, command: ShellCommand) -> list[FileChange]:
-        """What a script does that the agent wrote earlier in the run."""
+        """Returns what a script changes that the agent wrote earlier in the run."""
         path = script_path(command.words)
         if path is None:
             return []
@@ -201,37 +215,49 @@ class Timeline:
         source = self._written.get(basename(path))
         return script_changes(command, path, source) if source else []
 
+    def _move_shell(self, step: Step, script: Script, result: ToolResult) -> None:
+        """Notes the folder in which the next call to this tool starts, or "" for the project's own."""
+        start, text = self.starts.get(step, ""), result.text or ""
+        if reports := list(re.finditer(_SHELL_FOLDER, text)):
+            folder = reports[-1][reports[-1].lastindex] if reports[-1].lastindex else ""
+        elif script.folder == start or any(words in text for words in _REFUSED_MOVES):
+            folder = start
+        else:
+            is_known = script.folder != "." and UNKNOWN not in script.folder
+            folder = script.folder if is_known and _keeps_shell(step, script, result) else ""
+        self._shell_folders[step.invocation, step.tool] = folder
+
+
+def _keeps_shell(step: Step, script: Script, result: ToolResult) -> bool:
+    """Returns whether the step's `cd` holds for later steps.
+
+    Unless the shell is known to last, only a call made just to move is taken at its word: a wrong guess
+    would put later edits outside the project.
+    """
+    profile = profile_of(step)
+    if profile.shell != "unknown":
+        return profile.shell == "lasting"
+    only_moves = all(command.program in _MOVING for command in script.commands)
+    return (
+        only_moves and step.tool in profile.may_keep_shell and step.status == "ok" and result.text is not None
+    )
+
+
+def _has_tests(execution: Execution) -> bool:
+    return bool(execution.rounds) and execution.purpose == "tests"
+
 
 def _tests_its_edit(result: object) -> bool:
-    """RepairAgent's editor runs the tests itself."""
+    """Returns whether the editor ran the tests itself, as RepairAgent's does."""
     return isinstance(result, str) and "successfully, the result of running test cases" in result[:200]
 
 
-def _says_overwritten(result: object) -> bool:
-    return isinstance(result, str) and any(words in result[:300] for words in _OVERWRITTEN)
-
-
-def _is_idle_git(command: ShellCommand, script: Script, reply: ToolResult) -> bool:
-    if command.program != "git" or not did_nothing(command.words[1], reply.text or ""):
-        return False
-    # With two alike, the words may be the other's. A stash's `pop` is not alike.
-    alike = [
-        each for each in script.commands if each.words[:2] == command.words[:2] and "pop" not in each.words
-    ]
-    return alike == [command]
-
-
-def _failed(step: Step, reply: ToolResult) -> bool:
-    return bool(reply.exit_code) or (step.status == "error" and not reply.interrupted)
-
-
-def _green(reply: ToolResult) -> bool:
-    return tool_verdict(ToolResult(reply.text), errored=False).result == "passed"
+def _is_green(result: ToolResult) -> bool:
+    return tool_verdict(ToolResult(result.text)).outcome == "passed"
 
 
 def _parts_rounds(change: FileChange) -> bool:
+    """Returns whether the tests before and after this change ran on different code."""
     if change.action in ("make", "format"):
         return False
-    return change.path is None or (
-        file_kind(change.path) == "other" and temporary_folder(change.path) is None
-    )
+    return change.path is None or (file_kind(change.path) == "other" and not temporary_folder(change.path))

@@ -1,10 +1,11 @@
-"""What a tool's result says about the process behind it, in the envelopes that agents use."""
+"""Reads what a tool's result says about the process behind it, in the envelopes that agents use."""
 
 import re
 from typing import Any
 
 from msgspec import Struct
 
+from otel_evals.coding.agents.registry import any_phrase, phrases, profile_of
 from otel_evals.coding.shell.code_mode import unescaped
 from otel_evals.coding.test_runs.summaries import summaries_in
 from otel_evals.model.run import Step
@@ -15,117 +16,147 @@ _TEXT_KEYS = ("output", "stdout", "stderr", "text", "content", "llmContent", "re
 _NESTING_KEYS = (*_TEXT_KEYS, "task")
 _CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit", "exit_status")
 _VERDICT_KEYS = ("passed", "failed", "failures", "success", "status")
-_HEADER_SIZE = 400
-_TIMEOUT_MS, _MOVING_MS = 120_000, 3_000
-_EXIT_CODE = (
-    r"(?im)^(?:process exited with code|(?:error: )?exit[ _]code:?|command exited with code:?|<returncode>"
-    r"|<exit_code>|\[(?:the )?command (?:finished|completed) with exit code|<exited with exit code"
-    r"|command failed with exit code:?) ?(-?\d{1,10})\b"
-)
+_ENVELOPE_SIZE = 400
+_MOVING_MS = 3_000
+_EXIT_CODE = rf"\n{any_phrase(lambda agent: agent.exit_code)} ?(-?\d{{1,10}})\b"
 _RUNNING = (
-    r"(?im)^(?:process running with session id|script running with cell id"
-    r"|command running in background with id:"
-    r"|command (?:was |is )?(?:moved to|running in) (?:the )?background[^\n\d]{0,40}?(?:id:|pid:?)) ?([\w-]+)"
-    r"|<status>running</status>|^\[the command has no new output after"
+    rf"\n(?:{any_phrase(lambda agent: agent.running_as)} ?([\w-]+)|{any_phrase(lambda agent: agent.running)})"
 )
-_TIMED_OUT = (
-    r"(?i)command timed out|timed out and has been killed|terminated command after exceeding timeout"
-    r"|automatically cancelled because it exceeded the timeout|^aborted by user|request interrupted by user"
-)
-# What Codex, Claude Code, mini-swe-agent, OpenHands and Gemini CLI put around a command's output.
-_HEADER = (
-    r"(?:(?:Chunk ID:|Wall time|Process (?:exited|running) with|Original token count:|Total output lines:"
-    r"|Exit code|Command:|Directory:|<returncode>).*\n){0,7}(?:Output:[ \n]|<output>\n)?"
-)
-_FOOTER = (
-    r"(?m)(?:^(?:\[(?:The command|Current working directory|Python interpreter|Command finished)"
-    r"|Exit Code: |Process Group PGID: ).*\n?){1,5}\Z|</output>\Z"
-)
+_INTERRUPTED = phrases(lambda agent: agent.interrupted)
+_HEADER = rf"(?:{any_phrase(lambda agent: agent.header)}.*\n){{0,7}}(?:Output:[ \n]|<output>\n)?"
+_FOOTER = rf"(?m)(?:^{any_phrase(lambda agent: agent.footer)}.*\n?){{1,5}}\Z|</output>\Z"
 _ELISION = r"(?im)^\W*(?:\.\.\.|…)\W*$|truncated|omitted|elided"
+# In Codex's code mode, the model's own script decides what is printed.
+_CODE_MODE = "Script completed\n"
+_PRINTED_JSON = r'(?:Script \w+\nWall time.*\nOutput:\s+(?:Warning: truncated.*\n.*\s+)?)?(?=\{\s*")'
+_PRINTED_STATE = (
+    r"(?i)\b(?:(?P<session>session(?:[_ ]?id)?)|exit(?:[_ ]?code)?)\W{1,4}?(?P<number>-?\d{1,10})\W*\Z"
+)
 
 
 class ToolResult(Struct, gc=False):
+    """A command's output, and how its process ended."""
+
     text: str | None
     """None if no output was recorded."""
     exit_code: int | None = None
     process: str | None = None
-    """Set while the process still runs: its id, or "" in a terminal that holds one process at a time."""
+    """Set while the process still runs: its id, or "" if the agent gave none."""
     interrupted: bool = False
     cut: bool = False
+    errored: bool = False
+    """The agent marked the call as failed."""
+    shows_failure: bool = True
+    """False if the call would look the same had the command failed."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether the command ended in a failure of its own."""
+        return bool(self.exit_code) or (self.errored and not self.interrupted)
 
 
 def result_of(step: Step) -> ToolResult:
+    """Returns what the step recorded about its command."""
     text, code = _text_and_exit_code(step.result)
-    if step.exit_code is not None:
-        code = step.exit_code
-    reply = ToolResult(text, code, cut=step.partial_result)
-    said = step.error if text is None else text
-    if said and len(said) >= len("Exit code 1"):
-        _read_envelope(said, reply)
-        if '"output":' in said and text:
-            _read_printed_json(text, reply)
-    arguments = step.arguments if isinstance(step.arguments, dict) else {}
-    detached = arguments.get("run_in_background") is True or arguments.get("is_background") is True
-    detached = detached or (reply.exit_code is None and _outlasted_timeout(step, arguments, text))
-    # OpenHands gives -1 for a command that has not finished.
-    unfinished = reply.exit_code == -1 or (detached and step.status == "ok") or _says_running(step.result)
-    if unfinished or reply.process is not None:
-        reply.exit_code, reply.process = None, reply.process or ""
-    return reply
+    code = code if step.exit_code is None else step.exit_code
+    result = ToolResult(text, code, cut=step.partial_result, errored=step.status == "error")
+    if text and text.startswith(_CODE_MODE):
+        result.shows_failure = False
+        _read_printed_state(text, result)
+    elif message := step.error if text is None else text:
+        _read_envelope(message, result)
+    if text and '"output":' in text:
+        _read_printed_json(text, result)
+    if result.process is not None or _is_unfinished(step, result):
+        result.exit_code, result.process = None, result.process or ""
+    elif result.cut and result.exit_code is None and not profile_of(step).flags_every_failure:
+        result.shows_failure = False
+    return result
 
 
 def printed(text: str) -> str:
-    """The command's own output, without the envelope."""
+    """Returns the command's own output, without the envelope."""
     if "\n" not in text:
         return text
     text = re.sub(rf"\A{_HEADER}", "", text, count=1)
-    return text[:-_HEADER_SIZE] + re.sub(_FOOTER, "", text[-_HEADER_SIZE:], count=1)
+    return text[:-_ENVELOPE_SIZE] + re.sub(_FOOTER, "", text[-_ENVELOPE_SIZE:], count=1)
 
 
-def is_abridged(reply: ToolResult) -> bool:
-    """Whether the agent or its telemetry left some of the output out."""
-    return reply.cut or re.search(_ELISION, reply.text or "") is not None
+def is_abridged(result: ToolResult) -> bool:
+    """Returns whether the agent or its telemetry left some of the output out."""
+    return result.cut or re.search(_ELISION, result.text or "") is not None
 
 
-def _outlasted_timeout(step: Step, arguments: dict[str, Any], text: str | None) -> bool:
-    """Claude Code moves such a command to the background, and records a success with the output so far."""
-    if step.tool != "Bash":
+def starts_in_background(step: Step) -> bool:
+    """Returns whether the call asks the agent not to wait for its command."""
+    arguments = step.arguments
+    return isinstance(arguments, dict) and True in (
+        arguments.get("run_in_background"),
+        arguments.get("is_background"),
+    )
+
+
+def _is_unfinished(step: Step, result: ToolResult) -> bool:
+    # OpenHands gives -1 for a command that has not finished.
+    if result.exit_code == -1:
+        return True
+    if isinstance(step.result, dict):
+        process = step.result.get("task", step.result)
+        if isinstance(process, dict) and process.get("status") == "running":
+            return True
+    return step.status == "ok" and (starts_in_background(step) or _outlasted_timeout(step, result))
+
+
+def _outlasted_timeout(step: Step, result: ToolResult) -> bool:
+    """Returns whether the agent moved the command to the background, and recorded that as a success."""
+    usual = profile_of(step).background_after_ms
+    if usual is None or result.exit_code is not None:
         return False
-    timeout = arguments.get("timeout")
-    over = (step.end - step.start) / 1e6 - (timeout if type(timeout) is int and timeout > 0 else _TIMEOUT_MS)
+    timeout = step.arguments.get("timeout") if isinstance(step.arguments, dict) else None
+    over = (step.end - step.start) / 1e6 - (timeout if type(timeout) is int and timeout > 0 else usual)
     # A much longer step may have waited for approval, and then its summary shows that it ended.
-    return over >= 0 and (over < _MOVING_MS or not summaries_in(text or ""))
+    return over >= 0 and (over < _MOVING_MS or not summaries_in(result.text or ""))
 
 
-def _says_running(result: Any) -> bool:
-    process = result.get("task", result) if isinstance(result, dict) else None
-    return isinstance(process, dict) and process.get("status") == "running"
-
-
-def _read_envelope(text: str, reply: ToolResult) -> None:
+def _read_envelope(text: str, result: ToolResult) -> None:
     # Envelopes stand at the ends. In between, the same words are the command's own output.
-    ends = text if len(text) < 2 * _HEADER_SIZE else f"{text[:_HEADER_SIZE]}\n{text[-_HEADER_SIZE:]}"
+    ends = text if len(text) < 2 * _ENVELOPE_SIZE else f"{text[:_ENVELOPE_SIZE]}\n{text[-_ENVELOPE_SIZE:]}"
+    ends = f"\n{ends.lower()}"
     if running := re.search(_RUNNING, ends):
-        reply.process = running[1] or ""
-    elif reply.exit_code is None and (match := re.search(_EXIT_CODE, ends)):
-        reply.exit_code = int(match[1])
-    reply.interrupted = reply.exit_code != 0 and re.search(_TIMED_OUT, ends) is not None
+        result.process = running[1] or ""
+    elif result.exit_code is None and (match := re.search(_EXIT_CODE, ends)):
+        result.exit_code = int(match[1])
+    result.interrupted = result.exit_code != 0 and any(map(ends.__contains__, _INTERRUPTED))
 
 
-def _read_printed_json(text: str, reply: ToolResult) -> None:
-    """An envelope that is still JSON text: Codex's code mode prints it, or it was cut short."""
-    match = re.match(r'(Script \w+\nWall time.*\nOutput:\s+)?\{"', text)
+def _read_printed_state(text: str, result: ToolResult) -> None:
+    """Reads a last line such as `SESSION_ID=7` or `exit: 1`, or else an envelope that was passed on."""
+    match = re.search(_PRINTED_STATE, text[-40:])
+    if match is None:
+        _read_envelope(text, result)
+    elif match["session"]:
+        result.process = match["number"]
+    else:
+        result.exit_code = int(match["number"])
+
+
+def _read_printed_json(text: str, result: ToolResult) -> None:
+    """Reads envelopes that are still JSON text, since code mode printed them or they were cut short."""
+    match = re.match(_PRINTED_JSON, text)
     if match is None:
         return
-    head, _, output = text[match.end() - 1 :].partition('"output":')
-    reply.text = unescaped(output.lstrip(' "').removesuffix('"}'))
-    if code := re.search(r'"exit_code": ?(-?\d{1,10})', head):
-        reply.exit_code = int(code[1])
-    elif session := re.search(r'"session_id": ?(\d+)', head):
-        reply.process = session[1]
+    # Quotes inside the output are escaped, so these keys are the envelopes' own.
+    *_, last = re.finditer(r'"(exit_code|session_id)": ?(-?\d{1,10})|\A', text)
+    if last[1] == "exit_code":
+        result.exit_code = int(last[2])
+    elif last[1]:
+        result.process = last[2]
+    outputs = re.findall(r'"output": ?"([^"\\]*+(?:\\.[^"\\]*+)*+)', text, re.DOTALL)
+    result.text = "\n".join(map(unescaped, outputs))
 
 
 def _text_and_exit_code(result: Any) -> tuple[str | None, int | None]:
+    """Returns all the text in a structured result, and the first exit code in it."""
     if result is None or isinstance(result, str):
         return result, None
     texts, code, pending = [], None, [result]

@@ -1,4 +1,4 @@
-"""What a tool is for, from its name."""
+"""Tells from a tool's name what the tool is for."""
 
 import re
 from functools import lru_cache
@@ -53,12 +53,13 @@ _WHOLE_EDITOR_NAMES = _set(
 
 
 def words_of(tool: str) -> list[str]:
-    """`mcp__ci__runTests` is run, tests."""
+    """Returns the words of a tool's own name: "run" and "tests" for `mcp__ci__runTests`."""
     return [word.lower() for word in _WORD.findall(re.split(r"__|[./:]", tool)[-1])]
 
 
 @lru_cache(maxsize=4096)
 def kind_of(tool: str) -> ToolKind:
+    """Returns whether the tool runs tests, edits files, runs commands or waits for a process."""
     words = words_of(tool)
     if not words:
         return "other"
@@ -82,13 +83,16 @@ def kind_of(tool: str) -> ToolKind:
 
 
 @lru_cache(maxsize=256)
-def runs_python(tool: str) -> bool:
-    """Whether a tool of the kind "shell" takes a cell of Python, not a command."""
-    return "_".join(words_of(tool)) in _CELLS
+def language_of(tool: str) -> Literal["shell", "powershell", "python"]:
+    """Returns the language that a tool of the kind "shell" takes, as far as its name tells."""
+    words = words_of(tool)
+    if "_".join(words) in _CELLS:
+        return "python"
+    return "powershell" if "powershell" in "".join(words) or "pwsh" in words else "shell"
 
 
 def _verb(words: list[str]) -> set[str]:
-    """`edit` and `patch` are both verbs and things: in `edit_booking` the word cannot be both."""
+    """Returns the name's verb. `edit` is also a thing to edit, but in `edit_booking` it cannot be both."""
     return {next(word for word in words if word in _EDITING)}
 
 

@@ -193,6 +193,8 @@ class Run(Struct, kw_only=True, eq=False):
     """The turns, or nothing when the run's own fields describe its only one. Read `turns` instead."""
     recall: Recall = Recall(Memory())
     """Read `memory` instead."""
+    whole: "Run | None" = None
+    """For one turn of a conversation, as `of_turn` gives it, the run that has all the turns."""
     steps: Sequence[Step] = ()
     """Turn by turn, in start order."""
     invocations: Sequence[Invocation] = ()
@@ -300,6 +302,7 @@ class Run(Struct, kw_only=True, eq=False):
             output=turn.output,
             conversation=(turn,),
             recall=Recall(lambda: self._memory_before(turn.number)),
+            whole=self,
             steps=_in_turn(self.steps, turn.number),
             model_call_list=_in_turn(self.model_call_list, turn.number),
             gaps=[gap for gap in self.gaps if gap.turn in (None, turn.number)],

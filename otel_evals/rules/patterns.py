@@ -8,6 +8,8 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
+from otel_evals.coding.edits.paths import path_matches
+from otel_evals.coding.steps import edits_of, runs_command
 from otel_evals.model.run import Step
 from otel_evals.rules.base import Options
 from otel_evals.rules.values import ABSENT, Expected, Glob, Name, fits, fits_result, glob_matcher
@@ -138,15 +140,9 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         return None
 
     def _fits_command(self, step: Step) -> bool | None:
-        from otel_evals.coding.steps import commands_of
-
-        commands = commands_of(step)
-        return any(map(glob_matcher(*self.command), commands.texts)) or (False if commands.complete else None)
+        return runs_command(step, self.command, glob_matcher(*self.command))
 
     def _fits_edits(self, step: Step) -> bool | None:
-        from otel_evals.coding.edits.paths import path_matches
-        from otel_evals.coding.steps import edits_of
-
         edits = edits_of(step)
         found = any(path_matches(glob, path) for glob in self.edits for path in edits.paths)
         return found or (False if edits.complete else None)

@@ -29,6 +29,7 @@ RULES: dict[str, type[Rule]] = {
     "max_seconds": budgets.MaxSeconds,
     "no_loops": loops.NoLoops,
     "tests_before_concluding": testing.TestsBeforeConcluding,
+    "tests_before": testing.TestsBefore,
     "spans": spans.Spans,
     "python": custom.Python,
     "output_is_diff": changes.OutputIsDiff,

@@ -15,7 +15,7 @@ def cell(code, result=""):
 
 
 def lasting(command):
-    return step("execute_bash", {"command": command})
+    return step("execute_bash", {"command": command}, profile="openhands")
 
 
 AFTERWARDS = {
@@ -49,7 +49,7 @@ AFTERWARDS = {
         [bash("bun test; sed -i s/a/b/ a.ts; bun test | cat", " 9 pass\n 0 fail\n 8 pass\n 1 fail")],
     ),
     "Cargo's last lines": (
-        "pass",
+        "inconclusive",
         [
             bash("echo x >> src/a.rs"),
             bash(

@@ -6,7 +6,7 @@ from otel_evals.rules.coding.testing import Testing, TestsBeforeConcluding
 
 
 def step(tool, arguments, result="", **more):
-    fields = {"status": "ok", "agent": None, "span_id": None} | more
+    fields = {"status": "ok", "agent": None, "span_id": None, "profile": "claude-code"} | more
     return Step(1, tool, arguments, result, start=0, end=0, opened=0, closed=0, **fields)
 
 

@@ -1,4 +1,4 @@
-"""The files that a shell command changes."""
+"""Finds the files that a shell command changes."""
 
 import posixpath
 import re
@@ -15,6 +15,7 @@ from otel_evals.coding.edits.packages import dependency_changes
 from otel_evals.coding.edits.paths import resolved
 from otel_evals.coding.shell.commands import (
     UNKNOWN,
+    ScriptText,
     ShellCommand,
     after_options,
     has_option,
@@ -40,6 +41,7 @@ _FORMATTERS = {
     "cargo clippy": "--fix",
     "ktlint": "-F --format",
 }
+_FORMATTING_PROGRAMS = {name.split()[0] for name in _FORMATTERS}
 _CHECKING = ("--check", "--check-only", "--diff", "--dry-run", "-check", "--verify-no-changes", "--lint")
 # Commands whose last operand is a folder that they make.
 _SCAFFOLDERS = r"(?:\S+ ){1,2}start(?:project|app) |cargo new |sphinx-(?:quickstart|build) |venv |virtualenv "
@@ -47,8 +49,15 @@ _COMPILERS = ("go", "cc", "c++", "gcc", "g++", "clang", "clang++", "rustc", "swi
 _DEVICES = ("/dev/", "/proc/")
 
 
+def changes_of(command: ShellCommand) -> list[FileChange]:
+    """Returns all that the command writes, if it runs and succeeds."""
+    return redirected_changes(command) + own_changes(command)
+
+
 def redirected_changes(command: ShellCommand) -> list[FileChange]:
-    """What the shell writes for it, even if it then fails."""
+    """Returns what the shell writes for the command, even if that then fails."""
+    if not (command.overwrites or command.appends):
+        return []
     content = None
     if command.program == "cat":
         content = command.stdin
@@ -60,12 +69,12 @@ def redirected_changes(command: ShellCommand) -> list[FileChange]:
 
 
 def own_changes(command: ShellCommand) -> list[FileChange]:
-    """What the program itself writes."""
+    """Returns what the program itself writes."""
     program, arguments = command.program, command.words[1:]
     if "--help" in arguments or "--version" in arguments:
         return []
-    if program in _WRITERS:
-        changes = _WRITERS[program](arguments, command.stdin)
+    if program in WRITERS:
+        changes = WRITERS[program](arguments, command.stdin)
     elif program in _COMPILERS and "-o" in arguments:
         changes = [FileChange("make", option_value(arguments, "-o") or "a.out")]
     elif program == "go" and "build" in arguments[:1]:
@@ -79,14 +88,14 @@ def own_changes(command: ShellCommand) -> list[FileChange]:
         # What follows `python -` is the program's arguments.
         reads_stdin = list(after_options(arguments)[:1]) in ([], ["-"])
         changes = program_changes(source or (reads_stdin and command.stdin) or "")
-    return _all_placed(changes, command.folder)
+    return _all_placed(changes, command.folder) if changes else changes
 
 
 def script_changes(command: ShellCommand, path: str, source: str) -> list[FileChange]:
-    """What a command writes by running the script at `path`, whose text is known."""
+    """Returns what a command writes by running the script at `path`, whose text is known."""
     if command.program in SHELLS or path.endswith(".sh"):
-        inner = read_script(source, command.folder).commands
-        return [change for each in inner for change in redirected_changes(each) + own_changes(each)]
+        inner = read_script((ScriptText(source),), command.folder).commands
+        return [change for each in inner for change in changes_of(each)]
     # Scripts that try things out write many files whose names they compute.
     return _all_placed([change for change in program_changes(source) if change.sure], command.folder)
 
@@ -135,7 +144,7 @@ def _yq(arguments: Arguments, _: str | None) -> list[FileChange]:
 
 
 def _rewriter(*options: str) -> Callable[[Arguments, str | None], list[FileChange]]:
-    """For a tool that, given one of these options, rewrites whatever files match."""
+    """Returns the reader of a tool that, given one of these options, rewrites whatever files match."""
     return lambda arguments, _: [FileChange("modify")] if has_option(arguments, "", *options) else []
 
 
@@ -212,6 +221,8 @@ def _download(arguments: Arguments, _: str | None, *options: str) -> list[FileCh
 
 
 def _formatted(program: str, arguments: Arguments) -> list[FileChange]:
+    if program not in _FORMATTING_PROGRAMS:
+        return []
     rest = after_options(arguments)
     name, rest = (
         (name, rest[1:]) if (name := " ".join([program, *rest[:1]])) in _FORMATTERS else (program, arguments)
@@ -226,26 +237,22 @@ def _formatted(program: str, arguments: Arguments) -> list[FileChange]:
 
 
 def _built_by_go(arguments: Arguments) -> list[FileChange]:
-    """`go build ./cmd/app` leaves `app` behind."""
+    """Returns the program that is left behind: `app` for `go build ./cmd/app`."""
     packages = [word for word in operands(arguments[1:]) if word.startswith("./") and "..." not in word]
     return [
         FileChange("make", posixpath.basename(path.rstrip("/")).removesuffix(".go")) for path in packages[-1:]
     ]
 
 
-_WRITERS: dict[str, Callable[[Arguments, str | None], list[FileChange]]] = {
+WRITERS: dict[str, Callable[[Arguments, str | None], list[FileChange]]] = {
     **dict.fromkeys(("sed", "gsed"), _sed),
     **dict.fromkeys(("perl", "ruby"), _perl),
     **dict.fromkeys(("awk", "gawk"), _awk),
     **dict.fromkeys(("ed", "ex", "vi", "vim", "nvim", "nano", "sponge"), _line_editor),
-    **dict.fromkeys(("rm", "unlink", "shred", "trash", "rimraf", "Remove-Item"), _remove),
-    **dict.fromkeys(("cp", "install", "ln", "Copy-Item"), _copy),
-    **dict.fromkeys(("mv", "Move-Item"), _move),
+    **dict.fromkeys(("rm", "unlink", "shred", "trash", "rimraf"), _remove),
+    **dict.fromkeys(("cp", "install", "ln"), _copy),
+    "mv": _move,
     **dict.fromkeys(("apply_patch", "applypatch"), _apply_patch),
-    **dict.fromkeys(
-        ("Set-Content", "Add-Content", "Out-File"),
-        lambda arguments, _: _modified(operands(arguments, ("-Value", "-Encoding"))[:1]),
-    ),
     **dict.fromkeys(("ast-grep", "sg"), _rewriter("-U", "--update-all")),
     "2to3": _rewriter("-w", "--write"),
     "jscodeshift": lambda arguments, _: [] if has_option(arguments, "d", "--dry") else [FileChange("modify")],

@@ -1,4 +1,4 @@
-"""What a path alone says about a file."""
+"""Tells what a path alone says about a file."""
 
 import re
 from functools import lru_cache
@@ -30,9 +30,12 @@ _BUILD_FOLDER = re.compile(
     r"(?:^|^/[^/]+/)(?:build|_build|dist|target|out|obj|coverage|te?mp|\.tmp)/"
     r"|(?:^|/)(?<!src/)(?:build|_build|dist|target|coverage)(?:/\*)?$|^(?:out|obj|te?mp|\.tmp)$"
 )
+# Git Bash, WSL and Cygwin each spell `C:` in their own way.
+_DRIVE = r"(?:[A-Za-z]:|(?:/mnt|/cygdrive)?/[a-z](?=/))"
 _TEMPORARY = re.compile(
     r"(?:/private)?(?:/tmp|/var/tmp|/var/folders/[^/]+/[^/]+/T|/dev/shm)(?=/|$)"
-    r"|(?:~|/root|/(?:home|Users)/[^/]+)/\.[^/]+|\w:/Users/[^/]+/AppData/Local/Temp|\w:/(?:Windows/)?Temp"
+    r"|(?:~|/root|/(?:home|Users)/[^/]+)/\.[^/]+"
+    rf"|{_DRIVE}/(?:Users/[^/]+/(?:AppData/Local/Temp|\.[^/]+)|(?:Windows/)?[Tt]e?mp(?=/|$))"
 )
 _SYSTEM = re.compile(r"/(?:etc|bin|sbin|lib|run|sys|var/log|usr/(?!src/|local/src/|app/)[^/]+)(?:/|$)")
 _AREA = re.compile(r"(?:/(?:home|Users|var|opt|mnt|srv)|\w:(?:/Users)?)?/[^/]*|~")
@@ -41,6 +44,9 @@ _SCRATCH_AT_TOP = (
     r"(?i)^(?:test[_-])?(?:debug|dbg|repro|te?mp|verify|check|try|probe|poc|inspect|investigate|explore"
     r"|experiment|issue|bug|mre|demo|out|output|results?|response)(?![a-z])|[_-](?:repro|debug|te?mp|backup|old)\."
     r"|\.(?:png|jpe?g|gif|pdf|db|sqlite3?|pkl|npy|test|exe|zip|whl|tar\.gz)$"
+)
+_OUTPUT = (
+    r"(?i)\.(?:dot|gv|puml|mmd|svg|html?|[ct]sv|dat|bin|pickle|h5|nc|fits|parquet|xlsx?|tex|aux|wav|mp4)$"
 )
 _HELPER = (
     r"(?i)(?:^|[_-])(?:test|fix|patch|apply|edit|update|modify|clean|run|script|example|bench|quick|final"
@@ -52,39 +58,48 @@ _ABOUT_TESTS = r"(?i)(?:^|[/_.-])(?:tests?|specs?)(?![a-z])|Tests?\."
 
 @lru_cache(maxsize=4096)
 def file_kind(path: str) -> FileKind:
+    """Returns whether the path is that of documentation, of something generated, or of neither."""
     if _GENERATED.search(path) or (_BUILD_FOLDER.search(path) and not _TEMPORARY.match(path)):
         return "generated"
     return "documentation" if _DOCUMENTATION.search(path) and not _NOT_DOCUMENTATION.search(path) else "other"
 
 
 def temporary_folder(path: str) -> str | None:
-    """The temporary folder, or the hidden folder in a home, that holds this path."""
+    """Returns the temporary folder, or the hidden folder in a home, that holds this path."""
     match = _TEMPORARY.match(path)
     return match[0] if match else None
 
 
 def is_system(path: str) -> bool:
+    """Returns whether the path is the operating system's."""
     return _SYSTEM.match(path) is not None
 
 
 def project_area(path: str) -> str:
-    """The widest folder around an absolute path that could be one project: `/testbed`, `/home/ana`."""
+    """Returns the widest folder around an absolute path that could be one project, such as `/home/ana`."""
+    path = re.sub(rf"^{_DRIVE}", lambda drive: f"{drive[0].strip(':')[-1].upper()}:", path)
     match = _AREA.match(path)
     return match[0] if match else path
 
 
 def is_scratch_name(path: str, *, at_top: bool) -> bool:
-    """Whether it is named like a throwaway. At the top of a project, more names are."""
+    """Returns whether it is named like a throwaway. At the top of a project, more names are."""
     *folders, name = path.split("/")
     if any(re.match(_SCRATCH, part) for part in (*folders[-1:], name)):
         return True
     return at_top and re.search(_SCRATCH_AT_TOP, name) is not None
 
 
+def is_output_name(path: str) -> bool:
+    """Returns whether it is of a kind that programs write, such as a diagram or a table."""
+    return re.search(_OUTPUT, path) is not None
+
+
 def is_helper_name(path: str) -> bool:
-    """Whether it is named like a script that tries or changes the project, and is no part of it."""
+    """Returns whether it is named like a script that tries or changes the project, and is no part of it."""
     return re.search(_HELPER, path.rpartition("/")[2]) is not None
 
 
 def is_in_source_folder(path: str) -> bool:
+    """Returns whether the path is under `src`, `lib` or the like, and is no test."""
     return re.search(_SOURCE_FOLDER, path) is not None and re.search(_ABOUT_TESTS, path) is None

@@ -1,4 +1,4 @@
-"""What git commands do to the working tree."""
+"""Tells what git commands do to the working tree."""
 
 import re
 from collections.abc import Sequence
@@ -15,15 +15,55 @@ _IDLE_WORDS = {
     **dict.fromkeys(("checkout", "switch"), "Already on '"),
     "stash": "No local changes to save",
 }
+# What git says when it gives up before it touches the tree.
+_BLOCKED = (
+    r"would be overwritten by|Please commit or stash them|You have unstaged changes|invalid upstream"
+    r"|Not possible to fast-forward|not something we can merge|because you have unmerged files"
+)
+_REFUSALS = {
+    **dict.fromkeys(
+        ("merge", "rebase", "cherry-pick", "revert"), rf"{_BLOCKED}|bad revision|[Nn]o rebase in prog"
+    ),
+    "pull": (
+        rf"{_BLOCKED}|Could not read from remote|unable to access '|no tracking information"
+        r"|[Cc]ouldn't find remote ref|Need to specify how to reconcile|no such ref was fetched"
+    ),
+    **dict.fromkeys(
+        ("checkout", "switch", "restore"),
+        r"would be overwritten by checkout|did not match any file|invalid reference|' already exists"
+        r"|is already (?:checked out|used by worktree)",
+    ),
+    "apply": r"patch does not apply|corrupt patch at|No valid patches",
+    "stash": r"No stash entries found",
+}
+_MOVED = r"Fast-forward\b|Successfully rebased|Merge made by|CONFLICT \(|Switched to "
+_EARLIER_COMMIT = r"(?:HEAD|[0-9a-f]{7,40})(?:[~^]\d*)*"
 
 
-def did_nothing(operation: str, output: str) -> bool:
-    """Whether git says that the operation left the tree alone."""
+def did_nothing(arguments: Sequence[str], output: str) -> bool:
+    """Returns whether a git command that succeeded left the tree as it was."""
+    operation = arguments[0]
+    if operation == "rebase" and "--autosquash" in arguments and "--onto" not in arguments:
+        # Folding fixups into earlier commits of the branch ends in the same files.
+        is_on_own_history = all(
+            re.fullmatch(_EARLIER_COMMIT, base) for base in operands(arguments)[1:] or "?"
+        )
+        if is_on_own_history and "CONFLICT" not in output:
+            return True
     return operation in _IDLE_WORDS and re.search(_IDLE_WORDS[operation], output) is not None
 
 
+def was_refused_by_git(arguments: Sequence[str], output: str) -> bool:
+    """Returns whether the output shows that the git command gave up, and that nothing moved the tree."""
+    refusal = _REFUSALS.get("".join(arguments[:1]))
+    # After a quiet success, the refusal may be a later command's.
+    if refusal is None or has_option(arguments, "q", "--quiet"):
+        return False
+    return re.search(refusal, output) is not None and re.search(_MOVED, output) is None
+
+
 def git_changes(operation: str, arguments: Sequence[str]) -> list[FileChange]:
-    """For all but `apply` and `mv`, which work like `patch` and `mv`. Paths are as given."""
+    """Returns the changes of any operation but `apply` and `mv`, which work like `patch` and `mv`."""
     if operation == "stash":
         return _stash(arguments)
     if operation in ("checkout", "switch"):

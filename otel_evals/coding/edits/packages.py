@@ -1,4 +1,4 @@
-"""Package managers' commands that change a project's dependencies."""
+"""Recognises the package managers' commands that change a project's dependencies."""
 
 from collections.abc import Sequence
 
@@ -30,6 +30,7 @@ _UPGRADES = {
     "mix deps.update": "mix.lock",
     "go mod edit": "go.mod",
 }
+_MANAGERS = {name.split()[0] for name in (*_GIVEN_A_PACKAGE, *_UPGRADES)}
 _VALUED = (
     *("--prefix", "--filter", "-F", "--cwd", "-C", "--dir", "--workspace"),
     *("--registry", "--loglevel", "--reporter", "--cache", "--omit", "--include"),
@@ -39,7 +40,8 @@ _UV_UPGRADES = frozenset(("-U", "--upgrade", "-P", "--upgrade-package"))
 
 
 def dependency_changes(program: str, arguments: Sequence[str]) -> list[FileChange]:
-    if not _UNSAVED.isdisjoint(arguments):
+    """Returns the change to the manifest or lock file that the command makes."""
+    if program not in _MANAGERS or not _UNSAVED.isdisjoint(arguments):
         return []
     # For pnpm, `-w` is the workspace's root and takes no value.
     named = operands(arguments, (*_VALUED, "-w") if program == "npm" else _VALUED)

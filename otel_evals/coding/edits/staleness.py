@@ -1,10 +1,10 @@
-"""Which changes make a test run stale: not scratch files, other folders, or work that was put back."""
+"""Decides which changes make a test run stale: not scratch files, other folders, or work put back."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from posixpath import basename, dirname, join
 
 from msgspec import Struct, field
@@ -12,17 +12,20 @@ from msgspec import Struct, field
 from otel_evals.coding.edits import file_kinds
 from otel_evals.coding.edits.paths import is_absolute, is_within, path_matches
 from otel_evals.coding.events import Edit
-from otel_evals.coding.steps import viewed_paths
+from otel_evals.coding.steps import script_of, viewed_paths
 from otel_evals.coding.timeline import Timeline
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.run import Step
 
 # `rm -r` and `rm *` are held against this many of the agent's latest files, which keeps a run linear.
 _LATEST_FILES = 100
+_MOST_TEST_RUNS = 100
 _DEEPEST_FOLDER = 32
 
 
 class _File(Struct, eq=False):
+    """One file, under whichever paths the agent gave it."""
+
     path: str
     first: Edit
     edits: list[Edit] = field(default_factory=list)
@@ -31,12 +34,12 @@ class _File(Struct, eq=False):
 
 
 def source_edits(
-    timeline: Timeline, steps: Sequence[Step], source: Sequence[str] = (), not_source: Sequence[str] = ()
+    timeline: Timeline, source: Sequence[str] = (), not_source: Sequence[str] = ()
 ) -> list[Edit]:
-    """The edits that count. Marks the trials that ran while the agent's work was put aside."""
+    """Returns the edits that count, and marks the test runs made while the agent's work was put aside."""
     if not not_source and all(map(_is_plain, timeline.edits)):
         return timeline.edits
-    history = _FileHistory(timeline, steps)
+    history = _FileHistory(timeline)
     counted = []
     for edit in timeline.edits:
         path = edit.change.path
@@ -50,7 +53,7 @@ def source_edits(
 
 
 def _is_plain(edit: Edit) -> bool:
-    """Whether it changes source in place. Such an edit counts unless another kind undoes it."""
+    """Returns whether it changes source in place. Such an edit counts unless another kind undoes it."""
     path = edit.change.path
     if edit.change.action != "modify" or path is None:
         return False
@@ -58,14 +61,18 @@ def _is_plain(edit: Edit) -> bool:
 
 
 class _FileHistory:
-    def __init__(self, timeline: Timeline, steps: Sequence[Step]) -> None:
-        self.timeline, self.steps = timeline, steps
+    """What became of each file that the agent changed."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline, self.steps = timeline, timeline.steps
         self.files: dict[str, _File] = {}
         self.by_ending: dict[str, _File] = {}
         self.file_of: dict[Edit, _File] = {}
         self.undone: set[Edit] = set()
         self.cleared: set[Edit] = set()
         """Edits to files that the agent made and removed again."""
+        self.tidying: set[Step] = set()
+        """The steps in which the agent removed files of its own."""
         self.stashes: list[Edit] = []
         self.shelvings: list[tuple[int, int]] = []
         for edit in timeline.edits:
@@ -88,7 +95,7 @@ class _FileHistory:
                 self.note_removal(file, edit)
 
     def file_at(self, path: str, edit: Edit) -> _File:
-        """One file may be named by an absolute path and by any ending of it."""
+        """Returns the file at this path. One may be named by an absolute path and by any ending of it."""
         endings = list(_endings(path))
         file = self.files.get(path) or self.by_ending.get(path)
         file = file or next((self.files[ending] for ending in endings if ending in self.files), None)
@@ -128,22 +135,26 @@ class _FileHistory:
             if made and inside and all(map(self.is_own, inside)):
                 gone += inside
         if (len(gone) > 1 or self.is_own(file)) and not self.was_tested_source(file, removal):
+            self.tidying.add(removal.step)
             for each in gone:
                 self.cleared.update(each.edits)
                 each.edits.clear()
 
     def was_tested_source(self, file: _File, removal: Edit) -> bool:
-        """A new module that the tests ran with is no scratch file."""
+        """Returns whether it is a new module that the tests ran with, and so no scratch file."""
         if not file_kinds.is_in_source_folder(file.path) or file_kinds.is_scratch_name(
             file.path, at_top=True
         ):
             return False
         test_runs = self.timeline.test_runs
         after = bisect_left(test_runs, file.first.place, key=lambda test_run: test_run.place)
-        return after < len(test_runs) and test_runs[after].place < removal.place
+        between = takewhile(
+            lambda each: each.place < removal.place, test_runs[after : after + _MOST_TEST_RUNS]
+        )
+        return any(each.execution.purpose != "unknown" for each in between)
 
     def is_own(self, file: _File) -> bool:
-        """Whether the agent made it: it wrote the whole file without having looked at it."""
+        """Returns whether the agent made it: it wrote the whole file without having looked at it."""
         first = file.first
         if first.change.action not in ("write", "touch", "make") or self.file_of.get(first) is not file:
             return False
@@ -154,7 +165,7 @@ class _FileHistory:
     def first_views(self) -> dict[str, int]:
         views: dict[str, int] = {}
         for step in self.steps:
-            for path in viewed_paths(step, self.timeline.starts.get(step, "")) if step.status == "ok" else ():
+            for path in viewed_paths(step, self.timeline.starts.get(step, "")) if _ran(step) else ():
                 for name in (path, *_endings(path)):
                     views.setdefault(name, step.number)
         return views
@@ -177,24 +188,37 @@ class _FileHistory:
         )
 
     def is_dotnet_output(self, path: str) -> bool:
-        """Beside `obj`, `bin` is what .NET built. By itself it may hold scripts."""
+        """Returns whether `bin` and `obj` go together, as what .NET built. `bin` alone may hold scripts."""
         folders = [join(dirname(path), name) for name in ("bin", "obj")]
         return path in folders and all(folder in self.files for folder in folders)
 
     def is_scratch(self, edit: Edit, path: str) -> bool:
-        file, at_top = self.file_of[edit], self.is_at_top(path)
-        helper = at_top and basename(path) in self.timeline.scripts_run and file_kinds.is_helper_name(path)
-        if not helper and not file_kinds.is_scratch_name(path, at_top=at_top):
+        """Returns whether the file is one that the agent, or a program that it ran, made along the way."""
+        file = self.file_of[edit]
+        only_removed = file.first.change.action == "remove"
+        if file.first.change.action in ("modify", "append"):
             return False
-        # Programs that the agent ran leave files behind too.
-        return self.is_own(file) or (file.first.change.action == "remove" and path not in self.first_views)
+        if only_removed and edit.step in self.tidying and file_kinds.is_output_name(path):
+            return self.is_at_top(path)
+        is_helper = basename(path) in self.timeline.scripts_run and file_kinds.is_helper_name(path)
+        if not (is_helper or file_kinds.is_scratch_name(path, at_top=True)):
+            return False
+        if not (file_kinds.is_scratch_name(path, at_top=False) or self.is_at_top(path)):
+            return False
+        return self.is_own(file) or (only_removed and path not in self.first_views)
 
     def is_at_top(self, path: str) -> bool:
         folder = dirname(path)
         if not is_absolute(path):
             return not folder
-        near = folder in self.timeline.folders or folder in self.outer_folders or path.count("/") <= 2
+        near = path.count("/") <= 2 or folder in self.outer_folders or folder in self.command_folders
         return near and not file_kinds.is_in_source_folder(folder)
+
+    @cached_property
+    def command_folders(self) -> set[str]:
+        """The folders in which commands ran."""
+        scripts = (script_of(step, self.timeline.starts.get(step, "")) for step in self.steps)
+        return {command.folder for script in scripts for command in script.commands}
 
     @cached_property
     def outer_folders(self) -> set[str]:
@@ -213,7 +237,7 @@ class _FileHistory:
         ]
 
     def is_elsewhere(self, folder: str) -> bool:
-        """Whether a command ran in a temporary folder that is not the project's."""
+        """Returns whether a command ran in a temporary folder that is not the project's."""
         return file_kinds.temporary_folder(folder) is not None and self.is_outside(folder)
 
     def is_outside(self, path: str) -> bool:
@@ -231,7 +255,7 @@ class _FileHistory:
         rounds = (
             tests
             for test_run in self.timeline.test_runs
-            if not test_run.by_output
+            if test_run.execution.purpose == "tests"
             for tests in test_run.execution.rounds[:1]
         )
         tested = [tests[0].folder for tests in rounds if is_absolute(tests[0].folder)]
@@ -251,8 +275,12 @@ class _FileHistory:
         }
 
 
+def _ran(step: Step) -> bool:
+    return step.status == "ok" or step.exit_code is not None
+
+
 def _temporary_area(path: str) -> str:
-    """`/tmp/work` for `/tmp/work/src/a.py`."""
+    """Returns the first folder inside a temporary one: `/tmp/work` for `/tmp/work/src/a.py`."""
     folder = file_kinds.temporary_folder(path) or ""
     return "/".join([folder, *path[len(folder) :].split("/")[1:2]])
 

@@ -1,50 +1,87 @@
-"""Codex's code mode, where the model calls tools from JavaScript: `await tools.exec_command({...})`."""
+"""Finds the commands in Codex's code mode, where the model calls `await tools.exec_command({...})`."""
 
 import re
-import shlex
+from contextlib import suppress
 
-_STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
-_TOKEN = (
-    rf"""(?s)\btools\.(?P<tool>\w+)\(|["']?\b(?P<key>cmd|command|workdir)["']? ?: ?(?P<value>{_STRING})"""
-    rf"|(?P<text>{_STRING})"
-)
+import msgspec
+
+from otel_evals.coding.shell.commands import ScriptText
+
+_STRING = r"""("[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'|`[^`\\]*+(?:\\.[^`\\]*+)*+`)"""
+_JAVASCRIPT = r"\s*(?://|(?:const|let|var|await) |text\(|for \((?:const|let) )"
+_CALL = r"(?:await |[\[,(]\s{0,20}|=> ?)tools\.\w+\("
+_KEY = r"(?:(cmd|command|workdir) ?:|(\w+) ?=) ?\Z"
 _SHELL_TOOLS = ("exec_command", "shell_command", "shell")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 _NOT_LITERAL = "$NOT_LITERAL"
 
 
 def is_code_mode(source: str) -> bool:
-    return "tools." in source and re.search(r"(?:await |[\[,(]\s{0,20}|=> ?)tools\.\w+\(", source) is not None
+    """Returns whether the text is JavaScript rather than a shell command."""
+    return re.match(_JAVASCRIPT, source) is not None or (
+        "tools." in source and bool(re.search(_CALL, source))
+    )
 
 
 def polled_session(source: str) -> str | None:
+    """Returns the id of the process that the JavaScript waits for or types into."""
+    if "write_stdin" not in source:
+        return None
     match = re.search(r"""tools\.write_stdin\(\{[^{}]{0,200}?session_id["']? ?: ?(\d+)""", source)
-    return match[1] if match else None
+    return match[1] if match else ""
 
 
-def as_shell(source: str) -> str:
-    """A shell script that runs and patches what the JavaScript does, as far as it gives them literally."""
-    calls: list[dict[str, str]] = []
-    patches: list[str] = []
-    for match in re.finditer(_TOKEN, source):
-        if match["tool"]:
-            calls.append({"tool": match["tool"]})
-        elif match["key"] and calls:
-            calls[-1][match["key"]] = unescaped(match["value"][1:-1])
-        elif "*** Begin Patch" in (match["text"] or ""):
-            patches.append(unescaped(match["text"][1:-1]))
-    lines = []
-    for call in calls:
-        if call["tool"] == "apply_patch":
-            lines.append(shlex.join(["apply_patch", *patches]))
-        elif call["tool"] in _SHELL_TOOLS:
-            command = shlex.join(["bash", "-c", call.get("cmd") or call.get("command") or _NOT_LITERAL])
-            lines.append(f"env -C {shlex.quote(call['workdir'])} {command}" if "workdir" in call else command)
-    return "\n".join(lines)
+def scripts_in(source: str) -> tuple[ScriptText, ...]:
+    """Returns the scripts that the JavaScript runs and the patches that it applies."""
+    calls, loose, patches = _read_calls(source)
+    scripts = []
+    for tool, arguments in calls:
+        if tool == "apply_patch":
+            scripts.append(ScriptText("apply_patch", stdin="\n".join(patches)))
+        elif tool in _SHELL_TOOLS:
+            literal = arguments.get("cmd") or arguments.get("command")
+            # A call in a loop takes its commands from a list, or one from a variable.
+            texts = [literal] if literal else loose or [_NOT_LITERAL]
+            scripts += [ScriptText(text, arguments.get("workdir", "")) for text in texts]
+            loose = loose if literal else []
+    return tuple(scripts)
+
+
+def _read_calls(source: str) -> tuple[list[tuple[str, dict[str, str]]], list[str], list[str]]:
+    """Returns each call with its literal arguments, the commands before the first call, and the patches."""
+    calls: list[tuple[str, dict[str, str]]] = []
+    loose, patches, previous = [], [], ""
+    parts = re.split(_STRING, source, flags=re.DOTALL)
+    for code, literal in zip(parts[::2], [*parts[1::2], ""], strict=True):
+        if "tools." in code:
+            calls += [(tool, {}) for tool in re.findall(r"\btools\.(\w+)\(", code)]
+        text = literal[1:-1]
+        # A key may be a string itself, as in JSON.
+        key = re.search(_KEY, (previous + code if code.strip() == ":" else code)[-12:])
+        if "*** Begin Patch" in text[:100]:
+            patches.append(unescaped(text))
+        elif calls and key and key[1]:
+            calls[-1][1][key[1]] = unescaped(text)
+        elif not calls and _may_be_command(text, code, key):
+            loose.append(unescaped(text))
+        previous = text
+    # A command that is pieced together is not known from its pieces.
+    is_computed = any("+" in code or ".join(" in code for code in parts[: 2 * len(loose) + 1 : 2])
+    return calls, [] if is_computed else loose, patches
+
+
+def _may_be_command(text: str, code_before: str, key: re.Match[str] | None) -> bool:
+    if key:
+        return (key[1] or key[2]).lower().endswith(("cmd", "command"))
+    return " " in text and code_before.rstrip().endswith(("[", ","))
 
 
 def unescaped(literal: str) -> str:
-    """The text of a JavaScript or JSON string, which may have been cut anywhere."""
+    """Returns the text of a JavaScript or JSON string, which may have been cut anywhere."""
+    if "\\" not in literal:
+        return literal
+    with suppress(ValueError):
+        return msgspec.json.decode(f'"{literal}"', type=str)
     return re.sub(
         r"(?s)\\(?:u([0-9a-f]{4})|(.))",
         lambda match: chr(int(match[1], 16)) if match[1] else _ESCAPES.get(match[2], match[2]),

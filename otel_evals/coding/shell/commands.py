@@ -1,6 +1,7 @@
-"""What a shell script was read to do. Reading is in `shell`, which needs the parser."""
+"""The commands that a shell script runs, and helpers that read their arguments."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from msgspec import Struct
@@ -9,6 +10,11 @@ UNKNOWN = "\0"
 """Stands in a word before each part whose value only the running shell knew."""
 SEARCHERS = frozenset(("grep", "egrep", "rg"))
 VIEWERS = SEARCHERS | frozenset(("cat", "tail", "head", "sed", "awk", "nl", "less", "more", "bat"))
+LOOKERS = (VIEWERS - {"sed", "awk"}) | frozenset(
+    """ls pwd cd echo printf wc uniq cut tr jq true which stat file tree du diff date sleep basename dirname
+    realpath ps""".split()  # noqa: SIM905
+)
+"""Commands that neither change a file nor run another command, whatever their arguments."""
 INCIDENTAL = (
     VIEWERS
     | frozenset(
@@ -20,12 +26,22 @@ INCIDENTAL = (
 """Commands that stand around the one that a script is about."""
 
 
+class ScriptText(Struct, frozen=True, gc=False):
+    """A script that is yet to be parsed."""
+
+    text: str
+    folder: str = ""
+    """Where it starts, if the call says so."""
+    stdin: str | None = None
+
+
 class ShellCommand(Struct, eq=False):
     """One simple command, with its wrappers taken off. It has no words if it only redirects."""
 
     words: Sequence[str]
-    spellings: Sequence[str] = ()
-    """As written, then without each wrapper in turn."""
+    program: str = ""
+    wrapped: Sequence[Sequence[str]] = ()
+    """Its words as written, then without each wrapper in turn but the last."""
     folder: str = ""
     """Where it runs, relative to where the script starts unless absolute."""
     overwrites: Sequence[str] = ()
@@ -38,15 +54,21 @@ class ShellCommand(Struct, eq=False):
     """What it runs comes from outside the script, as in `$RUNNER` or `curl URL | sh`."""
     fallback_for: "Sequence[ShellCommand]" = ()
     """It runs only if one of these failed."""
+    requires: "Sequence[ShellCommand]" = ()
+    """It runs only if all of these succeeded."""
     echoed_status: tuple[str, str] | None = None
     """The texts between which a later `echo` prints its exit code."""
 
     @property
-    def program(self) -> str:
-        return program_of(self.words)
+    def spellings(self) -> list[str]:
+        """Its text as written, without each wrapper in turn, and without the program's folder."""
+        forms = (*self.wrapped, self.words, [self.program, *self.words[1:]])
+        return [as_written(text) for text in dict.fromkeys(map(" ".join, forms)) if text]
 
 
 class Script(Struct, frozen=True):
+    """What a shell step runs."""
+
     commands: Sequence[ShellCommand] = ()
     """In the order they run."""
     parsed: bool = True
@@ -57,35 +79,39 @@ class Script(Struct, frozen=True):
     """The commands whose failure can be the script's, in order."""
     folder: str = ""
     """Where it leaves the shell."""
-
-    @property
-    def complete(self) -> bool:
-        """Whether all that it runs is known."""
-        return self.parsed and not any(command.opaque for command in self.commands)
+    complete: bool = True
+    """All that it runs is known."""
 
 
-UNREADABLE = Script(parsed=False)
+UNREADABLE = Script(parsed=False, complete=False)
 
 
 def program_of(words: Sequence[str]) -> str:
-    """`.venv/bin/python3.12` is `python`."""
+    """Returns the program's plain name: `python` for `.venv/bin/python3.12`."""
     if not words:
         return ""
-    name = words[0].replace("\\", "/").rpartition("/")[2]
+    name = _plain_name(words[0])
+    return "python" if UNKNOWN in name and "-m" in words[1:2] else name
+
+
+@lru_cache(maxsize=1024)
+def _plain_name(path: str) -> str:
+    name = path.replace("\\", "/").rpartition("/")[2]
     for suffix in (".exe", ".cmd", ".bat", ".phar", "@latest"):
         name = name.removesuffix(suffix)
     unversioned = name.rstrip("0123456789.-")
-    if unversioned in ("python", "pypy", "py") or (UNKNOWN in name and "-m" in words[1:2]):
+    if unversioned in ("python", "pypy", "py"):
         return "python"
     return unversioned if unversioned in ("pytest", "pip", "php", "ruby", "perl", "clang-format") else name
 
 
 def as_written(word: str) -> str:
+    """Returns the word without the marks of its unknown parts."""
     return word.replace(UNKNOWN, "")
 
 
 def operands(arguments: Sequence[str], valued: Collection[str] = ()) -> list[str]:
-    """The arguments that are no options. `valued` names the options that take the next one."""
+    """Returns the arguments that are no options. `valued` names the options that take the next one."""
     found: list[str] = []
     remaining = iter(arguments)
     for argument in remaining:
@@ -99,7 +125,7 @@ def operands(arguments: Sequence[str], valued: Collection[str] = ()) -> list[str
 
 
 def after_options(arguments: Sequence[str], valued: Collection[str] = ()) -> Sequence[str]:
-    """The arguments from the first that is no option."""
+    """Returns the arguments from the first that is no option."""
     at = 0
     while at < len(arguments) and arguments[at].startswith("-") and arguments[at] != "-":
         if arguments[at] == "--":
@@ -109,6 +135,7 @@ def after_options(arguments: Sequence[str], valued: Collection[str] = ()) -> Seq
 
 
 def option_value(arguments: Sequence[str], *names: str) -> str | None:
+    """Returns the value of the first of these options, given as `-n value` or `--name=value`."""
     for argument, following in pairwise([*arguments, None]):
         name, equals, value = (argument or "").partition("=")
         if name in names:
@@ -117,7 +144,7 @@ def option_value(arguments: Sequence[str], *names: str) -> str | None:
 
 
 def has_option(arguments: Sequence[str], letters: str, *names: str) -> bool:
-    """Whether one of these letters is given, alone or bundled as in `-rf`, or one of these long options."""
+    """Returns whether one of these letters is given, alone or as in `-rf`, or one of these long options."""
     for argument in arguments:
         if argument.partition("=")[0] in names:
             return True

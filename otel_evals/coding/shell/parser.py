@@ -6,11 +6,12 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from otel_evals.coding.edits.paths import resolved
+from otel_evals.coding.edits.paths import resolved, tidy
 from otel_evals.coding.shell import wrappers
 from otel_evals.coding.shell.commands import (
     UNKNOWN,
     Script,
+    ScriptText,
     ShellCommand,
     as_written,
     has_option,
@@ -42,28 +43,41 @@ _BRANCHES = ("if_statement", "elif_clause", "else_clause", "case_statement", "ca
 
 
 @lru_cache(maxsize=512)
-def read_script(text: str, folder: str = "") -> Script:
-    reader = _ScriptReader(folder)
+def read_script(texts: tuple[ScriptText, ...], start: str = "") -> Script:
+    """Returns what the scripts run, one after another. Each starts in `start` unless it names a folder."""
+    reader, status = _ScriptReader(), ExitStatus()
     try:
-        status = reader.script(text)
+        for text in texts:
+            status = reader.start(text, start)
     except TooLargeError:
-        return Script(reader.commands, parsed=False)
-    return Script(reader.commands, reader.parsed, frozenset(status.proved), status.blamed, reader.folder)
+        reader.parsed, status = False, ExitStatus()
+    commands = reader.commands
+    complete = reader.parsed and not any(command.opaque for command in commands)
+    return Script(commands, reader.parsed, frozenset(status.proved), status.blamed, reader.folder, complete)
 
 
 class _ScriptReader:
     """Walks a script in the order it runs, taking every branch. Only nesting recurses, and it is limited."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self) -> None:
         self.commands: list[ShellCommand] = []
         self.parsed = True
-        self.folder = self.previous_folder = folder
+        self.folder = self.previous_folder = ""
         self.words = Expander(self.substitute)
         self.functions: dict[str, Node] = {}
         self.documents: dict[str, Heredoc] = {}
         self.pipefail = self.errexit = False
         self.codes = SavedCodes()
         self.bytes = self.statements = self.depth = 0
+
+    def start(self, script: ScriptText, folder: str) -> ExitStatus:
+        """Reads a script in a shell of its own."""
+        self.folder = self.previous_folder = tidy(script.folder) if script.folder else folder
+        self.pipefail = self.errexit = False
+        status = self.script(script.text)
+        if script.stdin is not None:
+            self.commands[-1].stdin = script.stdin
+        return status
 
     def script(self, text: str) -> ExitStatus:
         self.spend(len(text))
@@ -107,6 +121,8 @@ class _ScriptReader:
             first = len(self.commands)
             piped = self.pipeline(pipeline)
             if pipeline[0].operator != "||":
+                for command in self.commands[first:]:
+                    command.requires = command.requires or status.proved
                 self.codes.last = status = status.then(piped)
                 continue
             for command in self.commands[first:]:
@@ -169,7 +185,7 @@ class _ScriptReader:
         return ExitStatus()
 
     def apart(self, nodes: Sequence[Node] | str) -> ExitStatus:
-        """Read a subshell, whose folder, variables and options end with it."""
+        """Reads a subshell, whose folder, variables and options end with it."""
         kept = self.folder, self.pipefail, self.errexit, dict(self.words.variables)
         status = self.script(nodes) if isinstance(nodes, str) else self.block(nodes)
         self.folder, self.pipefail, self.errexit, self.words.variables = kept
@@ -205,17 +221,18 @@ class _ScriptReader:
         words: list[str] = []
         status = ExitStatus()
         for part in parts:
-            if part.type == "heredoc_redirect":
+            kind = part.type
+            if kind == "heredoc_redirect":
                 # One that could not be lifted out: it has no end, or a delimiter of a rare kind.
                 self.parsed = False
-            elif part.type in REDIRECTS:
+            elif kind in REDIRECTS:
                 words += self.redirect(part, command)
-            elif part.type == "subshell":
+            elif kind == "subshell":
                 status = self.apart(part.children)
-            elif part.type == "variable_assignment":
+            elif kind == "variable_assignment":
                 self.words.run_substitutions(part)
             else:
-                words += self.words.fields(part.children[0] if part.type == "command_name" else part)
+                words += self.words.fields(part.children[0] if kind == "command_name" else part)
         if status.proved:
             return status
         self.spend(sum(map(len, words)))
@@ -250,17 +267,16 @@ class _ScriptReader:
         return self.words.in_document(document.text)
 
     def run(self, command: ShellCommand, words: Sequence[str], piped_paths: str = UNKNOWN) -> ExitStatus:
-        forms = [words]
+        """Adds a simple command without its wrappers, and whatever it hands to another shell."""
         while words and (inner := wrappers.unwrapped(words, piped_paths)):
-            if len(forms) > _MOST_WRAPPERS:
+            if len(command.wrapped) >= _MOST_WRAPPERS:
                 raise TooLargeError
             if folder := wrappers.folder_option(words, inner):
                 command.folder = resolved(command.folder, folder)
-            forms.append(words := inner)
-        program = program_of(words)
-        spellings = [" ".join(form) for form in (*forms, [program, *words[1:]])]
-        command.words, command.spellings = words, [as_written(s) for s in dict.fromkeys(spellings) if s]
-        command.repeated |= any(program_of(form) == "xargs" for form in forms)
+            command.repeated |= program_of(words) == "xargs"
+            command.wrapped, words = [*command.wrapped, words], inner
+        command.words = words
+        command.program = program = program_of(words)
         self.commands.append(command)
         command.opaque = UNKNOWN in program or (program == "git" and UNKNOWN in "".join(words[1:2]))
         if (inside := self.inside(command)) is not None:
@@ -269,7 +285,7 @@ class _ScriptReader:
         return status_of(command)
 
     def inside(self, command: ShellCommand) -> ExitStatus | None:
-        """Read what a command hands to a shell, a function or `find -exec`."""
+        """Reads what a command hands to a shell, a function or `find -exec`."""
         program, arguments = command.program, command.words[1:]
         if program in self.functions:
             for number, argument in enumerate(arguments, 1):

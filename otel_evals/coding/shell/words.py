@@ -28,7 +28,7 @@ class Expander:
     """Expands words. `substitute` is told of each command substitution, and says what it prints if known."""
 
     def __init__(self, substitute: Callable[[Node], str | None]) -> None:
-        self.variables = {"HOME": "~", "TMPDIR": "/tmp", "PWD": "."}
+        self.variables = {"HOME": "~", "TMPDIR": "/tmp", "TEMP": "/tmp", "TMP": "/tmp", "PWD": "."}
         self._substitute = substitute
         self._expanded = 0
 

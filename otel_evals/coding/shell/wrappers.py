@@ -1,9 +1,17 @@
-"""Commands that only run another command."""
+"""Finds the command inside a wrapper, which is a command that only runs another."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from otel_evals.coding.shell.commands import UNKNOWN, after_options, has_option, option_value, program_of
+from otel_evals.coding.shell.commands import (
+    LOOKERS,
+    UNKNOWN,
+    after_options,
+    has_option,
+    option_value,
+    program_of,
+)
+from otel_evals.coding.shell.powershell import counterpart, from_powershell
 
 _NODE = "-p --package -w --workspace --filter -F -C --dir --cwd --prefix"
 _UV = """--with --with-requirements --with-editable --python -p --project --directory --extra --group
@@ -46,6 +54,7 @@ _TABLE: dict[str, tuple[str, int]] = {
     **dict.fromkeys(("docker exec", "docker run", "podman exec", "podman run"), (_CONTAINER, 1)),
     **dict.fromkeys(("docker compose exec", "docker compose run"), (_CONTAINER, 1)),
     **dict.fromkeys(("docker-compose exec", "docker-compose run"), (_CONTAINER, 1)),
+    "fnm exec": ("--using", 0),
     "pipx run": ("--spec --python", 0),
     "coverage run": ("--source --rcfile --include --omit --data-file --context", 0),
 }
@@ -54,7 +63,7 @@ _WRAPPERS = {
 }
 _VALUED = {name[0]: valued for name, (valued, _) in _WRAPPERS.items()}
 # The command follows a separator.
-_SEPARATED = {("mise", "exec"), ("mise", "x"), ("kubectl", "exec"), ("nix", "develop"), ("nix", "shell")}
+_SEPARATED = {("mise", "x"), ("nix", "develop"), ("nix", "shell"), ("devenv", "shell"), ("flox", "activate")}
 _GIT_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree")
 _XARGS_OPTIONS = ("-I", "-n", "-P", "-L", "-d", "-a", "-s", "-E")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -66,31 +75,27 @@ SHELLS = frozenset(("bash", "sh", "zsh", "dash", "ksh", "ash", "fish"))
 
 
 def unwrapped(words: Sequence[str], piped_paths: str = UNKNOWN) -> Sequence[str] | None:
-    """The command inside the outermost wrapper, or None if there is no wrapper."""
+    """Returns the command inside the outermost wrapper, or None if there is no wrapper."""
     program, rest = program_of(words), words[1:]
-    if program == "python":
-        return _module(rest)
-    if program == "go" and "run" in rest[:1] and "@" in "".join(rest[1:2]):
-        return [rest[1].partition("@")[0].rpartition("/")[2], *rest[2:]]
-    if program in SHELLS and program_of(rest) in ("mvnw", "gradlew"):
-        return rest
-    if program == "git":
-        inner = after_options(rest, _GIT_OPTIONS)
-        return ["git", *inner] if 0 < len(inner) < len(rest) else None
-    if program == "script" and not has_option(rest, "c", "--command"):
-        return after_options(rest)[1:] or None
-    if program in ("fd", "fdfind"):
-        at = next((at for at, word in enumerate(rest) if word in ("-x", "-X", "--exec")), len(rest))
-        return _with_paths(
-            rest[at + 1 :], f"**/*.{kind}" if (kind := option_value(rest[:at], "-e")) else "**/*"
-        )
+    if program in LOOKERS:
+        return None
+    if program in _IRREGULAR:
+        return _IRREGULAR[program](rest) or _after_options_of(program, rest)
     if program == "xargs":
         return _with_paths(rest, piped_paths)
+    if program in SHELLS:
+        return rest if program_of(rest) in ("mvnw", "gradlew") else None
     if program == "command" and has_option(rest[:1], "vV"):
         return None
-    if (program, *rest[:1]) in _SEPARATED:
+    # `TOOL exec ... -- COMMAND` is how mise, kubectl, aws-vault and many others run a command.
+    if (program, *rest[:1]) in _SEPARATED or ("exec" in rest[:1] and program not in _VALUED):
         at = next((at for at, word in enumerate(rest) if word in ("--", "-c", "--command")), len(rest))
         return rest[at + 1 :] or None
+    return _after_options_of(program, rest) or counterpart(words)
+
+
+def _after_options_of(program: str, rest: Sequence[str]) -> Sequence[str] | None:
+    """Returns the command inside one of the wrappers in the table."""
     if program not in _VALUED:
         return None
     name: tuple[str, ...] = (program,)
@@ -107,13 +112,13 @@ def unwrapped(words: Sequence[str], piped_paths: str = UNKNOWN) -> Sequence[str]
 
 
 def folder_option(words: Sequence[str], inner: Sequence[str]) -> str | None:
-    """The folder in which a wrapper starts the command inside it."""
+    """Returns the folder in which a wrapper starts the command inside it."""
     own = words[1 : len(words) - len(inner) + 1]
     return option_value(own, "-C", "--chdir", "--directory", "--cwd", "--dir")
 
 
 def inline_script(words: Sequence[str]) -> str | None:
-    """The text that `bash -lc TEXT` and its kind hand to a shell."""
+    """Returns the text that `bash -lc TEXT` and its kind hand to a shell."""
     program, rest = program_of(words), words[1:]
     if program == "eval":
         return "" if re.match(_ACTIVATION, "".join(rest[:1])) else " ".join(rest)
@@ -126,12 +131,13 @@ def inline_script(words: Sequence[str]) -> str | None:
         return option_value(rest, "--run", "--command")
     if program in ("cmd", "powershell", "pwsh"):
         at = next((at for at, word in enumerate(rest) if word.lower() in ("/c", "-c", "-command")), None)
-        return None if at is None else " ".join(rest[at + 1 :])
+        if at is not None:
+            return " ".join(rest[at + 1 :]) if program == "cmd" else from_powershell(" ".join(rest[at + 1 :]))
     return None
 
 
 def found_paths(words: Sequence[str]) -> str:
-    """What a `find` command finds, as a glob."""
+    """Returns what a `find` command finds, as a glob."""
     root = words[1] if len(words) > 1 and words[1][:1] not in "-(!" else "."
     names = [
         words[at + 1]
@@ -142,7 +148,7 @@ def found_paths(words: Sequence[str]) -> str:
 
 
 def found_commands(words: Sequence[str]) -> list[list[str]]:
-    """The commands that `find -exec` runs."""
+    """Returns the commands that `find -exec` runs."""
     commands: list[list[str]] = []
     paths, inside = found_paths(words), False
     for word in words:
@@ -154,7 +160,7 @@ def found_commands(words: Sequence[str]) -> list[list[str]]:
 
 
 def _module(arguments: Sequence[str]) -> Sequence[str] | None:
-    """`python -m pytest` is `pytest`."""
+    """Returns the module's command: `pytest` for `python -m pytest`."""
     remaining = iter(arguments)
     for argument in remaining:
         if argument in ("-W", "-X"):
@@ -172,3 +178,32 @@ def _with_paths(arguments: Sequence[str], paths: str) -> Sequence[str] | None:
     if any(mark in word for word in inner):
         return [word.replace(mark, paths) for word in inner]
     return [*inner, paths] if inner else None
+
+
+def _go_run(arguments: Sequence[str]) -> Sequence[str] | None:
+    """Returns the tool's command: `gotestsum` for `go run gotest.tools/gotestsum@latest`."""
+    if "run" in arguments[:1] and "@" in "".join(arguments[1:2]):
+        return [arguments[1].partition("@")[0].rpartition("/")[2], *arguments[2:]]
+    return None
+
+
+def _git(arguments: Sequence[str]) -> Sequence[str] | None:
+    inner = after_options(arguments, _GIT_OPTIONS)
+    return ["git", *inner] if 0 < len(inner) < len(arguments) else None
+
+
+def _fd(arguments: Sequence[str]) -> Sequence[str] | None:
+    at = next((at for at, word in enumerate(arguments) if word in ("-x", "-X", "--exec")), len(arguments))
+    extension = option_value(arguments[:at], "-e")
+    return _with_paths(arguments[at + 1 :], f"**/*.{extension}" if extension else "**/*")
+
+
+_IRREGULAR: dict[str, Callable[[Sequence[str]], Sequence[str] | None]] = {
+    "python": _module,
+    "go": _go_run,
+    "git": _git,
+    "fd": _fd,
+    "fdfind": _fd,
+    "script": lambda rest: None if has_option(rest, "c", "--command") else after_options(rest)[1:],
+    **dict.fromkeys(("pnpm", "yarn"), lambda rest: rest if "node" in rest[:1] else None),
+}

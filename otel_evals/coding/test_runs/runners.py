@@ -1,14 +1,20 @@
-"""Which commands run tests."""
+"""Tells which commands run tests, or may."""
 
 import re
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
+from itertools import dropwhile, pairwise
+from posixpath import basename
 from typing import Literal
 
+from otel_evals.coding.edits.file_commands import WRITERS
 from otel_evals.coding.edits.inline_programs import INTERPRETERS
 from otel_evals.coding.shell.commands import (
     INCIDENTAL,
+    LOOKERS,
     UNKNOWN,
+    VIEWERS,
+    Script,
+    ShellCommand,
     after_options,
     has_option,
     operands,
@@ -17,8 +23,8 @@ from otel_evals.coding.shell.commands import (
 )
 from otel_evals.coding.shell.wrappers import SHELLS
 
-Purpose = Literal["tests", "script", "task", "other"]
-"""A script or a task may do anything: only its output can show that it ran tests."""
+Purpose = Literal["tests", "script", "task", "unknown", "other"]
+"""Only the output of a script, a task or an unknown program can show that it ran tests. The rest run none."""
 
 # A runner's words, and the arguments with which it lists, compiles or sets up instead of running.
 RUNNERS = {
@@ -100,6 +106,7 @@ TASK_RUNNERS = {
     ),
 }
 _RUNNERS = {tuple(name.split()): frozenset(idle.split()) for name, idle in RUNNERS.items()}
+_RUNNING_PROGRAMS = {name[0] for name in _RUNNERS}
 _LEADING_OPTIONS = ("-C", "--manifest-path", "--config", "--color", "-Z", "--package-path", "--cwd")
 _HELP = frozenset(("--help", "-h", "-help", "--version"))
 _DRY = ("--dry-run", "--dry", "--just-print", "--list", "--show", "--summary", "--tasks")
@@ -136,33 +143,90 @@ _STARTS_TESTS = {
     "mill": r"\.test(?:Only)?$",
     "stack": r"^--test$",
 }
+# Programs and subcommands that show text which was written elsewhere, such as the log of a CI job.
+_FETCHERS = frozenset(
+    "gh glab curl wget http journalctl tmux screen zcat gunzip unzip tar strings base64 pbpaste".split()  # noqa: SIM905
+)
+_FETCHING_WORDS = frozenset(
+    ("log", "logs", "show", "view", "get", "trace", "list", "search", "read", "cat", "tail")
+)
+_READS_TEXT = r"\bopen\(|read_text|readFile|urlopen|requests\.|fetch\("
+_STARTS_PROGRAMS = r"subprocess|system\(|spawn|exec|pytest|unittest|test\("
+_LOG_FILE = r"\.(?:log|out|output|txt|xml|tap)$"
 _JUNIT = r"org\.junit\.runner\.JUnitCore|junit-platform-console|ConsoleLauncher|org\.testng\.TestNG"
 
 
-def purpose_of(words: Sequence[str]) -> Purpose:
-    program, arguments = program_of(words), words[1:]
-    if not program or not _HELP.isdisjoint(arguments):
+def purpose_of(command: ShellCommand) -> Purpose:
+    """Returns what the command's words say about whether it runs tests."""
+    program, words = command.program, command.words
+    if program == "git":
+        # These start the project's hooks.
+        return "unknown" if words[1:2] in (["commit"], ["push"]) else "other"
+    if not program or program in LOOKERS or not _HELP.isdisjoint(words):
         return "other"
-    if (runs := _listed_runner(program, arguments)) is not None:
+    if (runs := _listed_runner(program, words[1:])) is not None:
         return "tests" if runs else "other"
+    purpose = _unlisted_purpose(program, words)
+    return "other" if purpose in ("script", "unknown") and _only_fetches(command) else purpose
+
+
+def _unlisted_purpose(program: str, words: Sequence[str]) -> Purpose:
+    arguments = words[1:]
     if program in TASK_RUNNERS:
         return _task_purpose(program, arguments)
     if (runs := _build_tool(program, arguments)) is not None:
-        return "tests" if runs else "other"
+        return "tests" if runs else "unknown"
     if program in INTERPRETERS or program in SHELLS:
         return _interpreted(program, arguments)
-    if "/" in words[0] and not words[0].startswith(("/usr/", "/bin/")):
-        return _script_purpose(words[0], arguments)
+    if "/" in words[0].replace("\\", "/") and not words[0].startswith(("/usr/", "/bin/")):
+        return _script_purpose(words[0].replace("\\", "/"), arguments)
+    if program in INCIDENTAL or program in WRITERS:
+        return "other"
     # `hatch run test` and `pixi run test`, once unwrapped. The shell's own `test` takes other arguments.
     if _is_test_task(program) and (program != "test" or not arguments):
         return "tests"
     # A tool that the tables lack, as in `lando test`, or a project that is its own runner.
     names_tests = "test" in arguments[:2] or (program == "dotnet" and "run" in arguments[:1])
-    return "script" if names_tests and program not in INCIDENTAL else "other"
+    return "script" if names_tests else "unknown"
+
+
+def likeliest_launcher(purposes: Mapping[ShellCommand, Purpose]) -> ShellCommand | None:
+    """Returns the command that ran the tests, should the output of these commands show any."""
+    scripts = [command for command, purpose in purposes.items() if purpose in ("script", "task")]
+    unknown = [command for command, purpose in purposes.items() if purpose == "unknown"]
+    if len(scripts) + len(unknown) > 1:
+        named = [each for each in unknown if each.program != "git" and any(map(_is_test_task, each.words))]
+        scripts = scripts or named
+    # Among programs that say nothing, the first is safe: any edit after it makes the tests stale.
+    return scripts[-1] if scripts else next(iter(unknown), None)
+
+
+def shows_other_text(script: Script) -> bool:
+    """Returns whether the script fetches text, or shows a log that it did not write."""
+    if len(script.commands) == 1:
+        return False
+    written = {basename(path) for each in script.commands for path in (*each.overwrites, *each.appends)}
+    written.update(basename(word) for each in script.commands if each.program == "tee" for word in each.words)
+    for command in script.commands:
+        if command.program in VIEWERS:
+            if any(re.search(_LOG_FILE, word) and basename(word) not in written for word in command.words):
+                return True
+        elif not _FETCHING_WORDS.isdisjoint(command.words) and command.program in _FETCHERS | {"docker"}:
+            return True
+    return False
+
+
+def _only_fetches(command: ShellCommand) -> bool:
+    """Returns whether the command only shows text, as `docker logs` does, or a program that prints a file."""
+    if command.program in INTERPRETERS:
+        source = option_value(command.words, "-c", "-e") or command.stdin or ""
+        return re.search(_READS_TEXT, source) is not None and re.search(_STARTS_PROGRAMS, source) is None
+    leading = " ".join(command.words[1:4]).split()[:4]
+    return command.program in _FETCHERS or (not _FETCHING_WORDS.isdisjoint(leading) and "test" not in leading)
 
 
 def script_path(words: Sequence[str]) -> str | None:
-    """The file that the command runs, by itself or through an interpreter."""
+    """Returns the file that the command runs, by itself or through an interpreter."""
     program = program_of(words)
     if program in INTERPRETERS or program in SHELLS or program in ("source", "."):
         named = after_options(words[1:], ("-W", "-X", "-r", "--require", "--import", "-I", "-o", "-d"))
@@ -173,7 +237,9 @@ def script_path(words: Sequence[str]) -> str | None:
 
 
 def _listed_runner(program: str, arguments: Sequence[str]) -> bool | None:
-    """Whether a command in the table runs tests. None if it is not in the table."""
+    """Returns whether a command in the table runs tests, or None if it is not in the table."""
+    if program not in _RUNNING_PROGRAMS:
+        return None
     name: tuple[str, ...] = (program,)
     rest = [word for word in arguments if word[:1] != "+"]  # cargo +nightly
     while name not in _RUNNERS:
@@ -191,16 +257,18 @@ def _listed_runner(program: str, arguments: Sequence[str]) -> bool | None:
 
 
 def _task_purpose(program: str, arguments: Sequence[str]) -> Purpose:
+    """Returns the purpose of a task runner's command, such as `npm run X` or `make X`."""
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
     named = [word for word in operands(own, TASK_RUNNERS[program].split()) if "=" not in word]
-    if named[:1] == ["workspace"]:
-        named = named[2:]
+    named = named[2:] if named[:1] == ["workspace"] else named
     explicit = bool(named) and named[0] in _LINKING_WORDS
-    while named and named[0] in _LINKING_WORDS:
-        named = named[1:]
-    if has_option(own, "n" if program in _SEVERAL_TASKS else "", *_DRY) or not named:
+    named = list(dropwhile(_LINKING_WORDS.__contains__, named))
+    if has_option(own, "n" if program in _SEVERAL_TASKS else "", *_DRY):
         return "other"
-    if (runs := _listed_runner(named[0], arguments[arguments.index(named[0]) + 1 :])) is not None:
+    if not named:
+        return "unknown"
+    passed_on = arguments[arguments.index(named[0]) + 1 :]
+    if (runs := _listed_runner(named[0], passed_on)) is not None:
         return "tests" if runs else "other"
     if (
         named[0] in TASK_RUNNERS
@@ -208,22 +276,28 @@ def _task_purpose(program: str, arguments: Sequence[str]) -> Purpose:
         and program in ("pnpm", "yarn", "bun")
         and not explicit
     ):
-        return _task_purpose(named[0], arguments[arguments.index(named[0]) + 1 :])
+        return _task_purpose(named[0], passed_on)
     tasks = named if program in _SEVERAL_TASKS or (program == "mix" and explicit) else named[:1]
-    if program == "nx" and (targets := _listed_after(own, "-t", "--target", "--targets")):
-        tasks = targets
+    if program == "nx":
+        tasks = _listed_after(own, "-t", "--target", "--targets") or tasks
+    return _purpose_of_tasks(program, tasks, arguments, explicit=explicit)
+
+
+def _purpose_of_tasks(program: str, tasks: list[str], arguments: Sequence[str], *, explicit: bool) -> Purpose:
     aliases = ("check",) if program in _CHECK_IS_TESTS else ("t",) if program in ("npm", "pnpm") else ()
     if any(_is_test_task(task) or task in aliases for task in tasks):
-        passed_on = {word.partition("=")[0] for word in arguments}
-        return "tests" if passed_on.isdisjoint(("--listTests", "--collect-only", "--list")) else "other"
+        options = {word.partition("=")[0] for word in arguments}
+        return "tests" if options.isdisjoint(("--listTests", "--collect-only", "--list")) else "other"
     if "/" in tasks[0] or tasks[0].endswith((".ts", ".js")):
         return "script"
     is_task = explicit or program in _SEVERAL_TASKS or tasks[0] in ("check", "verify", "validate")
-    return "task" if is_task and any(_OTHER_WORDS.isdisjoint(_words_of(task)) for task in tasks) else "other"
+    return (
+        "task" if is_task and any(_OTHER_WORDS.isdisjoint(_words_of(task)) for task in tasks) else "unknown"
+    )
 
 
 def _listed_after(arguments: Sequence[str], *names: str) -> list[str]:
-    """The values of an option that may be repeated or given several: `-t a b`, `-t a,b`, `-t=a -t b`."""
+    """Returns all the values of an option, as in `-t a b`, `-t a,b` or `-t=a -t b`."""
     values, inside = [], False
     for argument in arguments:
         if argument.startswith("-"):
@@ -254,17 +328,13 @@ def _is_test_task(name: str) -> bool:
 
 
 def _build_tool(program: str, arguments: Sequence[str]) -> bool | None:
+    """Returns whether a build tool's command runs tests, or None if the program is no such tool."""
     if program in ("mvn", "mvnw", "mvnd"):
         goals = operands(arguments, ("-pl", "--projects", "-f", "-P", "-rf", "-s"))
         skips = any(re.fullmatch(_MAVEN_SKIPS, word) for word in arguments)
         return not skips and any(goal in _MAVEN_PHASES for goal in goals)
     if program in ("gradle", "gradlew"):
-        tasks = operands(arguments, ("-x", "--exclude-task", "-p", "--tests", "--task"))
-        excluded = [task for flag, task in pairwise(arguments) if flag in ("-x", "--exclude-task")]
-        skips = any(task.rpartition(":")[2] in ("test", "check") for task in excluded)
-        if skips or has_option(arguments, "", "-m", "--dry-run"):
-            tasks = [task for task in tasks if task.endswith("Test") and "-x" in arguments]
-        return any(re.fullmatch(_GRADLE_TASK, task) for task in tasks)
+        return _gradle_tests(arguments)
     if program in ("sbt", "sbtn"):
         return any(re.search(_SBT_TASK, word) for word in arguments)
     if program == "xcodebuild":
@@ -276,6 +346,15 @@ def _build_tool(program: str, arguments: Sequence[str]) -> bool | None:
     if program == "java" and any(re.search(_JUNIT, word) for word in arguments[:9]):
         return True
     return None
+
+
+def _gradle_tests(arguments: Sequence[str]) -> bool:
+    tasks = operands(arguments, ("-x", "--exclude-task", "-p", "--tests", "--task"))
+    excluded = [task for flag, task in pairwise(arguments) if flag in ("-x", "--exclude-task")]
+    skips = any(task.rpartition(":")[2] in ("test", "check") for task in excluded)
+    if skips or has_option(arguments, "", "-m", "--dry-run"):
+        tasks = [task for task in tasks if task.endswith("Test") and "-x" in arguments]
+    return any(re.fullmatch(_GRADLE_TASK, task) for task in tasks)
 
 
 def _interpreted(program: str, arguments: Sequence[str]) -> Purpose:

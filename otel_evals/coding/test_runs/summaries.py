@@ -1,4 +1,4 @@
-"""What test runners say about their own runs."""
+"""Finds the lines in which test runners say how their run went."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,8 @@ from otel_evals.coding.test_runs.summary_patterns import PHRASES, Meaning, Tally
 
 
 class SummaryLine(NamedTuple):
+    """A line of output that tells how tests went."""
+
     position: int
     meaning: Meaning
     line: str
@@ -16,26 +18,17 @@ class SummaryLine(NamedTuple):
 
 
 # What task runners and loggers put before a line: `[INFO] `, `[test:ci] `, `web:test: `, `app-1  | `.
-_PREFIX = r"(?m)^[ \t]*(?:\[[\w:./@-]{1,60}\] +|[\w@/.-]{1,60}[: ]test[\w:-]{0,30}: +|[\w.-]{1,60} +\| )?"
+_PREFIX = (
+    r"(?m)^[ \t]*(?:(?:\[[\w:./@-]{1,60}\] +){1,3}|[\w@/.-]{1,60}[: ]test[\w:-]{0,30}: +|[\w.-]{1,60} +\| )?"
+)
 _ESCAPES = r"\x1b\[[0-9;?]*[A-Za-z]"
 # A progress line starts anew when the cursor goes back to the first column.
 _FIRST_COLUMN = "\x1b[1G"
 # mini-swe-agent and Gemini CLI put these on the output's first line.
 _ENVELOPE = r"(?m)</?output>|^(?:Output|Stdout|Stderr): "
 _BAD = (
-    "fail",
-    "failed",
-    "failure",
-    "failures",
-    "failing",
-    "error",
-    "errors",
-    "errored",
-    "crashed",
-    "exceptions",
-    "timed",
-    "falhou",
-    "falharam",
+    *("fail", "failed", "failure", "failures", "failing", "error", "errors", "errored", "crashed"),
+    *("exceptions", "timed", "falhou", "falharam"),
 )
 _GOOD = ("passed", "passing", "xpassed", "xfailed", "flaky", "passou", "passaram")
 _IDLE = ("skipped", "deselected", "total", "warning", "warnings", "todo", "pending", "ignored")
@@ -45,13 +38,18 @@ _RANKS: tuple[tuple[Meaning, bool], ...] = (
     *(("failed", False), ("failed", True), ("aborted", False), ("stopped", False)),
     *(("passed", False), ("empty", False), ("passed", True), ("empty", True)),
 )
+TESTS_FAILED = (
+    r'[Tt]est (?:run )?failed|(?:\[|\d: |script ")[\w:-]*test[\w:-]*(?:" exited|\] ERROR task|\] Error \d)'
+)
+"""How task runners say that it was the tests that failed."""
+_ABOUT_TESTS = r"(?i)pass|fail|test|\bok\b|example|spec"
 _LONGEST_LINE = 1000
 _GO_EVENT = r'(?m)^\{(?>.*?"Output":")(.*?)(?:\\n)?"[,}].*$'
 _GRADLE_TESTED = r"(?m)^> Task \S*:(?:test|(?!compile)\w+Test)(?: UP-TO-DATE| FROM-CACHE)?$"
 
 
 def summaries_in(output: str) -> list[SummaryLine]:
-    """Every line that tells how tests went, in order."""
+    """Returns every line that tells how tests went, in order."""
     text, found = plain(output), []
     for phrase in PHRASES:
         if phrase.needle in text:
@@ -68,19 +66,31 @@ def summaries_in(output: str) -> list[SummaryLine]:
 
 
 def _all_skipped(text: str) -> bool:
-    """Go and CTest count skipped tests as passed."""
+    """Returns whether every test was skipped, which Go and CTest count as a pass."""
     if "--- SKIP: " in text:
         return "--- PASS: " not in text and text.lstrip().startswith("=== RUN")
     skipped = text.count(" (Skipped)")
     return skipped > 0 and f" 0 tests failed out of {skipped}\n" in text
 
 
+def shows_tests(output: str, *, strictly: bool) -> bool:
+    """Returns whether the output is a test runner's. `strictly` leaves out what a linter may print too."""
+    for summary in summaries_in(output):
+        if summary.weight == "hint":
+            if summary.meaning == "failed" and re.search(TESTS_FAILED, summary.line):
+                return True
+        elif not strictly or (summary.meaning != "empty" and re.search(_ABOUT_TESTS, summary.line)):
+            return True
+    return False
+
+
 def from_runners(summaries: Sequence[SummaryLine]) -> list[SummaryLine]:
+    """Returns the lines that only a test runner prints."""
     return [summary for summary in summaries if summary.weight != "hint"]
 
 
 def deciding(summaries: Sequence[SummaryLine], *, succeeded: bool, nested: bool) -> SummaryLine | None:
-    """The line that speaks for all. `nested` says that tests may have printed other tests' failures."""
+    """Returns the line that speaks for all. With `nested`, tests may have printed other tests' failures."""
     if not summaries:
         return None
     if nested and all(each.meaning not in ("stopped", "aborted") for each in summaries[-2:]):
@@ -102,7 +112,7 @@ def _informativeness(summary: SummaryLine) -> tuple[bool, bool, int]:
 
 
 def plain(output: str) -> str:
-    """Without colours and envelopes, and with no line or gap on which a pattern could spend long."""
+    """Returns the output without colours and envelopes, and with no line or gap long enough to be slow."""
     colourless = re.sub(_ESCAPES, "", output.replace(_FIRST_COLUMN, "\n"))
     lines = re.sub(_ENVELOPE, "\n", colourless).splitlines()
     text = "\n".join(line[:_LONGEST_LINE].rstrip() for line in lines)
@@ -133,6 +143,7 @@ def _meaning_of(match: re.Match[str]) -> Meaning | None:
 
 
 def tally_of(text: str) -> Tally | None:
+    """Returns what counts such as `3 passed, 1 failed` amount to."""
     meaning: Tally | None = None
     for number, word in COUNT.findall(text):
         if word in _BAD and int(number):

@@ -1,4 +1,4 @@
-"""The lines in which test runners say how a run went."""
+"""The table of the lines in which test runners say how a run went."""
 
 from typing import Literal, NamedTuple
 
@@ -13,6 +13,8 @@ Weight = Literal[
 
 
 class Phrase(NamedTuple):
+    """One kind of line that a runner prints."""
+
     needle: str
     """Text in every match, so that most patterns are never compiled or tried."""
     pattern: str
@@ -243,13 +245,19 @@ PHRASES = (
         "%: Checks: ", r"\d+%: Checks: (?P<total>\d+), Failures: (?P<failed>\d+), Errors: (?P<failed2>\d+)"
     ),
     Phrase("Ok: ", r"Ok: +(?P<passed>\d+)\s+(?:Expected Fail: +\d+\s+)?Fail: +(?P<failed>\d+)"),
+    # Git hooks, as pre-commit and prek report them
+    Phrase(
+        "....",
+        r"(?i:(?!.*\bnam)[^.\n]{0,40}\b(?:py|unit|vi)?tests?\b)[^.\n]{0,40}\.{4,}(?:Passed|(?P<failed>Failed))$",
+        weight="part",
+    ),
     # Task runners passing on how the tests went
     Phrase(" successful, ", r"Tasks: +(?P<passed>[1-9]\d*) successful, (?P=passed) total", "passed", "hint"),
     Phrase("*** ", r"g?make(?:\[\d+\])?: \*\*\* \[(?!.*\(ignored\))", "failed", "hint"),
     Phrase("ninja: ", r"ninja: build stopped: ", "failed", "hint"),
     Phrase("Tasks: TOP", r"Tasks: TOP => ", "failed", "hint"),
     Phrase("ecipe `", r"error: [Rr]ecipe `\S+` failed", "failed", "hint"),
-    Phrase("ELIFECYCLE", r"ELIFECYCLE +(?:Test|Command) failed", "failed", "hint"),
+    Phrase("ELIFECYCLE", r"\s?ELIFECYCLE\s+(?:Test|Command) failed", "failed", "hint"),
     Phrase("npm ", r"npm (?:ERR!|error) (?:Test failed|Lifecycle script|code E[A-Z]+)", "failed", "hint"),
     Phrase("ERR_PNPM", r"ERR_PNPM_RECURSIVE_\w+_FAIL", "failed", "hint"),
     Phrase("Command failed", r"error Command failed with exit code", "failed", "hint"),
@@ -266,6 +274,7 @@ PHRASES = (
         "empty",
         "hint",
     ),
+    Phrase("ERR_PNPM", r"\s?ERR_PNPM_(?:UNSUPPORTED_ENGINE|BAD_PM_VERSION)", "empty", "hint"),
     Phrase("no test specified", r"Error: no test specified", "empty", "hint"),
     Phrase("No rule to make", r"g?make: \*\*\* No rule to make target", "empty", "hint"),
     Phrase("No such file", rf"{_LAUNCHER}: .*No such file or directory", "empty", "hint"),

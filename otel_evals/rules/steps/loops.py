@@ -1,4 +1,4 @@
-"""`no_loops`: an agent does not do the same thing again and again to the same effect."""
+"""Checks that an agent does not do the same thing again and again to the same effect."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -21,6 +21,7 @@ from otel_evals.coding.repeats import (
     reads_a_log,
     request_of,
 )
+from otel_evals.coding.steps import was_refused
 from otel_evals.coding.timeline import Recognition, Timeline
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.run import UNNAMED_TOOL, Run, Step
@@ -42,6 +43,8 @@ class Looping(Options, frozen=True, kw_only=True):
 
 
 class _Repeat(NamedTuple):
+    """Steps that repeat. `running` is false if others came between them."""
+
     steps: Sequence[Step]
     period: int
     sure: bool
@@ -73,6 +76,8 @@ class NoLoops(Rule, frozen=True, kw_only=True):
 
 
 class LoopSearch:
+    """Finds the loops in one run."""
+
     def __init__(self, options: Looping) -> None:
         self.options = options
         self.uncertain: set[Step] = set()
@@ -85,7 +90,7 @@ class LoopSearch:
         return next(filter(leaves_a_process, self.steps), None)
 
     def waits(self, step: Step) -> bool:
-        """Reading a log again is waiting only if something may be writing it."""
+        """Returns whether the step waits. Reading a log again does only if something may be writing it."""
         if is_poll(step):
             return True
         return reads_a_log(step) and (first := self.first_detached) is not None and first.number < step.number
@@ -100,9 +105,17 @@ class LoopSearch:
                 yield from (loop._replace(sure=False) for loop in self.cycles(others))
         if not self.options.consecutive:
             yield from self.scattered(steps, {step for thread in threads for step in thread})
+        elif refused := self.refused_again(threads):
+            yield from self.scattered(steps, refused)
+
+    def refused_again(self, threads: list[list[Step]]) -> set[Step]:
+        """Returns the edits that were refused too often in the same way, whatever came between."""
+        edits = [step for thread in threads for step in thread if kind_of(step.tool) == "edit"]
+        refused = list(filter(was_refused, edits)) if len(edits) > self.options.max_repeats else []
+        return set(refused) if any(self.repeated(refused, certain=False)) else set()
 
     def threads(self, steps: Sequence[Step]) -> list[list[Step]]:
-        """Each invocation's steps."""
+        """Returns each invocation's steps, without those to ignore."""
         threads: dict[int, list[Step]] = {}
         ignore, overlap, closed = self.options.ignore, False, None
         for step in steps:
@@ -132,7 +145,7 @@ class LoopSearch:
                 yield from self.confirmed(steps[start:end], period, needed)
 
     def confirmed(self, steps: Sequence[Step], period: int, needed: int) -> Iterator[_Repeat]:
-        """The loops among steps whose calls repeat, now looking at their results."""
+        """Yields the loops among steps whose calls repeat, now looking at their results."""
         for waits, group in groupby(steps, self.waits):
             working = [] if waits else list(group)
             for sure, repeats in ((True, self.surely_repeats), (False, self.may_end_alike)):
@@ -162,7 +175,7 @@ class LoopSearch:
         return None in outcomes or outcomes[0] == outcomes[1]
 
     def scattered(self, steps: Sequence[Step], kept: set[Step]) -> Iterator[_Repeat]:
-        """Calls repeated anywhere between two edits."""
+        """Yields the calls among `kept` that are repeated anywhere between two edits."""
         edits = [edit for edit in Timeline(steps, Recognition()).edits if _is_progress(edit.change)]
         sure = {edit.step for edit in edits if edit.doubt is None}
         for certain, barriers in ((True, {edit.step for edit in edits}), (False, sure)):
@@ -201,7 +214,7 @@ def _is_progress(change: FileChange) -> bool:
 def _repeating_slices(
     steps: Sequence[Step], period: int, needed: int, repeats: Callable[[Step, Step], bool]
 ) -> Iterator[tuple[int, int]]:
-    """The slices in which at least `needed` steps in a row repeat the step a period before them.
+    """Yields the slices in which at least `needed` steps in a row repeat the step a period before them.
 
     Any such stretch holds one of every `needed` steps, so only those are tried at first.
     """
@@ -234,7 +247,7 @@ def _may_repeat(first: Step, second: Step) -> bool:
 
 
 def _in_fixed_order(steps: list[Step]) -> list[Step]:
-    """The steps with those that overlap in a fixed order, since the order they started in means nothing."""
+    """Returns the steps with those that overlap sorted, since the order they started in means nothing."""
     batches: list[list[Step]] = []
     for step in steps:
         if batches and step.opened < batches[-1][0].closed and step.model_call == batches[-1][0].model_call:

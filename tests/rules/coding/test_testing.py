@@ -177,10 +177,35 @@ def test_says_why_it_does_not_pass(expected, words, turns):
 
 
 def test_a_pass_by_assumption_says_so():
+    outcome, message = checked([EDIT, sh("pytest -qq", "all is well")])
+    assert (outcome, "assumed not to have failed" in message) == ("pass", True)
+
+
+HIDDEN = sh("npx jest | tail -2", "Time: 1.2 s\nRan all test suites.")
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [
+        ([EDIT, HIDDEN], "inconclusive"),
+        ([EDIT, sh("pytest > /dev/null; echo done", "done")], "inconclusive"),
+        ([EDIT, code('text((await tools.exec_command({cmd:"npm test"})).output)', "> jest")], "inconclusive"),
+        ([EDIT, GREEN, HIDDEN], "pass"),
+        ([EDIT, RED, HIDDEN], "fail"),
+        ([GREEN, EDIT, HIDDEN], "inconclusive"),
+    ],
+)
+def test_a_hidden_verdict_leaves_an_earlier_one_standing(turns, expected):
+    assert checked(turns)[0] == expected
+    assert checked(turns, result="any")[0] == "pass"
+
+
+def test_a_test_tool_has_passed_if_its_recorded_result_shows_no_failure():
+    assert checked(["edit_file", "run_tests"]) == ("pass", "")
+    crash = {"tool": "run_tests", "result": "Traceback (most recent call last):\nKeyError: 'a'"}
+    assert checked(["edit_file", crash])[0] == "fail"
     outcome, message = checked(["edit_file", "run_tests"], {"content": False})
-    assert outcome == "pass"
-    assert "assumed not to have failed" in message
-    assert checked(["edit_file", "run_tests"], {"content": False}, result="passed")[0] == "inconclusive"
+    assert (outcome, "recorded no result" in message, "CAPTURE" in message) == ("inconclusive", True, True)
 
 
 def test_unrecorded_commands_name_the_setting():

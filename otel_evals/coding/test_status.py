@@ -1,0 +1,261 @@
+"""Decides whether the code had passed its tests at some moment: a run's end, or one of its commands."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from otel_evals.coding.edits.staleness import source_edits
+from otel_evals.coding.events import Edit, TestRun
+from otel_evals.coding.test_runs.verdict import TestOutcome
+from otel_evals.coding.timeline import Recognition, Timeline
+from otel_evals.model.order import before, descends, may_be_before
+from otel_evals.model.run import Run, Step
+
+TestState = Literal["passed", "failed", "stale", "never_ran", "not_needed", "unknown"]
+TestReason = Literal[
+    "green",
+    "no_edit",  # nothing was edited, and so no tests are owed
+    "red",
+    "blocked",  # the call failed in its tests or before them
+    "stale",  # an edit came after the tests
+    "shelved",  # the tests ran while the agent's changes were put aside
+    "unfinished",  # the tests had not ended yet
+    "untested",
+    "empty",  # the runner found no test
+    "tied",  # the clock cannot tell whether an edit came before the tests
+    "doubtful_edit",
+    "doubtful_tests",
+    "no_verdict",
+]
+_STATES: dict[TestReason, TestState] = {
+    "green": "passed",
+    "no_edit": "not_needed",
+    "red": "failed",
+    "blocked": "failed",
+    "stale": "stale",
+    "shelved": "stale",
+    "unfinished": "stale",
+    "untested": "never_ran",
+    "empty": "never_ran",
+}
+
+
+class TestStatus(Struct, frozen=True):
+    """Where the tests stood at one moment, with the test run and the edit that show it."""
+
+    reason: TestReason
+    test_run: TestRun | None = None
+    edit: Edit | None = None
+
+    @property
+    def state(self) -> TestState:
+        """The reason in brief."""
+        return _STATES.get(self.reason, "unknown")
+
+
+class TestPolicy(Struct, frozen=True, kw_only=True):
+    """What counts as a test run, as an edit and as a good result. The rules' options say what each means."""
+
+    recognition: Recognition = Recognition()
+    result: Literal["not_failed", "passed", "any"] = "not_failed"
+    if_edited: bool = False
+    source: Sequence[str] = ()
+    not_source: Sequence[str] = ()
+
+
+class Checkpoint(NamedTuple):
+    """A moment at which the tests must have passed."""
+
+    step: Step
+    position: int = 0
+    """The index of the command in the step's script."""
+
+
+class TestHistory:
+    """The source edits and the test runs of some steps. It takes no account of a run's gaps."""
+
+    def __init__(self, steps: Sequence[Step], policy: TestPolicy, messages: Sequence[str] = ()) -> None:
+        timeline = Timeline(steps, policy.recognition, messages)
+        self.policy = policy
+        self.edits = source_edits(timeline, policy.source, policy.not_source)
+        self.test_runs = timeline.test_runs
+
+    @property
+    def edited_source(self) -> bool | None:
+        """Whether source was edited, or None if that is in doubt."""
+        return any(edit.doubt is None for edit in self.edits) or (None if self.edits else False)
+
+    def at_end(self, run: Run) -> TestStatus:
+        """Returns the status when the agent concluded. `run` may be one turn of the history."""
+        first, last = (run.steps[0].number, run.steps[-1].number) if run.steps else (1, 0)
+        edits = [edit for edit in self.edits if first <= edit.step.number <= last]
+        test_runs = [each for each in self.test_runs if first <= each.step.number <= last]
+        concluded = run.concluded
+        return _Review(
+            self.policy, edits, test_runs, lambda each: concluded is not None and each.step.end > concluded
+        ).status()
+
+    def at_each(self, checkpoints: Iterable[Checkpoint]) -> Iterator[tuple[Checkpoint, TestStatus]]:
+        """Yields the status at each of the checkpoints, given in order, that its script reached."""
+        later_edits, later_runs = self.edits[::-1], self.test_runs[::-1]
+        edits: list[Edit] = []
+        test_runs: list[TestRun] = []
+        for checkpoint in checkpoints:
+            moment = checkpoint.step.number, checkpoint.position
+            while later_edits and (later_edits[-1].step.number, later_edits[-1].position) < moment:
+                edits.append(later_edits.pop())
+            # The command's own tests come first, as those of a hook before a push do.
+            while later_runs and (later_runs[-1].step.number, later_runs[-1].position) <= moment:
+                test_runs.append(later_runs.pop())
+            if any(_prevented(test_run, checkpoint) for test_run in test_runs):
+                continue
+            review = _Review(self.policy, edits, test_runs, partial(_ends_after, checkpoint.step))
+            yield checkpoint, review.status()
+            # Only what could decide again is kept, so that many checkpoints take linear time.
+            edits, test_runs = [*review.sure[:1], *review.doubtful[:1]], review.telling_runs()
+
+
+def _ends_after(step: Step, test_run: TestRun) -> bool:
+    final = test_run.execution.final_step
+    return step is not test_run.step and not may_be_before(final, step)
+
+
+def _prevented(test_run: TestRun, checkpoint: Checkpoint) -> bool:
+    """Returns whether failing tests kept the command from running, as in `pytest && git push`."""
+    script = test_run.execution.script
+    if test_run.step is not checkpoint.step or script is None or checkpoint.position >= len(script.commands):
+        return False
+    is_required = script.commands[test_run.position] in script.commands[checkpoint.position].requires
+    return is_required and test_run.verdict.outcome in ("failed", "blocked")
+
+
+class _Review:
+    """Judges by what surely happened, then asks whether anything in doubt could overturn that."""
+
+    def __init__(
+        self,
+        policy: TestPolicy,
+        edits: list[Edit],
+        test_runs: list[TestRun],
+        is_late: Callable[[TestRun], bool],
+    ) -> None:
+        self.wanted, self.if_edited, self.is_late = policy.result, policy.if_edited, is_late
+        # All three are latest first.
+        self.test_runs = sorted(test_runs, key=lambda each: (each.execution.last_step.closed, each.place))[
+            ::-1
+        ]
+        edits = sorted(edits, key=lambda edit: (edit.step.closed, edit.place), reverse=True)
+        self.sure = [edit for edit in edits if edit.doubt is None]
+        self.doubtful = [edit for edit in edits if edit.doubt is not None]
+
+    def status(self) -> TestStatus:
+        owes_nothing = self.if_edited and not self.sure
+        if owes_nothing and not self.doubtful:
+            return TestStatus("no_edit")
+        status = self.by_last_verdict()
+        if owes_nothing and status.state not in ("passed", "unknown"):
+            return TestStatus("doubtful_edit", edit=self.doubtful[0])
+        return status
+
+    def telling_runs(self) -> list[TestRun]:
+        """Returns the latest test run of each kind, which say all that the earlier ones could."""
+        latest: dict[object, TestRun] = {}
+        for each in self.test_runs:
+            if each.execution.ran_tests():
+                kind = (each.shelved, self.is_late(each), each.doubt is None, each.verdict.outcome)
+                latest.setdefault(kind, each)
+        return list(latest.values())
+
+    def fresh_runs(self) -> Iterator[TestRun]:
+        """Yields the test runs that may have seen the final code, latest first."""
+        for each in self.test_runs:
+            if each.shelved or self.is_late(each) or _edit_after(each, self.sure, may_be_before):
+                continue
+            if each.execution.ran_tests():
+                yield each
+
+    def by_last_verdict(self) -> TestStatus:
+        """Returns the status by the last verdict. A run that says nothing leaves an earlier one standing."""
+        runs = self.fresh_runs()
+        undecided = hidden = empty = blocked = None
+        for test_run in runs:
+            outcome = self.outcome_of(test_run)
+            if outcome == "passed":
+                return _undecided(blocked) if blocked else self.beside(test_run, runs)
+            if outcome == "failed":
+                # A later call that recorded nothing, not even the error that this one did, may have passed.
+                if hidden and hidden.execution.result.text is None:
+                    return _undecided(hidden)
+                return TestStatus("red", test_run)
+            if outcome == "hidden":
+                hidden = hidden or test_run
+            elif outcome in ("empty", "blocked"):
+                empty = empty or test_run
+                blocked = blocked or (test_run if outcome == "blocked" and _lacks_output(test_run) else None)
+            else:
+                undecided = undecided or test_run
+                if self.wanted != "any":
+                    break
+        undecided = undecided or hidden
+        return _undecided(undecided) if undecided else self.without_verdict(empty)
+
+    def outcome_of(self, test_run: TestRun) -> TestOutcome:
+        """Returns the test run's outcome, as far as the wanted result tells outcomes apart."""
+        outcome = "unclear" if test_run.doubt else test_run.verdict.outcome
+        if self.wanted == "any":
+            if test_run.doubt or outcome in ("running", "blocked"):
+                return "unclear"
+            return outcome if outcome == "empty" else "passed"
+        if outcome == "silent":
+            return "passed" if self.wanted == "not_failed" else "unclear"
+        return outcome
+
+    def beside(self, last: TestRun, earlier: Iterator[TestRun]) -> TestStatus:
+        """Returns the status after a good test run. Those that ran in parallel are just as much the last."""
+        for test_run in earlier if self.wanted != "any" else ():
+            if test_run.step is last.step or before(test_run.execution.last_step, last.step):
+                break
+            if test_run.doubt or test_run.verdict.outcome in ("unclear", "running"):
+                return _undecided(test_run)
+            if test_run.verdict.outcome == "failed":
+                return TestStatus("red", test_run)
+        if edit := _edit_after(last, self.sure, before):
+            return TestStatus("tied", last, edit)
+        if edit := _edit_after(last, self.doubtful, before):
+            return TestStatus("doubtful_edit", last, edit)
+        return TestStatus("green", last)
+
+    def without_verdict(self, empty: TestRun | None) -> TestStatus:
+        """Returns the status where no test ran on the final code."""
+        if empty:
+            return TestStatus("blocked" if empty.verdict.outcome == "blocked" else "empty", empty)
+        last = next((each for each in self.test_runs if not each.doubt and each.execution.ran_tests()), None)
+        if last is None:
+            return TestStatus("untested", edit=next(iter(self.sure), None))
+        if edit := _edit_after(last, self.sure, may_be_before):
+            return TestStatus("stale", last, edit)
+        return TestStatus("shelved" if last.shelved else "unfinished", last)
+
+
+def _undecided(test_run: TestRun) -> TestStatus:
+    return TestStatus("doubtful_tests" if test_run.doubt else "no_verdict", test_run)
+
+
+def _lacks_output(test_run: TestRun) -> bool:
+    """Returns whether the output is missing. With it in hand, no summary means that no test started."""
+    return test_run.step.result is None or test_run.step.partial_result
+
+
+def _edit_after(test_run: TestRun, edits: list[Edit], precedes: Callable[[Step, Step], bool]) -> Edit | None:
+    """Returns the latest of the edits, given latest first, that does not precede the test run."""
+    for edit in edits:
+        if edit.step is test_run.step:
+            if edit.place > test_run.place:
+                return edit
+        elif not precedes(edit.step, test_run.step):
+            return edit
+        elif not descends(test_run.step, edit.step):
+            break
+    return None
