@@ -137,7 +137,7 @@ def _innermost(models: list[Node]) -> list[ModelCallRecord]:
         span = node.span
         model_call = ModelCallRecord([node], span.start, span.end, node.scope)
         outer = node.up
-        while outer is not None and outer.role == "model" and inner_counts[id(outer)] == 1:
+        while outer is not None and outer.role == "model" and inner_counts.get(id(outer), 1) == 1:
             model_call.nodes.append(outer)
             model_call.start = min(model_call.start, outer.span.start)
             outer = outer.up
