@@ -13,6 +13,15 @@ trajectory:
   - followed_by: [search_file, run_tests]
   - never_followed_by: [search_file, search_file]
     same: [query]
+  - every: search_file
+    given: {first: {tool: search_file, status: ok}}
+    require: args.query != first.args.query
+  - require: all(s.status == 'ok' for s in steps)
+    turn: each
+  - args_grounded: [query, path]
+  - any_of: [{never_calls: run_tests}, {calls: run_tests}]
+    when: {calls: edit_file}
+  - max_cost: 1000000
   - max_steps: 1000000
   - max_errors: 0
   - max_model_calls: 1000000
@@ -21,6 +30,7 @@ trajectory:
   - no_loops: true
   - no_loops: {consecutive: false}
   - tests_before_concluding: true
+  - tests_before: run_tests
   - spans: {name: "chat *"}
   - python: own_rule:every_step_has_a_result
 assertions:

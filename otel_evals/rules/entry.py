@@ -7,9 +7,10 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from otel_evals.model.run import Run, Turn
+from otel_evals.model.run import Gap, Run, Turn
 from otel_evals.model.text import counted
-from otel_evals.rules.base import PASSED, Finding, Question, Rule, unmet
+from otel_evals.rules.base import PASSED, Finding, Question, Rule, incomplete, unmet
+from otel_evals.rules.lost_turns import gap_hiding_a_turn, gap_in_numbering, merged_turns, misnumbered_turns
 from otel_evals.rules.patterns import NamedArgument, Pattern, patterns_in
 from otel_evals.rules.scope import across_turns, only_among, only_turns
 from otel_evals.rules.time_limit import TooSlowError
@@ -86,14 +87,25 @@ class Entry(Struct, frozen=True, kw_only=True):
         if not turns:
             had = counted(len(run.turns), "turn")
             return unmet(run, f"turn {self.turn} never came: the run has {had}", cause="no such turn")
+        doubts = self._doubtful_turns(run) if run.gaps else {}
         check = self._check_when if self.when else self._check_rule
-        if len(run.turns) == 1:
+        if len(run.turns) == 1 and not doubts:
             return check(run)
-        answers = (
-            _prefixed(f"in turn {turn.number}: ", check(alone), turn.number)
+        answer = _all_of(
+            incomplete(run, f"cannot tell which steps are in turn {turn.number}", gap=doubts[turn.number])
+            if turn.number in doubts
+            else _prefixed(f"in turn {turn.number}: ", check(alone), turn.number)
             for turn, alone in only_turns(run, turns)
         )
-        return _all_of(answers)
+        if self.turn == "each" and _is(answer, "pass") and (gap := gap_hiding_a_turn(run)):
+            return incomplete(run, "the rule holds in each turn that was seen", gap=gap)
+        return answer
+
+    def _doubtful_turns(self, run: Run) -> dict[int, Gap]:
+        if not isinstance(self.turn, int):
+            return merged_turns(run)
+        gap = gap_in_numbering(misnumbered_turns(run), self.turn)
+        return {self.turn: gap} if gap else {}
 
     def _chosen_turns(self, run: Run) -> Sequence[Turn]:
         if self.turn == "last":

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from otel_evals.model.run import UNNAMED_TOOL, Evidence, Gap, Run, Step
+from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step
 from otel_evals.model.text import counted, printable, quoted
 from otel_evals.rules.base import Finding, unrecorded
 from otel_evals.rules.patterns import Pattern
@@ -112,8 +112,3 @@ def tied(question: str, *steps: Step) -> Finding:
     names = " and ".join(map(at, sorted(steps, key=lambda step: step.number)))
     message = f"cannot tell whether {question}: the clock is too coarse to order {names}"
     return Finding("inconclusive", f"{message}. Record finer timestamps, or the model calls", steps)
-
-
-def gap_hiding_a_turn(run: Run) -> Gap | None:
-    """Returns a gap in which a whole turn may have been lost."""
-    return next((gap for gap in run.gaps if gap.turn is None and gap.kind != "hidden_tools"), None)

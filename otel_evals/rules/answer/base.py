@@ -7,7 +7,7 @@ from typing import ClassVar
 from otel_evals.model.run import Run, Turn
 from otel_evals.model.text import quoted
 from otel_evals.rules.base import Finding, Rule, incomplete, unrecorded
-from otel_evals.rules.evidence import gap_hiding_a_turn
+from otel_evals.rules.lost_turns import gap_hiding_a_turn
 from otel_evals.rules.values import nfc
 
 _MOST_QUOTED = 5
@@ -35,7 +35,7 @@ def every_answer(run: Run) -> tuple[list[tuple[Turn, str]], Finding | None]:
     for turn in turns:
         if turn.output is None and not (turn.closing or turn.error):
             return answers, unrecorded(run, "output", f"the answer of turn {turn.number} was not recorded")
-    if len(turns) > 1 and (gap := gap_hiding_a_turn(run)):
+    if gap := gap_hiding_a_turn(run):
         return answers, incomplete(run, "the rule needs every turn's answer", gap=gap)
     return answers, None
 

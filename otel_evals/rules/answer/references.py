@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from otel_evals.model.run import Run, Step
 from otel_evals.rules.answer.base import no_answer, quoted_list
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Options, Rule, failed, incomplete, unrecorded
-from otel_evals.rules.search.partners import UNSEEN_TURNS
+from otel_evals.rules.lost_turns import UNSEEN_TURNS
 from otel_evals.rules.time_limit import find_all
 from otel_evals.rules.values import nfc, texts_in
 

@@ -13,6 +13,7 @@ from otel_evals.model.run import Run
 from otel_evals.model.text import counted, quoted
 from otel_evals.rules.answer.base import AnswerRule, every_answer, no_answer
 from otel_evals.rules.base import PASSED, CaseContext, Finding, NonNegative, Rule, failed
+from otel_evals.rules.lost_turns import gap_hiding_a_turn
 from otel_evals.rules.ranges import Bounds, measured
 from otel_evals.rules.time_limit import TooSlowError, find_all, search
 from otel_evals.rules.values import Text, nfc
@@ -52,7 +53,7 @@ class _Prohibition(AnswerRule, frozen=True, kw_only=True):
     """A rule that forbids something in every turn's answer."""
 
     def check(self, run: Run) -> Finding:
-        if len(run.conversation) < 2:
+        if len(run.conversation) < 2 and not gap_hiding_a_turn(run):
             return super().check(run)
         answers, missing = every_answer(run)
         for turn, answer in answers:

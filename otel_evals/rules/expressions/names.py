@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from otel_evals.model import masks
 from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step, Turn
 from otel_evals.rules.cost import Prices, cost_of, seconds_of
-from otel_evals.rules.evidence import at, gap_hiding_a_turn
+from otel_evals.rules.evidence import at
 from otel_evals.rules.expressions.data import Record, Unknown, collection
+from otel_evals.rules.lost_turns import gap_hiding_a_turn, gap_in_numbering, misnumbered_turns
 from otel_evals.rules.values import Numeral, nfc, number_in
 
 _LONGEST_NUMBER = 40
@@ -21,6 +22,7 @@ class Conversation:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._turns = run.turns
+        self._misnumbered = misnumbered_turns(run) if run.gaps else {}
 
     def turn(self, number: int) -> Turn | None:
         """Returns the turn of this number, which is 0 or less for a remembered one."""
@@ -28,11 +30,22 @@ class Conversation:
         turns = self._turns if place >= 0 else self._run.memory.turns
         return turns[place] if -len(turns) <= place < len(turns) else None
 
+    def number(self, number: int) -> Any:
+        """Returns a turn's number, unless turns may have been lost before it."""
+        gap = gap_in_numbering(self._misnumbered, number)
+        return Unknown("the turn's number is not known", gap=gap) if gap else number
+
     def user(self, number: int) -> Any:
+        """Returns the message that opened a turn."""
+        if (gap := self._misnumbered.get(number)) and gap.kind != "lost_turn":
+            return Unknown("it is not known which message opened the turn", gap=gap)
         turn = self.turn(number)
         return _text(turn.input if turn else None, "the user's message", "input")
 
     def answer_before(self, number: int) -> Any:
+        """Returns the answer of the turn before this one, which is empty if there was none."""
+        if gap := self._misnumbered.get(number) or self._misnumbered.get(number - 1):
+            return Unknown("it is not known which answer came before the turn", gap=gap)
         turn = self.turn(number - 1)
         if turn is None:
             return Unknown("the turn before was not seen") if self._run.memory.partial else ""
@@ -128,7 +141,7 @@ STEP_FIELDS: dict[str, Callable[[Step, Conversation], Any]] = {
     "error": _error,
     "agent": lambda step, _: step.agent or Unknown(f"the agent of {at(step)} was not recorded"),
     "seconds": _seconds,
-    "turn": lambda step, _: step.turn,
+    "turn": lambda step, conversation: conversation.number(step.turn),
     "user": lambda step, conversation: conversation.user(step.turn),
     "previous_answer": lambda step, conversation: conversation.answer_before(step.turn),
 }
@@ -151,7 +164,8 @@ def _steps(run: Run, conversation: Conversation) -> Any:
 
 def _turns(run: Run, conversation: Conversation) -> Any:
     turns = [Record(f"turn {turn.number}", TURN_FIELDS, turn, run, conversation) for turn in run.turns]
-    return collection(turns, _lost(run, "the turns") if gap_hiding_a_turn(run) else None)
+    gap = gap_hiding_a_turn(run) or next((gap for gap in run.gaps if gap.kind == "no_end"), None)
+    return collection(turns, Unknown("a turn may be missing", gap=gap) if gap else None)
 
 
 def _tokens(run: Run) -> Any:
@@ -173,7 +187,7 @@ def _run_seconds(run: Run) -> Any:
 
 
 TURN_FIELDS: dict[str, Callable[[Turn, Run, Conversation], Any]] = {
-    "number": lambda turn, *_: turn.number,
+    "number": lambda turn, _, conversation: conversation.number(turn.number),
     "input": lambda turn, _, conversation: conversation.user(turn.number),
     "output": lambda turn, _, conversation: (
         "" if turn.closing else conversation.answer_before(turn.number + 1)
@@ -183,7 +197,7 @@ TURN_FIELDS: dict[str, Callable[[Turn, Run, Conversation], Any]] = {
 RUN_FIELDS: dict[str, Callable[[Run, Conversation, Prices], Any]] = {
     "steps": lambda run, conversation, _: _steps(run, conversation),
     "turns": lambda run, conversation, _: _turns(run, conversation),
-    "input": lambda run, *_: _text(run.input, "the user's message", "input"),
+    "input": lambda run, conversation, _: conversation.user(run.turns[0].number),
     "output": lambda run, *_: _text(run.output, "the final answer", "output"),
     "tokens": lambda run, *_: _tokens(run),
     "cost": lambda run, _, prices: _cost(run, prices),

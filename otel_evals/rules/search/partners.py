@@ -6,6 +6,7 @@ from functools import cached_property
 
 from otel_evals.model.masks import has_masks
 from otel_evals.model.run import Gap, Run, Step
+from otel_evals.rules.lost_turns import UNSEEN_TURNS
 from otel_evals.rules.patterns import Pattern
 from otel_evals.rules.search.precedence import Lineage, Pool, by_number
 from otel_evals.rules.values import identity
@@ -14,7 +15,6 @@ Same = Mapping[str, str]
 """For each argument of a partner, the argument of the paired step that must have the same value."""
 Key = dict[int, Hashable]
 """Those of a step's `same` arguments that were recorded, by their place in `same`."""
-UNSEEN_TURNS = Gap("lost_parent", "it continues a conversation whose earlier turns were not seen")
 
 
 def key_of(step: Step, names: Sequence[str]) -> Key | None:
