@@ -1,4 +1,4 @@
-"""`otel-evals check`: replay recorded traces against cases."""
+"""Defines `otel-evals check`, which replays recorded traces against cases."""
 
 import sys
 
@@ -6,6 +6,7 @@ import click
 
 from otel_evals.cli import options
 from otel_evals.cli.publish import check_and_publish
+from otel_evals.evaluate.run_filter import RunFilter
 from otel_evals.trajectory.reading import Reading
 
 
@@ -14,6 +15,7 @@ from otel_evals.trajectory.reading import Reading
 @click.argument("traces", nargs=-1, required=True)
 @options.case_option
 @options.selection_options
+@options.filter_options
 @options.reading_options
 @options.publishing_options
 @options.jobs_option
@@ -23,6 +25,7 @@ def command(
     traces: tuple[str, ...],
     only: str | None,
     selection: options.Selection,
+    run_filter: RunFilter,
     reading: Reading,
     publishing: options.Publishing,
     jobs: int | None,
@@ -40,7 +43,12 @@ def command(
     Examples:
       otel-evals check cases/ traces/
       otel-evals check cases/ incident.json --case refund
+      otel-evals check policy.yaml store/ --since 24h --where service.name=shop
       otel-evals check cases/ traces/ --junit junit.xml --html report.html
     """
     evaluator = options.load_evaluator(cases, selection, redaction=publishing.redaction, only=only)
-    sys.exit(check_and_publish(evaluator, traces, reading, publishing, jobs=jobs, cluster=cluster))
+    sys.exit(
+        check_and_publish(
+            evaluator, traces, reading, publishing, run_filter=run_filter, jobs=jobs, cluster=cluster
+        )
+    )

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,16 @@ import click
 from msgspec import Struct, field
 
 from otel_evals.cases import Case, load_cases
+from otel_evals.cli.moments import parse_moment
 from otel_evals.cli.report_files import ReportPath, remove_reports
 from otel_evals.dialects.custom import load_convention
 from otel_evals.errors import OtelEvalsError, suggestion
 from otel_evals.evaluate import Evaluator
+from otel_evals.evaluate.run_filter import RunFilter
 from otel_evals.history import DEFAULT_PATH
 from otel_evals.history.baseline import load_report
 from otel_evals.model.comparison import DRIFT_TOLERANCE
+from otel_evals.model.globs import expand_braces
 from otel_evals.model.redaction import MASK_SECRETS, NO_CONTENT, Redaction
 from otel_evals.model.results import Report
 from otel_evals.reports.otlp_events import require_endpoint
@@ -106,6 +110,49 @@ reading_options = _bundle(
         multiple=True,
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
         help="YAML that says which of your own spans are tools and agents. Repeatable.",
+    ),
+)
+
+
+def _run_filter(since: datetime | None, until: datetime | None, where: Sequence[str]) -> RunFilter:
+    if since and until and since >= until:
+        raise click.UsageError("--since must be earlier than --until.")
+    return RunFilter(since=since, until=until, where=tuple(map(_condition, where)))
+
+
+def _condition(text: str) -> tuple[str, str]:
+    key, equals, glob = normalize("NFC", text).partition("=")
+    if not key.strip() or not equals or key.endswith("!"):
+        raise click.UsageError(f"--where {text}: write KEY=GLOB, such as service.name=shop or model=gpt-4*.")
+    try:
+        expand_braces(glob)
+    except ValueError as error:
+        raise click.UsageError(f"--where {key}: the glob {error}.") from None
+    return key.strip(), glob.strip()
+
+
+since_option: Decorator = click.option(
+    "--since",
+    type=parse_moment,
+    metavar="TIME",
+    help="Use only runs that reach past this time (UTC), or duration ago: 24h, 7d.",
+)
+until_option: Decorator = click.option(
+    "--until",
+    type=parse_moment,
+    metavar="TIME",
+    help="Use only runs that began before this time, or duration ago.",
+)
+filter_options = _bundle(
+    "run_filter",
+    _run_filter,
+    since_option,
+    until_option,
+    click.option(
+        "--where",
+        multiple=True,
+        metavar="KEY=GLOB",
+        help="Use only runs with such an attribute, agent or model. Repeatable: all must hold.",
     ),
 )
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import click
 
@@ -10,6 +11,7 @@ from otel_evals.cli import console
 from otel_evals.cli.options import Publishing
 from otel_evals.cli.report_files import removed_on_error, write_report
 from otel_evals.evaluate import Evaluator
+from otel_evals.evaluate.run_filter import ALL_RUNS, RunFilter
 from otel_evals.history.baseline import apply_baseline
 from otel_evals.history.recording import git_commit, record_round
 from otel_evals.model.results import EXIT_CODES, Report
@@ -29,6 +31,7 @@ def check_and_publish(
     reading: Reading,
     publishing: Publishing,
     *,
+    run_filter: RunFilter = ALL_RUNS,
     jobs: int | None = None,
     cluster: str | None = None,
     losses: Sequence[Loss] = (),
@@ -38,14 +41,19 @@ def check_and_publish(
     with removed_on_error(publishing.files.values()), ExitStack() as stack:
         with console.progress() as progress:
             replay = stack.enter_context(Replay(traces, reading, jobs, cluster, progress))
-            judged = replay.map(evaluator.judge)
+            found = replay.map(
+                partial(evaluator.judge_selected, run_filter) if run_filter else evaluator.judge
+            )
+        judged = [run for run in found if run is not None]
+        unsure = sum(run.maybe_selected for run in judged)
         report = evaluator.report(
             judged,
             losses=[*losses, *replay.losses],
             allow_loss=publishing.allow_loss,
-            warnings=[*warnings, *replay.warnings],
+            warnings=[*advice.on_unsure_selection(unsure), *warnings, *replay.warnings],
             traces_without_agent=replay.left_out.traces,
         )
+        report.summary.runs_not_selected = len(found) - len(judged)
         report = _against_baseline(report, evaluator, publishing)
         if publishing.history and (
             warning := record_round(report, publishing.history, label=publishing.label)

@@ -1,4 +1,4 @@
-"""`otel-evals show`: what otel-evals reads in some traces."""
+"""Defines `otel-evals show`, which prints what otel-evals reads in some traces."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -10,8 +10,9 @@ import click
 from msgspec import Struct
 
 from otel_evals.cli import console, options
-from otel_evals.cli.report_files import ReportPath, write_report
+from otel_evals.cli.report_files import ReportPath, remove_reports, write_report
 from otel_evals.errors import OtelEvalsError
+from otel_evals.evaluate.run_filter import RunFilter
 from otel_evals.model.redaction import NO_CONTENT, SHOW_ALL, Redaction
 from otel_evals.model.run import Run
 from otel_evals.replay import Replay
@@ -22,7 +23,7 @@ from otel_evals.reports.common.layout import Layout
 from otel_evals.trajectory.reading import Reading
 
 
-class _Drawn(Struct, frozen=True, gc=False):
+class _PrintedRun(Struct, frozen=True, gc=False):
     """A run as it comes back from a worker: only what will be printed."""
 
     id: str
@@ -34,6 +35,7 @@ class _Drawn(Struct, frozen=True, gc=False):
 @click.command("show")
 @click.argument("traces", nargs=-1, required=True)
 @click.option("--run", "prefix", default="", metavar="ID", help="Show only runs whose id starts like this.")
+@options.filter_options
 @options.reading_options
 @options.format_option
 @click.option("--html", type=ReportPath(), help="Also write a self-contained page that draws each run.")
@@ -42,6 +44,7 @@ class _Drawn(Struct, frozen=True, gc=False):
 def command(
     traces: tuple[str, ...],
     prefix: str,
+    run_filter: RunFilter,
     reading: Reading,
     output_format: str,
     html: Path | None,
@@ -59,20 +62,27 @@ def command(
     Examples:
       otel-evals show traces/
       otel-evals show traces/ --run 4bf92f35
+      otel-evals show store/ --since 1h --where user.id=42
     """
+    remove_reports([html] if html else [])
     # Only `show` prints secrets, and only to its standard output.
     printed = redaction if redaction.withholds else SHOW_ALL
     layout = None if output_format == "json" else console.layout()
     with ExitStack() as stack:
         with console.progress() as progress:
             replay = stack.enter_context(Replay(traces, reading, jobs, progress=progress))
-            drawn = replay.map(partial(_draw, prefix=prefix, layout=layout, redaction=printed))
+            drawn = replay.map(
+                partial(_draw, prefix=prefix, run_filter=run_filter, layout=layout, redaction=printed)
+            )
         runs = [run for run in drawn if run]
-        console.warn(replay.warnings)
+        console.warn(replay.remarks)
         if drawn and not runs:
-            raise OtelEvalsError(f"--run {prefix}: no run's id starts like that")
+            problem = f"--run {prefix}: no{' selected' if run_filter else ''} run's id starts like that"
+            raise OtelEvalsError(problem if prefix else advice.none_selected(len(drawn)))
         if layout is None:
-            head = show_json.Shown(traces_without_agent=replay.left_out.traces, warnings=replay.warnings)
+            head = show_json.Shown(
+                traces_without_agent=replay.left_out.traces, losses=replay.losses, warnings=replay.warnings
+            )
             console.write(show_json.document(head, (zlib.decompress(run.packed) for run in runs)))
             if not runs:
                 console.tell(advice.no_agent(replay.left_out, printed))
@@ -84,17 +94,22 @@ def command(
             write_report(html, render_runs(replay.runs(run.id for run in runs), redaction=redaction))
 
 
-def _draw(run: Run, *, prefix: str, layout: Layout | None, redaction: Redaction) -> _Drawn | None:
+def _draw(
+    run: Run, *, prefix: str, run_filter: RunFilter, layout: Layout | None, redaction: Redaction
+) -> _PrintedRun | None:
+    """Returns a run as text or, with no layout, as JSON. `--run` also takes the id that a report gave it."""
     if not (run.id.startswith(prefix) or (prefix and NO_CONTENT.run_id(run).startswith(prefix))):
+        return None
+    if run_filter and run_filter.selects(run) is False:
         return None
     run = redaction.run(run)
     if layout is None:
-        return _Drawn(run.id, zlib.compress(show_json.as_json(run), 1))
+        return _PrintedRun(run.id, zlib.compress(show_json.as_json(run), 1))
     text = tree.render(run, layout=layout)
-    return _Drawn(run.id, zlib.compress(text.encode(), 1), lacks(run))
+    return _PrintedRun(run.id, zlib.compress(text.encode(), 1), lacks(run))
 
 
-def _text(runs: Sequence[_Drawn], replay: Replay, layout: Layout, redaction: Redaction) -> Iterator[str]:
+def _text(runs: Sequence[_PrintedRun], replay: Replay, layout: Layout, redaction: Redaction) -> Iterator[str]:
     if not runs:
         yield from layout.paragraphs(advice.no_agent(replay.left_out, redaction))
         return

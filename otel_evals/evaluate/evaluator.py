@@ -10,6 +10,7 @@ from otel_evals.cases.binding import Binder
 from otel_evals.cases.case import Case
 from otel_evals.errors import CaseError, suggestion
 from otel_evals.evaluate.checking import Checked, Checker, as_result, forbidden_texts, verdict_of
+from otel_evals.evaluate.run_filter import RunFilter
 from otel_evals.evaluate.summary import JudgedRun, sum_up
 from otel_evals.evaluate.unknown_names import NameCollector, name_warnings
 from otel_evals.model.redaction import MASK_SECRETS, Redaction
@@ -20,6 +21,10 @@ from otel_evals.rules.values import nfc
 from otel_evals.telemetry.losses import Loss
 
 _QUESTIONS_AT_ONCE = 4
+_MAY_NOT_MATCH = "the record does not settle `match`, so the run may not belong to this case. If it does: "
+_MAY_NOT_BE_SELECTED = (
+    "the record does not settle --since, --until or --where. If the run is among those meant: "
+)
 
 
 class Evaluator:
@@ -79,7 +84,7 @@ class Evaluator:
             if name in checkers:
                 checked = checkers[name].check(run, through_match=name not in own)
                 if surely or checked.result.verdict != "pass":
-                    results.append(checked if surely else _doubt_the_binding(checked))
+                    results.append(checked if surely else _in_doubt(checked, _MAY_NOT_MATCH))
         return JudgedRun(
             run.id,
             run.start,
@@ -92,6 +97,16 @@ class Evaluator:
             else self.redaction.text(run.label),
             input_unknown=run.label is None and run.input is None,
         )
+
+    def judge_selected(self, run_filter: RunFilter, run: Run) -> JudgedRun | None:
+        """Checks a run unless the filter leaves it out. If it may, the run can neither pass nor fail."""
+        selected = run_filter.selects(run)
+        if selected is not None:
+            return self.judge(run) if selected else None
+        judged = self.judge(run)
+        unpassed = (checked for checked in judged.results if checked.result.verdict != "pass")
+        results = tuple(_in_doubt(checked, _MAY_NOT_BE_SELECTED) for checked in unpassed)
+        return replace(judged, results=results, maybe_selected=True)
 
     def report(
         self,
@@ -165,9 +180,8 @@ def _find_case(name: str, cases: list[Case]) -> Case:
     raise CaseError(f"no case is named {name!r}. {suggestion(name, [case.name for case in cases])}")
 
 
-def _doubt_the_binding(checked: Checked) -> Checked:
+def _in_doubt(checked: Checked, doubt: str) -> Checked:
     """Makes the result inconclusive: a run that may not belong to a case can neither fail nor leave it."""
-    doubt = "the record does not settle `match`, so the run may not belong to this case. If it does: "
     checks = tuple(
         replace(check, outcome="inconclusive", message=doubt + check.message)
         if check.outcome == "fail"

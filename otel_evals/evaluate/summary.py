@@ -41,6 +41,8 @@ class JudgedRun(Struct, frozen=True, gc=False):
     """Its label, if that names no case."""
     input_unknown: bool = False
     """It has neither a label nor a recorded input to be bound by."""
+    maybe_selected: bool = False
+    """What `--since`, `--until` or `--where` asks about it was not recorded."""
 
 
 def sum_up(

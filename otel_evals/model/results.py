@@ -193,6 +193,8 @@ class Summary(Struct, kw_only=True):
     models: list[str] = field(default_factory=list)
     """The models that the agents called."""
     traces_without_agent: int = 0
+    runs_not_selected: int = 0
+    """The runs that `--since`, `--until` or `--where` left out."""
 
 
 class Report(Struct, kw_only=True):

@@ -1,4 +1,4 @@
-"""What `show --format json` prints. A released field is kept for good."""
+"""Defines what `show --format json` prints. A released field is kept for good."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from otel_evals.model.run import Gap, Run, Status, Step
 from otel_evals.reports.common.diagnosis import Lack, lacks
 from otel_evals.reports.json_output import encoded, with_list
+from otel_evals.telemetry.losses import Loss
 
 
 class ShownStep(Struct, kw_only=True, gc=False):
@@ -74,17 +75,20 @@ class Shown(Struct, kw_only=True):
 
     version: Literal[1] = 1
     traces_without_agent: int
+    losses: list[Loss] = field(default_factory=list)
+    """Evidence in the traces that is in no run."""
     warnings: list[str]
     runs: list[ShownRun] = field(default_factory=list)
 
 
 def document(head: Shown, runs: Iterable[bytes]) -> Iterator[bytes]:
-    """`head` with the runs that `as_json` encoded."""
+    """Yields `head` with the runs that `as_json` encoded."""
     yield from with_list(head, "runs", ([run] for run in runs))
     yield b"\n"
 
 
 def as_json(run: Run) -> bytes:
+    """Encodes a run, which is already redacted."""
     shown = ShownRun(
         id=run.id,
         trace_ids=list(run.trace_ids),
@@ -128,5 +132,5 @@ def _step(step: Step) -> ShownStep:
 
 
 def _seconds(nanoseconds: int | None) -> float | None:
-    """Nanoseconds since the epoch are too large for JavaScript and jq to read exactly."""
+    """Returns seconds, as JavaScript and jq cannot read nanoseconds since the epoch exactly."""
     return round(nanoseconds / 1e9, 6) if nanoseconds else None

@@ -1,22 +1,21 @@
-"""A run as a tree of its agents and steps, with its gaps."""
+"""Writes a run for a terminal: who said what, the agents and steps between as a tree, and its gaps."""
 
-import json
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import islice
 from typing import Any
 
 from msgspec import Struct, field
 
-from otel_evals.model.run import Run, Step
-from otel_evals.model.text import as_text, counted, printable
+from otel_evals.model.run import Run, Step, Turn
+from otel_evals.model.text import arguments_line, counted, one_line, printable
 from otel_evals.reports.common.diagnosis import lacks
 from otel_evals.reports.common.layout import Layout, Tone, cells, clipped, inert, padded
 
 _DEEPEST = 12
 _WIDEST_TOOL = 28
 _MOST_GAPS = 5
-_MOST_ARGUMENTS = 12
 
 
 class _Node(Struct):
@@ -26,6 +25,7 @@ class _Node(Struct):
     end: int
     step: Step | None = None
     agent: str | None = None
+    turn: int | None = None
     children: list["_Node"] = field(default_factory=list)
 
 
@@ -42,11 +42,13 @@ class _Row(Struct):
 
 
 def render(run: Run, *, layout: Layout) -> str:
+    """Returns the text for a run, which is already redacted."""
     lines = list(_heading(run, layout))
-    lines += _said("input ", run.input, layout)
-    lines += _branches(_roots(run), layout)
-    lines += _said("answer", run.output, layout)
-    lines += _said("error ", run.error, layout)
+    roots = _roots_by_turn(run)
+    for turn in run.turns:
+        if len(run.turns) > 1:
+            lines.append(layout.paint(f"  turn {turn.number}", "strong"))
+        lines += _turn_lines(turn, roots[turn.number], layout)
     if run.crash:
         lines += layout.paragraph(f"✗ {printable(run.crash.reason)}", 2, "fail")
     for gap in run.gaps[:_MOST_GAPS]:
@@ -62,6 +64,8 @@ def _heading(run: Run, layout: Layout) -> Iterator[str]:
     case = f"  case {printable(run.label, 80)}" if run.label else ""
     yield layout.paint(f"run {printable(run.id, 80)}", "strong") + case
     facts = [printable(" + ".join(run.dialects))] if run.dialects else []
+    if len(run.turns) > 1:
+        facts.append(counted(len(run.turns), "turn"))
     facts.append(counted(len(run.steps), "step"))
     if run.model_call_list:
         facts.append(counted(len(run.model_call_list), "model call"))
@@ -82,19 +86,40 @@ def _duration(nanoseconds: int) -> str:
     return f"{nanoseconds / 1e6:.0f} ms" if nanoseconds < 10**9 else f"{nanoseconds / 1e9:,.1f} s"
 
 
-def _said(label: str, text: str | None, layout: Layout) -> Iterator[str]:
+def _turn_lines(turn: Turn, roots: list[_Node], layout: Layout) -> Iterator[str]:
+    """Yields what the user said, the agent's work, and its answer."""
+    for text in (turn.input, *turn.added_inputs):
+        yield from _labelled("input ", text, layout)
+    yield from _branches(roots, layout)
+    yield from _labelled("answer", turn.output, layout)
+    yield from _labelled("error ", turn.error, layout)
+
+
+def _labelled(label: str, text: str | None, layout: Layout) -> Iterator[str]:
     if text is not None:
-        shown = _brief(text, layout.width) or '""'
-        yield f"  {layout.paint(label, 'faint')}  {clipped(shown, layout.width - 10)}"
+        yield f"  {layout.paint(label, 'faint')}  {clipped(_brief(text, layout.width), layout.width - 10)}"
+
+
+def _roots_by_turn(run: Run) -> dict[int, list[_Node]]:
+    """Gives each tree to the turn of its first step or model call or, with neither, of its time."""
+    starts = [turn.start or 0 for turn in run.turns]
+    by_turn: dict[int, list[_Node]] = defaultdict(list)
+    for root in _roots(run):
+        number = root.turn or run.turns[max(bisect_right(starts, root.start) - 1, 0)].number
+        by_turn[number].append(root)
+    return by_turn
 
 
 def _roots(run: Run) -> list[_Node]:
-    """An agent hangs under the step that started it, where its first step tells which that was."""
+    """Returns the trees. An agent hangs under the step that started it, if its first step tells which."""
     roots: list[_Node] = []
+    turns = {call.invocation: call.turn for call in reversed(run.model_call_list)}
+    turns |= {step.invocation: step.turn for step in reversed(run.steps)}
     agents = [
-        _Node(invocation.start, invocation.end, agent=invocation.agent) for invocation in run.invocations
+        _Node(invocation.start, invocation.end, agent=invocation.agent, turn=turns.get(index))
+        for index, invocation in enumerate(run.invocations)
     ]
-    steps = {step.number: _Node(step.start, step.end, step) for step in run.steps}
+    steps = {step.number: _Node(step.start, step.end, step, turn=step.turn) for step in run.steps}
     started_by: dict[int, _Node] = {}
     for step in run.steps:
         node = steps[step.number]
@@ -125,7 +150,7 @@ def _branches(roots: list[_Node], layout: Layout) -> Iterator[str]:
 
 
 def _rows(siblings: list[_Node], margin: str, depth: int) -> list[_Row]:
-    """Last first, for a stack. Past some depth the tree stops moving right."""
+    """Returns the rows of siblings last first, for a stack. Past some depth the tree stops moving right."""
     siblings.sort(key=lambda node: node.start)
     steps = _overlapping((node.step.opened, node.step.closed, id(node)) for node in siblings if node.step)
     agents = _overlapping((node.start, node.end, id(node)) for node in siblings if not node.step)
@@ -139,14 +164,14 @@ def _rows(siblings: list[_Node], margin: str, depth: int) -> list[_Row]:
 
 
 def _columns(siblings: list[_Node]) -> tuple[int, int]:
-    """The widths of their numbers and of their tools' names."""
+    """Returns the widths of the siblings' numbers and of their tools' names."""
     steps = [node.step for node in siblings if node.step]
     digits = len(str(max((step.number for step in steps), default=0)))
     return digits, min(max((cells(step.tool) for step in steps), default=0), _WIDEST_TOOL)
 
 
 def _overlapping(intervals: Iterable[tuple[int, int, int]]) -> set[int]:
-    """Given (start, end, key) triples, the keys of those that overlap another."""
+    """Returns the keys of the (start, end, key) triples that overlap another."""
     found: set[int] = set()
     latest: tuple[int, int] | None = None
     for start, end, key in sorted(intervals):
@@ -173,24 +198,14 @@ def _step_line(step: Step, row: _Row, layout: Layout) -> str:
 
 
 def _call(step: Step, room: int, layout: Layout) -> list[str]:
-    """Arguments and outcome share the room; what one does not need, the other gets."""
-    arguments = _arguments(step.arguments, room)
+    """Returns a step's arguments and outcome. The room that one does not need, the other gets."""
+    arguments = printable(arguments_line(step.arguments, room), room + 1)
     outcome = step.error if step.result is None else step.result
-    result = "" if outcome is None else "→ " + (_brief(outcome, room) or '""')
+    result = "" if outcome is None else "→ " + _brief(outcome, room)
     arguments = clipped(arguments, max(room * 3 // 5, room - cells(result) - 2) if result else room)
     result = clipped(result, room - cells(arguments) - 2 if arguments else room)
     return [part for part in (arguments, layout.paint(result, "faint")) if part]
 
 
-def _arguments(arguments: Any, limit: int) -> str:
-    if not isinstance(arguments, dict):
-        return "" if arguments is None else _brief(arguments, limit)
-    pairs = (
-        f"{key}={json.dumps(value[:limit], ensure_ascii=False) if isinstance(value, str) else as_text(value)}"
-        for key, value in islice(arguments.items(), _MOST_ARGUMENTS)
-    )
-    return printable(" ".join(pairs), limit + 1)
-
-
 def _brief(value: Any, limit: int) -> str:
-    return printable(" ".join(as_text(value).split(maxsplit=limit)), limit + 1)
+    return printable(one_line(value, limit), limit + 1) or '""'

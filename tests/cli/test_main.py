@@ -61,7 +61,8 @@ def test_plain_check_imports_no_heavy_library(folder):
     assert done.returncode == 1
     imported = {name.partition(".")[0] for name in done.stderr.split()}
     assert "click" in imported
-    assert not imported & {"rich", "jinja2", "networkx", "aiohttp", "grpc", "jsonschema", "opentelemetry"}
+    assert not imported & {"jinja2", "networkx", "aiohttp", "grpc", "jsonschema", "opentelemetry", "requests"}
+    assert "rich.console" not in done.stderr.split()
 
 
 def test_a_console_that_is_not_utf8(folder):

@@ -1,4 +1,4 @@
-"""What to do next when there was nothing to check. Each hint is a few printable lines."""
+"""Says what to do next when there was nothing to check. Each hint is a few printable lines."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +13,10 @@ _WIDEST_NAME = 60
 
 
 def for_report(report: Report, left_out: LeftOut, redaction: Redaction) -> list[str]:
+    """Returns hints on the cases that have no run, and on the traces that gave none."""
     runless = [case.case for case in report.cases if not case.runs]
+    if report.summary.runs_not_selected and not report.summary.runs.total and not report.unmatched_runs:
+        return [none_selected(report.summary.runs_not_selected)]
     if runless and left_out.traces and not report.summary.runs.total and not report.unmatched_runs:
         return [no_agent(left_out, redaction)]
     hints = [_no_run(runless, report)] if runless else []
@@ -22,11 +25,27 @@ def for_report(report: Report, left_out: LeftOut, redaction: Redaction) -> list[
     return hints
 
 
+def none_selected(runs: int) -> str:
+    """Returns the hint for a selection that left out all of so many runs."""
+    return (
+        f"--since, --until or --where left out every run, {runs:,} in all. Check the key's spelling, and "
+        "the times that `otel-evals show` prints."
+    )
+
+
+def on_unsure_selection(runs: int) -> list[str]:
+    """Returns the warning, if one is due, for so many runs that may or may not be selected."""
+    what = "the time or the attribute that --since, --until or --where asks about"
+    return [f"{counted(runs, 'run')} did not record {what}, and can neither pass nor fail"] if runs else []
+
+
 def without_agent(left_out: LeftOut) -> str:
+    """Returns the note on traces that gave no run, beside others that did."""
     return f"Left out: {counted(left_out.traces, 'trace')} with no agent, model or tool span."
 
 
 def no_agent(left_out: LeftOut, redaction: Redaction) -> str:
+    """Returns the hint for traces that gave no run at all, with what they hold instead."""
     if not left_out.traces:
         return (
             "The traces hold no spans. Check that the agent is instrumented, and that it flushes its "

@@ -8,7 +8,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from otel_evals.model.results import CaseResult, StepLine
+from otel_evals.model.results import CaseResult, CheckResult, StepLine
 from otel_evals.model.run import Gap
 from otel_evals.model.text import counted, printable
 from otel_evals.reports.common.findings import Kind, Problem, Way, crash, place, steps_around
@@ -89,9 +89,35 @@ def _other_ways(problem: Problem, layout: Layout) -> Iterator[str]:
 
 
 def _excerpt(way: Way, layout: Layout) -> Iterator[str]:
+    """Yields the steps around those that the check points at and, in a conversation, who said what."""
     lines = steps_around(way)
-    if not lines:
+    printed = _step_lines(lines, way.check, layout)
+    if not way.run.turns:
+        yield from (text for line in lines for text in printed[line.number])
         return
+    turns = {turn.number: turn for turn in way.run.turns}
+    shown = [number for number in turns if number == way.check.turn or any(s.turn == number for s in lines)]
+    for number in shown:
+        # What the agent last said is often what the user's words answer.
+        if number == shown[-1] and number - 1 in turns and number - 1 not in shown:
+            yield from _speech("answer", turns[number - 1].output, layout)
+        yield from _speech(f"turn {number}", turns[number].input, layout) or [f"  turn {number}"]
+        yield from (text for line in lines if line.turn == number for text in printed[line.number])
+        if number + 1 == shown[-1] or number == way.check.turn:
+            yield from _speech("answer", turns[number].output, layout)
+
+
+def _speech(label: str, words: str | None, layout: Layout) -> list[str]:
+    if words is None:
+        return []
+    text = clipped(printable(words), layout.width - len(label) - 8)
+    return [inert(f'  {layout.paint(label.ljust(6), "faint")}  "{text}"')]
+
+
+def _step_lines(lines: Sequence[StepLine], check: CheckResult, layout: Layout) -> dict[int, list[str]]:
+    """Returns each step's line by its number, after an ellipsis where steps of its turn were left out."""
+    if not lines:
+        return {}
     digits = len(str(lines[-1].number))
     tools = [printable(line.tool, _WIDEST_TOOL) for line in lines]
     tool_width = max(map(cells, tools))
@@ -99,19 +125,22 @@ def _excerpt(way: Way, layout: Layout) -> Iterator[str]:
         f"{line.number:>{digits}}  {padded(tool, tool_width)}  {_detail(line)}".rstrip()
         for line, tool in zip(lines, tools, strict=True)
     ]
-    for position, (line, text) in enumerate(zip(lines, texts, strict=True)):
-        if position and line.number > lines[position - 1].number + 1:
-            yield layout.paint(f"    {'…':>{digits}}", "faint")
-        if line.number not in way.check.steps:
-            yield inert(f"    {clipped(text, layout.width - 4)}")
+    printed: dict[int, list[str]] = {}
+    for previous, line, text in zip([lines[0], *lines], lines, texts, strict=False):
+        skips = line.number > previous.number + 1 and line.turn == previous.turn
+        ellipsis = [layout.paint(f"    {'…':>{digits}}", "faint")] if skips else []
+        if line.number not in check.steps:
+            printed[line.number] = [*ellipsis, inert(f"    {clipped(text, layout.width - 4)}")]
             continue
         span = f"span {printable(line.span_id, 36)}" if line.span_id else ""
         # In a narrow terminal the step matters more than its span.
         if layout.width - 6 - len(span) < min(cells(text), digits + tool_width + 20):
             span = ""
         text = clipped(text, layout.width - 6 - len(span))
-        marked = f"  {layout.paint('▶', way.check.outcome)} {text}"
-        yield _with_aside(marked, cells(text) + 4, span, layout, max(map(cells, texts)) + 6)
+        marked = f"  {layout.paint('▶', check.outcome)} {text}"
+        with_span = _with_aside(marked, cells(text) + 4, span, layout, max(map(cells, texts)) + 6)
+        printed[line.number] = [*ellipsis, with_span]
+    return printed
 
 
 def _last_words(way: Way, layout: Layout) -> Iterator[str]:

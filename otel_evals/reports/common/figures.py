@@ -57,6 +57,8 @@ def totals(report: Report) -> str:
         text += f"; {counted(len(excused), 'known failure')} let through"
     if missing := gone(report):
         text += f"; {counted(len(missing), 'case')} of the baseline not checked"
+    if left_out := report.summary.runs_not_selected:
+        text += f"; {counted(left_out, 'run')} not selected"
     if lost := len(report.losses):
         text += f"; {lost:,} {'loss' if lost == 1 else 'losses'}{' allowed' if report.losses_allowed else ''}"
     return text

@@ -138,6 +138,7 @@ def _kind(check: CheckResult, verdict: Outcome) -> Kind:
 
 
 def steps_around(way: Way) -> list[StepLine]:
-    """The part of the run's excerpt that belongs to this check."""
+    """Returns the part of the run's excerpt that belongs to this check. It stays within the same turns."""
     near = steps_near(way.check.steps)
-    return [line for line in way.run.excerpt if line.number in near]
+    turns = {line.turn for line in way.run.excerpt if line.number in way.check.steps}
+    return [line for line in way.run.excerpt if line.number in near and line.turn in turns]
