@@ -58,6 +58,6 @@ def test_show_puts_each_agent_and_step_in_its_turn():
         "turn 3",
         "input Yes, please.",
         "support",
-        '└─ 2 issue_refund order_id="A1" amount=385',
+        '└─ 2 issue_refund order_id="A1" amount=385 → ok',
     ]
     assert "broken" not in tree.render(NO_CONTENT.run(conversation()), layout=Layout())
