@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from operator import itemgetter
 
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.special_tools import spells_a_call, spells_a_result
@@ -22,6 +23,7 @@ from otel_evals.trajectory.model_calls import ModelCallRecord
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call
 
+_NEVER = 2**64
 _AS_TEXT = "the model called a tool in the text of its reply, and no span shows that call"
 _CUT_SHORT = "the messages that show its calls were cut short (see OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT)"
 _DROPPED = "span {} lost attributes that may have shown a tool call (see OTEL_ATTRIBUTE_COUNT_LIMIT)"
@@ -275,14 +277,18 @@ class _Books:
 
     @cached_property
     def _intervals(self) -> dict[str | None, list[tuple[int, int]]]:
-        """For each tool, and under None for all, the starts of its calls with the latest end so far."""
+        """For each tool, and under None for all, when each call was asked for, and the latest end by then."""
         intervals: dict[str | None, list[tuple[int, int]]] = {}
-        for call in sorted(self.calls, key=lambda call: call.start):
+        asked = (
+            (call.start if call.model_call is None else self.model_calls[call.model_call].start, call)
+            for call in self.calls
+        )
+        for start, call in sorted(asked, key=itemgetter(0)):
             # A request that nothing answered has no end, since no later model call gives it one.
-            end = 2**63 if call.status == "requested" else call.end
+            end = _NEVER if call.status == "requested" else call.end
             for key in (None, call.name):
                 known = intervals.setdefault(key, [])
-                known.append((call.start, max(end, known[-1][1]) if known else end))
+                known.append((start, max(end, known[-1][1]) if known else end))
         return intervals
 
     def _has_a_call_for(self, node: Node) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 
 from otel_evals.dialects.messages import Request
 from otel_evals.dialects.values import Partial, as_arguments, as_name
+from otel_evals.model.masks import has_masks
 from otel_evals.trajectory.model_calls import ModelCallRecord
 from otel_evals.trajectory.tool_calls import Call, is_prefixed
 
@@ -59,6 +60,9 @@ def _pair(call: Call, asked: Asked) -> None:
     call.id = request.id or call.id
     if request.name != call.name and _is_named_after_its_span(call):
         call.name = request.name
+        # A span that is named after a wrapper holds the wrapper's parameters.
+        if type(arguments := as_arguments(request.arguments)) is dict and not has_masks(arguments):
+            call.arguments, call.masked_arguments = arguments, False
 
 
 def _is_named_after_its_span(call: Call) -> bool:

@@ -27,6 +27,8 @@ _NO_CHAT = (
     "*moderat*",
 )
 """The operations and models that do something other than continue a conversation."""
+_ALWAYS_STOP = ("ollama", "*gemini*", "*vertex*", "google*", "gcp.*")
+"""The providers whose finish reason is "stop" even when the reply asks for a tool."""
 _TOOL_NAMING = r"(?:execute_tool |tool\.)?(\S+).*"
 
 
@@ -90,6 +92,10 @@ DIALECT = Dialect(
         Marker("tool", {OPERATION: "execute_tool"}, naming=_TOOL_NAMING),
         Marker("tool", {"gen_ai.handoff.to_agent": "*"}),
         Marker("model", {OPERATION: "generate_content"}, vague_finish=True),
+        *(
+            Marker("model", {OPERATION: "chat", key: _ALWAYS_STOP}, vague_finish=True)
+            for key in ("gen_ai.provider.name", "gen_ai.system")
+        ),
         Marker("model", {OPERATION: ("chat", "text_completion", "call_llm")}),
         Marker("agent", {OPERATION: "invoke_agent"}, naming=r"invoke_agent (.+)"),
         Marker("workflow", {OPERATION: "invoke_workflow"}, naming=r"invoke_workflow (.+)"),
@@ -116,12 +122,13 @@ DIALECT = Dialect(
         "input_tokens": _INPUT_TOKENS,
         "output_tokens": _OUTPUT_TOKENS,
         "total_tokens": _usage("total_tokens"),
-        # The later names are OpenLLMetry's, Pydantic AI's and Sentry's.
+        # The later names are OpenLLMetry's, Pydantic AI's, Sentry's and Langtrace's.
         "cached_tokens": _usage(
             "cache_read.input_tokens",
             "cache_read_input_tokens",
             "details.cache_read_tokens",
             "input_tokens.cached",
+            "cached_tokens",
         ),
         "cache_write_tokens": _usage(
             "cache_write.input_tokens",
@@ -135,7 +142,7 @@ DIALECT = Dialect(
         "cost": ("gen_ai.usage.cost", "gen_ai.cost.total_cost", "operation.cost"),
         "provider": ("gen_ai.provider.name", "gen_ai.system"),
         "result_count": (Source("gen_ai.input.messages", read=_result_count),),
-        "offered": ("gen_ai.tool.definitions",),
+        "offered": ("gen_ai.tool.definitions", "gen_ai.request.tools"),
     },
     agent={
         "name": ("gen_ai.agent.name", "gen_ai.workflow.name"),

@@ -9,7 +9,7 @@ from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
 from otel_evals.dialects.values import at, is_true, parsed, python_call_arguments
 from otel_evals.telemetry.records import Attributes
 
-_KIND = "openinference.span.kind"
+KIND = "openinference.span.kind"
 _MORE_THAN_MESSAGES = re.compile(
     r'"(?:object": ?"response"|type": ?"(?:server|mcp)_tool_use"|executable_code": ?{'
     r'|index": ?1, ?"(?:logprobs|message)")'
@@ -74,23 +74,23 @@ DIALECT = Dialect(
     signs=("openinference.", "input.value", "output.value", "llm.token_count."),
     markers=(
         Marker(
-            "handoff", {_KIND: "TOOL"}, span="handoff to *", lacks=("tool.name",), naming=r"handoff to (.+)"
+            "handoff", {KIND: "TOOL"}, span="handoff to *", lacks=("tool.name",), naming=r"handoff to (.+)"
         ),
-        Marker("handoff", {_KIND: "TOOL", "tool.name": "handoff_to_*"}, span="handoff to *"),
+        Marker("handoff", {KIND: "TOOL", "tool.name": "handoff_to_*"}, span="handoff to *"),
         # OpenAI Agents lists an MCP server's tools before each turn.
-        Marker("other", {_KIND: "TOOL"}, span="mcp_tools", lacks=("tool.name",)),
-        Marker("tool", {_KIND: "TOOL"}, naming=r"(.+)"),
+        Marker("other", {KIND: "TOOL"}, span="mcp_tools", lacks=("tool.name",)),
+        Marker("tool", {KIND: "TOOL"}, naming=r"(.+)"),
         # LlamaIndex gives the kind LLM to building a request too.
-        Marker("other", {_KIND: "LLM"}, span="*._prepare_*"),
+        Marker("other", {KIND: "LLM"}, span="*._prepare_*"),
         # OpenAI's Responses API, and Gemini's.
-        Marker("model", {_KIND: "LLM"}, span="*Response", vague_finish=True),
-        Marker("model", {_KIND: "LLM"}, span="*GenerateContent*", vague_finish=True),
-        Marker("model", {_KIND: "LLM"}),
-        Marker("workflow", {_KIND: "AGENT"}, span="Agent workflow"),
-        Marker("agent", {_KIND: "AGENT"}, naming=r"(.+?)(?:\.run)?"),
-        Marker("agent", {_KIND: "CHAIN"}, span="*Agent.run"),
-        Marker("workflow", {_KIND: "CHAIN"}, span="AgentWorkflow.run"),
-        Marker("other", {_KIND: "*"}),
+        Marker("model", {KIND: "LLM"}, span="*Response", vague_finish=True),
+        Marker("model", {KIND: "LLM"}, span="*GenerateContent*", vague_finish=True),
+        Marker("model", {KIND: "LLM"}),
+        Marker("workflow", {KIND: "AGENT"}, span="Agent workflow"),
+        Marker("agent", {KIND: "AGENT"}, naming=r"(.+?)(?:\.run)?"),
+        Marker("agent", {KIND: "CHAIN"}, span="*Agent.run"),
+        Marker("workflow", {KIND: "CHAIN"}, span="AgentWorkflow.run"),
+        Marker("other", {KIND: "*"}),
     ),
     tool={
         "name": ("tool.name",),
@@ -143,6 +143,10 @@ WHOLE_REQUESTS = Dialect(
     scopes=tuple(f"openinference.instrumentation.{api}" for api in ("anthropic", "bedrock", "google_genai")),
     # These APIs mark a failed tool call, and the indexed messages drop the mark.
     model={"prompt": ("input.value",)},
+)
+
+OPENAI_AGENTS = Dialect(
+    name="OpenInference", scopes=("openinference.instrumentation.openai_agents",), traces_tools=True
 )
 
 CLAUDE_AGENT_SDK = Dialect(
