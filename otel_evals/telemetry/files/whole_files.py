@@ -27,7 +27,7 @@ _UNREADABLE_COMPANION = "the file of a sub-agent could not be read"
 def read_whole_file(content: Content) -> list[Piece | DamageError] | None:
     """Returns all of the file as one piece after its damaged lines, or None if it is no such file."""
     opening = _opening_lines(content)
-    lines = _Lines(content)
+    lines = Lines(content)
     if (format_ := _line_format(content, opening)) is not None:
         transcript = format_.read(lines)
         batch = _to_batch(format_, transcript, content.source, content.source.name, lines.checksum)
@@ -70,7 +70,7 @@ def read_transcript(source: Source) -> Transcript | None:
         with source.open() as file:
             content = Content(file, source)
             if (format_ := _line_format(content, _opening_lines(content))) is not None:
-                transcript = format_.read(_Lines(content))
+                transcript = format_.read(Lines(content))
             else:
                 ((format_, records),) = registry.conversations_in(
                     json_text.parse(content.peek(MAX_RECORD_BYTES))
@@ -108,7 +108,7 @@ def _line_format(content: Content, opening: list[Any]) -> TranscriptFormat | Non
     return format_ if format_.SPANS_LINES else None
 
 
-class _Lines:
+class Lines:
     """The JSON value of each line. A damaged line is None, which makes a gap where it stood."""
 
     def __init__(self, content: Content) -> None:

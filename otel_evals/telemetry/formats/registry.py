@@ -98,6 +98,8 @@ def _search(value: Any, depth: int) -> Iterator[_Found]:
 def _unwrap(wrapper: Json, depth: int) -> list[_Found]:
     """Returns the records under each key that holds any, as a value or as JSON text."""
     found: list[_Found] = []
+    if "scopeSpans" in wrapper or "scope_spans" in wrapper:
+        return found  # It is part of a damaged request, whose spans would be read without their resource.
     for key, value in wrapper.items():
         if isinstance(value, str) and value.startswith(("{", "[")):
             value = from_json_text(value)

@@ -18,7 +18,9 @@ _LONGEST_ERROR = 2000
 def write_spans(transcript: Transcript, trace_id: str, name: str, scope: str) -> list[Span]:
     """Returns the spans of the conversation called `name`."""
     turns = transcript.turns
-    if turns and turns[-1].replies and not transcript.is_finished:
+    if not any(turn.replies or turn.error or turn.gaps or turn.subagents for turn in turns):
+        return []  # The user left before the agent did anything.
+    if turns[-1].replies and not transcript.is_finished:
         transcript.add_gap(keys.CUT_OFF)
         turns[-1].replies[-1].text = ""  # It was a remark along the way, and no answer.
     is_timed = all(reply.time for turn in turns for reply in turn.replies)
@@ -26,7 +28,7 @@ def write_spans(transcript: Transcript, trace_id: str, name: str, scope: str) ->
     resource: Attributes = {"service.name": transcript.agent, keys.RUN_ID: name}
     if not is_timed:
         resource[keys.UNTIMED] = True
-    if transcript.has_earlier_turns or (turns and not turns[0].inputs):
+    if transcript.has_earlier_turns or not turns[0].inputs:
         resource[keys.HAS_EARLIER_TURNS] = True
     writer, clock = _Writer(trace_id, scope, is_timed=is_timed), 0
     for number, turn in enumerate(turns, 1):
@@ -75,8 +77,10 @@ class _Writer:
             attributes["gen_ai.input.messages"] = [one for text in texts for one in _said("user", text)]
         if turn.context:
             attributes["gen_ai.system_instructions"] = list(turn.context)
-        if turn.answer is not None:
-            attributes["gen_ai.output.messages"] = _said("assistant", turn.answer)
+        # The turn's last model call may be a sub-agent's.
+        answer = turn.replies[-1].text if turn.subagents and turn.replies else None
+        if answer := turn.answer or answer:
+            attributes["gen_ai.output.messages"] = _said("assistant", answer)
         if transcript.offered:
             attributes["gen_ai.tool.definitions"] = transcript.offered
         clock = self._after(clock, turn.start or (turn.replies[0].time - _TICK if turn.replies else 0))
