@@ -1,4 +1,4 @@
-"""`otel-evals compare`: what changed between two rounds."""
+"""Defines `otel-evals compare`, which shows what changed between two rounds."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Standard output and standard error, be they a terminal, a pipe or a CI log."""
+"""Writes to standard output and standard error, be they a terminal, a pipe or a CI log."""
 
 import codecs
 import io
@@ -25,7 +25,7 @@ _PROGRESS_DELAY, _PROGRESS_INTERVAL = 1.0, 0.1
 
 
 def prepare() -> None:
-    """On a console that is not UTF-8, our signs become ASCII and other text is escaped."""
+    """Makes streams that are not UTF-8 write our signs as ASCII, and escape other text."""
     codecs.register_error("ascii_signs", _substitute)
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
@@ -52,7 +52,7 @@ def _is_terminal(stream: TextIO) -> bool:
 
 
 def layout() -> Layout:
-    """The layout for standard output. In a pipe or a log, messages stay on one line for grep."""
+    """Returns the layout for standard output. In a pipe or a log, messages stay on one line for grep."""
     columns = shutil.get_terminal_size((0, 0)).columns
     if not columns:
         return Layout(colour=_in_colour(sys.stdout))
@@ -60,12 +60,12 @@ def layout() -> Layout:
 
 
 def discard(stream: TextIO) -> None:
-    """Send the rest of a stream nowhere, so that Python's last flush does not fail on it."""
+    """Sends the rest of a stream nowhere, so that Python's last flush does not fail on it."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def write(pieces: Iterable[str] | Iterable[bytes]) -> None:
-    """Print lines of text, or bytes as they are. A reader that leaves early does not change the exit code."""
+    """Prints lines of text, or bytes as they are. A reader that leaves early changes no exit code."""
     try:
         for piece in pieces:
             if isinstance(piece, bytes):
@@ -81,7 +81,7 @@ def write(pieces: Iterable[str] | Iterable[bytes]) -> None:
 
 
 def write_aside(text: str) -> None:
-    """Print trusted text on standard error."""
+    """Prints trusted text on standard error."""
     try:
         click.echo(text, err=True, nl=False, color=_in_colour(sys.stderr))
     except OSError:
@@ -89,15 +89,17 @@ def write_aside(text: str) -> None:
 
 
 def tell(text: str, label: str = "") -> None:
-    """Print a message on standard error. It may hold trace text."""
+    """Prints a message, which may hold trace text, on standard error."""
     write_aside(label + "".join(f"{inert(printable(line))}\n" for line in text.rstrip("\n").split("\n")))
 
 
 def error(text: str) -> None:
+    """Prints an error on standard error."""
     tell(text, click.style("error: ", fg="red", bold=True))
 
 
 def warn(warnings: Sequence[str]) -> None:
+    """Prints the first warnings on standard error, and counts the rest."""
     label = click.style("warning: ", fg="yellow")
     for warning in warnings[:_MOST_WARNINGS]:
         tell(printable(warning), label)
@@ -109,7 +111,7 @@ def warn(warnings: Sequence[str]) -> None:
 
 @contextmanager
 def progress() -> Iterator[Callable[[int, int], None] | None]:
-    """On a terminal, gives a callback for bytes done and bytes in all. A short replay draws nothing."""
+    """Gives a callback for bytes done and bytes in all, on a terminal. A short replay draws nothing."""
     if not _is_terminal(sys.stderr):
         yield None
         return

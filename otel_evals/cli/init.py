@@ -1,4 +1,4 @@
-"""`otel-evals init`: a case and two traces to try it on."""
+"""Defines `otel-evals init`, which writes a case and two traces to try it on."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""Two rounds side by side. This is JSON output as it is, so a released field is kept for good."""
+"""Defines the comparison of two rounds. It is JSON output as it is, so a released field is kept for good."""
 
 from typing import Literal
 
@@ -37,6 +37,8 @@ class Drift(Struct, frozen=True, kw_only=True):
 
 
 class CaseChange(Struct, frozen=True, kw_only=True):
+    """How one case changed from one round to the other."""
+
     case: str
     change: Change
     verdict: _Verdict
@@ -52,6 +54,8 @@ class CaseChange(Struct, frozen=True, kw_only=True):
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
+    """What changed between two rounds, case by case."""
+
     verdict: _Verdict
     """The worst of the cases' verdicts."""
     cases: list[CaseChange]
@@ -64,7 +68,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     @property
     def excused(self) -> set[str]:
-        """The failing cases that do not fail the report."""
+        """Returns the failing cases that do not fail the report."""
         if not self.only_regressions:
             return set()
         return {case.case for case in self.cases if case.change == "known_failure"}

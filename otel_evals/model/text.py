@@ -55,6 +55,7 @@ def quoted(content: Any, limit: int = 80) -> str:
 
 
 def has_quotes(message: str) -> bool:
+    """Returns whether a message holds trace text that `quoted` marked."""
     return _OPEN in message
 
 
@@ -70,7 +71,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def listed(items: Sequence[object], most: int = 8, longest: int = 200) -> str:
-    """Returns the first few items with commas between them, and how many more there are."""
+def listed(
+    items: Sequence[object], most: int = 8, longest: int = 200, show: Callable[[str, int], str] = printable
+) -> str:
+    """Returns the first few items with commas between them, and how many more there are.
+
+    For trace content, `show` is `quoted`.
+    """
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(printable(str(item), longest) for item in items[:most]) + more
+    return ", ".join(show(str(item), longest) for item in items[:most]) + more

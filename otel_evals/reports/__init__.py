@@ -1,1 +1,1 @@
-"""One module a report. Reports read results; they decide nothing."""
+"""Writes results for people and programs, one module a report. Reports decide nothing."""

@@ -1,4 +1,4 @@
-"""A comparison of two rounds, for a terminal and for a pull request."""
+"""Writes a comparison of two rounds, for a terminal and for a pull request."""
 
 from collections import Counter
 from itertools import groupby
@@ -25,6 +25,7 @@ _MAX_MARKDOWN_ROWS = 30
 
 
 def as_text(comparison: Comparison) -> str:
+    """Returns the cases that changed, under a heading for each kind of change."""
     lines = [f"Compared: {_tally(comparison)}"]
     shown = _noteworthy(comparison)
     width = max((cells(_name(case)) for case in shown), default=0)
@@ -41,6 +42,7 @@ def as_text(comparison: Comparison) -> str:
 
 
 def as_markdown(comparison: Comparison) -> str:
+    """Returns the cases that changed as a table."""
     lines = [f"**Against the baseline:** {_tally(comparison)}"]
     if shown := _noteworthy(comparison):
         lines += ["", "| Case | Change | Before | Now | Notes |", "| --- | --- | --- | --- | --- |"]
@@ -56,6 +58,7 @@ def as_markdown(comparison: Comparison) -> str:
 
 
 def standing_rate(standing: Standing) -> str:
+    """Returns a case's passes over its runs in one round."""
     text = fraction(standing.passed, standing.runs)
     return f"{text}, {standing.inconclusive:,} inconclusive" if standing.inconclusive else text
 
@@ -80,6 +83,7 @@ def _name(case: CaseChange) -> str:
 
 
 def notes_on(case: CaseChange) -> list[str]:
+    """Returns what explains a case's change: its odds, the rules that now fail, and figures that moved."""
     notes = [f"p = {case.p_value:.2g}"] if case.change == "fell" else []
     if _may_be_flaky(case):
         notes.append("chance could explain this fall: if the case is flaky, lower its min_pass_rate")
@@ -90,7 +94,7 @@ def notes_on(case: CaseChange) -> list[str]:
 
 
 def _may_be_flaky(case: CaseChange) -> bool:
-    """It fell under its own bar, but some runs still pass and the fall alone would show nothing."""
+    """Returns whether the case fell under its own bar by no more than chance could explain."""
     some_pass = case.after is not None and case.after.passed > 0
     return case.change == "broke" and some_pass and (case.p_value or 0) > ALPHA
 

@@ -1,4 +1,4 @@
-"""What `history`, `compare` and `review` print with `--format json`. A released field is kept for good."""
+"""Defines the JSON of `history`, `compare` and `review`. A released field is kept for good."""
 
 from typing import Literal
 
@@ -10,12 +10,16 @@ from otel_evals.model.comparison import Comparison
 
 
 class History(Struct, kw_only=True):
+    """The rounds that a history holds."""
+
     version: Literal[1] = 1
     rounds: list[Round]
     """Oldest first."""
 
 
 class Trend(Struct, kw_only=True):
+    """How one case did over the rounds."""
+
     version: Literal[1] = 1
     case: str
     rounds: list[TrendPoint]
@@ -23,6 +27,8 @@ class Trend(Struct, kw_only=True):
 
 
 class Compared(Comparison, frozen=True, kw_only=True):
+    """A comparison, with the names of its two rounds."""
+
     version: Literal[1] = 1
     before: str
     """The report's path, or the round's id and label."""
@@ -30,6 +36,8 @@ class Compared(Comparison, frozen=True, kw_only=True):
 
 
 class Review(Struct, kw_only=True):
+    """What is left to review, and how past decisions agreed with the checks."""
+
     version: Literal[1] = 1
     agreement: list[Agreement]
     """For each judge model, and then for the warnings."""

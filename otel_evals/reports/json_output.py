@@ -1,4 +1,4 @@
-"""`--format json`: UTF-8, written piece by piece, with one run a line."""
+"""Writes `--format json`: UTF-8, piece by piece, with one run a line."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ _MOST_BITS = 10_000  # Python refuses to write an integer of over 4,300 digits i
 
 
 def encoded(value: Any) -> bytes:
-    """Strict JSON: bytes become base64, NaN and infinities null, and half a surrogate pair U+FFFD."""
+    """Returns strict JSON. Bytes become base64, NaN and infinities null, and half a surrogate pair U+FFFD."""
     try:
         data = _encoder.encode(value)
     except (TypeError, ValueError, RecursionError):
@@ -31,7 +31,7 @@ def encoded(value: Any) -> bytes:
 
 
 def _mended(value: Any, depth: int) -> Any:
-    """The value without what the encoder refuses."""
+    """Returns the value without what the encoder refuses."""
     if not depth:
         return "[nested too deeply]"
     match value:
@@ -50,12 +50,12 @@ def _mended(value: Any, depth: int) -> Any:
 
 
 def of_document(document: msgspec.Struct) -> list[bytes]:
-    """For an output that is small enough to encode at once."""
+    """Encodes an output that is small enough to encode at once."""
     return [encoded(document), b"\n"]
 
 
 def with_list(head: msgspec.Struct, key: str, items: Iterable[Iterable[bytes]]) -> Iterator[bytes]:
-    """The object `head`, whose last key is a list of `items`. Each item comes as pieces of JSON."""
+    """Yields the object `head` with a list of `items` as its last key. Each item comes as pieces of JSON."""
     fields = msgspec.to_builtins(head)
     fields.pop(key, None)
     yield encoded(fields | {key: []}).removesuffix(b"]}")

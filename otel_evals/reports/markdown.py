@@ -53,11 +53,11 @@ def _table(heading: str, found: Sequence[Account]) -> Iterator[str]:
 
 def _explained(found: Sequence[Account], kinds: Sequence[Kind]) -> list[str]:
     chosen = [(account.case, each) for account in found if (each := account.of_kind(*kinds))]
-    settings_told: set[str] = set()
+    shown_settings: set[str] = set()
     blocks: list[str] = []
     room = _LONGEST_SECTION
     for case, problems in chosen[:_MOST_BLOCKS]:
-        text = "\n".join(block(case, problems, Layout(wraps=True), settings_told))
+        text = "\n".join(block(case, problems, Layout(wraps=True), shown_settings))
         if blocks and len(text) > room:
             break
         blocks.append(text if len(text) <= room else f"{text[:room]}…")

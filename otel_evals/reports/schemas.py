@@ -1,4 +1,4 @@
-"""JSON Schemas of the case file and the JSON outputs, made from the types.
+"""Makes the JSON Schemas of the case file and the JSON outputs from their types.
 
 `python -m otel_evals.reports.schemas schemas` rewrites the published ones.
 """
@@ -32,10 +32,12 @@ NAMES = ("case", *_OUTPUTS)
 
 
 def file_name(name: str) -> str:
+    """Returns the name of a published schema's file."""
     return f"{name}.schema.json"
 
 
 def text(name: str) -> str:
+    """Returns one of the schemas in `NAMES` as JSON."""
     schema = case_file_schema() if name == "case" else _of_output(*_OUTPUTS[name])
     return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
 

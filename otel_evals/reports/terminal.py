@@ -34,9 +34,9 @@ def _lines(report: Report, layout: Layout, hints: Sequence[str]) -> Iterator[str
         yield ""
         yield layout.paint(losses.heading(report), "strong" if report.losses_allowed else "inconclusive")
         yield from (wrapped for line in losses.lines(report) for wrapped in layout.paragraph(line, 2))
-    settings_told: set[str] = set()
+    shown_settings: set[str] = set()
     for heading, kinds, most in _SECTIONS:
-        yield from _section(heading, gravest_first(found), kinds, most, layout, settings_told)
+        yield from _section(heading, gravest_first(found), kinds, most, layout, shown_settings)
     if report.comparison:
         yield ""
         yield from map(inert, as_text(report.comparison).splitlines())
@@ -88,7 +88,7 @@ def _section(
     kinds: Sequence[Kind],
     most: int,
     layout: Layout,
-    settings_told: set[str],
+    shown_settings: set[str],
 ) -> Iterator[str]:
     chosen = [(account.case, each) for account in found if (each := account.of_kind(*kinds))]
     if chosen and heading:
@@ -101,5 +101,5 @@ def _section(
             rest = counted(len(chosen) - position, "more case")
             yield from layout.paragraph(f"… and {rest}: see --html, --format json or --select", tone="faint")
             return
-        yield from block(case, each, layout, settings_told)
+        yield from block(case, each, layout, shown_settings)
         shown += len(each)

@@ -1,24 +1,18 @@
 """Words for what a run did and for what its telemetry leaves open, shared by the trajectory rules."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step
-from otel_evals.model.text import counted, printable, quoted
+from otel_evals.model.text import counted, listed, printable, quoted
 from otel_evals.rules.base import Finding, unrecorded
 from otel_evals.rules.patterns import Pattern
 
 MOST_POINTED = 5
-_MOST_LISTED = 8
 
 
 def at(step: Step) -> str:
     return f"{printable(step.tool, 60)} at step {step.number}"
-
-
-def listed(items: Sequence[object]) -> str:
-    more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
-    return ", ".join(printable(str(item), 200) for item in items[:_MOST_LISTED]) + more
 
 
 def tools_called(steps: Iterable[Step]) -> str:

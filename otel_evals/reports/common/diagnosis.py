@@ -1,4 +1,4 @@
-"""What a run's telemetry lacks, which rules that can leave undecided, and how to record it."""
+"""Says what a run's telemetry lacks, which rules that can leave undecided, and how to record it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,8 @@ from functools import cache
 from msgspec import Struct
 
 from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step
-from otel_evals.model.text import counted, printable
+from otel_evals.model.text import counted, listed, printable
 from otel_evals.reports.common.layout import Layout
-from otel_evals.rules.evidence import listed
 from otel_evals.rules.registry import RULES
 
 # What people call each kind of evidence, and what needs it besides the rules that declare it.
@@ -38,14 +37,15 @@ class Lack(Struct, frozen=True, gc=False):
 
 
 def lacks(run: Run) -> list[Lack]:
+    """Returns each kind of evidence that the run's telemetry does not hold."""
     return [
         Lack(evidence, _EVIDENCE[evidence][0] + extent, _affected(evidence), run.settings.get(evidence))
-        for evidence, extent in _missing(run)
+        for evidence, extent in (*_missing_steps(run), *_missing_words(run), *_missing_usage(run))
     ]
 
 
 def summary(lacking: Sequence[Sequence[Lack]], layout: Layout) -> Iterator[str]:
-    """What the runs lack, said once for all of them. `lacking` has one entry a run."""
+    """Yields what the runs lack, once for all of them. `lacking` has one entry a run."""
     by_setting: dict[str | None, Counter[Evidence]] = defaultdict(Counter)
     for missing in lacking:
         for lack in missing:
@@ -72,8 +72,8 @@ def _affected(evidence: Evidence) -> str:
     )
 
 
-def _missing(run: Run) -> Iterator[tuple[Evidence, str]]:
-    """Each kind of evidence that is missing, with how much of it where that is not all."""
+def _missing_steps(run: Run) -> Iterator[tuple[Evidence, str]]:
+    """Yields the evidence on steps that is missing, with how much of it where that is not all."""
     hidden = [gap.kind in ("hidden_tools", "no_telemetry") for gap in run.gaps]
     if any(hidden):
         yield "tools", ""
@@ -85,11 +85,17 @@ def _missing(run: Run) -> Iterator[tuple[Evidence, str]]:
     succeeded = (step for step in run.steps if step.status == "ok")
     if steps := [step for step in succeeded if step.result is None or step.partial_result]:
         yield "results", _extent(steps, run, cut_short=any(step.partial_result for step in steps))
+
+
+def _missing_words(run: Run) -> Iterator[tuple[Evidence, str]]:
     if run.input is None:
         yield "input", ""
     # A run that is incomplete, or that ended in an error, may never have given one.
     if run.output is None and run.complete and not run.error:
         yield "output", ""
+
+
+def _missing_usage(run: Run) -> Iterator[tuple[Evidence, str]]:
     if not run.model_call_list:
         yield "model_calls", ""
     elif run.partial_model_calls:

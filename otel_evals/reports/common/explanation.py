@@ -1,4 +1,4 @@
-"""One case's problems as lines of text, the same in a terminal, in JUnit and in a pull request.
+"""Writes one case's problems as lines of text, the same in a terminal, in JUnit and in a pull request.
 
 ✗ fix-broken-import                                   cases/import.yaml:14
   tests_before_concluding: lib/covers.ts was edited after the last test run
@@ -6,9 +6,10 @@
   ▶ 3  edit_file    path="lib/covers.ts"              span 5b8e1c0a9f3d2e47
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
-from otel_evals.model.results import CaseResult, CheckResult, StepLine
+from otel_evals.model.results import CaseResult, CheckResult, StepLine, TurnLine
 from otel_evals.model.run import Gap
 from otel_evals.model.text import counted, printable
 from otel_evals.reports.common.findings import Kind, Problem, Way, crash, place, steps_around
@@ -17,7 +18,7 @@ from otel_evals.reports.common.layout import Layout, Tone, cells, clipped, inert
 _SIGNS: dict[Kind, str] = {"fail": "✗", "inconclusive": "?", "tolerated": "·", "warn": "!", "review": "·"}
 _TONES: dict[Kind, Tone] = {"fail": "fail", "inconclusive": "inconclusive", "warn": "inconclusive"}
 _MOST_WAYS = 3
-_MOST_LAST_WORDS = 12
+_MOST_STDERR_LINES = 12
 _WIDEST_TOOL = 28
 _LONGEST_MESSAGE = 1000
 _MOST_SETTINGS = 10
@@ -25,25 +26,25 @@ _ASIDE_COLUMN = 54
 
 
 def block(
-    case: CaseResult, problems: Sequence[Problem], layout: Layout, settings_told: set[str]
+    case: CaseResult, problems: Sequence[Problem], layout: Layout, shown_settings: set[str]
 ) -> Iterator[str]:
-    """A setting that would mend many checks is told once, and then added to `settings_told`."""
+    """Yields the lines for a case. A setting is shown unless it is in `shown_settings`, and then added."""
     first = problems[0]
     kind = "inconclusive" if first.kind == "fail" and case.verdict == "inconclusive" else first.kind
     name = printable(case.case)
     title = f"{layout.paint(_SIGNS[kind], _TONES.get(kind))} {layout.paint(name, 'strong')}"
     yield _with_aside(title, cells(name) + 2, place(case.file, first.line), layout)
-    gaps_told: set[tuple[str, Gap]] = set()
+    shown_gaps: set[tuple[str, Gap]] = set()
     for problem, following in zip(problems, [*problems[1:], None], strict=True):
         way = problem.ways[0]
-        rule, message = _rule(problem, first), _message(way, gaps_told)
+        rule, message = _rule(problem, first), _message(way, shown_gaps)
         if problem.because:
             yield from layout.paragraph(f"{rule}: {printable(problem.because, _LONGEST_MESSAGE)}", 2)
             yield from layout.paragraph(message, 4)
         else:
             yield from layout.paragraph(f"{rule}: {message}", 2)
         yield from _excerpt(way, layout)
-        yield from _last_words(way, layout)
+        yield from _stderr_lines(way, layout)
         if following and len(problem.ways) == 1 and _runs(following.ways[0]) == _runs(way):
             continue
         yield from layout.paragraph(_runs(way), 4, "faint")
@@ -51,23 +52,23 @@ def block(
         yield from [""] if following else []
     settings = (setting for problem in problems for way in problem.ways for setting in way.settings)
     for setting in settings:
-        if setting not in settings_told and len(settings_told) < _MOST_SETTINGS:
-            settings_told.add(setting)
+        if setting not in shown_settings and len(shown_settings) < _MOST_SETTINGS:
+            shown_settings.add(setting)
             yield from layout.paragraph(f"To record it: {printable(setting, _LONGEST_MESSAGE)}", 2)
 
 
-def _message(way: Way, gaps_told: set[tuple[str, Gap]]) -> str:
-    """One gap leaves many rules undecided. It is named beside the first, and then added to `gaps_told`."""
+def _message(way: Way, shown_gaps: set[tuple[str, Gap]]) -> str:
+    """Returns the message. It names a gap only once, since one gap leaves many rules undecided."""
     missing = way.check.missing
     if missing is None or missing.gap is None:
         return printable(way.check.statement, _LONGEST_MESSAGE)
-    is_new = (way.run.id, missing.gap) not in gaps_told
-    gaps_told.add((way.run.id, missing.gap))
+    is_new = (way.run.id, missing.gap) not in shown_gaps
+    shown_gaps.add((way.run.id, missing.gap))
     return printable(missing.statement(name_gap=is_new), _LONGEST_MESSAGE)
 
 
 def _rule(problem: Problem, first: Problem) -> str:
-    """The rule's name, with whatever the title above it does not say."""
+    """Returns the rule's name, with whatever the title above it does not say."""
     notes = [f"line {problem.line}"] if problem.line and problem.line != first.line else []
     if problem.check.outcome == "inconclusive" and first.kind != "inconclusive":
         notes.append("inconclusive")
@@ -95,16 +96,24 @@ def _excerpt(way: Way, layout: Layout) -> Iterator[str]:
     if not way.run.turns:
         yield from (text for line in lines for text in printed[line.number])
         return
-    turns = {turn.number: turn for turn in way.run.turns}
-    shown = [number for number in turns if number == way.check.turn or any(s.turn == number for s in lines)]
-    for number in shown:
-        # What the agent last said is often what the user's words answer.
-        if number == shown[-1] and number - 1 in turns and number - 1 not in shown:
-            yield from _speech("answer", turns[number - 1].output, layout)
-        yield from _speech(f"turn {number}", turns[number].input, layout) or [f"  turn {number}"]
-        yield from (text for line in lines if line.turn == number for text in printed[line.number])
-        if number + 1 == shown[-1] or number == way.check.turn:
-            yield from _speech("answer", turns[number].output, layout)
+    steps: dict[int | None, list[str]] = defaultdict(list, {way.check.turn: []})
+    for line in lines:
+        steps[line.turn] += printed[line.number]
+    yield from _conversation(way.run.turns, steps, way.check.turn, layout)
+
+
+def _conversation(
+    turns: Sequence[TurnLine], steps: Mapping[int | None, list[str]], pointed: int | None, layout: Layout
+) -> Iterator[str]:
+    """Yields each turn that `steps` has, with the user's words above its steps."""
+    last = max(filter(None, steps), default=0)
+    for turn in turns:
+        if turn.number in steps:
+            yield from _speech(f"turn {turn.number}", turn.input, layout) or [f"  turn {turn.number}"]
+            yield from steps[turn.number]
+        # The user's last words, such as "yes", often make sense only after the answer before them.
+        if turn.number in (last - 1, pointed):
+            yield from _speech("answer", turn.output, layout)
 
 
 def _speech(label: str, words: str | None, layout: Layout) -> list[str]:
@@ -143,10 +152,10 @@ def _step_lines(lines: Sequence[StepLine], check: CheckResult, layout: Layout) -
     return printed
 
 
-def _last_words(way: Way, layout: Layout) -> Iterator[str]:
-    """The end of a crashed agent's standard error."""
+def _stderr_lines(way: Way, layout: Layout) -> Iterator[str]:
+    """Yields the end of a crashed agent's standard error."""
     if way.run.crash and way.run.crash.stderr and way.check == crash(way.run):
-        for line in way.run.crash.stderr.split("\n")[-_MOST_LAST_WORDS:]:
+        for line in way.run.crash.stderr.split("\n")[-_MOST_STDERR_LINES:]:
             yield inert(f"    {layout.paint('│', 'faint')} {printable(line, _LONGEST_MESSAGE)}".rstrip())
 
 
@@ -156,7 +165,7 @@ def _detail(line: StepLine) -> str:
 
 
 def _with_aside(text: str, used: int, aside: str, layout: Layout, column: int = 0) -> str:
-    """`text`, which takes `used` columns, then a faint note in the column for such notes."""
+    """Returns `text`, which takes `used` columns, with a faint note in the column for such notes."""
     if not aside:
         return inert(text)
     column = min(layout.width - cells(aside), max(column, _ASIDE_COLUMN))

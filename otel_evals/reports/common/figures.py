@@ -1,8 +1,9 @@
-"""Counts and rates in the words that every report uses."""
+"""Puts counts and rates into the words that every report uses."""
 
 from collections import Counter
 from collections.abc import Sequence
 
+from otel_evals.history.statistics import interval
 from otel_evals.model.comparison import Change
 from otel_evals.model.results import CaseResult, Report, RunCounts
 from otel_evals.model.text import counted, printable
@@ -18,37 +19,36 @@ _CHANGES: dict[Change | None, str] = {
 
 
 def percent(share: float) -> str:
-    """Rounding never makes a rate look perfect, or hopeless, when it is not."""
+    """Returns a share as a percentage, which is never rounded to 100% or to 0%."""
     return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
-def _between(passed: int, runs: int) -> str:
-    from otel_evals.history.statistics import interval
-
+def _interval_text(passed: int, runs: int) -> str:
     low, high = interval(passed, runs)
     return f"({percent(low).removesuffix('%')}–{percent(high)})"
 
 
 def fraction(passed: int, runs: int) -> str:
-    """Passes over runs, with the 95% interval. One run says too little for that to be worth reading."""
+    """Returns passes over runs, with the 95% interval if there are several runs."""
     if runs < 2:
         return f"{passed}/{runs}" if runs else "no runs"
-    return f"{passed:,}/{runs:,} {_between(passed, runs)}"
+    return f"{passed:,}/{runs:,} {_interval_text(passed, runs)}"
 
 
 def tally(counts: RunCounts) -> str:
-    """Such as "2 failed, 7 passed"."""
+    """Returns counts as words, such as "2 failed, 7 passed"."""
     named = (("failed", counts.failed), ("inconclusive", counts.inconclusive), ("passed", counts.passed))
     return ", ".join(f"{number:,} {word}" for word, number in named if number)
 
 
 def case_counts(cases: Sequence[CaseResult]) -> RunCounts:
+    """Counts cases by their verdict."""
     verdicts = Counter(case.verdict for case in cases)
     return RunCounts(verdicts["pass"], verdicts["fail"], verdicts["inconclusive"])
 
 
 def totals(report: Report) -> str:
-    """Such as "3 cases (1 failed, 2 passed), 9 runs (2 failed, 7 passed)"."""
+    """Returns the round in one line, such as "3 cases (1 failed, 2 passed), 9 runs (9 passed)"."""
     parts = [("case", case_counts([case for case in report.cases if not case.holdout]))]
     parts.append(("held-out case", case_counts([case for case in report.cases if case.holdout])))
     parts.append(("run", report.summary.runs))
@@ -65,6 +65,7 @@ def totals(report: Report) -> str:
 
 
 def runs_passed(case: CaseResult) -> str:
+    """Returns a case's runs as words, such as "7/9 passed, 1 inconclusive"."""
     counts = case.counts
     if not counts.total:
         return "no run"
@@ -73,28 +74,28 @@ def runs_passed(case: CaseResult) -> str:
 
 
 def pass_rate(case: CaseResult) -> str:
-    """The rate with its 95% interval. Empty for a single run, or where no run was decided."""
+    """Returns the rate with its 95% interval, or nothing for a single run or where none was decided."""
     counts = case.counts
     if counts.total < 2 or counts.inconclusive == counts.total:
         return ""
-    return f"{percent(counts.passed / counts.total)} {_between(counts.passed, counts.total)}"
+    return f"{percent(counts.passed / counts.total)} {_interval_text(counts.passed, counts.total)}"
 
 
 def notes(account: Account) -> str:
-    """What else a case's line must say for its verdict to make sense."""
+    """Returns what else a case's line must say for its verdict to make sense."""
     rate = account.case.min_pass_rate
     warnings, reviews = (sum(each.runs for each in account.of_kind(kind)) for kind in _ASIDES)
-    said = [
+    remarks = [
         f"needs {rate * 100:g}%" if rate < 1 else "",
         _CHANGES.get(account.change, ""),
         counted(warnings, "warning") if warnings else "",
         f"{reviews:,} for review" if reviews else "",
     ]
-    return ", ".join(filter(None, said))
+    return ", ".join(filter(None, remarks))
 
 
 def pass_hat_k(report: Report) -> list[str]:
-    """Nothing unless cases were repeated, since pass^1 alone only repeats the pass rate."""
+    """Returns a few pass^k figures if cases were repeated. pass^1 alone only repeats the pass rate."""
     figures = report.summary.pass_hat_k
     # It only falls, so after the first zero there is nothing to tell.
     last = min((int(k) for k, figure in figures.items() if not figure), default=len(figures))
@@ -103,7 +104,7 @@ def pass_hat_k(report: Report) -> list[str]:
 
 
 def reason(account: Account) -> str:
-    """Why a case did not pass, in one line."""
+    """Returns why a case did not pass, in one line."""
     if not account.case.runs:
         return "no run belongs to this case"
     standing = ", ".join(filter(None, (runs_passed(account.case), notes(account))))

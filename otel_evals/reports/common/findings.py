@@ -1,4 +1,4 @@
-"""What went wrong in a case, with the runs that went wrong in the same way put together."""
+"""Groups what went wrong in a case by rule and by cause."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Literal, get_args
@@ -36,6 +36,7 @@ class Problem(Struct):
 
     @property
     def check(self) -> CheckResult:
+        """Returns the check of the first run with the commonest cause."""
         return self.ways[0].check
 
     @property
@@ -55,6 +56,7 @@ class Account(Struct):
 
     @property
     def excused(self) -> bool:
+        """Returns whether the case did not pass, but is a known failure that the gate lets through."""
         return self.verdict == "pass" != self.case.verdict
 
     def of_kind(self, *kinds: Kind) -> list[Problem]:
@@ -62,6 +64,7 @@ class Account(Struct):
 
 
 def accounts(report: Report) -> list[Account]:
+    """Returns each case of the report with its problems, and what it adds to the exit code."""
     comparison = report.comparison
     changes = {change.case: change for change in comparison.cases} if comparison else {}
     found = []
@@ -75,15 +78,17 @@ def accounts(report: Report) -> list[Account]:
 
 
 def gravest_first(found: Iterable[Account]) -> list[Account]:
+    """Returns the failed cases, then the inconclusive ones, then those that passed."""
     return sorted(found, key=lambda account: ("fail", "inconclusive", "pass").index(account.verdict))
 
 
 def gone(report: Report) -> list[str]:
-    """Cases that only the baseline holds. They make the report inconclusive."""
+    """Returns the cases that only the baseline holds. They make the report inconclusive."""
     return [case.case for case in report.comparison.cases if not case.after] if report.comparison else []
 
 
 def place(file: str | None, line: int | None) -> str:
+    """Returns `file:line`, or as much of it as is known."""
     return printable(f"{file}:{line}" if file and line else file or "")
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from otel_evals.model.run import Run, Turn
-from otel_evals.model.text import quoted
+from otel_evals.model.text import listed, quoted
 from otel_evals.rules.base import Finding, Rule, incomplete, unrecorded
 from otel_evals.rules.lost_turns import gap_hiding_a_turn
 from otel_evals.rules.values import nfc
 
-_MOST_QUOTED = 5
+_MOST_QUOTED, _LONGEST_QUOTE = 5, 80
 
 
 class AnswerRule(Rule, frozen=True, kw_only=True):
@@ -51,5 +51,4 @@ def no_answer(run: Run) -> Finding:
 
 def quoted_list(contents: Sequence[str]) -> str:
     """The first few of some trace contents, each one quoted."""
-    shown = ", ".join(map(quoted, contents[:_MOST_QUOTED]))
-    return shown if len(contents) <= _MOST_QUOTED else f"{shown} and {len(contents) - _MOST_QUOTED:,} more"
+    return listed(contents, _MOST_QUOTED, _LONGEST_QUOTE, quoted)

@@ -7,7 +7,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from otel_evals.model.run import Run, Step
-from otel_evals.model.text import counted
+from otel_evals.model.text import counted, listed
 from otel_evals.rules.base import (
     CaseContext,
     Dollars,
@@ -19,7 +19,7 @@ from otel_evals.rules.base import (
     unrecorded,
 )
 from otel_evals.rules.cost import cost_of, seconds_of
-from otel_evals.rules.evidence import MOST_POINTED, at, listed, tools_called, undecided
+from otel_evals.rules.evidence import MOST_POINTED, at, tools_called, undecided
 
 
 def _over(figure: float, spent: str, limit: float, steps: Sequence[Step] = (), detail: str = "") -> Finding:

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from otel_evals.model.run import Run, Step
-from otel_evals.model.text import counted, quoted
+from otel_evals.model.text import counted, listed, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet
 from otel_evals.rules.evidence import (
     MOST_POINTED,
     at,
     difference,
     first_unsure,
-    listed,
     never_called,
     relevant_arguments,
     undecided,

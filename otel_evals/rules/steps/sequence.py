@@ -8,6 +8,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from otel_evals.model.run import Run, Step
+from otel_evals.model.text import listed
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet, unrecorded
 from otel_evals.rules.evidence import (
     MOST_POINTED,
@@ -15,7 +16,6 @@ from otel_evals.rules.evidence import (
     difference,
     first_unsure,
     is_sure,
-    listed,
     tied,
     tools_called,
     undecided,
