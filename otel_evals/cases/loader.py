@@ -32,7 +32,7 @@ def load_cases(path: str | os.PathLike[str]) -> list[Case]:
     """Returns the cases of a file, or of every .yaml and .yml file under a folder. Raises CaseError."""
     if not os.fspath(path):
         raise CaseError("the path of the cases is empty")
-    files = _files_under(Path(path)) if os.path.isdir(path) else [Path(path)]
+    files = case_files(path)
     return _distinct((case for file in files for case in _cases_in(file)), str(path))
 
 
@@ -51,6 +51,11 @@ def parse_cases(source: str | Mapping[str, Any], folder: str | os.PathLike[str] 
     else:
         documents = [yaml_source.from_data(source, _INLINE)]
     return _distinct(_file_cases(documents, Path(folder)), _INLINE)
+
+
+def case_files(path: str | os.PathLike[str]) -> list[Path]:
+    """Returns the file itself, or the case files under a folder."""
+    return _files_under(Path(path)) if os.path.isdir(path) else [Path(path)]
 
 
 def _files_under(folder: Path) -> list[Path]:

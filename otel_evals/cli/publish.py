@@ -1,7 +1,7 @@
 """Goes from traces to an exit code, with every report on the way. `check`, `run` and `serve` end here."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 
@@ -36,6 +36,7 @@ def check_and_publish(
     cluster: str | None = None,
     losses: Sequence[Loss] = (),
     warnings: Sequence[str] = (),
+    to_export: Callable[[Report], Report] = lambda report: report,
 ) -> int:
     """Checks the traces, writes every report that was asked for, and returns the exit code."""
     with removed_on_error(publishing.files.values()), ExitStack() as stack:
@@ -54,7 +55,7 @@ def check_and_publish(
             traces_without_agent=replay.left_out.traces,
         )
         report.summary.runs_not_selected = len(found) - len(judged)
-        report = _against_baseline(report, evaluator, publishing)
+        report = against_baseline(report, evaluator, publishing)
         if publishing.history and (
             warning := record_round(report, publishing.history, label=publishing.label)
         ):
@@ -70,11 +71,13 @@ def check_and_publish(
         for name, path in publishing.files.items():
             write_report(path, reporters_to("file")[name].render(report, context))
         if publishing.export_results:
-            console.warn(otlp_events.export(report, commit=git_commit(), label=publishing.label))
+            delivery = otlp_events.export(to_export(report), commit=git_commit(), label=publishing.label)
+            console.warn(delivery.warnings)
     return EXIT_CODES[report.verdict]
 
 
-def _against_baseline(report: Report, evaluator: Evaluator, publishing: Publishing) -> Report:
+def against_baseline(report: Report, evaluator: Evaluator, publishing: Publishing) -> Report:
+    """Returns the report with the comparison and the verdicts that `--baseline` gives, if there is one."""
     if publishing.baseline is None:
         return report
     left_out = {case.name for case in evaluator.left_out} - {case.name for case in evaluator.cases}

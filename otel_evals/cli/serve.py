@@ -1,35 +1,39 @@
-"""`otel-evals serve`: receive OTLP, store it, and check it as it comes."""
+"""Defines `otel-evals serve`, which receives OTLP, stores it, and checks it as it comes."""
 
 import asyncio
+import shlex
 import sys
-from contextlib import ExitStack
-from multiprocessing.process import BaseProcess
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import click
-from aiohttp import web
 
 from otel_evals.cli import console, options
 from otel_evals.cli.live_options import FOLDER, PORT, SETTLE_SECONDS, holds_files, seconds, size, store_folder
-from otel_evals.cli.live_output import Announcer, LivePage
-from otel_evals.cli.publish import check_and_publish
+from otel_evals.cli.live_output import announce
+from otel_evals.cli.publish import against_baseline, check_and_publish
+from otel_evals.history.recording import git_commit
+from otel_evals.model.text import counted, printable
 from otel_evals.receiver.access import Access, Tls
 from otel_evals.receiver.intake import Intake
 from otel_evals.receiver.refusals import Refusals
 from otel_evals.receiver.server import Ports, receive
 from otel_evals.receiver.signals import stop_signal
 from otel_evals.receiver.store import LARGEST_REQUEST, Store
+from otel_evals.reports import otlp_events
+from otel_evals.reports.html.live import ServerState
 from otel_evals.telemetry.limits import MAX_REQUEST_BYTES, MIB
-from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory.reading import Reading
-from otel_evals.watch.process import watching
+from otel_evals.watch.exporter import without_exported
+from otel_evals.watch.process import CheckerError, CheckerProcess, CheckerSettings, Worker
+from otel_evals.watch.reloading import CaseReloader
+from otel_evals.watch.status import NOTHING_RECEIVED, Gate
+from otel_evals.watch.views import LiveViews
 
-_NOTHING_RECEIVED = Loss(
-    "nothing_received",
-    "serve",
-    "nothing has arrived since it started: check the agent's exporter and endpoint",
-)
 _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
+_SECONDS_BETWEEN_LOOKS = 0.25
+_SECONDS_TO_FINISH_EXPORT = 15.0
 
 
 @click.command("serve")
@@ -82,8 +86,9 @@ def command(
 ) -> None:
     """Receive traces and logs over OTLP, to store or check them.
 
-    With CASES, each run's verdict is printed once it has ended. On Ctrl-C or SIGTERM the whole store is
-    checked, the reports are written, and the exit code is that of `otel-evals check CASES STORE`.
+    With CASES, each run's verdict is printed once it has ended, and a saved change to them applies at once.
+    On Ctrl-C or SIGTERM the whole store is checked, the reports are written, and the exit code is that of
+    `otel-evals check CASES STORE`. The HTTP port also has a live page, /metrics and /health.
 
     \b
     Examples:
@@ -100,37 +105,51 @@ def command(
         raise click.UsageError("CASES is empty. Name a file or a folder, or leave it out to only store.")
     if cases is None:
         _refuse_options_for_cases(selection, publishing)
-    evaluator = options.load_evaluator(cases, selection, redaction=publishing.redaction) if cases else None
-    refusals = Refusals(lambda warning: console.warn([warning]))
+    reloader = None
+    if cases:
+        load = partial(options.load_evaluator, cases, selection, redaction=publishing.redaction)
+        reloader = CaseReloader(cases, load)
     with store_folder(folder) as path:
-        with Store(path, cap=max_store) as store, ExitStack() as stack:
-            _describe(store, folder, checked=evaluator is not None)
-            watcher = None
-            if evaluator:
-                announce = Announcer(evaluator.cases, aside=publishing.output_format == "json")
-                watcher = stack.enter_context(watching(path, evaluator, reading, settle, announce))
-            intake = Intake(
-                lambda export, _: store.append(export), refusals.add, ledger=store.ledger, limit=max_request
-            )
-            page = LivePage(path, evaluator, reading, redaction=publishing.redaction)
-            asyncio.run(_serve(intake, access, ports, page, watcher))
-        if evaluator is None:
-            console.warn(refusals.summary())
+        settings = _checker_settings(path, reloader, reading, publishing, settle)
+        with Store(path, cap=max_store) as store, CheckerProcess(settings) as checker:
+            _describe(store, folder, checked=reloader is not None)
+            server = _Server(store, checker, reloader, access, max_request)
+            exported = asyncio.run(server.serve(ports, exports=publishing.export_results))
+        if reloader is None:
+            console.warn(server.refusals.summary())
             console.tell(_farewell(store, kept=folder is not None))
             return
         console.tell("Stopped. Checking the whole store.")
-        traces = [str(path)] if holds_files(path) else []
-        sys.exit(
-            check_and_publish(
-                evaluator,
-                traces,
-                reading,
-                publishing,
-                jobs=jobs,
-                losses=[] if store.files else [_NOTHING_RECEIVED],
-                warnings=refusals.summary(only_misdirected=True),
-            )
+        reloader.reload()
+        code = check_and_publish(
+            reloader.evaluator,
+            [str(path)] if holds_files(path) else [],
+            reading,
+            publishing,
+            jobs=jobs,
+            losses=[] if store.files else [NOTHING_RECEIVED],
+            warnings=server.warnings,
+            to_export=partial(without_exported, exported=exported),
         )
+        sys.exit(code)
+
+
+def _checker_settings(
+    folder: Path, cases: CaseReloader | None, reading: Reading, publishing: options.Publishing, settle: float
+) -> CheckerSettings:
+    export = None
+    if publishing.export_results:
+        export = partial(otlp_events.export, commit=git_commit(), label=publishing.label)
+    return CheckerSettings(
+        folder=folder,
+        evaluator=cases.evaluator if cases else None,
+        reading=reading,
+        settle=settle,
+        gate=Gate(publishing.allow_loss, partial(against_baseline, publishing=publishing)),
+        announce=partial(announce, aside=publishing.output_format != "text"),
+        export=export,
+        warn=console.warn,
+    )
 
 
 def _refuse_options_for_cases(selection: options.Selection, publishing: options.Publishing) -> None:
@@ -170,7 +189,7 @@ def _describe(store: Store, folder: Path | None, *, checked: bool) -> None:
 
 
 def _farewell(store: Store, *, kept: bool) -> str:
-    """With no cases there are no verdicts, so this is the only sign that the exporter found the receiver."""
+    """Returns the last line without cases, which is then the only sign that the exporter found us."""
     if not store.files:
         return "Stopped. Nothing was stored: check the agent's OTLP exporter and its endpoint."
     if not kept:
@@ -178,27 +197,80 @@ def _farewell(store: Store, *, kept: bool) -> str:
     return f"Stopped. What arrived is in {store.folder}, for `otel-evals show` and `otel-evals check`."
 
 
-async def _serve(
-    intake: Intake, access: Access, wanted: Ports, page: LivePage, watcher: BaseProcess | None
-) -> None:
-    stop = stop_signal()
+class _Server:
+    """Runs the receiver until a signal stops it, and looks after the store, the cases and the checker."""
 
-    async def show(_: web.Request) -> web.Response:
-        return web.Response(text=await asyncio.to_thread(page.render), content_type="text/html")
-
-    async with receive(intake, access, wanted, {"/": show}) as ports:
-        assert ports.http
-        assert ports.grpc
-        console.tell(
-            f"OTLP/HTTP  {access.url(ports.http)}  (a browser shows the runs there)\n"
-            f"OTLP/gRPC  {access.url(ports.grpc)}\n"
-            "Ready. Stop with Ctrl-C."
+    def __init__(
+        self, store: Store, checker: CheckerProcess, cases: CaseReloader | None, access: Access, limit: int
+    ) -> None:
+        self.refusals = Refusals(lambda warning: console.warn([warning]))
+        self._store = store
+        self._checker = checker
+        self._cases = cases
+        self._access = access
+        self._ports = Ports()
+        self._intake = Intake(
+            lambda export, _: store.append(export), self.refusals.add, ledger=store.ledger, limit=limit
         )
-        while watcher and not stop.done():
-            died = not watcher.is_alive()
-            await asyncio.wait([stop], timeout=1)
-            if died and not stop.done():
-                console.warn(["the live check has ended. Traces are still stored, and are checked on exit."])
-                break
-        await stop
-        page.stop()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        broken = [self._cases.warning] if self._cases and self._cases.warning else []
+        return *broken, *self.refusals.summary(only_misdirected=True)
+
+    async def serve(self, wanted: Ports, *, exports: bool) -> set[bytes]:
+        """Returns what `without_exported` needs to leave out the results that were sent on the way."""
+        stop = stop_signal()
+        views = LiveViews(self._checker, self._store, self.refusals, self._state)
+        async with receive(self._intake, self._access, wanted, views.by_path) as self._ports:
+            console.tell(
+                f"OTLP/HTTP  {self._access.url(self._ports.http or 0)}  (a browser shows the runs there)\n"
+                f"OTLP/gRPC  {self._access.url(self._ports.grpc or 0)}\n"
+                "Ready. Stop with Ctrl-C."
+            )
+            async with asyncio.TaskGroup() as tasks:
+                chores = [tasks.create_task(chore) for chore in (self._watch_files(), self._watch_checker())]
+                await stop
+                for chore in chores:
+                    chore.cancel()
+            views.end_streams()
+        with suppress(CheckerError, TimeoutError):
+            async with asyncio.timeout(_SECONDS_TO_FINISH_EXPORT):
+                return await self._checker.call(Worker.stop_exporting) if exports else set()
+        return set()
+
+    def _state(self) -> ServerState:
+        return ServerState(
+            store=shlex.quote(printable(str(self._store.folder))),
+            grpc_port=self._ports.grpc or 0,
+            needs_token=self._access.token is not None,
+            has_received=bool(self._store.files),
+            refusing=self._intake.trouble,
+            warnings=self.warnings,
+        )
+
+    async def _watch_files(self) -> None:
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            await asyncio.to_thread(self._store.check_files)
+            if self._cases:
+                await self._reload_if_saved(self._cases)
+
+    async def _reload_if_saved(self, cases: CaseReloader) -> None:
+        if not await asyncio.to_thread(cases.has_changed):
+            return
+        await asyncio.to_thread(cases.reload)
+        if cases.warning:
+            console.warn([cases.warning])
+            return
+        console.tell(
+            f"The cases changed. Checking every run against {counted(len(cases.evaluator.cases), 'case')}."
+        )
+        with suppress(CheckerError):
+            await self._checker.call(Worker.change_cases, cases.evaluator)
+
+    async def _watch_checker(self) -> None:
+        while self._checker.is_alive:
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        await asyncio.sleep(1)  # A signal to the whole process group is about to stop us too.
+        console.warn(["the live check has ended. Traces are still stored, and are checked on exit."])

@@ -99,7 +99,7 @@ def _unknown_inputs(cases: Sequence[Case], runs: list[JudgedRun]) -> Iterator[Lo
             "unknown_input",
             printable(f"{'run' if len(ids) == 1 else 'runs'} {listed(ids)}"),
             "the input was not recorded, so no case with an `input` could take the run. "
-            "Record it, label runs with test.case.name, or name a case with --case",
+            "Record it, or label runs with test.case.name",
             len(ids),
         )
 
@@ -145,5 +145,5 @@ def _binding_warnings(cases: Sequence[Case], runs: list[JudgedRun]) -> Iterator[
     if len(strays) > _MOST_LABELS_WARNED:
         yield f"No case is named by {counted(len(strays) - _MOST_LABELS_WARNED, 'more label')}."
     if unmatched := [run for run in runs if run.unmatched and run.stray_label is None]:
-        advice = "Label runs with test.case.name, or name a case with --case."
+        advice = "Label runs with test.case.name, or give a case an `input` or a `match` that fits."
         yield f"{counted(len(unmatched), 'run')} matched no case. {advice}"

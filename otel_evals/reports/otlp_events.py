@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from otel_evals.errors import OtelEvalsError
 from otel_evals.in_process.sdk_logs import logs_module
@@ -37,18 +37,28 @@ def require_endpoint() -> None:
         )
 
 
-def export(report: Report, *, commit: str | None, label: str | None) -> list[str]:
-    """Sends one event a check, and returns warnings about those that were not delivered or not accepted."""
+class Delivery(NamedTuple):
+    """How an export went."""
+
+    arrived: bool
+    """Whether the endpoint got every event. One that it got and rejected must not be sent again."""
+    warnings: list[str]
+
+
+def export(report: Report, *, commit: str | None, label: str | None) -> Delivery:
+    """Sends one event a check."""
     total = sum(len(run.checks) + bool(run.crash) for case in report.cases for run in case.runs)
     replies: list[Any] = []
     try:
         exporter = _EXPORTERS[_protocol()](replies.append)
     except (OSError, ValueError, RuntimeError) as error:
-        return [f"no results were exported: check the OTEL_EXPORTER_OTLP_* variables ({error})"]
+        warning = f"no results were exported: check the OTEL_EXPORTER_OTLP_* variables ({error})"
+        return Delivery(False, [warning])
     shared = {"vcs.ref.head.revision": commit, "otel_evals.label": label and printable(label)}
     sent, cause = _send(exporter, _batches(_records(report, shared)))
     unsent = [f"{total - sent:,} of {total:,} results were not exported: {cause}"] if sent < total else []
-    return [*unsent, *_partial_success([reply.partial_success for reply in replies], total)]
+    rejected = _partial_success([reply.partial_success for reply in replies], total)
+    return Delivery(not unsent, [*unsent, *rejected])
 
 
 def _send(exporter: Any, batches: Iterator[list[Any]]) -> tuple[int, str]:

@@ -1,1 +1,1 @@
-"""Checks the runs in a store while it is being written."""
+"""Checks the runs in a store while `serve` writes it, and feeds the live page and the metrics."""

@@ -1,181 +1,285 @@
-"""Verdicts on the runs in a growing store, each once it has ended and gone quiet."""
+"""Checks the runs in a growing store, and settles each verdict once its run has ended and gone quiet."""
 
-import pickle
+import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
+from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from otel_evals.errors import TraceError
 from otel_evals.evaluate import Evaluator, JudgedRun
-from otel_evals.model.run import GapKind, Run
-from otel_evals.receiver.request import Export
+from otel_evals.evaluate.unknown_names import Vocabulary
+from otel_evals.model.redaction import NO_CONTENT, Redaction
+from otel_evals.model.run import Gap, GapKind, Run
+from otel_evals.reports.html.live import run_row
+from otel_evals.reports.html.paths import path_of
 from otel_evals.telemetry.limits import MIB
-from otel_evals.telemetry.records import Batch
+from otel_evals.telemetry.records import Batch, Defect
 from otel_evals.trajectory import Reading, Trace, assemble, file_by_trace, group_traces, read_trace
-from otel_evals.watch.store_reader import Follower, Place
-from otel_evals.watch.trace_index import Entry, Ledger, has_root
+from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION
+from otel_evals.watch.follower import Address, Arrival, Follower
+from otel_evals.watch.index import LiveRun, RunIndex, TraceEntry
 
 _PATIENCE = 5
 """How many times longer we wait when a run only seems to have ended."""
 
-_RECENT_BYTES, _RECENT_REQUESTS = 8 * MIB, 1000
-_TRACES_AT_ONCE, _RECORDS_AT_ONCE = 1000, 10_000
+_SECONDS_FOR_AN_END = 3600
+"""After so long a silence, a run with no end is checked as it stands."""
+
+_SECONDS_A_SLICE = 0.25
+_RECENT_BYTES, _RECENT_RECORDS = 8 * MIB, 1000
+_TRACES_AT_ONCE, _SPANS_AT_ONCE, _RUNS_AT_ONCE = 200, 10_000, 1000
 # Larger ones are left to the final check: a trace that never ends must not be read again and again.
 _LARGEST_RUN, _LARGEST_WITHOUT_ROOT = 150_000, 10_000
+_NO_NAMES = Vocabulary()
+_CUT = Gap("malformed", "some of its records have left the store")
+_TOO_LARGE = Gap("no_end", "it is too large to be checked before serve stops")
 
 
-class Verdict(Struct, frozen=True):
+class SettledRun(Struct, frozen=True):
+    """A verdict that is new, or that differs from the one given before."""
+
     run: JudgedRun
     corrects: tuple[str, ...] = ()
     """The ids of the runs whose earlier verdicts this one replaces."""
+    turns: int = 1
+    awaits_judge: bool = False
+    """A rubric is still open, as the judge is asked only in the final check."""
 
 
-class Watch:
-    """Only the latest requests stay decoded. Older spans are read again from the store when needed."""
+class LiveChecker:
+    """Keeps every run of a store checked, as `check` would. Times are seconds since the epoch.
 
-    def __init__(self, follower: Follower, evaluator: Evaluator, reading: Reading, settle: float) -> None:
-        self._follower = follower
-        self._evaluator = evaluator
+    Only the latest records stay decoded. Older ones are read again from the store when they are needed.
+    """
+
+    def __init__(
+        self, folder: Path, evaluator: Evaluator | None, reading: Reading, settle: float, started: float
+    ) -> None:
+        self.evaluator = evaluator
+        self.follower = Follower(folder, started)
+        self.index = RunIndex()
+        self.caught_up_at: float | None = None
+        """When the last update began, if that left nothing in the store unchecked."""
+        self.vocabulary = self._growing_vocabulary = _NO_NAMES
+        """The names seen in all runs up to the last update. It is a copy, for other threads to read."""
         self._reading = reading
         self._settle = settle
-        self._ledger = Ledger()
-        self._recent: dict[Place, tuple[dict[str, Batch], int]] = {}
+        self._started = started
+        self._cases_changed = False
+        self._recent: dict[Address, tuple[dict[str, Batch], int]] = {}
         self._recent_bytes = 0
+        self._old: Iterator[Arrival] | None = None
+
+    @property
+    def redaction(self) -> Redaction:
+        return self.evaluator.redaction if self.evaluator else self._reading.redaction
 
     def close(self) -> None:
-        self._ledger.close()
+        self.index.close()
 
-    def read(self, files: Iterable[str], now: float) -> None:
-        for place, export in self._follower.unread(files):
-            parts = _by_trace(export)
-            self._ledger.add(place, parts, now, now + self._settle)
-            self._recent[place] = parts, len(export.body)
-            self._recent_bytes += len(export.body)
-            for key, part in parts.items():
-                if has_root(part):
-                    self._judge_early(key)
-            while self._recent_bytes > _RECENT_BYTES or len(self._recent) > _RECENT_REQUESTS:
+    def change_cases(self, evaluator: Evaluator, now: float) -> None:
+        """Makes every run pending until it has been checked against the new cases."""
+        with self.index.lock:
+            self.evaluator, self.caught_up_at, self._cases_changed = evaluator, None, True
+            self.index.unsettle_all(now)
+
+    def update(self, now: float) -> list[SettledRun]:
+        """Reads what has arrived and returns the verdicts that settled. A backlog takes several calls."""
+        for file, gone in self.follower.refresh().items():
+            self.index.forget_file(file, gone=gone)
+        for arrival in self.follower.unread(now):
+            self._add(arrival)
+        deadline = time.monotonic() + _SECONDS_A_SLICE
+        caught_up = self._assemble_due(now, deadline) and self._read_old(now, deadline)
+        self.vocabulary = deepcopy(self._growing_vocabulary)
+        settled = self.index.settle(now, _RUNS_AT_ONCE)
+        self.caught_up_at = now if caught_up and len(settled) < _RUNS_AT_ONCE else None
+        return [news for run, group in settled if (news := self._news(run, group))]
+
+    def read_runs(self, keys: Sequence[str]) -> list[Run]:
+        """Returns the runs of a group of traces, read from the store. Any thread may call this."""
+        group = self.index.entries(keys)
+        if _is_too_large(group):
+            return [Run(id=keys[0], gaps=[_TOO_LARGE])]
+        return assemble(list(self._traces(group, self._reread).values()), self._reading)
+
+    def read_records(self, keys: Iterable[str]) -> dict[str, Batch]:
+        """Returns the records of some traces, read from the store. Any thread may call this."""
+        return self._records(keys, self._reread)
+
+    def _add(self, arrival: Arrival) -> None:
+        parts = _by_trace(arrival.batch)
+        self.index.add(arrival.address, parts, arrival.heard, arrival.heard + self._settle)
+        self._recent[arrival.address] = parts, arrival.size
+        self._recent_bytes += arrival.size
+        if self._recent_bytes > _RECENT_BYTES or len(self._recent) > _RECENT_RECORDS:
+            # New traces are assembled while their records are at hand. Only their verdicts wait.
+            self._assemble_due(0, float("inf"))
+            while self._recent_bytes > _RECENT_BYTES // 2 or len(self._recent) > _RECENT_RECORDS // 2:
                 self._recent_bytes -= self._recent.pop(next(iter(self._recent)))[1]
 
-    def verdicts(self, now: float) -> Iterator[Verdict]:
-        """`now` is when the last `read` began, so a trace that seems quiet has nothing in a backlog."""
-        while entries := _first_load(self._ledger.due(now, _TRACES_AT_ONCE)):
-            self._ledger.stop_waiting(entry.key for entry in entries)
-            traces = self._traces(e.key for e in entries if e.held is None and not _too_large([e]))
+    def _read_old(self, now: float, deadline: float) -> bool:
+        """Reads on in the files of long ago. Returns whether all of them are read and assembled."""
+        self._old = self._old or self.follower.unread_old()
+        for arrival in self._old:
+            self._add(arrival)
+            if time.monotonic() > deadline:
+                return False
+        self._old = None
+        return self._assemble_due(now, deadline)
+
+    def _assemble_due(self, now: float, deadline: float) -> bool:
+        """Returns whether it got through all the traces that are due."""
+        while entries := _fitting_in_memory(self.index.to_assemble(now, _TRACES_AT_ONCE)):
+            at_hand = self._linked_traces([entry for entry in entries if not _is_too_large([entry])])
             done: set[str] = set()
             for entry in entries:
                 if entry.key not in done:
-                    group = self._group(entry)
+                    group = self._group_of(entry)
                     done.update(member.key for member in group)
-                    yield from self._verdicts_of(group, traces, now)
+                    self._assemble(group, at_hand)
+            if time.monotonic() > deadline:
+                return False
+        return True
 
-    def _judge_early(self, key: str) -> None:
-        """The usual trace is judged while its spans are at hand, and only the verdict waits."""
-        if not all(place in self._recent for place in self._ledger.places(key)):
+    def _group_of(self, entry: TraceEntry) -> list[TraceEntry]:
+        groups = group_traces(self.index.links_around(entry.key))
+        keys = next((keys for keys in groups if entry.key in keys), None)
+        return self.index.entries(keys) if keys else [entry]
+
+    def _assemble(self, group: list[TraceEntry], at_hand: dict[str, Trace]) -> None:
+        keys = [member.key for member in group]
+        if _is_too_large(group):
+            unread = self._live_run(Run(id=keys[0], gaps=[_TOO_LARGE]), max(one.heard for one in group))
+            self.index.replace_runs(keys, [(unread, None)], ())
             return
-        trace = self._traces([key])[key]
-        if not trace.links:
-            runs = assemble([trace], self._reading)
-            if all(run.complete for run in runs):
-                self._ledger.hold(key, pickle.dumps([self._evaluator.judge(run) for run in runs]))
+        # Assembling changes a trace's nodes, so each is used once.
+        traces = {key: at_hand.pop(key) for key in keys if key in at_hand}
+        traces |= self._traces([member for member in group if member.key not in traces], self._parts)
+        entries = {member.key: member for member in group}
+        shared = [key for key in keys if key.startswith((ATTEMPT, CONVERSATION))]
+        runs = []
+        for run in assemble([traces[key] for key in keys], self._reading):
+            own = [entries[key] for key in (*run.trace_ids, *shared) if key in entries] or group
+            heard = max(entry.heard for entry in own)
+            quiet = self._quiet_needed(run, [e for e in own if e.key not in shared], traces)
+            runs.append((self._live_run(run, heard), heard + quiet))
+        with_spans = [key for key in keys if any(not node.is_log for node in traces[key].nodes)]
+        self.index.replace_runs(keys, runs, () if runs else with_spans)
 
-    def _group(self, entry: Entry) -> list[Entry]:
-        links = self._ledger.links_around(entry.key)
-        keys = next((keys for keys in group_traces(links) if entry.key in keys), None) if links else None
-        return self._ledger.entries(keys) if keys else [entry]
+    def _quiet_needed(self, run: Run, own: Sequence[TraceEntry], traces: dict[str, Trace]) -> float:
+        """Returns how many seconds of silence settle a run."""
+        rooted = all(entry.rooted for entry in own)
+        if _has_gap(run, "no_end"):
+            # A verdict that was given must be corrected soon, even by a span that puts the end in doubt.
+            if not (rooted and self.index.announced(entry.key for entry in own[:1])):
+                return max(_SECONDS_FOR_AN_END, _PATIENCE * self._settle)
+        elif rooted and not _has_gap(run, "lost_parent") and all(_is_whole_turn(traces[e.key]) for e in own):
+            return self._settle
+        return _PATIENCE * self._settle
 
-    def _verdicts_of(self, group: list[Entry], at_hand: dict[str, Trace], now: float) -> Iterator[Verdict]:
-        keys, heard = [member.key for member in group], max(member.heard for member in group)
-        if group[0].held is not None:
-            yield from self._news(keys, pickle.loads(group[0].held))
-            return
-        if heard + self._settle > now or _too_large(group):
-            return
-        at_hand = at_hand | self._traces(key for key in keys if key not in at_hand)
-        traces = [at_hand[key] for key in keys if key in at_hand]
-        if len(traces) < len(keys):
-            return
-        runs = assemble(traces, self._reading)
-        # A verdict that was told must be corrected even by a span that puts the end in doubt.
-        ended = runs if self._ledger.told(keys) else [run for run in runs if not _has_gap(run, "no_end")]
-        # More may come: a parent is still open, or the producer starts a trace for each call.
-        doubtful = (
-            not all(member.rooted for member in group)
-            or any(trace.links for trace in traces)
-            or any(_has_gap(run, "no_end", "lost_parent") for run in ended)
-        )
-        if ended and doubtful and (due := heard + _PATIENCE * self._settle) > now:
-            self._ledger.wait(keys[0], due)
-        elif ended:
-            yield from self._news(keys, [self._evaluator.judge(run) for run in ended])
+    def _live_run(self, run: Run, heard: float) -> LiveRun:
+        judged = self.evaluator.judge(run) if self.evaluator else None
+        awaits_judge = judged is not None and any(checked.questions for checked in judged.results)
+        if judged:
+            self._growing_vocabulary = judged.vocabulary  # It is shared, so no stored run needs a copy.
+            unasked = (replace(checked, questions=(), redaction=None) for checked in judged.results)
+            judged = replace(judged, results=tuple(unasked), vocabulary=_NO_NAMES)
+        # When a run of an earlier start arrived is not recorded, but it was soon after its end.
+        arrived = min(heard, run.end / 1e9) if heard < self._started and run.end else heard
+        row = run_row(run, judged, arrived, self.redaction)
+        return LiveRun(row, path_of(NO_CONTENT.run(run)), judged, heard, awaits_judge)
 
-    def _news(self, keys: Sequence[str], runs: Sequence[JudgedRun]) -> Iterator[Verdict]:
-        told = self._ledger.told(keys)
-        digests = {run.id: _digest(run) for run in runs}
-        merged = tuple(run_id for run_id in told if run_id not in digests)
-        self._ledger.tell(keys, digests)
-        for run in runs:
-            if merged or told.get(run.id) != digests[run.id]:
-                yield Verdict(run, (run.id, *merged) if run.id in told else merged)
-                merged = ()
+    def _news(self, run: LiveRun, group: str) -> SettledRun | None:
+        if run.judged is None:
+            return None
+        digest = _digest(run.judged, run.row.turns)
+        replaced = self.index.announce(run.row.id, group, digest)
+        is_of_an_earlier_start = run.heard < self._started and not (self._cases_changed and replaced)
+        if is_of_an_earlier_start or replaced == {run.row.id: digest}:
+            return None
+        return SettledRun(run.judged, tuple(replaced), run.row.turns, run.awaits_judge)
 
-    def _traces(self, keys: Iterable[str]) -> dict[str, Trace]:
-        """A trace is left out if part of it has left the store: what remains could pass wrongly."""
-        wanted: dict[Place, list[str]] = defaultdict(list)
-        batches: dict[str, Batch] = {}
-        for key in keys:
-            batches[key] = Batch()
-            for place in self._ledger.places(key):
-                wanted[place].append(key)
-        lost = set()
-        for place in sorted(wanted):
-            parts = (
-                self._recent[place][0] if place in self._recent else _by_trace(self._follower.reread(place))
-            )
-            for key in wanted[place]:
-                if key in parts:
-                    batches[key].extend(parts[key])
-                else:
-                    lost.add(key)
-        traces = {key: read_trace(key, batches[key], self._reading) for key in batches if key not in lost}
+    def _linked_traces(self, entries: Sequence[TraceEntry]) -> dict[str, Trace]:
+        traces = self._traces(entries, self._parts)
         for key, trace in traces.items():
-            self._ledger.link(key, trace.links)
+            self.index.link(key, trace.links)
         return traces
 
+    def _traces(
+        self, entries: Sequence[TraceEntry], parts_at: Callable[[Address], dict[str, Batch]]
+    ) -> dict[str, Trace]:
+        batches = self._records((entry.key for entry in entries), parts_at)
+        traces = {key: read_trace(key, batch, self._reading) for key, batch in batches.items()}
+        for entry in entries:
+            if entry.cut:  # What remains could pass wrongly.
+                traces[entry.key].gaps.append(_CUT)
+        return traces
 
-def _by_trace(export: Export | None) -> dict[str, Batch]:
+    def _records(
+        self, keys: Iterable[str], parts_at: Callable[[Address], dict[str, Batch]]
+    ) -> dict[str, Batch]:
+        batches = {key: Batch() for key in keys}
+        wanted: dict[Address, list[str]] = defaultdict(list)
+        for key in batches:
+            for address in self.index.addresses(key):
+                wanted[address].append(key)
+        for address in sorted(wanted):
+            parts = parts_at(address)
+            for key in wanted[address]:
+                batches[key].extend(parts.get(key) or Batch(defects=[Defect(key, _CUT.message)]))
+        return batches
+
+    def _parts(self, address: Address) -> dict[str, Batch]:
+        return self._recent[address][0] if address in self._recent else self._reread(address)
+
+    def _reread(self, address: Address) -> dict[str, Batch]:
+        return _by_trace(self.follower.reread(address))
+
+
+def _by_trace(batch: Batch) -> dict[str, Batch]:
     parts: dict[str, Batch] = {}
-    if export:
-        with suppress(TraceError):  # Damaged since it was written, which the final check reports.
-            file_by_trace(export.decode(), parts)
+    file_by_trace(batch, parts)
     return parts
 
 
-def _first_load(entries: list[Entry]) -> list[Entry]:
-    """As many of the first entries as fit in memory together."""
+def _fitting_in_memory(entries: list[TraceEntry]) -> list[TraceEntry]:
     size = 0
     for count, entry in enumerate(entries, 1):
         size += entry.size
-        if size >= _RECORDS_AT_ONCE:
+        if size >= _SPANS_AT_ONCE:
             return entries[:count]
     return entries
 
 
-def _too_large(group: Sequence[Entry]) -> bool:
+def _is_too_large(group: Sequence[TraceEntry]) -> bool:
     unrooted = sum(member.size for member in group if not member.rooted)
     return unrooted > _LARGEST_WITHOUT_ROOT or sum(member.size for member in group) > _LARGEST_RUN
 
 
-def _has_gap(run: Run, *kinds: GapKind) -> bool:
-    return any(gap.kind in kinds for gap in run.gaps)
+def _is_whole_turn(trace: Trace) -> bool:
+    """Tells whether a trace needs no other to answer the user. Some producers start one for each call."""
+    if not trace.links:
+        return True
+    has_agent = any(node.role in ("agent", "workflow") for node in trace.nodes)
+    return has_agent and all(link.startswith(CONVERSATION) for link in trace.links)
 
 
-def _digest(run: JudgedRun) -> int:
-    return hash(
-        tuple(
-            (one.case, one.result.verdict, *(check.outcome for check in one.result.checks))
-            for one in run.results
+def _has_gap(run: Run, kind: GapKind) -> bool:
+    return any(gap.kind == kind for gap in run.gaps)
+
+
+def _digest(run: JudgedRun, turns: int) -> int:
+    """Returns a number that changes when there is something new to say about a run."""
+    results = (
+        (
+            one.case,
+            one.result.verdict,
+            *((c.rule, c.outcome) for c in one.result.checks if c.outcome != "pass"),
         )
+        for one in run.results
     )
+    return hash((turns, *results))

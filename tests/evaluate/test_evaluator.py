@@ -200,7 +200,8 @@ def test_warnings():
     assert report.unmatched_runs == ["r1", "r2"]
     assert report.warnings == [
         "No case is named 'refunds', the label of 1 run. Did you mean 'refund'?",
-        "1 run matched no case. Label runs with test.case.name, or name a case with --case.",
+        "1 run matched no case. "
+        "Label runs with test.case.name, or give a case an `input` or a `match` that fits.",
         "`among: typo` selected no step in any run of refund.",
     ]
 

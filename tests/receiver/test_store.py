@@ -8,7 +8,7 @@ from otel_evals.receiver import store as store_module
 from otel_evals.receiver.request import Export
 from otel_evals.receiver.store import Store, StoreError
 from otel_evals.telemetry.files.ledger import read_account
-from otel_evals.watch.store_reader import Follower, store_files
+from otel_evals.watch.follower import Follower
 
 from support.receiving import as_json, as_protobuf, logs_request, stored
 from support.traces import request, spans
@@ -52,12 +52,12 @@ def test_a_torn_record_is_never_appended_to_or_read_early(tmp_path, export):
     first.files[0].write_bytes(record + record[:30])
     with Store(tmp_path) as second:
         second.append(export)
-    follower = Follower(tmp_path)
-    assert len(list(follower.unread(store_files(tmp_path)))) == 2
+    follower = Follower(tmp_path, started=0)
+    follower.refresh()
+    assert (len(list(follower.unread(0))), follower.losses) == (2, [])
     first.files[0].write_bytes(record * 2)
-    assert [place for place, _ in follower.unread(store_files(tmp_path))] == [
-        (first.files[0].name, len(record))
-    ]
+    follower.refresh()
+    assert [arrival.address.start for arrival in follower.unread(0)] == [len(record)]
 
 
 def test_the_cap_counts_earlier_files_and_lifts_when_they_are_moved(tmp_path, monkeypatch):
@@ -70,7 +70,7 @@ def test_the_cap_counts_earlier_files_and_lifts_when_they_are_moved(tmp_path, mo
             second.append(export)
         first.files[0].rename(tmp_path / "archived.jsonl")
         second.append(export)
-    assert store_files(folder) == [path.name for path in second.files]
+    assert list(folder.glob("*.jsonl")) == second.files
 
 
 def test_writing_goes_on_in_a_new_file_when_the_open_one_is_removed(tmp_path):

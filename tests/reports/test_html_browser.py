@@ -1,31 +1,18 @@
 """The page in a real Chromium. Every test also fails on a console message, a script error or a request."""
 
-import json
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from otel_evals.model.redaction import MASK_SECRETS
 from otel_evals.reports.html import render_report
 
 from support import reports
+from support.browser import chromium, needs_chromium
 from support.process import otel_evals
-from support.receiving import Serve, post
 from support.recordings import recording
 from support.steps import run_with, step
 from support.traces import request, spans, write_traces
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
 CASES = """
 cases:
   - {case: delegates, trajectory: [{calls: [ask]}]}
@@ -38,13 +25,13 @@ GOOD, DELETES = spans([SEARCH, "edit", "test"]), spans([SEARCH, "delete", "edit"
 LOOPS = spans([SEARCH, SEARCH, SEARCH, "edit", "test"])
 MARKUP = "</script><!--<script><img src=x onerror=alert(1)><style>*{display:none}</style>{{7*7}}\u202e"
 
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no Chromium on PATH")
+pytestmark = needs_chromium
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
@@ -301,16 +288,3 @@ def test_show_draws_a_recording_without_content(visit, tmp_path):
     expect(page.locator(".chip .label")).to_have_text(["Grep", "Read", "Bash", "Edit"])
     page.locator(".chip").first.click()
     expect(page.locator("#step-1 .value")).to_contain_text(["[withheld]", "not recorded"])
-
-
-@pytest.mark.skipif(os.name != "posix", reason="stops the server with POSIX signals")
-def test_the_live_page_behind_its_token(browser, visit, tmp_path):
-    with Serve(cwd=tmp_path, env={"OTEL_EVALS_TOKEN": "sesame"}) as server:
-        url = f"http://127.0.0.1:{server.http}/"
-        with browser.new_page(http_credentials={"username": "me", "password": "wrong"}) as stranger:
-            assert stranger.goto(url).status == 401
-        page = visit(url, http_credentials={"username": "me", "password": "sesame"})
-        expect(page.get_by_role("main")).to_have_text("There is no run yet.")
-        post(server.http, json.dumps(request(GOOD)).encode(), headers={"Authorization": "Bearer sesame"})
-        page.reload()
-        expect(page.locator(".chip .label")).to_have_text(["search", "edit", "test"])

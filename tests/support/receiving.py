@@ -90,11 +90,12 @@ def eventually(condition, seconds=60):
 def stored(folder):
     """All that a store holds, as one batch."""
     from otel_evals.telemetry.records import Batch
-    from otel_evals.watch.store_reader import Follower, store_files
+    from otel_evals.watch.follower import Follower
 
-    batch = Batch()
-    for _, export in Follower(folder).unread(store_files(folder)):
-        batch.extend(export.decode())
+    batch, follower = Batch(), Follower(folder, started=0)
+    follower.refresh()
+    for arrival in follower.unread(0):
+        batch.extend(arrival.batch)
     return batch
 
 

@@ -7,9 +7,10 @@ import socket
 
 import psutil
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from support.process import FIXTURES, otel_evals, otel_evals_json
-from support.receiving import Serve, as_protobuf, call, eventually, grpc_export, post
+from support.receiving import Serve, as_protobuf, call, eventually, grpc_export, post, stored
 from support.traces import request, spans
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="stops the server with POSIX signals")
@@ -80,16 +81,78 @@ def test_nothing_received_is_inconclusive_and_refusals_are_reported(tmp_path):
     assert not list(temporary.iterdir())
 
 
-@pytest.mark.parametrize(("arguments", "code"), [((), 0), (("cases.yaml",), 1)], ids=["no cases", "cases"])
-def test_the_page_follows_the_store(tmp_path, arguments, code):
-    run = spans(["delete"])
-    with Serve(*arguments, cwd=tmp_path) as server:
-        assert call(server.http, "GET", "/").status == 200
-        post(server.http, request(run))
-        page = call(server.http, "GET", "/")
-        assert page.headers.get_content_type() == "text/html"
-        assert run[0]["traceId"].encode() in page.body
-        assert server.stop() == code
+def test_refused_requests_stay_a_loss_and_a_start_that_receives_nothing_is_not_green(tmp_path):
+    with Serve("cases.yaml", "--store", "store", cwd=tmp_path) as server:
+        post(server.http, request(spans(["search"])))
+        post(server.http, b"{")
+        assert server.stop() == 3
+    (loss,) = otel_evals_json("check", "cases.yaml", "store", cwd=tmp_path)["losses"]
+    assert loss["kind"] == "refused_request"
+    next((tmp_path / "store").glob("*.ledger")).unlink()
+    with Serve("cases.yaml", "--store", "store", "--format", "json", cwd=tmp_path) as server:
+        assert server.stop() == 3
+    assert [loss["kind"] for loss in json.loads(server.stdout)["losses"]] == ["nothing_received"]
+
+
+def test_a_check_that_hangs_delays_neither_the_intake_nor_the_page_which_is_not_green(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import multiprocessing, pathlib, time\n"
+        "def rule(run):\n"
+        "    if run.steps and multiprocessing.parent_process():\n"
+        "        pathlib.Path('checking').touch()\n"
+        "        time.sleep(600)\n"
+        "    return True\n"
+    )
+    (tmp_path / "cases.yaml").write_text("case: slow\ntrajectory: [{python: 'slow:rule'}]")
+    with Serve("cases.yaml", "--settle", "0.1", "--jobs", "1", cwd=tmp_path) as server:
+        post(server.http, request(spans([])))
+        eventually(lambda: b">Passed</h1>" in call(server.http, "GET", "/").body)
+        post(server.http, request(spans(["search"])))
+        eventually((tmp_path / "checking").exists)
+        eventually(lambda: b">Pending</h1>" in call(server.http, "GET", "/").body)
+        assert post(server.http, request(spans([]))).status == 200
+        assert server.stop() == 0
+    assert "Traceback" not in server.stderr
+
+
+def test_a_case_that_is_saved_just_before_the_end_decides_the_exit_code(tmp_path):
+    with Serve("cases.yaml", cwd=tmp_path) as server:
+        post(server.http, request(spans(["search"])))
+        (tmp_path / "cases.yaml").write_text("case: safe\ntrajectory: [{never_calls: [search]}]")
+        assert server.stop() == 1
+
+
+def test_the_metrics_count_settled_runs_refusals_and_bytes(tmp_path):
+    def scrape():
+        families = text_string_to_metric_families(call(server.http, "GET", "/metrics").body.decode())
+        return {(one.name, *one.labels.values()): one.value for family in families for one in family.samples}
+
+    with Serve("cases.yaml", "--store", "store", "--settle", "0.1", cwd=tmp_path) as server:
+        post(server.http, request(spans(["delete"]) + spans([]) + spans([]) + spans(["a"], root=False)))
+        post(server.http, b"{")
+        eventually(
+            lambda: scrape().get(("otel_evals_losses",)) and scrape()["otel_evals_runs", "safe", "fail"]
+        )
+        found = scrape()
+    assert [found["otel_evals_runs", "safe", one] for one in ("pass", "fail", "inconclusive")] == [2, 1, 0]
+    assert found["otel_evals_pending_runs",] == found["otel_evals_refused_requests_total", "400"] == 1
+    assert found["otel_evals_store_bytes",] == next((tmp_path / "store").glob("*.jsonl")).stat().st_size
+
+
+def test_each_result_is_exported_once_when_it_settles_or_else_at_the_end(tmp_path):
+    (tmp_path / "backend").mkdir()
+    settling, unfinished = spans(["delete"]), spans(["search"], root=False)
+
+    def exported():
+        return [log.trace_id for log in stored(tmp_path / "backend/store").logs]
+
+    with Serve("--store", "store", cwd=tmp_path / "backend") as backend:
+        env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{backend.http}", "no_proxy": "127.0.0.1"}
+        with Serve("cases.yaml", "--settle", "0.1", "--export-results", cwd=tmp_path, env=env) as server:
+            post(server.http, request(settling + unfinished))
+            assert eventually(exported) == [settling[0]["traceId"]]
+            assert server.stop() == 1
+    assert exported() == [settling[0]["traceId"], unfinished[0]["traceId"]]
 
 
 def test_refusals_for_different_reasons_are_not_all_put_down_to_one(tmp_path):

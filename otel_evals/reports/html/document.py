@@ -1,8 +1,11 @@
-"""One file from the template, the style sheet, the scripts and the data."""
+"""Makes one HTML document from the template, the style sheets, the scripts and the data."""
 
 from base64 import b64encode
+from collections.abc import Sequence
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 from msgspec import Struct, field
@@ -11,8 +14,11 @@ from otel_evals.model.results import Outcome
 from otel_evals.reports.html.cases import CaseView
 from otel_evals.reports.html.drawing import Drawing
 
+if TYPE_CHECKING:
+    from jinja2 import Template
+
 _STYLES = ("base", "frame", "case", "timeline", "run", "narrow")
-# They share one scope, since inline modules cannot import each other. `main` starts the page.
+# They share one scope, since inline modules cannot import each other.
 _SCRIPTS = (
     "elements",
     "data",
@@ -24,8 +30,20 @@ _SCRIPTS = (
     "charts",
     "paths",
     "case",
-    "main",
+    "frame",
 )
+
+
+class Assets(NamedTuple):
+    """What one kind of page is made of. Its last script starts it."""
+
+    styles: tuple[str, ...]
+    scripts: tuple[str, ...]
+    may_connect_to: str
+
+
+REPORT = Assets(_STYLES, (*_SCRIPTS, "main"), "'none'")
+LIVE = Assets((*_STYLES, "live"), (*_SCRIPTS, "live-updates", "live-feed", "live"), "'self'")
 
 
 class Heading(Struct, kw_only=True):
@@ -38,7 +56,7 @@ class Heading(Struct, kw_only=True):
     losses_heading: str = ""
     losses: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    left_out: list[str]
+    left_out: list[str] = field(default_factory=list)
 
 
 class LooseRun(Struct, gc=False):
@@ -55,25 +73,44 @@ class Page(Struct, kw_only=True):
     loose: list[LooseRun]
     drawings: list[Drawing]
     content: bool
+    traces: str = "TRACES"
+    """What stands for the traces in a command that the page suggests."""
 
 
 def document(heading: Heading, page: Page) -> str:
-    from jinja2 import Environment, StrictUndefined
+    """Returns the self-contained report."""
+    return render(heading, page.cases, msgspec.json.encode(page).decode(), REPORT)
 
-    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+
+def render(heading: Heading, cases: Sequence[CaseView], data: str, assets: Assets) -> str:
+    """Returns a document that holds the JSON `data`. `cases` are listed where scripts are blocked."""
+    style = "\n".join(_asset(f"{name}.css") for name in assets.styles)
+    script = "\n".join(_asset(f"{name}.js") for name in assets.scripts)
     policy = (
         f"default-src 'none'; script-src '{_hash(script)}'; style-src '{_hash(style)}'; "
-        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+        f"connect-src {assets.may_connect_to}; base-uri 'none'; form-action 'none'; "
+        "require-trusted-types-for 'script'"
     )
-    # Only "<" can end a script element early, or keep it from ending.
-    data = msgspec.json.encode(page).decode().replace("<", "\\u003c")
+    data = data.replace("<", "\\u003c")  # Only "<" can end a script element early, or keep it from ending.
+    return _template().render(
+        heading=heading, cases=cases, policy=policy, style=style, script=script, data=data
+    )
+
+
+def heading_parts(heading: Heading) -> dict[str, str]:
+    """Returns the markup of each of the template's blocks, by the id of the element that holds it."""
+    context = _template().new_context({"heading": heading})
+    return {name: "".join(block(context)) for name, block in _template().blocks.items()}
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, StrictUndefined
+
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    return environment.from_string(_asset("page.html")).render(
-        heading=heading, cases=page.cases, policy=policy, style=style, script=script, data=data
-    )
+    return environment.from_string(_asset("page.html"))
 
 
 def _asset(name: str) -> str:

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
+from msgspec.structs import replace
+
 from otel_evals.history import reading
 from otel_evals.history.reading import TrendPoint
 from otel_evals.model.redaction import NO_CONTENT, Redaction
@@ -38,11 +40,11 @@ def render_report(
     redaction: Redaction,
 ) -> str:
     """`runs` reads runs again by id. It is called once, for a bounded number of them."""
-    found = gravest_first(sorted(accounts(report), key=_worst_first))
+    found = ordered_accounts(report)
     drawn = selection.to_draw(found, report.unmatched_runs)
     samples = selection.for_paths(found)
     sampled = {run.id for sample in samples for run in sample}
-    pointed, room = _pointed_steps(report, drawn), Room.shared_by(len(drawn))
+    pointed, room = pointed_steps(report, drawn), Room.shared_by(len(drawn))
 
     drawings: dict[str, Drawing] = {}
     paths: dict[str, Path] = {}
@@ -70,7 +72,14 @@ def render_report(
         cases=cases, loose=unmatched, drawings=list(drawings.values()), content=not redaction.withholds
     )
     every = report.summary.runs.total + len(report.unmatched_runs)
-    heading = Heading(
+    left_out = [*_left_out(page, every, len(report.unmatched_runs))]
+    left_out += without_agent(report.summary.traces_without_agent)
+    return document(replace(report_heading(report), left_out=left_out), page)
+
+
+def report_heading(report: Report) -> Heading:
+    """Returns a round's verdict, totals, losses and warnings."""
+    return Heading(
         verdict=report.verdict,
         title=figures.HEADLINES[report.verdict],
         totals=figures.totals(report),
@@ -78,9 +87,12 @@ def render_report(
         losses_heading=losses.heading(report),
         losses=losses.lines(report),
         warnings=_warnings(report),
-        left_out=[*_left_out(page, every, len(report.unmatched_runs)), *_without_agent(report)],
     )
-    return document(heading, page)
+
+
+def ordered_accounts(report: Report) -> list[Account]:
+    """Returns the cases in the order that the page lists them."""
+    return gravest_first(sorted(accounts(report), key=_worst_first))
 
 
 def render_runs(runs: Iterable[Run], *, redaction: Redaction) -> str:
@@ -102,8 +114,8 @@ def _worst_first(account: Account) -> tuple[bool, float, bool]:
     return account.change not in ("broke", "fell"), counts.passed / (counts.total or 1), not account.problems
 
 
-def _pointed_steps(report: Report, drawn: set[str]) -> dict[str, list[int]]:
-    """A run is drawn once, however many cases point at its steps."""
+def pointed_steps(report: Report, drawn: set[str]) -> dict[str, list[int]]:
+    """Returns the steps of each drawn run that checks point at, whichever cases they belong to."""
     pointed: dict[str, list[Sequence[int]]] = defaultdict(list)
     for run in (run for case in report.cases for run in case.runs if run.id in drawn):
         pointed[run.id] += [check.steps for check in run.checks if check.outcome != "pass"]
@@ -131,8 +143,7 @@ def _warnings(report: Report) -> list[str]:
 
 
 def _left_out(page: Page, runs: int, loose: int) -> Iterator[str]:
-    if not page.content:
-        yield "Prompts, arguments, results, answers and error texts are withheld (--no-content)."
+    yield from withheld(page.content)
     if len(page.drawings) < runs:
         order = "each kind of failure first" if page.cases else "the first that were read"
         yield f"Steps are drawn for {len(page.drawings):,} of {counted(runs, 'run')}: {order}."
@@ -145,6 +156,11 @@ def _left_out(page: Page, runs: int, loose: int) -> Iterator[str]:
         yield f"Long texts are shortened in {counted(cut, 'run')}."
 
 
-def _without_agent(report: Report) -> Iterator[str]:
-    if traces := report.summary.traces_without_agent:
+def withheld(content: bool) -> Iterator[str]:
+    if not content:
+        yield "Prompts, arguments, results, answers and error texts are withheld (--no-content)."
+
+
+def without_agent(traces: int) -> Iterator[str]:
+    if traces:
         yield f"{counted(traces, 'trace')} had no agent, model or tool span."

@@ -1,15 +1,15 @@
 // One case: its standing, what went wrong across its runs, and a tab for each view.
 
+const CASE_VIEWS = { run: runView, compare: compareView, runs: runsView, paths: pathsView, history: historyView };
+
 function caseView(testCase, run, view) {
   const count = total(testCase.counts);
   const tabs = present([
-    run && { name: "run", title: "Run", draw: runView },
-    run &&
-      count > 1 &&
-      testCase.counts.pass && { name: "compare", title: "Against a passing run", draw: compareView },
-    count > 1 && { name: "runs", title: `All ${number(count)} runs`, draw: runsView },
-    count > 1 && { name: "paths", title: "Paths", draw: pathsView },
-    testCase.trend.length > 1 && { name: "history", title: "History", draw: historyView },
+    run && { name: "run", title: "Run" },
+    run && count > 1 && testCase.counts.pass && { name: "compare", title: "Against a passing run" },
+    count > 1 && { name: "runs", title: `All ${number(count)} runs` },
+    count > 1 && { name: "paths", title: "Paths" },
+    testCase.trend.length > 1 && { name: "history", title: "History" },
   ]);
   const current = tabs.find((tab) => tab.name === view) ?? tabs[0];
   const links = tabs.map(({ name, title }) => {
@@ -26,7 +26,7 @@ function caseView(testCase, run, view) {
         testCase.problems.map((one) => problem(one, testCase)),
       ),
     tabs.length > 1 ? el("nav.tabs", { "aria-label": "Views of this case" }, links) : el("hr"),
-    current?.draw(testCase, run),
+    current && CASE_VIEWS[current.name](testCase, run),
   ];
 }
 

@@ -1,6 +1,6 @@
 // The embedded data (document.py has its shape), and the address of each view of it.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const data = JSON.parse(document.getElementById("data").textContent) ?? { drawings: [] };
 const drawings = new Map(data.drawings.map((drawing) => [drawing.id, drawing]));
 
 /** The fragment for {case, run, view}. */

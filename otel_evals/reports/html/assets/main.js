@@ -1,6 +1,5 @@
-// Starts the page, and draws whatever the address names.
+// Starts the report, and draws whatever the address names.
 
-const main = document.getElementById("main");
 const reportTitle = document.title;
 
 function show() {
@@ -21,36 +20,7 @@ function viewOf(place) {
   return place.run ? runView(null, place.run) : note("There is no run yet.");
 }
 
-/** The focus stays on a tab or a pager button, so that it can be pressed again. Otherwise it goes to the view. */
-function navigated() {
-  const { id } = document.activeElement;
-  show();
-  const same = id && main.querySelector(`a[href]#${id}`);
-  (same || main).focus({ preventScroll: true });
-  const { top } = main.getBoundingClientRect();
-  if (!same && (top < 0 || top > innerHeight / 3)) main.scrollIntoView();
-}
-
-function offerTheme() {
-  const button = document.getElementById("theme");
-  button.ariaPressed = matchMedia("(prefers-color-scheme: dark)").matches;
-  button.addEventListener("click", () => {
-    const dark = button.ariaPressed !== "true";
-    button.ariaPressed = dark;
-    document.documentElement.dataset.theme = dark ? "dark" : "light";
-  });
-}
-
-function shortcut(event) {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("[type=search], select"))
-    return;
-  event.preventDefault();
-  document.getElementById("search").focus();
-}
-
 document.getElementById("sidebar").append(...sidebar());
-document.getElementById("skip").addEventListener("click", () => main.focus());
-addEventListener("hashchange", navigated);
-addEventListener("keydown", shortcut);
-offerTheme();
+addEventListener("hashchange", () => navigated(show));
+prepareFrame();
 show();

@@ -199,6 +199,6 @@ function notDrawn(run) {
 function showCommand({ id }) {
   return [
     "For all of it: ",
-    el("code", `otel-evals show TRACES --run ${/^\w[\w.:/-]*$/.test(id) ? id : "ID"}`),
+    el("code", `otel-evals show ${data.traces} --run ${/^\w[\w.:/-]*$/.test(id) ? id : "ID"}`),
   ];
 }

@@ -1,6 +1,9 @@
-"""When live verdicts are given. The clock is the tests' own."""
+"""When live verdicts are given, and that they are those of a replay. The clock is the tests' own."""
 
+import gc
 import json
+import os
+import random
 import tracemalloc
 
 import pytest
@@ -12,42 +15,59 @@ from otel_evals.receiver.request import Export
 from otel_evals.receiver.store import Store
 from otel_evals.trajectory import Reading
 from otel_evals.watch import checker as watch_module
-from otel_evals.watch.checker import Watch
-from otel_evals.watch.store_reader import Follower, store_files
+from otel_evals.watch.checker import LiveChecker
 
 from support.process import FIXTURES
 from support.receiving import as_json
-from support.traces import request, spans
+from support.traces import request, spans, write_traces
 
 CASES = "case: safe\ntrajectory: [{never_calls: [delete]}]"
 SETTLE = 6
 
 
 class Live:
-    def __init__(self, folder, cases=CASES, **reading):
+    def __init__(self, folder, cases=CASES, started=0, **reading):
         self.store = Store(folder)
         self.evaluator = Evaluator(parse_cases(cases, folder))
-        self.watch = Watch(Follower(folder), self.evaluator, Reading(**reading), SETTLE)
-        self.now = 0
+        self.checker = LiveChecker(folder, self.evaluator, Reading(**reading), SETTLE, started)
+        self.now = started
 
     def __enter__(self):
         return self
 
     def __exit__(self, *error):
         self.store.__exit__(*error)
-        self.watch.close()
+        self.checker.close()
 
     def send(self, sent):
         sent = sent if isinstance(sent, dict) else request(sent)
         self.store.append(Export("logs" if "resourceLogs" in sent else "traces", "json", as_json(sent)))
-        self.watch.read(store_files(self.store.folder), self.now)
+        return self.verdicts(0)
 
     def verdicts(self, seconds):
         self.now += seconds
-        return list(self.watch.verdicts(self.now))
+        settled = self.checker.update(self.now)
+        while self.checker.caught_up_at is None:
+            settled += self.checker.update(self.now)
+        return settled
 
     def after(self, seconds):
         return [(one.run.results[0].result.verdict, *one.corrects) for one in self.verdicts(seconds)]
+
+    def states(self):
+        return dict(self.checker.index.counts_by_state())
+
+    def settled(self):
+        return {run.judged.id: run.judged.results for run in self.checker.index.settled_runs()}
+
+    def replayed(self):
+        return {run.id: self.evaluator.judge(run).results for run in read_runs(self.store.folder)}
+
+
+def turn(tool, number, conversation="chat"):
+    run = spans([tool], asked=f"message {number}", attributes={"gen_ai.conversation.id": conversation})
+    times = "startTimeUnixNano", "endTimeUnixNano"
+    return [span | {key: str(int(span[key]) + number * 10**10) for key in times} for span in run]
 
 
 @pytest.fixture(params=["in memory", "read again"])
@@ -68,7 +88,7 @@ def test_an_ended_run_is_told_once_when_it_has_gone_quiet(live):
 def test_a_slow_tool_does_not_split_a_run(live):
     run = spans(["delete", "slow"])
     live.send(run[:3])
-    assert live.after(3600) == []
+    assert (live.after(3000), live.states()) == ([], {"pending": 1})
     live.send(run[3:])
     assert live.after(SETTLE) == [("fail",)]
 
@@ -114,10 +134,73 @@ def test_a_run_with_part_of_it_moved_out_of_the_store_is_not_called_green(tmp_pa
         live.send(run[:2])
         live.store.files[0].unlink()
         live.send(run[2:])
-        assert live.after(600) == []
+        assert live.after(600) == [("inconclusive",)]
+        assert [loss.kind for loss in live.checker.follower.losses] == ["removed_file"]
 
 
-def test_a_conversation_is_one_run_that_later_turns_correct(tmp_path):
+def test_a_run_that_never_ends_is_checked_as_it_stands_after_an_hour(live):
+    live.send(spans(["search"], root=False))
+    assert live.after(3600) == [("inconclusive",)]
+
+
+def test_each_turn_of_a_conversation_replaces_the_verdict_on_those_before(live):
+    first, second, third = turn("search", 1), turn("edit", 2), turn("delete", 3)
+    live.send(first)
+    assert live.after(SETTLE) == [("pass",)]
+    live.send(second)
+    assert live.states() == {"pending": 1}
+    assert live.after(SETTLE) == [("pass", first[0]["traceId"])]
+    live.send(third)
+    assert live.after(SETTLE) == [("fail", "chat")]
+    assert live.settled() == live.replayed()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_the_order_of_arrival_the_runs_are_those_of_a_replay(live, seed):
+    choose = random.Random(seed)
+    turns = [turn(choose.choice(["search", "delete"]), n, choose.choice("abc")) for n in range(7)]
+    waiting = [span for run in (*turns, spans(["search"]), spans(["edit"], root=False)) for span in run]
+    choose.shuffle(waiting)
+    standing = {}
+
+    def follow(settled):
+        for one in settled:
+            for replaced in one.corrects:
+                del standing[replaced]
+            standing[one.run.id] = one.run.results[0].result.verdict
+
+    while waiting:
+        follow(live.send([waiting.pop() for _ in range(min(len(waiting), choose.randint(1, 4)))]))
+        follow(live.verdicts(choose.choice([0, 1, SETTLE, 100])))
+    follow(live.verdicts(3600))
+    assert live.settled() == live.replayed()
+    assert standing == {run: results[0].result.verdict for run, results in live.replayed().items()}
+
+
+def test_new_cases_apply_to_stored_runs_and_only_changed_verdicts_are_given_again(live, tmp_path):
+    searching = spans(["search"])
+    live.send(searching + spans(["edit"]))
+    assert live.after(SETTLE) == [("pass",), ("pass",)]
+    live.checker.change_cases(Evaluator(parse_cases(CASES.replace("delete", "search"), tmp_path)), live.now)
+    assert live.states() == {"pending": 2}
+    assert live.after(0) == [("fail", searching[0]["traceId"])]
+
+
+def test_any_trace_file_in_the_folder_counts_for_as_long_as_it_is_there(tmp_path):
+    (tmp_path / "more").mkdir()
+    copied = write_traces(tmp_path / "more/copied.jsonl", request(spans(["delete"])))
+    os.utime(copied, (1, 1))
+    with Live(tmp_path, started=100_000) as live:
+        assert (live.after(0), live.states()) == ([], {"fail": 1})
+        copied.write_bytes(as_json(request(spans(["search"]))) + b"\n" + as_json(request(spans([])))[:-40])
+        live.after(0)
+        assert (live.after(SETTLE), live.states()) == ([("pass",)], {"pass": 1})
+        assert ["copied.jsonl" in str(loss) for loss in live.checker.follower.losses] == [True]
+        copied.unlink()
+        assert (live.after(0), live.states(), live.checker.follower.losses) == ([], {}, [])
+
+
+def test_traces_that_an_attribute_groups_are_one_run_that_later_ones_correct(tmp_path):
     turns = [spans([tool], attributes={"chat": "1"}) for tool in ("search", "edit", "delete")]
     with Live(tmp_path, group_by="chat") as live:
         live.send(turns[0])
@@ -150,20 +233,22 @@ def test_a_real_run_that_trickles_in_is_told_once_as_a_replay_judges_it(tmp_path
     with Live(tmp_path, "case: short\ntrajectory: [{max_steps: 3}]") as live:
         told = []
         for sent in in_batches_by_time(recording):
-            live.send(sent)
+            told += live.send(sent)
             told += live.verdicts(SETTLE + 1 if "resourceSpans" in sent else 0)
         told += live.verdicts(600)
     (replayed,) = read_runs(recording)
-    assert [verdict.run for verdict in told] == [live.evaluator.judge(replayed)]
+    assert [verdict.run.results for verdict in told] == [live.evaluator.judge(replayed).results]
 
 
 def test_memory_stays_flat_when_traces_never_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(watch_module, "_RECENT_REQUESTS", 2)
+    monkeypatch.setattr(watch_module, "_RECENT_RECORDS", 2)
+    monkeypatch.setattr("otel_evals.evaluate.checking._MOST_SHARED", 0)
 
     def memory_after(requests):
         for _ in range(requests):
             live.send([span for _ in range(20) for span in spans(["search"], root=False)])
             assert live.after(SETTLE) == []
+        gc.collect()
         return tracemalloc.get_traced_memory()[0]
 
     with Live(tmp_path) as live:
