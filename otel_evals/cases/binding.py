@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from otel_evals.cases.case import Case, Match
+from otel_evals.model.masks import has_masks
 from otel_evals.model.run import Run
 from otel_evals.rules.search.words import UNSPACED
 from otel_evals.rules.time_limit import TooSlowError
@@ -75,12 +76,15 @@ class Binder:
         ranked = [(rank, case, phrase) for case, phrase in found if (rank := _rank(case, phrase, run))]
         highest = max((rank for rank, _, _ in ranked), default=None)
         best = [(case, phrase) for rank, case, phrase in ranked if rank == highest]
-        if len(best) > 1:  # Letter case may be all that tells two inputs apart.
-            typed = _as_typed(run.input)
-            exact = {case.name for case, _ in best if _as_typed(case.input or "") in typed}
-            settled = {phrase for case, phrase in best if case.name in exact}
-            best = [(case, phrase) for case, phrase in best if case.name in exact or phrase not in settled]
+        if len(best) > 1:
+            best = _by_letter_case(best, run.input)
         return sorted((case for case, _ in best), key=lambda case: case.name) or self._open
+
+    def cannot_tell(self, run: Run) -> bool:
+        """Returns whether an `input` case might have taken the run, had all of its input been recorded."""
+        if run.label is not None or not self._inputs.filed:
+            return False
+        return run.input is None or (has_masks(run.input) and self.own(run) is self._open)
 
     def matched(self, run: Run) -> list[tuple[Case, bool]]:
         """Returns the cases whose `match` mapping fits or may fit the run, with whether it surely does."""
@@ -117,6 +121,14 @@ def _rank(case: Case, first: str, run: Run) -> tuple[int, int] | None:
                 return None
             length, unseen = length + len(phrase), unseen - 1
     return length, -unseen
+
+
+def _by_letter_case(tied: list[tuple[Case, str]], message: str) -> list[tuple[Case, str]]:
+    """Of cases whose inputs differ only in letter case, keeps those that are spelled as the message is."""
+    typed = _as_typed(message)
+    exact = {case.name for case, _ in tied if _as_typed(case.input or "") in typed}
+    settled = {phrase for case, phrase in tied if case.name in exact}
+    return [(case, phrase) for case, phrase in tied if case.name in exact or phrase not in settled]
 
 
 def _lacks_a_message(run: Run) -> bool:

@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 
 from otel_evals.model.masks import has_masks, is_hidden, may_hold_masks
+from otel_evals.telemetry.json_text import loads
 from otel_evals.telemetry.limits import MAX_NESTING
 from otel_evals.telemetry.records import decoded
 
 _PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<elided>"})
 _MASK_STARTS = ("[", "<", "_", "*", "REDACTED")
 _LONGEST_LITERAL = 100_000
-_decode_json = msgspec.json.Decoder().decode
 
 
 class Partial(msgspec.Struct, frozen=True, gc=False):
@@ -37,12 +37,7 @@ def parsed(value: Any) -> Any:
     if value[:1] not in '{["' and not value.lstrip().startswith(("{", "[")):
         return value
     try:
-        return _decode_json(value)
-    except (ValueError, RecursionError):
-        pass
-    try:
-        # Python producers write NaN and lone surrogates, which are not JSON.
-        return json.loads(value)
+        return loads(value)
     except (ValueError, RecursionError):
         return value
 

@@ -18,6 +18,9 @@ _MOST_SHARED = 4096
 _UNASKED = Finding("inconclusive", "the judge was not asked")
 _SKIPPED = Finding("inconclusive", "the judge was not asked, since the run had already failed")
 
+_Applied = tuple[list[CheckResult], tuple[tuple[int, Question], ...], tuple[int, ...], bool, Redaction]
+"""Each rule's result, the questions, the idle checks, whether all passed, and the redaction so far."""
+
 
 class Checked(Struct, frozen=True, gc=False):
     """A run under one case, before any question is asked."""
@@ -46,28 +49,7 @@ class Checker:
 
     def check(self, run: Run, *, through_match: bool | None = None) -> Checked:
         """Checks a run, which by default came through `match` only if the case is a policy."""
-        results: list[CheckResult] = []
-        questions: tuple[tuple[int, Question], ...] = ()
-        idle: tuple[int, ...] = ()
-        clean = True
-        redaction = self._redaction
-        for place, check in enumerate(self.case.checks):
-            finding = check.check(run)
-            if check.among is not None and check.selects_nothing(run):
-                idle += (place,)
-            if finding is PASSED:
-                results.append(self._passes[place])
-                continue
-            if isinstance(finding, Question):
-                questions += ((place, finding),)
-                finding = _UNASKED
-            clean = clean and finding.outcome == "pass"
-            if finding.steps or finding.span_ids or has_quotes(finding.message):
-                redaction = redaction.for_run(run)
-                results.append(as_result(check.info, finding, redaction))
-            else:
-                results.append(self._shared_result(place, finding))
-
+        results, questions, idle, clean, redaction = self._apply_rules(run)
         crash = error = None
         if run.crash or run.error is not None or not clean:
             redaction = redaction.for_run(run)
@@ -95,6 +77,30 @@ class Checker:
             () if clean else turn_lines(run, results, excerpt, redaction),
         )
         return Checked(self.case.name, outcome, questions, idle, redaction if questions else None, error)
+
+    def _apply_rules(self, run: Run) -> _Applied:
+        results: list[CheckResult] = []
+        questions: tuple[tuple[int, Question], ...] = ()
+        idle: tuple[int, ...] = ()
+        clean = True
+        redaction = self._redaction
+        for place, check in enumerate(self.case.checks):
+            finding = check.check(run)
+            if check.among is not None and check.selects_nothing(run):
+                idle += (place,)
+            if finding is PASSED:
+                results.append(self._passes[place])
+                continue
+            if isinstance(finding, Question):
+                questions += ((place, finding),)
+                finding = _UNASKED
+            clean = clean and finding.outcome == "pass"
+            if finding.steps or finding.span_ids or has_quotes(finding.message):
+                redaction = redaction.for_run(run)
+                results.append(as_result(check.info, finding, redaction))
+            else:
+                results.append(self._shared_result(place, finding))
+        return results, questions, idle, clean, redaction
 
     def _ending(
         self, run: Run, redaction: Redaction, through_match: bool | None

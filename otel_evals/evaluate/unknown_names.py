@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from otel_evals.cases.case import Case
+from otel_evals.cases.case import Case, Check
 from otel_evals.errors import nearest
 from otel_evals.model.redaction import Redaction
 from otel_evals.model.run import Run
@@ -114,26 +114,35 @@ def name_warnings(cases: Iterable[Case], parts: Iterable[Vocabulary], redaction:
 
 
 def _warnings(case: Case, seen: Vocabulary, redaction: Redaction) -> Iterator[str]:
-    def hint(name: str, valid: Iterable[str]) -> str:
-        near = nearest(name, sorted(valid), likeness=_LIKENESS)
-        return f" Did you mean {redaction.name(near[0])!r}?" if near else ""
-
     for check in case.checks:
         rule = f"{case.file}:{check.info.line}: {check.info.rule}" if case.file else check.info.rule
-        among = check.among.tool if check.among else ()
-        globs = dict.fromkeys(glob for pattern in check.patterns() for glob in pattern.tool)
-        hints = {glob: hint(glob, seen.tools) for glob in globs if glob != "*" and seen.lacks_tool(glob)}
-        unused = "which no run called or was offered."
-        yield from (
-            printable(f"{rule} names {glob!r}, {unused}{near}") for glob, near in hints.items() if near
-        )
+        for name in (*_unknown_tools(check, seen, redaction), *_unknown_arguments(check, seen, redaction)):
+            yield printable(f"{rule} names {name}")
+
+
+def _unknown_tools(check: Check, seen: Vocabulary, redaction: Redaction) -> Iterator[str]:
+    unused, others = "which no run called or was offered.", []
+    for glob in dict.fromkeys(glob for pattern in check.patterns() for glob in pattern.tool):
+        if glob == "*" or not seen.lacks_tool(glob):
+            continue
+        if hint := _hint(glob, seen.tools, redaction):
+            yield f"{glob!r}, {unused}{hint}"
         # A list of what is allowed may well be longer than what was used, and `among` has its own warning.
-        others = [repr(glob) for glob, near in hints.items() if not near and glob not in among]
-        if others and check.info.rule != "only_calls":
-            yield printable(f"{rule} names {listed(others)}, {unused}")
-        for argument in check.arguments_named():
-            keys = seen.keys_for(argument)
-            if keys is not None and not seen.has_argument(argument):
-                tools = " or ".join(argument.pattern.tool if argument.pattern else ()) or "any tool"
-                never = f"which no call of {tools} had.{hint(argument.name, keys)}"
-                yield printable(f"{rule} names the argument {argument.name!r}, {never}")
+        elif check.info.rule != "only_calls" and not (check.among and glob in check.among.tool):
+            others.append(repr(glob))
+    if others:
+        yield f"{listed(others)}, {unused}"
+
+
+def _unknown_arguments(check: Check, seen: Vocabulary, redaction: Redaction) -> Iterator[str]:
+    for argument in check.arguments_named():
+        keys = seen.keys_for(argument)
+        if keys is not None and not seen.has_argument(argument):
+            tools = " or ".join(argument.pattern.tool if argument.pattern else ()) or "any tool"
+            hint = _hint(argument.name, keys, redaction)
+            yield f"the argument {argument.name!r}, which no call of {tools} had.{hint}"
+
+
+def _hint(name: str, valid: Iterable[str], redaction: Redaction) -> str:
+    near = nearest(name, sorted(valid), likeness=_LIKENESS)
+    return f" Did you mean {redaction.name(near[0])!r}?" if near else ""

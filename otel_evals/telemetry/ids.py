@@ -1,4 +1,4 @@
-"""Trace and span ids in one spelling, so that a child finds its parent whoever wrote either."""
+"""Gives trace and span ids one spelling, so that a child finds its parent whoever wrote either."""
 
 import base64
 import re
@@ -8,7 +8,7 @@ _BASE64 = re.compile(r"[\w+/-]{11}=|[\w+/-]{22}==", re.ASCII)
 
 
 def canonical_id(text: str) -> str:
-    """Lower-case hex, or empty for all zeros. An id that is neither hex nor base64 stays as it is."""
+    """Returns lower-case hex, or "" for all zeros. An id that is neither hex nor base64 stays as it is."""
     if _BASE64.fullmatch(text):  # Tempo and generic protobuf printers
         text = base64.b64decode(text.replace("-", "+").replace("_", "/")).hex()
     elif not _HEX.fullmatch(text):

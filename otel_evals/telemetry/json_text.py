@@ -1,4 +1,4 @@
-"""JSON as producers really write it."""
+"""Parses JSON as producers really write it."""
 
 import json
 import re
@@ -8,6 +8,7 @@ import msgspec
 
 from otel_evals.errors import TraceError
 
+_decode = msgspec.json.Decoder().decode
 # Escaped backslashes and whole pairs are matched too, so that only a lone half is captured.
 _SURROGATE = re.compile(
     r"\\(?:\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE
@@ -26,18 +27,24 @@ class JsonError(TraceError):
 
 
 def text_of(data: bytes) -> str:
-    """SDKs that shorten a value can cut a character in two. That costs the character, not the file."""
+    """Decodes JSON text. Where an SDK cut a character in two, that costs the character and not the file."""
     text = data.decode("utf-8-sig", errors="replace")
     return _SURROGATE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
 
 
-def parse(data: bytes) -> Any:
+def loads(data: bytes | str) -> Any:
+    """Returns the value of JSON text, and raises as `json.loads` does."""
     try:
-        return msgspec.json.decode(data)
+        return _decode(data)
     except (ValueError, RecursionError):
-        pass  # The standard library is slower, but takes Python's NaN and gives positions.
+        pass  # The standard library is slower, but takes Python's NaN and lone surrogates.
+    return json.loads(data if isinstance(data, str) else text_of(data))
+
+
+def parse(data: bytes) -> Any:
+    """Returns the value of JSON text, or raises JsonError with the position of the fault."""
     try:
-        return json.loads(text_of(data))
+        return loads(data)
     except json.JSONDecodeError as error:
         raise JsonError(error.msg, error.lineno, error.colno) from None
     except RecursionError:

@@ -114,19 +114,24 @@ def _fit(node: Node, choice: Alternative) -> int | None:
         return 1
     if kind is Literal:
         return 0 if _literal(node, choice.arguments) else None
+    if kind in (bool, int, float, *TEXTS):
+        return _fit_scalar(node, kind)
+    if kind in LISTS:
+        return 0 if isinstance(value, list) else None if choice.fixed_length or value is None else 3
+    if hasattr(kind, "from_node"):
+        return 1
+    return 0 if isinstance(value, dict) else None
+
+
+def _fit_scalar(node: Node, kind: type) -> int | None:
+    value = node.value
     if kind is bool:
         return None if as_boolean(node) is None else 0 if isinstance(value, bool) else 2
     if kind is int:
         return 0 if type(value) is int else 1 if type(value) is float and value.is_integer() else None
     if kind is float:
         return 0 if type(value) in (int, float) else None
-    if kind in TEXTS:
-        return 1 if isinstance(value, str) else None if isinstance(value, list | dict) else 2
-    if kind in LISTS:
-        return 0 if isinstance(value, list) else None if choice.fixed_length or value is None else 3
-    if hasattr(kind, "from_node"):
-        return 1
-    return 0 if isinstance(value, dict) else None
+    return 1 if isinstance(value, str) else None if isinstance(value, list | dict) else 2
 
 
 def _build(node: Node, choice: Alternative, name: str) -> Any:
