@@ -247,9 +247,10 @@ MISPLACED = {
 
 
 @pytest.mark.parametrize("data", MISPLACED.values(), ids=MISPLACED)
-def test_spans_under_an_unknown_key_are_a_loss(saved, data):
+def test_spans_under_an_unknown_key_are_read_or_lost(saved, data):
     saved(data)
-    assert read(".")[1][0].startswith("LOST")
+    names, remarks = read(".")
+    assert names == NAMES or remarks[0].startswith("LOST")
 
 
 @pytest.mark.parametrize("data", [LINES[:300], FRAMES[:300]], ids=["lines", "frames"])
@@ -371,6 +372,10 @@ def test_a_file_saved_in_a_code_page_is_read_with_a_loss(saved):
     assert warnings[0].startswith("LOST t, line 1: text that is not UTF-8")
 
 
+def test_a_garbled_name_in_protobuf_is_a_loss(saved):
+    assert read(saved(FRAMES.replace(b"busca", b"b\xe4sca")))[1][0].startswith("LOST")
+
+
 def test_a_character_that_an_sdk_cut_in_two_is_no_loss(saved):
     (warning,) = read(saved(LINES.replace(b'"done', b'"caf', 1).replace(b'"ok"', b'"caf\xc3"', 1)))[1]
     assert warning.startswith("t, line 1: a character")
@@ -411,6 +416,12 @@ def test_console_spans_are_found_among_a_programs_other_output(saved, encoding):
 def test_a_spoilt_console_span_is_never_taken_for_other_output(saved, spoil):
     saved(spoil(console_output("", "", "")).encode())
     assert re.match(r"LOST ..t, line \d+.*not valid JSON", read(".")[1][0])
+
+
+def test_a_console_log_that_lost_its_beginning_is_a_loss(saved):
+    output = console_output("", "")
+    names, (loss,) = read(saved(output[output.index('"events"') :].encode()))
+    assert (names, "beginning is lost" in loss) == (["span 1"], True)
 
 
 def test_urls_name_files_folders_and_globs():

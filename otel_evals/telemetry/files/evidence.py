@@ -19,7 +19,7 @@ _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _TRACE_WORD = re.compile("trace|span|otlp|otel|telemetry", re.IGNORECASE)
 
 # These three search lower-case text.
-_ID_KEYS = (re.compile(rb"trace[_.-]?id"), re.compile(rb"span[_.-]?id"))
+_ID_KEYS = (re.compile(rb"trace[_.-]?id"), re.compile(rb"(?:span|parent)[_.-]?(?:id|spancontext)"))
 _ID_VALUE = re.compile(rb"[0-9a-f]{16}|[\w+/]{11}=")
 _SPAN_FIELD = re.compile(rb'(?:start_?time\w*|end_?time\w*|unix_?nano|attributes|parent\w*id)\\?"\s*:')
 # Protobuf has no field names, but nearly every resource has one of these keys.
@@ -54,15 +54,17 @@ def why_lost(source: Source, *, all_json: bool) -> str | None:
             return None
         if (hinted and content.framing == "binary") or (named and not all_json and not _is_json(head)):
             return NO_TRACE
-        return "it holds the ids of spans, but is in no known format" if _shows_spans(content) else None
+        shows_spans = _shows_spans(content)
+        file.seek(0)  # One damaged byte can make text pass for UTF-16.
+        shows_spans = shows_spans or _holds_ids(file.read(MIB).lower())
+        return "it holds the ids of spans, but is in no known format" if shows_spans else None
 
 
 def _is_json(text: bytes) -> bool:
     try:
-        msgspec.json.Decoder(msgspec.Raw).decode_lines(text)
+        return bool(msgspec.json.Decoder(msgspec.Raw).decode_lines(text))
     except (ValueError, RecursionError):
         return False
-    return True
 
 
 def _shows_spans(content: Content) -> bool:

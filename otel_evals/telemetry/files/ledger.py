@@ -112,7 +112,7 @@ class Ledger:
                 self._marker.touch(0o600)
 
 
-class Account(Struct):
+class StoreAccount(Struct):
     """What the ledgers of one folder say."""
 
     losses: dict[str, Loss] = field(default_factory=dict)
@@ -121,12 +121,12 @@ class Account(Struct):
     """The bytes of each store file that was closed, by its name."""
 
 
-def read_ledgers(ledgers: Iterable[tuple[str, bytes]], size_of: Callable[[str], int | None]) -> Account:
+def read_ledgers(ledgers: Iterable[tuple[str, bytes]], size_of: Callable[[str], int | None]) -> StoreAccount:
     """Sums up one folder's ledgers, each given as its name and content.
 
     `size_of` gives the present size of a file in that folder, or None if it is gone.
     """
-    account, made_good, held = Account(), set[str](), set[str]()
+    account, made_good, held = StoreAccount(), set[str](), set[str]()
     decoder = msgspec.json.Decoder(_Entry)
     for name, content in ledgers:
         unreadable = Loss("unreadable_ledger", name, "the store's record of its losses is incomplete")
@@ -156,7 +156,7 @@ def read_ledgers(ledgers: Iterable[tuple[str, bytes]], size_of: Callable[[str], 
     return account
 
 
-def read_account(folder: Path) -> Account:
+def read_account(folder: Path) -> StoreAccount:
     """Returns what all the ledgers in a local folder say, such as what an earlier writer left undone."""
     paths = sorted(path for path in folder.glob("*.ledger") if LEDGER_NAME.fullmatch(path.name))
     return read_ledgers(((str(path), path.read_bytes()) for path in paths), lambda n: _size_of(folder / n))

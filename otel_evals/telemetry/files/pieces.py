@@ -24,7 +24,7 @@ _CUT_CHARACTER = re.compile('[\udcc2-\udcf4][\udc80-\udcbf]{0,2}(?="|\\.\\.\\.|â
 
 
 class Piece(Struct, gc=False):
-    """A stretch of a file's content. Reading may begin again at the `start` of one that has a batch."""
+    """A range of a file's content. Reading may begin again at the `start` of one that has a batch."""
 
     start: int
     stop: int
@@ -34,10 +34,12 @@ class Piece(Struct, gc=False):
     """Of the batch, in bytes and uncompressed."""
     encoding: EncodingState = "sound"
     """Whether all of its bytes were UTF-8."""
+    depth: int = 0
+    """For other text, how many more brackets it opens than it closes."""
 
 
 def read_json(data: bytes, start: int, stop: int, source: Source) -> Piece:
-    """Raises JsonError unless `data` is one JSON value, and TraceError if that is a broken trace."""
+    """Reads one JSON value. Raises JsonError if `data` is none, and TraceError if it is a broken trace."""
     batch = _usual_otlp(data)
     if batch is not None and (batch.spans or batch.logs):
         return Piece(start, stop, "otlp", batch, len(data))

@@ -94,6 +94,8 @@ class _Reader:
         self.damage: list[DamageError] = []
         self.others: dict[str, tuple[int, int]] = {}
         """For each kind of piece without telemetry, the offset of the first and their number."""
+        self.depth = 0
+        """The brackets that other text has left open. Below 0, it is the rest of a record."""
 
     def read(self, content: Content, ranges: Sequence[ByteRange]) -> Iterator[Record]:
         self.is_binary = content.framing == "binary"
@@ -120,11 +122,18 @@ class _Reader:
                     yield Record(piece.start, piece.stop, piece.size, batch)
                     continue
             else:
-                first, times = self.others.get(piece.kind, (piece.start, 0))
-                self.others[piece.kind] = first, times + 1
+                self._note_other(piece)
             if not isinstance(piece, DamageError) and (idle := idle + 1) > MAX_IDLE_PIECES:
                 reason = f"no telemetry in {MAX_IDLE_PIECES:,} lines or records in a row"
                 raise LimitError(piece.start, reason, telemetry=False)
+
+    def _note_other(self, piece: Piece) -> None:
+        first, times = self.others.get(piece.kind, (piece.start, 0))
+        self.others[piece.kind] = first, times + 1
+        self.depth += piece.depth
+        if self.depth < 0 and not self.damage and not self.is_otlp:
+            reason = "this closes a record whose beginning is lost"
+            self.damage.append(DamageError(piece.start, reason, telemetry=False))
 
     def _note_flaws(self, piece: Piece, batch: Batch) -> None:
         self.is_trace = True
@@ -142,7 +151,8 @@ class _Reader:
                 self.notes.add(Note(self.source, piece.start, message))
 
     def finish(self) -> None:
-        self.others.pop("blank", None)
+        if not self.source.name.endswith(".pb"):  # A protobuf request begins with a line feed.
+            self.others.pop("blank", None)
         if not self.source.in_folder:
             for damage in self.damage:
                 if isinstance(damage, LimitError):
@@ -170,7 +180,7 @@ class _Reader:
             elif only_json and kind == "other_text":
                 text = "not valid JSON, in a file of OTLP records"
                 self.notes.add_loss(DamageError.kind, Note(self.source, offset, text), times)
-            elif only_json:
+            elif only_json and kind == "other_json":
                 self.notes.add(Note(self.source, offset, "skipped JSON that is not telemetry"))
 
     def _was_never_acknowledged(self, damage: DamageError) -> bool:
@@ -184,7 +194,7 @@ class _Reader:
         if damage := next((damage for damage in self.damage if damage.telemetry), None):
             kind, note = damage.kind, self._note_of(damage)
         else:
-            all_json = not (self.damage or self.is_binary or "other_text" in self.others)
+            all_json = not (self.damage or self.is_binary or self.others.keys() & {"other_text", "blank"})
             reason = why_lost(self.source, all_json=all_json)
             if reason == NO_TRACE and self.damage:
                 note = self._note_of(self.damage[0])

@@ -64,7 +64,7 @@ def is_url(name: str) -> bool:
 
 
 def is_named_like_a_trace(name: str) -> bool:
-    return _TRACE_NAME.search(name) is not None
+    return _TRACE_NAME.search(os.path.basename(name)) is not None
 
 
 def unreadable(name: str, error: OSError) -> TraceError:

@@ -12,6 +12,7 @@ from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.evidence import looks_like_a_span
 from otel_evals.telemetry.files.pieces import OTLP_START, Piece, read_json
 from otel_evals.telemetry.files.problems import CutOffError, DamageError, LimitError, record_too_large
+from otel_evals.telemetry.files.sources import is_named_like_a_trace
 from otel_evals.telemetry.json_text import JsonError
 from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MIB
 
@@ -33,6 +34,7 @@ _TRACE_KEY = re.compile(
 _DEBRIS = re.compile(
     rb'"(?:resource_?[sS]pans|resource_?[lL]ogs|\w*[tT]ime_?[uU]nix_?[nN]ano|_spanContext|hrTime)"\s*:'
     rb'|"parent_id": (?:null|"0x\w+"),\s*(?:$|"start_time")'
+    rb'|^\s+"[\w.]*[sS]pan_?[iI][dD]": "\w{16,}",?\s*$'
 )
 
 # It only finds where a value ends, so it builds as little as it can.
@@ -161,16 +163,16 @@ def _refuse_swallowed_record(start: int, window: bytes, parsed: int) -> None:
 
 def _broken_value(content: Content, window: bytes, error: json.JSONDecodeError) -> Piece:
     start = content.offset
-    telemetry = _names_telemetry(window[: error.pos])
-    if telemetry or (content.holds_json_lines and window.startswith(b'{"')):
+    telemetry = _names_telemetry(window[: error.pos]) or looks_like_a_span(window[: error.pos])
+    is_the_document = start <= len(codecs.BOM_UTF8) and is_named_like_a_trace(content.source.name)
+    if telemetry or is_the_document or (content.holds_json_lines and window.startswith(b'{"')):
         reason = f"not valid JSON: {error.msg.removesuffix(' at')}"
         raise DamageError(start + error.pos, reason, telemetry=telemetry)
     # The line with the error gets another chance, as it may begin a record.
     last_line = window.rfind(b"\n", 0, error.pos) + 1
     if not last_line:
         return _other_text(content)
-    content.advance(last_line)
-    return Piece(start, content.offset, "other_text")
+    return _skip(content, window[:last_line])
 
 
 def _other_text(content: Content) -> Piece:
@@ -181,5 +183,10 @@ def _other_text(content: Content) -> Piece:
         raise DamageError(start, reason, telemetry=telemetry)
     # Output with no line end of its own runs into the console exporter's opening brace.
     brace = len(line.rstrip()) - 1
-    content.advance(brace if brace > 0 and line[brace : brace + 1] == b"{" else len(line))
-    return Piece(start, content.offset, "other_text")
+    return _skip(content, line[:brace] if brace > 0 and line[brace : brace + 1] == b"{" else line)
+
+
+def _skip(content: Content, text: bytes) -> Piece:
+    content.advance(len(text))
+    depth = text.count(b"{") + text.count(b"[") - text.count(b"}") - text.count(b"]")
+    return Piece(content.offset - len(text), content.offset, "other_text", depth=depth)

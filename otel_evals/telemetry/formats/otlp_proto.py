@@ -26,6 +26,7 @@ Signal = Literal["traces", "logs"]
 _SMALLEST_PART = 2
 _RECORDS_TO_TELL_SIGNAL = 1000
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
+_LONGEST_NAME = 64
 _SMALLEST_SPAN = 28  # Its two ids.
 _ONLY_IN_SPANS = {(4, _BYTES), (6, _VARINT), (7, _FIXED64), (8, _FIXED64), (15, _BYTES), (16, _FIXED32)}
 _ONLY_IN_LOGS = {(1, _FIXED64), (2, _VARINT), (6, _BYTES), (8, _FIXED32), (11, _FIXED64)}
@@ -80,19 +81,27 @@ def _check_parts(name: str, data: bytes) -> None:
         refuse_too_many_parts((len(data) - merged.ByteSize()) // _SMALLEST_PART, len(data))
 
 
-def _parse(name: str, data: bytes) -> Any:
+def _parse(name: str, data: bytes, defects: list[Defect] | None = None) -> Any:
     strict = _message_class(name, _defer_nested_values)
     try:
         return strict.FromString(data)
     except (DecodeError, UnicodeDecodeError):
         # Go programs send a string cut in the middle of a character, which protobuf refuses.
         message = _message_class(name, _read_text_as_bytes).FromString(data)
-        _mend_text(message, strict.DESCRIPTOR)
+        mended = _mend_text(message, strict.DESCRIPTOR)
+        if defects is not None and any(map(_is_garbled_name, mended)):
+            defects.append(Defect("", "a name or a short value is not UTF-8, and could not be read"))
         return strict.FromString(message.SerializeToString())
 
 
-def _mend_text(root: Any, descriptor: Any) -> None:
-    waiting = [(root, descriptor)]
+def _is_garbled_name(text: str) -> bool:
+    """A rule would miss such a name. Long text may be a tool's binary output, and a cut is at the end."""
+    return len(text) <= _LONGEST_NAME and "\ufffd" in text.rstrip(".…\ufffd")
+
+
+def _mend_text(root: Any, descriptor: Any) -> list[str]:
+    """Replaces bytes that are not UTF-8, and returns the texts that had any."""
+    waiting, mended = [(root, descriptor)], []
     while waiting:
         message, descriptor = waiting.pop()
         for field, value in message.ListFields():
@@ -101,7 +110,11 @@ def _mend_text(root: Any, descriptor: Any) -> None:
                 members = [value] if hasattr(value, "ListFields") else value
                 waiting += [(member, declared.message_type) for member in members]
             elif declared.type == declared.TYPE_STRING and isinstance(value, bytes):
-                setattr(message, field.name, value.decode(errors="replace").encode())
+                text = value.decode(errors="replace")
+                if text.encode() != value:
+                    setattr(message, field.name, text.encode())
+                    mended.append(text)
+    return mended
 
 
 class DeferredProto(NestedValue):
@@ -149,7 +162,7 @@ def decode(data: bytes, signal: Signal | None = None) -> Batch:
 
 def _parse_request(name: str, data: bytes, batch: Batch) -> Any:
     _check_parts(name, data)
-    request = _parse(name, data)
+    request = _parse(name, data, batch.defects)
     _note_misplaced_records([request], batch)
     return request
 
