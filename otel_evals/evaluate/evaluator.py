@@ -95,7 +95,7 @@ class Evaluator:
             stray_label=None
             if run.label is None or binder.knows(run.label)
             else self.redaction.text(run.label),
-            input_unknown=run.label is None and run.input is None,
+            input_unknown=binder.cannot_tell(run),
         )
 
     def judge_selected(self, run_filter: RunFilter, run: Run) -> JudgedRun | None:

@@ -40,7 +40,7 @@ class JudgedRun(Struct, frozen=True, gc=False):
     stray_label: str | None = None
     """Its label, if that names no case."""
     input_unknown: bool = False
-    """It has neither a label nor a recorded input to be bound by."""
+    """It has no label, and too little of its input is recorded to be bound by."""
     maybe_selected: bool = False
     """What `--since`, `--until` or `--where` asks about it was not recorded."""
 
@@ -55,20 +55,18 @@ def sum_up(
     traces_without_agent: int,
 ) -> Report:
     """Returns the report on these runs, whose questions have been answered."""
-    by_case: dict[str, list[Checked]] = {case.name: [] for case in cases}
-    for run in runs:
-        for checked in run.results:
-            by_case[checked.case].append(checked)
+    by_case = _group_by_case(cases, runs)
     never_ended_well = {name for name, checked in by_case.items() if all(one.error for one in checked)}
 
     def final(checked: Checked) -> RunResult:
         return _doubt_a_pass(checked) if checked.case in never_ended_well else checked.result
 
     results = [_case_result(case, list(map(final, by_case[case.name]))) for case in cases]
+    bound = [run for run in runs if run.results]
     summary = Summary(
-        runs=_counts(worst([final(one).verdict for one in run.results]) for run in runs if run.results),
-        pass_hat_k=pass_hat_k([c.counts for c in results if c.runs and not c.policy and not c.holdout]),
-        models=sorted({model for run in runs if run.results for model in run.models}),
+        runs=_counts(worst([final(one).verdict for one in run.results]) for run in bound),
+        pass_hat_k=pass_hat_k([case.counts for case in results if _is_scored(case)]),
+        models=sorted({model for run in bound for model in run.models}),
         traces_without_agent=traces_without_agent,
     )
     idle = (warning for case in cases for warning in _idle_warnings(case, by_case[case.name]))
@@ -84,11 +82,23 @@ def sum_up(
     )
 
 
+def _group_by_case(cases: Sequence[Case], runs: list[JudgedRun]) -> dict[str, list[Checked]]:
+    by_case: dict[str, list[Checked]] = {case.name: [] for case in cases}
+    for run in runs:
+        for checked in run.results:
+            by_case[checked.case].append(checked)
+    return by_case
+
+
+def _is_scored(case: CaseResult) -> bool:
+    return bool(case.runs) and not case.policy and not case.holdout
+
+
 def _doubt_a_pass(checked: Checked) -> RunResult:
-    """An agent that only ever died breaks no policy, but has shown nothing either."""
+    """Makes a pass inconclusive: an agent that only ever died breaks no policy, but shows nothing."""
     if checked.result.verdict != "pass" or checked.error is None:
         return checked.result
-    crash = Crash(f"every run of this case ended badly, so it shows nothing: {checked.error.reason}")
+    crash = Crash(f"no run of this case ended well. In this one, {checked.error.reason}")
     return replace(checked.result, verdict="inconclusive", failure=str(crash), crash=crash)
 
 
@@ -98,7 +108,7 @@ def _unknown_inputs(cases: Sequence[Case], runs: list[JudgedRun]) -> Iterator[Lo
         yield Loss(
             "unknown_input",
             printable(f"{'run' if len(ids) == 1 else 'runs'} {listed(ids)}"),
-            "the input was not recorded, so no case with an `input` could take the run. "
+            "the input is not recorded, or is masked, so no case with an `input` could take the run. "
             "Record it, or label runs with test.case.name",
             len(ids),
         )

@@ -91,6 +91,7 @@ def test_match_looks_at_every_turn():
         ({"input": "else"}, {}, True),
         ({"match": "all"}, {}, True),
         ({}, {}, True),
+        ({}, {"input": "[Scrubbed due to 'auth']"}, True),
         ({"match": "all"}, {"input": "hello"}, False),
         ({"match": "all"}, {"label": "stranger"}, False),
     ],
