@@ -3,7 +3,7 @@
 import errno
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from otel_evals.errors import OtelEvalsError
@@ -77,23 +77,33 @@ class HistoryError(OtelEvalsError):
 
 @contextmanager
 def opened(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """Opens one transaction on the history, at the current schema. Only a writer creates the file."""
+    """Opens one transaction on the history, at the current schema. Only a writer changes the file."""
     try:
         if write:
             _create(path)
         elif not path.exists():
             raise HistoryError(f"{path}: no history yet. `check`, `run` and `serve` record one")
-        connection = sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
-        with closing(connection), connection:
-            connection.row_factory = sqlite3.Row
-            # SQLite waits for a write lock only when it is asked for at the start of the transaction.
-            outdated = not write and _version(connection, path) < len(_MIGRATIONS)
-            connection.execute("BEGIN IMMEDIATE" if write or outdated else "BEGIN")
-            _migrate(connection, path)
-            yield connection
+        with ExitStack() as stack:
+            connection = stack.enter_context(closing(_connect(path)))
+            if not write and _version(connection, path) < len(_MIGRATIONS):
+                # Reading changes nothing: the file may be read-only, or shared with an older release.
+                copy = stack.enter_context(closing(_connect(":memory:")))
+                connection.backup(copy)
+                connection = copy
+            with connection:
+                # SQLite waits for a write lock only when it is asked for at the start of the transaction.
+                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                _migrate(connection, path)
+                yield connection
     except (sqlite3.Error, OSError, UnicodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise HistoryError(f"{path}: {reason}") from error
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
+    connection.row_factory = sqlite3.Row
+    return connection
 
 
 def _create(path: Path) -> None:

@@ -34,6 +34,11 @@ def test_the_baseline_still_fits_its_case(released):
     assert (report["verdict"], case["change"], case["before"]["passed"]) == ("pass", "steady", 2)
 
 
+def test_reading_the_history_leaves_it_as_it_is(released, tmp_path):
+    assert [one["losses"] for one in released("history", "--history", "history.db")["rounds"]] == [[]] * 3
+    assert (tmp_path / "v1/history.db").read_bytes() == (FIXTURES / "released/v1/history.db").read_bytes()
+
+
 def test_the_history_is_read_and_added_to(released):
     history = ("--history", "history.db")
     released("check", "cases.yaml", "run-store", "--label", "today", *history)
