@@ -102,7 +102,7 @@ reading_options = _bundle(
     click.option(
         "--group-by",
         metavar="ATTRIBUTE",
-        help="Join traces that share this attribute's value into one run, such as gen_ai.conversation.id.",
+        help="Join traces by this attribute and not by conversation id, or with `trace` keep them all apart.",
     ),
     click.option(
         "--convention",

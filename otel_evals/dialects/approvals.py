@@ -33,13 +33,13 @@ def raised_a_pause(span: Span, values: Attributes) -> bool:
 
 def ended_in_a_pause(values: Attributes) -> bool:
     """Says whether an agent's span reports that it stopped to ask for approval."""
-    finishes = (
-        values.get("gen_ai.choice:finish_reason"),
-        at(values.get("gen_ai.output.messages"), 0, "finish_reason"),
-    )
-    # Pydantic AI returns the calls that wait as its result.
-    return any(finish in _PAUSE_FINISHES for finish in finishes) or bool(
-        at(values.get("final_result"), "approvals")
+    last = at(values.get("gen_ai.output.messages"), -1)
+    finishes = (values.get("gen_ai.choice:finish_reason"), at(last, "finish_reason"))
+    return (
+        any(finish in _PAUSE_FINISHES for finish in finishes)
+        or str(at(last, "parts", -1, "type")).endswith(("approval_request", "approval-request"))
+        # Pydantic AI returns the calls that wait as its result.
+        or bool(at(values.get("final_result"), "approvals"))
     )
 
 

@@ -1,4 +1,4 @@
-"""What an agent did, in terms that are the same for every framework."""
+"""The types that describe what an agent did, in terms that are the same for every framework."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from otel_evals.model.order import next_steps
 from otel_evals.model.prefix import Prefix
 from otel_evals.telemetry.losses import Loss
 from otel_evals.telemetry.records import Span
@@ -135,6 +136,7 @@ class Turn(Struct, frozen=True, gc=False):
     """The user had the last word: no work followed this message."""
     start: int | None = None
     end: int | None = None
+    idle: int = 0
     input_tokens: int | None = None
     output_tokens: int | None = None
     partial_tokens: bool = False
@@ -214,6 +216,8 @@ class Run(Struct, kw_only=True, eq=False):
     """For an incomplete run, the last moment seen."""
     concluded: int | None = None
     """When the outermost agent ended. Background work can make `end` later."""
+    idle: int = 0
+    """The nanoseconds between `start` and `end` in which the agent waited for the user."""
     span_id: str | None = None
     """The span that stands for the whole run, in the trace `trace_ids[0]`."""
     crash: Crash | None = None
@@ -229,6 +233,7 @@ class Run(Struct, kw_only=True, eq=False):
 
     @property
     def complete(self) -> bool:
+        """Says whether nothing shows that telemetry was lost."""
         return not self.gaps
 
     @property
@@ -238,7 +243,13 @@ class Run(Struct, kw_only=True, eq=False):
 
     @property
     def model_calls(self) -> int | None:
+        """Returns the number of model calls, or None if none was recorded."""
         return len(self.model_call_list) or None
+
+    @property
+    def duration(self) -> int | None:
+        """Returns the nanoseconds that the agent took, without the time that it waited for the user."""
+        return None if self.start is None or self.end is None else self.end - self.start - self.idle
 
     @property
     def turns(self) -> Sequence[Turn]:
@@ -251,6 +262,7 @@ class Run(Struct, kw_only=True, eq=False):
                 error=self.error,
                 start=self.start,
                 end=self.end,
+                idle=self.idle,
                 input_tokens=self.input_tokens,
                 output_tokens=self.output_tokens,
                 partial_tokens=self.partial_tokens,
@@ -311,6 +323,7 @@ class Run(Struct, kw_only=True, eq=False):
             partial_tokens=turn.partial_tokens,
             start=turn.start,
             end=turn.end,
+            idle=turn.idle,
             concluded=self.concluded if is_last else turn.end,
             crash=self.crash if is_last else None,
             error=turn.error,
@@ -327,7 +340,7 @@ class Run(Struct, kw_only=True, eq=False):
         )
 
     def graph(self) -> "nx.DiGraph[str]":
-        """The spans as a networkx graph with an edge from each parent to its children.
+        """Returns the spans as a networkx graph with an edge from each parent to its children.
 
         Nodes are span ids. Each holds its `span` and, for a tool call, its `step`.
         """
@@ -338,6 +351,24 @@ class Run(Struct, kw_only=True, eq=False):
         for span in self.spans:
             graph.add_node(span.span_id, span=span, step=steps.get(span.span_id))
         graph.add_edges_from((span.parent_id, span.span_id) for span in self.spans if span.parent_id in graph)
+        return graph
+
+    def step_graph(self) -> "nx.DiGraph[int]":
+        """Returns the steps as a networkx graph whose nodes are their numbers, each holding its `step`.
+
+        An edge's `kind` is "parent" from a step to one that ran inside it, and "before" from a step to one
+        that surely came later with no step between.
+        """
+        import networkx as nx
+
+        graph: nx.DiGraph[int] = nx.DiGraph()
+        graph.add_nodes_from((step.number, {"step": step}) for step in self.steps)
+        graph.add_edges_from(
+            ((one.number, other.number) for one, other in next_steps(self.steps)), kind="before"
+        )
+        graph.add_edges_from(
+            ((step.parent.number, step.number) for step in self.steps if step.parent), kind="parent"
+        )
         return graph
 
     def __repr__(self) -> str:

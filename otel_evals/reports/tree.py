@@ -74,8 +74,8 @@ def _heading(run: Run, layout: Layout) -> Iterator[str]:
         facts.append(f"at least {tokens}" if run.partial_tokens else tokens)
     if len(run.trace_ids) > 1:
         facts.append(counted(len(run.trace_ids), "trace"))
-    if run.start and run.end:
-        facts.append(_duration(run.end - run.start))
+    if run.duration is not None:
+        facts.append(_duration(run.duration))
     if run.start and 0 < run.start < 2**64:
         began = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=run.start // 10**9)
         facts.append(f"{began:%Y-%m-%d %H:%M:%S} UTC")

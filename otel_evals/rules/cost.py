@@ -27,15 +27,8 @@ class Cost(Struct, frozen=True):
 
 
 def seconds_of(run: Run) -> float | None:
-    """Returns how long the agent worked. The time that the user took between turns does not count."""
-    nanoseconds = 0
-    for part in (
-        [turn for turn in run.conversation if not turn.closing] if len(run.conversation) > 1 else [run]
-    ):
-        if part.start is None or part.end is None:
-            return None
-        nanoseconds += part.end - part.start
-    return nanoseconds / 1e9
+    """Returns how long the agent worked. The time that it waited for the user does not count."""
+    return None if run.duration is None else run.duration / 1e9
 
 
 def cost_of(run: Run, prices: Prices) -> Cost:

@@ -1,6 +1,7 @@
 """Calls that waited for the user's approval. A pause is no step, a denial is an error."""
 
 from bisect import bisect_left, bisect_right
+from itertools import pairwise
 
 from otel_evals.dialects.approvals import (
     asks_for_approval,
@@ -9,10 +10,13 @@ from otel_evals.dialects.approvals import (
     is_denial,
     raised_a_pause,
 )
-from otel_evals.dialects.messages import Result
-from otel_evals.dialects.values import as_result
+from otel_evals.dialects.messages import Request
+from otel_evals.dialects.special_tools import gives_the_answer
+from otel_evals.dialects.values import as_name
 from otel_evals.telemetry.records import STATUS_ERROR
+from otel_evals.trajectory.dialogue import Dialogue
 from otel_evals.trajectory.model_calls import ModelCallRecord
+from otel_evals.trajectory.requests import Asked
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call
 
@@ -84,12 +88,26 @@ def _is_a_pause(node: Node) -> bool:
     return _raised_a_pause(node) or (node.role == "agent" and ended_in_a_pause(node.values))
 
 
-def was_refused(result: Result | None) -> bool:
-    """Says whether the model was told that a call which paused did not go ahead."""
-    return (
-        result is not None
-        and not asks_for_approval(result.value)
-        and (result.failed or is_denial(as_result(result.value)))
+def without_waiting(asked: list[Asked], nodes: list[Node], dialogue: Dialogue) -> list[Asked]:
+    """Leaves out the requests whose span says that they did not run, until the model is told an outcome."""
+    not_run = {as_name(node.read(node.plan.call_id)) for node in nodes if node.role == "not_run"} - {None}
+
+    def has_outcome(index: int, place: int, request: Request) -> bool:
+        result = dialogue.result(index, place, request.id)
+        return (
+            result is not None and not asks_for_approval(result.value) and not gives_the_answer(request.name)
+        )
+
+    return [one for one in asked if one[2].id not in not_run or has_outcome(*one)]
+
+
+def waiting_time(enclosing: list[Node]) -> int:
+    """Returns the nanoseconds that passed between an agent's pause and its resume in another trace."""
+    outermost = sorted((node for node in enclosing if node.up is None), key=lambda node: node.span.start)
+    return sum(
+        max(0, resumed.span.start - paused.span.end)
+        for paused, resumed in pairwise(outermost)
+        if paused.span.trace_id != resumed.span.trace_id and paused.name() == resumed.name()
     )
 
 

@@ -22,9 +22,11 @@ def is_the_answer(call: Call, answer: str | None) -> bool:
     return call.status == "requested" and answer is not None and parsed(answer) == call.arguments
 
 
-def add_asked_calls(asked: list[Asked], calls: list[Call], scopes: list[Scope], dialogue: Dialogue) -> None:
+def add_asked_calls(
+    asked: list[Asked], calls: list[Call], scopes: list[Scope], dialogue: Dialogue, *, has_tool_spans: bool
+) -> None:
     """Makes a call of each request that has no span: one that ran if anything shows it, else `requested`."""
-    delegates, has_tool_spans = _Delegates(scopes, calls), bool(calls)
+    delegates = _Delegates(scopes, calls)
     handoffs = {call.model_call: call for call in calls if is_handoff(call.name)}
     for index, position, request in asked:
         model_call, following = dialogue.model_calls[index], dialogue.following(index)

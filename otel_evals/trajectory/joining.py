@@ -33,8 +33,10 @@ def rebuild_conversation(
     whole_gaps: list[Gap] = []
     numbers: dict[str, int | None] = {}
     closing = turns[-1] if _is_a_closing_message(turns[-1].nodes) else None
+    has_tool_spans = any(node.role == "tool" for turn in turns for node in turn.nodes)
+    rebuild_turn = partial(rebuild, process_ended=process_ended, has_tool_spans=has_tool_spans)
     for turn in turns:
-        run = None if turn is closing else rebuild(turn.nodes, [], process_ended=process_ended)
+        run = None if turn is closing else rebuild_turn(turn.nodes, [])
         if run is None and turn is turns[-1] and runs:
             run = _message_alone(turn.nodes, [] if turn is closing else [Gap("no_end", _UNANSWERED)])
         if run is None:
@@ -93,13 +95,17 @@ def _joined(runs: list[Run], gaps: list[Gap], *, has_closing: bool) -> Run:
         input_tokens=sum(input_tokens) if input_tokens else None,
         output_tokens=sum(output_tokens) if output_tokens else None,
         partial_tokens=lacks_tokens and bool(input_tokens or output_tokens),
-        end=max((run.end for run in runs if run.end), default=None),
+        end=max((run.end for run in worked if run.end), default=None),
         concluded=last.concluded,
+        idle=0,
+        start=first.start if all(run.start for run in worked) else None,
+        unrecorded_tools=tuple(dict.fromkeys(name for run in runs for name in run.unrecorded_tools)),
         spans=[span for run in runs for span in run.spans],
     )
     if any(run.settings is not first.settings for run in worked):
         whole.dialects = tuple(dict.fromkeys(name for run in runs for name in run.dialects))
         whole.settings = {kind: text for run in reversed(runs) for kind, text in run.settings.items()}
+    whole.idle = max(0, (whole.duration or 0) - sum(run.duration or 0 for run in runs))
     _take_over_calls(whole, runs)
     return whole
 

@@ -6,11 +6,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_evals.dialects.resolver import Plan, producer_of
-from otel_evals.dialects.values import as_name
 from otel_evals.model.run import Gap, Recall, Run
 from otel_evals.trajectory.accounting import hidden_tools
 from otel_evals.trajectory.agents import Scope, assign_scopes
-from otel_evals.trajectory.approvals import drop_paused_requests, mark_denials, mark_pauses, was_refused
+from otel_evals.trajectory.approvals import (
+    drop_paused_requests,
+    mark_denials,
+    mark_pauses,
+    waiting_time,
+    without_waiting,
+)
 from otel_evals.trajectory.conversation import fatal_error, final_answer, user_messages
 from otel_evals.trajectory.dialogue import Dialogue, fill_from_messages
 from otel_evals.trajectory.gaps import lost_parent, missing_end
@@ -53,16 +58,21 @@ class _Work(Struct, gc=False):
     scopes: list[Scope]
     model_calls: list[ModelCallRecord]
     calls: list[Call]
+    has_tool_spans: bool
+    """The producer is seen to write a span for a tool call, so one without a span may not have run."""
     has_client_loops: bool = False
     """A model's client ran a whole tool loop in one span."""
 
 
-def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) -> Run | None:
+def rebuild(
+    nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False, has_tool_spans: bool = False
+) -> Run | None:
     """Returns the run of one turn, with the id of its first trace, or None if no agent did anything.
 
-    `nodes` have parents first, and `gaps` are those already found in their traces.
+    `nodes` have parents first, and `gaps` are those already found in their traces. `has_tool_spans` says
+    that another turn of the conversation has some.
     """
-    work = _read_records(nodes)
+    work = _read_records(nodes, has_tool_spans=has_tool_spans)
     if not _is_a_run(work):
         return None
     _complete_calls(work)
@@ -87,7 +97,7 @@ def rebuild(nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False) 
     return run
 
 
-def _read_records(nodes: list[Node]) -> _Work:
+def _read_records(nodes: list[Node], *, has_tool_spans: bool) -> _Work:
     """Collects the agents, model calls and tool calls that have spans or log records of their own."""
     active = [node for node in nodes if node.role != "other"]
     scopes = assign_scopes(active)
@@ -95,6 +105,7 @@ def _read_records(nodes: list[Node]) -> _Work:
     models = [node for node in active if node.role == "model" and not node.is_log]
     logs = [node for node in active if node.is_log] if nodes[-1].is_log else []
     model_calls = merged_model_calls(models, [log for log in logs if log.role in ("model", "reply")])
+    has_tool_spans = has_tool_spans or bool(calls)
     if mark_pauses(calls, model_calls):
         calls = merged_calls(active)
     return _Work(
@@ -106,6 +117,7 @@ def _read_records(nodes: list[Node]) -> _Work:
         scopes=scopes,
         model_calls=model_calls,
         calls=calls,
+        has_tool_spans=has_tool_spans,
     )
 
 
@@ -118,7 +130,7 @@ def _complete_calls(work: _Work) -> None:
         _place_logs(scopes, model_calls, calls)
     if len(scopes) > 1:
         join_single_model_calls(scopes, model_calls, calls)
-    _read_messages(work.active, scopes, model_calls, calls, is_enclosed=bool(work.enclosing))
+    _read_messages(work)
     if loops := client_loops(work.active, work.plans):
         work.has_client_loops = True
         add_calls_of_loops(loops, work.active, calls)
@@ -155,6 +167,7 @@ def _as_run(work: _Work, outer: list[Node], gaps: list[Gap]) -> Run:
         start=start,
         end=end,
         concluded=concluded,
+        idle=waiting_time(work.enclosing) if len(work.enclosing) > 1 else 0,
         span_id=first.span_id or None,
         dialects=dialects,
         settings=settings,
@@ -184,7 +197,7 @@ def _is_a_run(work: _Work) -> bool:
 
 
 def _place_logs(scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]) -> None:
-    """A call that only a log record shows, outside any span, is the main agent's."""
+    """Gives the main agent each call that only a log record outside any span shows."""
     members: list[ModelCallRecord | Call] = [*model_calls, *calls]
     if not scopes:
         scopes.append(
@@ -194,36 +207,23 @@ def _place_logs(scopes: list[Scope], model_calls: list[ModelCallRecord], calls: 
         member.scope = max(member.scope, 0)
 
 
-def _read_messages(
-    active: list[Node],
-    scopes: list[Scope],
-    model_calls: list[ModelCallRecord],
-    calls: list[Call],
-    *,
-    is_enclosed: bool,
-) -> None:
-    """Complete `calls` with what the model asked for and what it was told."""
-    has_tool_records = bool(calls)
+def _read_messages(work: _Work) -> None:
+    """Completes the calls with what the model asked for and what it was told."""
+    scopes, model_calls, calls = work.scopes, work.model_calls, work.calls
+    has_calls = bool(calls)
     asked = pair_requests(model_calls, calls)
     dialogue = Dialogue(model_calls)
     fill_from_messages(calls, dialogue)
     if asked:
-        not_run = {as_name(node.read(node.plan.call_id)) for node in active if node.role == "not_run"}
-        not_run.discard(None)
-        # A call that paused is a step after all if the model was later told its outcome, such as a denial.
-        asked = [
-            (index, place, request)
-            for index, place, request in asked
-            if request.id not in not_run or was_refused(dialogue.result(index, place, request.id))
-        ]
-        add_asked_calls(asked, calls, scopes, dialogue)
-    if not has_tool_records:
-        add_remembered_calls(model_calls, calls, whole_history=not is_enclosed)
+        asked = without_waiting(asked, work.active, dialogue)
+        add_asked_calls(asked, calls, scopes, dialogue, has_tool_spans=work.has_tool_spans)
+    if not has_calls:
+        add_remembered_calls(model_calls, calls, whole_history=not work.enclosing)
     add_calls_of_agents(scopes, model_calls, calls)
 
 
 def _outer_spans(nodes: list[Node], enclosing: list[Node], scopes: list[Scope]) -> list[Node]:
-    """The spans that may hold the run's input and answer: not those of an agent that another one called."""
+    """Returns the spans that may hold the input and the answer, which a sub-agent's do not."""
     if not enclosing:
         return [
             node for node in nodes if node.role == "other" and not node.span.parent_id and node.plan.prompt
@@ -239,7 +239,7 @@ def _outer_spans(nodes: list[Node], enclosing: list[Node], scopes: list[Scope]) 
 
 
 def _extent(active: list[Node], enclosing: list[Node]) -> tuple[int | None, int | None, int | None]:
-    """When the agent started, when the last of its work ended, and when it concluded."""
+    """Returns when the agent started, when the last of its work ended, and when it concluded."""
     start = min([node.span.start for node in active])
     end = max([node.span.end for node in active])
     if not start:
@@ -252,7 +252,7 @@ def _extent(active: list[Node], enclosing: list[Node]) -> tuple[int | None, int 
 
 
 def _main_agent(scopes: list[Scope], enclosing: list[Node]) -> str | None:
-    """The first named agent that no tool started; failing that, the workflow."""
+    """Returns the first named agent that no tool started or, failing that, the workflow."""
     for scope in scopes:
         if scope.name and (scope.node is None or scope.node.call < 0):
             return scope.name

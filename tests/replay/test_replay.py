@@ -243,3 +243,31 @@ def test_a_full_disk_while_exchanging_is_a_clear_error(scattered_day, monkeypatc
     monkeypatch.setattr(pool.tempfile, "NamedTemporaryFile", lambda **_: io.FileIO("/dev/full", "w"))
     with pytest.raises(OtelEvalsError, match=r"No space left.*TMPDIR"):
         replayed(scattered_day, jobs=1, sizes=TINY)
+
+
+def conversations(count):
+    """Requests of one turn each, a conversation after the other."""
+    marks = ({"gen_ai.conversation.id": f"c{number}"} for number in range(count))
+    return [request(spans([{"tool": tool}], attributes=mark)) for mark in marks for tool in "abc"]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("seed", range(3))
+def test_conversations_are_joined_for_any_order_and_division(tmp_path, seed, jobs):
+    requests = conversations(12)
+    whole = replayed(write_traces(tmp_path / "whole.jsonl", *requests))
+    assert [len(trace_ids) for _, _, trace_ids, *_ in whole[0]] == [3] * 12
+    mixed = write_traces(tmp_path / "mixed.jsonl", *(scattered(requests, seed) if seed else requests))
+    assert replayed(mixed, sizes=TINY, jobs=jobs) == whole
+
+
+def test_conversations_whose_turns_lie_together_are_read_once(tmp_path, records_read):
+    path = write_traces(tmp_path / "day.jsonl", *conversations(40))
+    sizes = replace(TINY, largest_task=10**9, linked=100_000)
+    assert len(replayed(path, sizes=sizes, jobs=1)[0]) == 40
+    assert len(records_read) == 120
+
+
+def test_a_group_by_that_no_trace_has_is_refused(day):
+    with pytest.raises(TraceError, match="cannot group by sesion: no span"):
+        replayed(day, group_by="sesion")

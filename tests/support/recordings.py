@@ -1,4 +1,4 @@
-"""The recordings of real frameworks under fixtures/producers, and what really happened in each."""
+"""The recordings of real frameworks under fixtures/, and what really happened in each."""
 
 import json
 
@@ -9,6 +9,7 @@ from otel_evals.trajectory import Reading
 from support.process import FIXTURES
 
 RECORDINGS = sorted((FIXTURES / "producers").glob("*/*.jsonl"))
+CONVERSATIONS = sorted((FIXTURES / "conversations").glob("*/*.jsonl"))
 
 
 def title(path):

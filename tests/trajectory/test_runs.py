@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from otel_evals.cases import parse_cases
 from otel_evals.dialects import attempt
 from otel_evals.evaluate import check_run
+from otel_evals.model.redaction import NO_CONTENT
 from otel_evals.telemetry.records import Batch, Defect
 from otel_evals.trajectory import build_runs, one_run
 
@@ -260,7 +261,7 @@ def test_an_agent_that_ends_in_an_error_is_not_told_to_record_its_answer(failed)
         chat("m", "a", 1, 2, **error if failed == "model" else {}),
     )
     (case,) = parse_cases("case: c\ncontract: [not_empty: true]")
-    (shown,), (private,) = (check_run(case, found, content).checks for content in (True, False))
+    (shown,), (private,) = check_run(case, found).checks, check_run(case, found, NO_CONTENT).checks
     assert shown.outcome == "inconclusive"
     assert shown.message == "the agent ended in an error and gave no answer: 400 too long"
     assert "too long" not in private.message
