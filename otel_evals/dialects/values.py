@@ -14,6 +14,7 @@ from otel_evals.telemetry.records import decoded
 
 _PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<elided>"})
 _MASK_STARTS = ("[", "<", "_", "*", "REDACTED")
+_NESTING = frozenset((dict, list))
 _LONGEST_LITERAL = 100_000
 
 
@@ -119,12 +120,16 @@ def as_arguments(value: Any) -> Any:
 
 def unless_too_deep(value: Any) -> Any:
     """Returns the value, or None past the limit on nesting, so that later layers may recurse."""
-    level = [value] if type(value) in (dict, list) else []
+    level = [value] if type(value) in _NESTING else []
     for _ in range(MAX_NESTING):
         if not level:
             return value
-        inner = (one for outer in level for one in (outer.values() if type(outer) is dict else outer))
-        level = [one for one in inner if type(one) in (dict, list)]
+        level = [
+            one
+            for outer in level
+            for one in (outer.values() if type(outer) is dict else outer)
+            if type(one) in _NESTING
+        ]
     return None if level else value
 
 

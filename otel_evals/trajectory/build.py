@@ -13,6 +13,7 @@ from otel_evals.telemetry.records import Batch, LogRecord
 from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION, GROUP, file_by_trace, group_traces
 from otel_evals.trajectory.joining import rebuild_conversation
 from otel_evals.trajectory.labels import Part, joined_by_label, labelled_parts
+from otel_evals.trajectory.plain_chats import plain_chat
 from otel_evals.trajectory.reading import BY_DEFAULT, Reading
 from otel_evals.trajectory.span_tree import Node, with_logs_last
 from otel_evals.trajectory.trace import Trace, read_trace
@@ -48,6 +49,9 @@ def assemble(traces: Sequence[Trace], reading: Reading = BY_DEFAULT) -> list[Run
     """Returns the runs in one trace, or in one group of traces. There are none if no agent shows in them."""
     if len(traces) > 1:
         traces = sorted(traces, key=_start)
+    elif traces and not reading.conventions and (chat := plain_chat(traces[0])):
+        chat.id = reading.redaction.run_id(chat)
+        return [chat]
     links = [link for trace in traces for link in trace.links]
     if links and (attempt_id := _commonest(links, ATTEMPT)):
         return [_attempt(attempt_id, traces)]

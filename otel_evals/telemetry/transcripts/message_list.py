@@ -43,7 +43,7 @@ def recognises(document: Json) -> bool:
 def read(documents: Iterable[Any]) -> Transcript:
     (document,) = documents
     own_id = document.get("id")
-    chat = _Chat(Transcript("assistant", str(own_id) if type(own_id) in (str, int) else ""), document)
+    chat = _Messages(Transcript("assistant", str(own_id) if type(own_id) in (str, int) else ""), document)
     transcript = chat.transcript
     transcript.offered = document.get("tools")
     if "system" in document or "instructions" in document:
@@ -61,7 +61,19 @@ def _reads_as_an_error(result: Any) -> bool:
     return type(result) is str and result.startswith("Error")
 
 
-class _Chat:
+def _spells_a_call(text: str) -> bool:
+    return ("<" in text or "Action" in text or "[TOOL" in text) and _CALL_AS_TEXT.search(text) is not None
+
+
+def _listed_call(record: Json) -> TranscriptCall:
+    body = fields.mapping(record.get("function") or record.get("custom") or record, "a call")
+    arguments = fields.first(body, "arguments", "input", "args")
+    return TranscriptCall(
+        fields.text(record.get("id"), "an id"), fields.text(body.get("name"), "a name"), arguments
+    )
+
+
+class _Messages:
     """Follows one list of messages."""
 
     def __init__(self, transcript: Transcript, document: Json) -> None:
@@ -98,26 +110,17 @@ class _Chat:
         if not transcript.turns and not (message.get("tool_calls") or isinstance(content, list)):
             transcript.add_context(text_of(content))  # It greets the user, who has not spoken yet.
             return
-        reply = self._reply = (self._reply if "type" in message else None) or transcript.add_reply(
-            0, self._model
-        )
+        if "type" not in message:
+            self._reply = None  # In the Chat API, each message is a reply of its own.
+        reply = self._open_reply()
         reply.text, known = "", len(reply.calls)
-        provider_messages.add_content(
-            transcript, reply, message.get("refusal") if content is None else content
-        )
+        if content := content or message.get("refusal"):
+            provider_messages.add_content(transcript, reply, content)
         if listed := message.get("tool_calls") or message.get("function_call"):
             for record in fields.objects([listed] if isinstance(listed, dict) else listed, "`tool_calls`"):
-                body = fields.mapping(record.get("function") or record.get("custom") or record, "a call")
-                call_id, name = (
-                    fields.text(record.get("id"), "an id"),
-                    fields.text(body.get("name"), "a name"),
-                )
-                arguments = fields.first(body, "arguments", "input", "args")
-                transcript.add_call(reply, TranscriptCall(call_id, name, arguments))
+                transcript.add_call(reply, _listed_call(record))
             reply.text = ""
-        elif ("<" in reply.text or "Action" in reply.text or "[TOOL" in reply.text) and _CALL_AS_TEXT.search(
-            reply.text
-        ):
+        elif _spells_a_call(reply.text):
             transcript.add_gap(_AS_TEXT)
         self.calls += len(reply.calls) - known
 

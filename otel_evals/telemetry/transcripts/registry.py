@@ -35,7 +35,7 @@ class TranscriptFormat(Protocol):
     def read(self, records: Iterable[Any], /) -> Transcript: ...
 
 
-FORMATS: tuple[TranscriptFormat, ...] = (atif, message_list, opencode, gemini_cli, codex, claude_code)
+FORMATS: tuple[TranscriptFormat, ...] = (message_list, atif, opencode, gemini_cli, codex, claude_code)
 
 RECORDS_TRIED = 30
 """A file may start with lines that show no format."""
