@@ -1,4 +1,4 @@
-"""What `serve` and `run` share."""
+"""Parses the options that `serve` and `run` share, and provides their store's folder."""
 
 import re
 import tempfile
@@ -33,7 +33,7 @@ def size(text: str | int) -> int:
 
 @contextmanager
 def store_folder(folder: Path | None) -> Iterator[Path]:
-    """The user's folder, or one that lasts until the reports are written."""
+    """Yields the user's folder, or one that lasts until the reports are written."""
     if folder:
         yield folder
         return
@@ -42,5 +42,5 @@ def store_folder(folder: Path | None) -> Iterator[Path]:
 
 
 def holds_files(folder: Path) -> bool:
-    """Hidden files, such as .gitkeep, are not traces."""
+    """Tells whether the folder holds anything but hidden files, such as .gitkeep."""
     return any(folder.glob("[!.]*"))

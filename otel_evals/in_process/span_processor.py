@@ -80,15 +80,18 @@ def _owners(parent_id: int | None) -> list[_Records]:
     context = _in_context.get()
     owners += _open_spans.get(parent_id or 0, ())
     owners += [recorder.own for recorder in context if parent_id in recorder.own.started]
-    if in_context := [recorder.own for recorder in context if recorder in choosing]:
-        return list(dict.fromkeys(owners + in_context))
+    in_context = [recorder.own for recorder in context if recorder in choosing]
+    return list(dict.fromkeys(owners + (in_context or _owners_without_context(parent_id, choosing))))
+
+
+def _owners_without_context(parent_id: int | None, recorders: list[Recorder]) -> list[_Records]:
+    owners = []
     if parent_id:
-        owners += [one for r in choosing for one in (r.own, r.unclaimed) if parent_id in one.started]
-        choosing = [recorder for recorder in choosing if recorder.outer_span == parent_id]
+        owners = [one for r in recorders for one in (r.own, r.unclaimed) if parent_id in one.started]
+        recorders = [recorder for recorder in recorders if recorder.outer_span == parent_id]
     # A thread starts with no context. A task on the capture's own thread that lacks it is someone else's.
-    others = [recorder for recorder in choosing if recorder.thread != threading.get_ident()]
-    owners += [recorder.own if len(choosing) == 1 else recorder.unclaimed for recorder in others]
-    return list(dict.fromkeys(owners))
+    others = [recorder for recorder in recorders if recorder.thread != threading.get_ident()]
+    return owners + [recorder.own if len(recorders) == 1 else recorder.unclaimed for recorder in others]
 
 
 def _is_capturing() -> bool:

@@ -159,16 +159,20 @@ class LiveChecker:
         # Assembling changes a trace's nodes, so each is used once.
         traces = {key: at_hand.pop(key) for key in keys if key in at_hand}
         traces |= self._traces([member for member in group if member.key not in traces], self._parts)
+        runs = assemble([traces[key] for key in keys], self._reading)
         entries = {member.key: member for member in group}
-        shared = [key for key in keys if key.startswith((ATTEMPT, CONVERSATION))]
-        runs = []
-        for run in assemble([traces[key] for key in keys], self._reading):
-            own = [entries[key] for key in (*run.trace_ids, *shared) if key in entries] or group
-            heard = max(entry.heard for entry in own)
-            quiet = self._quiet_needed(run, [e for e in own if e.key not in shared], traces)
-            runs.append((self._live_run(run, heard), heard + quiet))
         with_spans = [key for key in keys if any(not node.is_log for node in traces[key].nodes)]
-        self.index.replace_runs(keys, runs, () if runs else with_spans)
+        scheduled = [self._scheduled(run, entries, traces) for run in runs]
+        self.index.replace_runs(keys, scheduled, () if runs else with_spans)
+
+    def _scheduled(
+        self, run: Run, group: dict[str, TraceEntry], traces: dict[str, Trace]
+    ) -> tuple[LiveRun, float]:
+        """Returns the checked run and when it settles. The group's other runs do not hold it up."""
+        own = [group[key] for key in run.trace_ids if key in group]
+        logs = [entry for key, entry in group.items() if key.startswith((ATTEMPT, CONVERSATION))]
+        heard = max(entry.heard for entry in [*own, *logs] or group.values())
+        return self._live_run(run, heard), heard + self._quiet_needed(run, own, traces)
 
     def _quiet_needed(self, run: Run, own: Sequence[TraceEntry], traces: dict[str, Trace]) -> float:
         """Returns how many seconds of silence settle a run."""
@@ -177,7 +181,12 @@ class LiveChecker:
             # A verdict that was given must be corrected soon, even by a span that puts the end in doubt.
             if not (rooted and self.index.announced(entry.key for entry in own[:1])):
                 return max(_SECONDS_FOR_AN_END, _PATIENCE * self._settle)
-        elif rooted and not _has_gap(run, "lost_parent") and all(_is_whole_turn(traces[e.key]) for e in own):
+        elif (
+            own
+            and rooted
+            and not _has_gap(run, "lost_parent")
+            and all(_is_whole_turn(traces[e.key]) for e in own)
+        ):
             return self._settle
         return _PATIENCE * self._settle
 

@@ -1,4 +1,4 @@
-"""A case as the page shows it: its standing, its problems, and each run's findings."""
+"""Prepares a case for the page: its standing, its problems, and each run's findings."""
 
 from collections.abc import Sequence
 
@@ -35,7 +35,7 @@ class _Run(Struct, omit_defaults=True, gc=False):
     id: str
     verdict: Outcome
     findings: list[int]
-    """For each rule, an index in `CaseView.findings`: most runs say what another has said."""
+    """For each rule, an index in `CaseView.findings`: most runs say what another has judgement."""
     failure: str | None = None
 
 
@@ -79,6 +79,8 @@ class _Round(Struct):
 
 
 class CaseView(Struct, kw_only=True):
+    """A case as the scripts read it."""
+
     name: str
     place: str
     verdict: Outcome
@@ -108,6 +110,7 @@ def case_view(
     trend: Sequence[TrendPoint],
     paths: PathGraph,
 ) -> CaseView:
+    """Returns the case with the findings of the `listed` runs. Its counts cover all of its runs."""
     case, rate = account.case, figures.pass_rate(account.case)
     findings: dict[_Finding, int] = {}
     runs = [_run(run, findings) for run in listed]
@@ -147,9 +150,9 @@ def _run(run: RunResult, findings: dict[_Finding, int]) -> _Run:
 
 def _finding(check: CheckResult) -> _Finding:
     judge = None
-    if said := check.judgement:
-        reason = f": {said.reason}" if said.reason else ""
-        judge = printable(f"{said.model} scored it {said.score:g}{reason}", _LONGEST_MESSAGE)
+    if judgement := check.judgement:
+        reason = f": {judgement.reason}" if judgement.reason else ""
+        judge = printable(f"{judgement.model} scored it {judgement.score:g}{reason}", _LONGEST_MESSAGE)
     message, setting = (printable(part, _LONGEST_MESSAGE) for part in (check.statement, check.setting or ""))
     figure = check.figure and round(check.figure, 2)
     return _Finding(check.outcome, message, check.steps[:_MOST_POINTED], setting, figure, judge)

@@ -1,4 +1,4 @@
-"""One run as the page draws it."""
+"""Prepares one run for the page: its steps, model calls, lanes and gaps."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -31,7 +31,7 @@ class Room(NamedTuple):
 
 
 class _Step(Struct, kw_only=True, omit_defaults=True, gc=False):
-    """Times are milliseconds from the run's start."""
+    """A step as the page draws it. Times are milliseconds from the run's start."""
 
     number: int
     tool: str
@@ -63,6 +63,8 @@ class _Loop(Struct, gc=False):
 
 
 class Drawing(Struct, kw_only=True, rename="camel"):
+    """A run as the scripts read it. Times are milliseconds."""
+
     id: str
     dialects: list[str]
     began: int | None
@@ -84,11 +86,11 @@ class Drawing(Struct, kw_only=True, rename="camel"):
 
 
 def draw(run: Run, room: Room, pointed: Iterable[int], *, redaction: Redaction) -> Drawing:
-    """If the run is too long, the steps in `pointed` and their neighbours are among those kept."""
+    """Returns a run's drawing. If it is too long, the steps in `pointed` and their neighbours are kept."""
     # Loops are found in the real values, which a redacted run no longer has.
     real, run = run, redaction.run(run)
     steps = _kept_steps(run, pointed, room.steps)
-    turns = _kept_turns(run, steps, room.steps)
+    model_calls = _kept_model_calls(run, steps, room.steps)
     texts = Texts(min(room.characters // (2 * len(steps) + 2), 20_000))
     origin = run.start or 0
     recorded = [count for count in (run.input_tokens, run.output_tokens) if count is not None]
@@ -103,9 +105,9 @@ def draw(run: Run, room: Room, pointed: Iterable[int], *, redaction: Redaction) 
         output=texts.of(run.output),
         steps=[_step(step, origin, texts) for step in steps],
         step_count=len(run.steps),
-        model_calls=[_model_call(run.model_call_list[index], origin) for index in turns],
+        model_calls=[_model_call(run.model_call_list[index], origin) for index in model_calls],
         model_call_count=len(run.model_call_list),
-        lanes=lanes(run, steps, turns),
+        lanes=lanes(run, steps, model_calls),
         loops=list(_loops(real, {step.number for step in steps})),
         gaps=_gaps(run),
         lacks=lacks(run),
@@ -124,8 +126,8 @@ def _kept_steps(run: Run, pointed: Iterable[int], most: int) -> Sequence[Step]:
     return [run.steps[number - 1] for number in sorted(islice(wanted, most))]
 
 
-def _kept_turns(run: Run, steps: Sequence[Step], most: int) -> Sequence[int]:
-    """All the model calls, or else those that asked for a kept step, and the last."""
+def _kept_model_calls(run: Run, steps: Sequence[Step], most: int) -> Sequence[int]:
+    """Returns the indexes of all model calls, or else of the last and those that asked for a kept step."""
     if not run.model_call_list or (len(steps) == len(run.steps) and len(run.model_call_list) <= 2 * most):
         return range(len(run.model_call_list))
     return sorted(
@@ -156,15 +158,18 @@ def _step(step: Step, origin: int, texts: Texts) -> _Step:
     )
 
 
-def _model_call(turn: ModelCall, origin: int) -> _ModelCall:
-    start, took = _milliseconds(turn.start - origin), _milliseconds(turn.end - turn.start)
+def _model_call(model_call: ModelCall, origin: int) -> _ModelCall:
+    start, took = _milliseconds(model_call.start - origin), _milliseconds(model_call.end - model_call.start)
     return _ModelCall(
-        turn.model and printable(turn.model, 60), start, took, (turn.input_tokens, turn.output_tokens)
+        model_call.model and printable(model_call.model, 60),
+        start,
+        took,
+        (model_call.input_tokens, model_call.output_tokens),
     )
 
 
 def _loops(run: Run, kept: set[int]) -> Iterator[_Loop]:
-    """What `no_loops: true` would find, whether or not the case has that rule. No step is in two."""
+    """Yields what `no_loops: true` would find, whether or not the case has that rule. No step is in two."""
     free = set(kept)
     for loop in sorted(loops.LoopSearch(loops.Looping()).loops(run.steps), key=lambda loop: not loop.sure):
         numbers = kept.intersection(step.number for step in loop.steps)
@@ -174,8 +179,8 @@ def _loops(run: Run, kept: set[int]) -> Iterator[_Loop]:
 
 
 def _gaps(run: Run) -> list[str]:
-    said = [printable(gap.message, 500) for gap in run.gaps[:_MOST_GAPS]]
-    return said + ([f"and {len(run.gaps) - _MOST_GAPS:,} more"] if len(run.gaps) > _MOST_GAPS else [])
+    messages = [printable(gap.message, 500) for gap in run.gaps[:_MOST_GAPS]]
+    return messages + ([f"and {len(run.gaps) - _MOST_GAPS:,} more"] if len(run.gaps) > _MOST_GAPS else [])
 
 
 def _milliseconds(nanoseconds: int) -> float:

@@ -1,4 +1,4 @@
-"""What goes on the page, for a checked round and for runs with no cases."""
+"""Decides what goes on the page, for a checked round and for runs with no cases."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -39,7 +39,7 @@ def render_report(
     trends: Mapping[str, Sequence[TrendPoint]],
     redaction: Redaction,
 ) -> str:
-    """`runs` reads runs again by id. It is called once, for a bounded number of them."""
+    """Returns the page of a round. `runs` reads runs again by id, and is called once for a bounded number."""
     found = ordered_accounts(report)
     drawn = selection.to_draw(found, report.unmatched_runs)
     samples = selection.for_paths(found)
@@ -96,6 +96,7 @@ def ordered_accounts(report: Report) -> list[Account]:
 
 
 def render_runs(runs: Iterable[Run], *, redaction: Redaction) -> str:
+    """Returns the page of runs that were not checked against any case."""
     remaining = iter(runs)
     first = list(islice(remaining, selection.MOST_DRAWN))
     room = Room.shared_by(len(first))
@@ -109,7 +110,7 @@ def render_runs(runs: Iterable[Run], *, redaction: Redaction) -> str:
 
 
 def _worst_first(account: Account) -> tuple[bool, float, bool]:
-    """Within one verdict: what the baseline shows to be new, the lowest pass rate, then any warning."""
+    """Orders cases of one verdict: regressions first, then the lowest pass rate, then any warning."""
     counts = account.case.counts
     return account.change not in ("broke", "fell"), counts.passed / (counts.total or 1), not account.problems
 
@@ -119,13 +120,13 @@ def pointed_steps(report: Report, drawn: set[str]) -> dict[str, list[int]]:
     pointed: dict[str, list[Sequence[int]]] = defaultdict(list)
     for run in (run for case in report.cases for run in case.runs if run.id in drawn):
         pointed[run.id] += [check.steps for check in run.checks if check.outcome != "pass"]
-    return {run_id: selection.in_turn(steps) for run_id, steps in pointed.items()}
+    return {run_id: selection.interleaved(steps) for run_id, steps in pointed.items()}
 
 
 def _about(run: Run, redaction: Redaction) -> str:
     name = redaction.text(run.label) or redaction.name(run.agent)
-    said = [printable(name, 60) if name else "", counted(len(run.steps), "step")]
-    return " · ".join(filter(None, [*said, "" if run.complete else "incomplete"]))
+    parts = [printable(name, 60) if name else "", counted(len(run.steps), "step")]
+    return " · ".join(filter(None, [*parts, "" if run.complete else "incomplete"]))
 
 
 def _facts(report: Report) -> list[str]:
@@ -134,10 +135,10 @@ def _facts(report: Report) -> list[str]:
 
 
 def _warnings(report: Report) -> list[str]:
-    said = [f"{name} is in the baseline but was not checked." for name in gone(report)]
-    said += report.warnings + (report.comparison.warnings if report.comparison else [])
-    shown = [printable(warning, 1000) for warning in said[:_MOST_WARNINGS]]
-    if rest := len(said) - len(shown):
+    warnings = [f"{name} is in the baseline but was not checked." for name in gone(report)]
+    warnings += report.warnings + (report.comparison.warnings if report.comparison else [])
+    shown = [printable(warning, 1000) for warning in warnings[:_MOST_WARNINGS]]
+    if rest := len(warnings) - len(shown):
         shown.append(f"The JSON report has {rest:,} more.")
     return shown
 

@@ -1,4 +1,4 @@
-"""The paths that a case's runs took: which tool followed which, and the commonest whole routes."""
+"""Sums up the paths that a case's runs took: which tool followed which, and the commonest whole routes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from msgspec import Struct
 from otel_evals.model.results import Outcome, RunResult
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import printable
-from otel_evals.reports.html.selection import in_turn
+from otel_evals.reports.html.selection import interleaved
 
 _MOST_TOOLS = 14
 _MOST_LINKS = 60
@@ -23,7 +23,7 @@ Path = tuple[tuple[_Stage, int], ...]
 
 
 class _Link(Struct):
-    """Its ends are 0 for the start, then each tool from 1, then the end."""
+    """An arrow of the graph. Its ends are 0 for the start, then each tool from 1, then the end."""
 
     source: int
     target: int
@@ -49,6 +49,7 @@ class PathGraph(Struct, rename="camel"):
 
 
 def path_of(run: Run) -> Path:
+    """Returns a run's tools in order, with overlapping calls as one stage and repeats counted."""
     stages: list[list[Step]] = []
     closed = 0
     for step in run.steps:
@@ -84,7 +85,7 @@ def path_graph(taken: Sequence[tuple[RunResult, Path]]) -> PathGraph:
 
 
 def _nodes(by_path: dict[Path, list[RunResult]]) -> tuple[list[str], dict[str, int]]:
-    """The names to draw, and every tool's node. The rarest tools share one."""
+    """Returns the names to draw, and every tool's node. The rarest tools share one."""
     commonest_first = sorted(by_path, key=lambda path: -len(by_path[path]))
     tools_of = {path: dict.fromkeys(tool for stage, _ in path for tool in stage) for path in commonest_first}
     runs = Counter(tool for path, tools in tools_of.items() for tool in [*tools] * len(by_path[path]))
@@ -96,7 +97,7 @@ def _nodes(by_path: dict[Path, list[RunResult]]) -> tuple[list[str], dict[str, i
 
 
 def _merged(orders: Iterable[list[str]]) -> list[str]:
-    """The first order, with each new tool of the others just before the tool that follows it there."""
+    """Returns the first order, with each new tool of the others just before the one that follows it."""
     merged: list[str] = []
     for order in orders:
         at = len(merged)
@@ -114,13 +115,13 @@ def _links(path: Path, nodes: dict[str, int], end: int) -> set[tuple[int, int]]:
 
 
 def _routes(by_path: dict[Path, list[RunResult]]) -> list[_Route]:
-    """The commonest first. Many passing routes do not crowd out the failing ones, nor the reverse."""
+    """Returns the commonest routes. Passing ones do not crowd out the failing ones, nor the reverse."""
     routes = [
         _Route(path[:_LONGEST_ROUTE], len(path[_LONGEST_ROUTE:]), _verdicts(runs), printable(runs[0].id))
         for path, runs in sorted(by_path.items(), key=lambda pair: -len(pair[1]))
     ]
     kinds = ([route for route in routes if ("fail" in route.runs) is fails] for fails in (True, False))
-    return sorted(in_turn(kinds)[:_MOST_ROUTES], key=lambda route: -route.runs.total())
+    return sorted(interleaved(kinds)[:_MOST_ROUTES], key=lambda route: -route.runs.total())
 
 
 def _verdicts(runs: Sequence[RunResult]) -> Counter[Outcome]:

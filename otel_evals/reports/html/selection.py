@@ -1,4 +1,4 @@
-"""Which runs the page has room for. Counts and rates always cover every run."""
+"""Chooses the runs that the page has room for. Counts and rates always cover every run."""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice, zip_longest
@@ -18,27 +18,27 @@ _UNMATCHED = 10
 _T = TypeVar("_T")
 
 
-def in_turn(groups: Iterable[Iterable[_T]]) -> list[_T]:
-    """The first of each group, then the second of each, so that no group crowds out another."""
+def interleaved(groups: Iterable[Iterable[_T]]) -> list[_T]:
+    """Returns the first of each group, then the second of each, so that none crowds out another."""
     return [one for row in zip_longest(*groups) for one in row if one is not None]
 
 
 def to_draw(found: Sequence[Account], unmatched: Sequence[str]) -> set[str]:
-    """Each kind of failure, and passing runs to hold it against; then the other failures; then the rest."""
+    """Returns the ids to draw: each kind of failure with runs that passed, other failures, then the rest."""
     troubled = [account for account in found if account.problems]
     wanted = [
-        *in_turn(in_turn([_ids(_examples(each)), _ids(_passing(each))]) for each in troubled),
+        *interleaved(interleaved([_ids(_examples(each)), _ids(_passing(each))]) for each in troubled),
         *(account.case.runs[0].id for account in found if account.case.runs),
         *unmatched[:_UNMATCHED],
-        *in_turn(_ids(_worst_first(account)) for account in troubled),
-        *in_turn(_ids(account.case.runs) for account in found),
+        *interleaved(_ids(_worst_first(account)) for account in troubled),
+        *interleaved(_ids(account.case.runs) for account in found),
         *unmatched[:MOST_DRAWN],
     ]
     return set(islice(dict.fromkeys(wanted), MOST_DRAWN))
 
 
 def for_paths(found: Sequence[Account]) -> list[list[RunResult]]:
-    """For each case, all its runs, or else a random sample and an example of each kind of failure."""
+    """Returns all of each case's runs, or else a random sample and an example of each kind of failure."""
     samples = []
     for account, share in zip(found, _shares(found, _MOST_FOR_PATHS), strict=True):
         picked = {run.id: run for run in (*_examples(account), *_sample(account.case.runs, share))}
@@ -47,7 +47,7 @@ def for_paths(found: Sequence[Account]) -> list[list[RunResult]]:
 
 
 def to_list(found: Sequence[Account], read: set[str]) -> list[list[RunResult]]:
-    """For each case, its runs worst first. Those that the page links to are always among them."""
+    """Returns each case's runs worst first. Those that the page links to are always among them."""
     listed = []
     for account, share in zip(found, _shares(found, MOST_LISTED), strict=True):
         kept = read | set(_ids(_examples(account)))
@@ -56,7 +56,7 @@ def to_list(found: Sequence[Account], read: set[str]) -> list[list[RunResult]]:
 
 
 def _shares(found: Sequence[Account], room: int) -> list[int]:
-    """Equal shares, with what small cases do not need going to large ones."""
+    """Divides the room equally, with what small cases do not need going to large ones."""
     sizes = [len(account.case.runs) for account in found]
     for done, at in enumerate(sorted(range(len(sizes)), key=lambda at: (sizes[at], -at))):
         sizes[at] = min(sizes[at], room // (len(sizes) - done))
@@ -65,7 +65,7 @@ def _shares(found: Sequence[Account], room: int) -> list[int]:
 
 
 def _examples(account: Account) -> list[RunResult]:
-    ways = in_turn(problem.ways[:_MOST_EXAMPLES] for problem in account.problems)
+    ways = interleaved(problem.ways[:_MOST_EXAMPLES] for problem in account.problems)
     return list({way.run.id: way.run for way in ways}.values())[:_MOST_EXAMPLES]
 
 
@@ -74,7 +74,7 @@ def _passing(account: Account) -> list[RunResult]:
 
 
 def _sample(runs: Sequence[RunResult], most: int) -> list[RunResult]:
-    """Random, since evenly spaced picks miss a failure in every tenth run. Seeded, so pages repeat."""
+    """Picks at random, as even spacing misses a failure in every tenth run. The seed makes pages repeat."""
     return list(runs) if len(runs) <= most else Random(0).sample(runs, most)
 
 

@@ -1,4 +1,4 @@
-"""Recorded values as text that is safe to show and of bounded length."""
+"""Turns recorded values into text that is safe to show and of bounded length."""
 
 import json
 from contextlib import suppress
@@ -29,7 +29,7 @@ class Texts:
         self.shortened = False
 
     def of(self, value: Any) -> list[Text] | None:
-        """A mapping gives a text for each key, so that code inside it keeps its lines. None: not recorded."""
+        """Returns None for what was not recorded. A mapping gives a text a key, so code keeps its lines."""
         if value is None:
             return None
         if not isinstance(value, dict) or not 0 < len(value) <= _MOST_FIELDS:
@@ -57,5 +57,5 @@ class Texts:
 
 
 def lines(text: str) -> str:
-    """Printable text that keeps its line breaks and indentation."""
+    """Returns printable text that keeps its line breaks and indentation."""
     return "\n".join(map(printable, text.replace("\r\n", "\n").replace("\t", "    ").split("\n")))

@@ -1,4 +1,4 @@
-"""Where each call stands on a run's timeline.
+"""Places each call on a run's timeline.
 
 A tool call often takes a millisecond between model calls of seconds, so the axis is order, not time:
 two calls share a column only if they overlap, and then they get rows of their own.
@@ -40,22 +40,22 @@ class _Call(NamedTuple):
     """Its order among calls at the same instant."""
 
 
-def lanes(run: Run, steps: Sequence[Step], turns: Sequence[int]) -> list[Lane]:
-    """A lane for each agent, holding these of the run's steps and model calls."""
+def lanes(run: Run, steps: Sequence[Step], model_calls: Sequence[int]) -> list[Lane]:
+    """Returns a lane for each agent, holding these of the run's steps and model calls."""
     by_agent: dict[str | None, list[Mark]] = {}
-    for call in _in_columns(list(_calls(run, steps, turns))):
+    for call in _in_columns(list(_calls(run, steps, model_calls))):
         by_agent.setdefault(call.agent, []).append(call.mark)
     return [Lane(agent and printable(agent, 60), _in_rows(marks)) for agent, marks in by_agent.items()]
 
 
-def _calls(run: Run, steps: Sequence[Step], turns: Sequence[int]) -> Iterator[_Call]:
+def _calls(run: Run, steps: Sequence[Step], model_calls: Sequence[int]) -> Iterator[_Call]:
     first_asked = {step.model_call: step.start for step in reversed(steps)}
-    for at, index in enumerate(turns):
-        turn = run.model_call_list[index]
-        agent = run.invocations[turn.invocation].agent if run.invocations else run.agent
+    for at, index in enumerate(model_calls):
+        model_call = run.model_call_list[index]
+        agent = run.invocations[model_call.invocation].agent if run.invocations else run.agent
         # In Codex and the Vercel AI SDK, a model call's span stays open while the tools it asked for run.
-        end = min(turn.end, first_asked.get(index, turn.end))
-        yield _Call(Mark("model", at), agent, turn.start, end, (2 * index, 0))
+        end = min(model_call.end, first_asked.get(index, model_call.end))
+        yield _Call(Mark("model", at), agent, model_call.start, end, (2 * index, 0))
     for step in steps:
         yield _Call(Mark("step", step.number), step.agent, step.start, step.end, _tie(step))
     for before, after in pairwise(steps):
@@ -65,7 +65,7 @@ def _calls(run: Run, steps: Sequence[Step], turns: Sequence[int]) -> Iterator[_C
 
 
 def _tie(step: Step) -> tuple[int, int]:
-    """A step comes after the model call that asked for it, and before the next."""
+    """Orders a step after the model call that asked for it, and before the next."""
     return -1 if step.model_call is None else 2 * step.model_call + 1, step.opened
 
 
@@ -91,7 +91,7 @@ def _in_columns(calls: Sequence[_Call]) -> list[_Call]:
 
 
 def _in_rows(marks: list[Mark]) -> list[Mark]:
-    """Each takes the first row that is free."""
+    """Gives each mark the first row that is free."""
     taken_to: dict[int, int] = {}
     for mark in marks:
         mark.row = next((row for row, last in taken_to.items() if last < mark.first), len(taken_to))

@@ -1,4 +1,4 @@
-"""OTLP JSON's attribute values, in every spelling."""
+"""Reads OTLP JSON's attribute values, in every spelling."""
 
 import base64
 from collections.abc import Callable
@@ -44,7 +44,7 @@ class DeferredJson(NestedValue):
 
 
 def read_value(wire: Any) -> Any:
-    """An AnyValue. One that does not fit its declared type is kept as it was written."""
+    """Reads an AnyValue. One that does not fit its declared type is kept as it was written."""
     try:
         return _value(wire, 0)
     except (_TooDeepError, RecursionError):
@@ -102,7 +102,7 @@ def _map(content: Any, depth: int) -> dict[str, Any]:
 
 
 def _scalar(kind: type) -> Callable[[Any, int], Any]:
-    """By the typed decoder's own rules, so that a value never depends on which path its request took."""
+    """Returns a reader with the typed decoder's rules, so that both decoders give the same value."""
     wanted: Any = kind | None
 
     def read(content: Any, _: int) -> Any:

@@ -1,6 +1,12 @@
 // One case: its standing, what went wrong across its runs, and a tab for each view.
 
-const CASE_VIEWS = { run: runView, compare: compareView, runs: runsView, paths: pathsView, history: historyView };
+const CASE_VIEWS = {
+  run: runView,
+  compare: compareView,
+  runs: runsView,
+  paths: pathsView,
+  history: historyView,
+};
 
 function caseView(testCase, run, view) {
   const count = total(testCase.counts);

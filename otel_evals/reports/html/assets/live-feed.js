@@ -9,7 +9,10 @@ const FEED_PAGE = 200;
 const sum = (counts) => Object.values(counts).reduce((all, count) => all + count, 0);
 
 // These outlive each update, so that typing and scrolling go on undisturbed.
-const feed = { filters: el("div.filters", { role: "radiogroup", "aria-label": "Show only" }), rows: el("tbody") };
+const feed = {
+  filters: el("div.filters", { role: "radiogroup", "aria-label": "Show only" }),
+  rows: el("tbody"),
+};
 feed.search = el("input", {
   type: "search",
   id: "search",
@@ -34,8 +37,13 @@ function feedView() {
   patch(feed.rows, rows.map(feedRow));
   feed.card.hidden = !rows.length;
   const [shown, fitting] = [rows.length, countOf(only)];
-  const status = shown < fitting ? `Latest ${number(shown)} of ${counted(fitting, "run")}` : counted(shown, "run");
-  const more = { type: "button", id: "more", on: { click: () => amendAddress({ most: feed.rows.children.length + FEED_PAGE }) } };
+  const status =
+    shown < fitting ? `Latest ${number(shown)} of ${counted(fitting, "run")}` : counted(shown, "run");
+  const more = {
+    type: "button",
+    id: "more",
+    on: { click: () => amendAddress({ most: feed.rows.children.length + FEED_PAGE }) },
+  };
   return [
     feed.finder,
     el("p.note", { role: "status" }, shown ? `${status}, newest first.` : "Nothing matches."),
@@ -112,7 +120,10 @@ function welcomeView() {
 
 function casesAdvice() {
   if (data.cases.length)
-    return el("p", `Runs are checked against ${counted(data.cases.length, "case")}. A saved change applies at once.`);
+    return el(
+      "p",
+      `Runs are checked against ${counted(data.cases.length, "case")}. A saved change applies at once.`,
+    );
   return el(
     "p",
     "There are none, so runs are only stored. ",

@@ -15,7 +15,9 @@ function patch(parent, children) {
   });
   const staying = new Set(next);
   for (const child of [...parent.children]) if (!staying.has(child)) child.remove();
-  next.forEach((child, at) => parent.children[at] === child || parent.insertBefore(child, parent.children[at]));
+  next.forEach(
+    (child, at) => parent.children[at] === child || parent.insertBefore(child, parent.children[at]),
+  );
 }
 
 /** What tells an element from its neighbours after it has been drawn anew. */

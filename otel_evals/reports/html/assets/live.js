@@ -49,7 +49,9 @@ function lose(reason = "The server does not answer.") {
   document.querySelector("h1").textContent = "Disconnected";
   document.title = "Disconnected · otel-evals";
   live.parts = {};
-  soundAlarm(`${reason} This page shows how things stood at ${new Date().toLocaleTimeString()}, and keeps trying.`);
+  soundAlarm(
+    `${reason} This page shows how things stood at ${new Date().toLocaleTimeString()}, and keeps trying.`,
+  );
 }
 
 function soundAlarm(text) {
@@ -62,7 +64,8 @@ function receive(frame) {
   drawings.clear();
   for (const drawing of data.drawings) drawings.set(drawing.id, drawing);
   for (const one of data.cases) {
-    if (one.verdict !== "fail" && (data.isBehind || data.pendingCases.includes(one.name))) one.verdict = "pending";
+    if (one.verdict !== "fail" && (data.isBehind || data.pendingCases.includes(one.name)))
+      one.verdict = "pending";
   }
   document.body.classList.remove("stale");
   soundAlarm(data.server.refusing && `Data is being refused: ${data.server.refusing}.`);
@@ -77,7 +80,8 @@ function receive(frame) {
 
 function showHeading() {
   for (const [id, markup] of Object.entries(data.parts)) {
-    if (live.parts[id] !== markup) document.getElementById(id).innerHTML = trusted?.createHTML(markup) ?? markup;
+    if (live.parts[id] !== markup)
+      document.getElementById(id).innerHTML = trusted?.createHTML(markup) ?? markup;
   }
   live.parts = data.parts;
 }
@@ -87,7 +91,8 @@ function betterAddress() {
   const [name, id] = [asked().get("case"), asked().get("run")];
   if (id) {
     const { opened } = data;
-    const left = name && opened && opened.state !== "pending" && !opened.results.some((one) => one.case === name);
+    const left =
+      name && opened && opened.state !== "pending" && !opened.results.some((one) => one.case === name);
     return opened && (opened.id !== id || left) && { run: opened.id, case: left ? null : name };
   }
   const runs = data.cases.find((one) => one.name === name)?.runs ?? [];
@@ -126,7 +131,10 @@ function liveView(testCase) {
 
 function whyNoVerdict(state) {
   const reasons = {
-    pending: ["Pending", "This run gets its verdict once it has ended and gone quiet or, if it is very large, when serve stops."],
+    pending: [
+      "Pending",
+      "This run gets its verdict once it has ended and gone quiet or, if it is very large, when serve stops.",
+    ],
     unmatched: [
       "No case takes this run",
       "Give a case an input or a match that fits it, or match: all for every run. A saved change applies at once.",
@@ -139,7 +147,12 @@ function whyNoVerdict(state) {
 function showSidebar(current) {
   const { pending } = data.byState;
   const about = dotted(counted(sum(data.byState), "run"), pending && `${number(pending)} pending`);
-  const latest = el("a.entry.loose", { href: "#", "data-key": "#" }, el("span.name", "Latest runs"), el("span.about", about));
+  const latest = el(
+    "a.entry.loose",
+    { href: "#", "data-key": "#" },
+    el("span.name", "Latest runs"),
+    el("span.about", about),
+  );
   const cases = (title, holdout) => {
     const entries = data.cases.filter((one) => one.holdout === holdout).map((one) => caseEntry(one, []));
     return entries.length && el("section", el("h2", title), el("ul", { "aria-label": title }, entries));
