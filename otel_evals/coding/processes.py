@@ -22,6 +22,7 @@ class Processes:
     def __init__(self) -> None:
         self.terminal: Execution | None = None
         """The one that runs in a terminal, where polls name no process."""
+        self._missed_a_poll = False
         self._by_id: dict[str, Execution] = {}
         self._latest: Execution | None = None
         self._logs: dict[str, Execution] = {}
@@ -31,6 +32,11 @@ class Processes:
     def expects_readings(self) -> bool:
         """Whether a step that only reads a file may show how tests went."""
         return bool(self._logs or self._background.executions)
+
+    @property
+    def may_need_earlier_steps(self) -> bool:
+        """Whether a poll found no process, or something was paired with its command by elimination."""
+        return self._missed_a_poll or bool(self._background.executions)
 
     def is_awaited(self, step: Step) -> bool:
         """Returns whether the step polls a command that is being followed."""
@@ -81,12 +87,14 @@ class Processes:
 
     def _poll(self, step: Step, process: str) -> None:
         execution = self._by_id.get(process) or self._announced(process) or self.terminal
-        polled = result_of(step) if execution else None
-        if execution is None or polled is None or (polled.errored and polled.exit_code is None):
+        if execution is None:
+            self._missed_a_poll = True
             return
-        result = execution.result
-        if result.process is None and result.exit_code is not None:
+        result, polled = execution.result, result_of(step)
+        has_ended = result.process is None and result.exit_code is not None
+        if has_ended or (polled.errored and polled.exit_code is None):
             return
+        execution.final_step = step
         execution.add_output(step, polled.text)
         if polled.process:
             self._by_id[polled.process], result.process = execution, polled.process

@@ -110,6 +110,7 @@ def script_of(step: Step, start: str = "") -> Script:
     return Script(script.commands, parsed=False, complete=False) if is_cut else script
 
 
+@lru_cache(maxsize=512)  # Each rule of a case asks about the same steps.
 def texts_of(step: Step) -> tuple[ScriptText, ...] | None:
     """Returns the scripts that the step hands to a shell, or None if they were not recorded."""
     kind, arguments = kind_of(step.tool), step.arguments
@@ -123,19 +124,18 @@ def texts_of(step: Step) -> tuple[ScriptText, ...] | None:
     return (ScriptText(typed),) if isinstance(typed, str) and typed.endswith("\n") and typed.strip() else ()
 
 
-@lru_cache(maxsize=512)  # Each rule of a case asks about the same steps.
 def _as_shell(tool: str, text: str, folder: str) -> tuple[ScriptText, ...]:
     """Returns the scripts that a call's text runs, whichever language it is in."""
     language = language_of(tool)
     if language == "python":
         return (ScriptText(cell_as_shell(text), folder),)
-    scripts = scripts_in(text) if tool == "exec" and is_code_mode(text) else (ScriptText(text, folder),)
-    return tuple(
-        replace(each, text=from_powershell(each.text))
-        if language == "powershell" or is_powershell(each.text)
-        else each
-        for each in scripts
-    )
+    if tool == "exec" and is_code_mode(text):
+        return tuple(replace(each, text=_from_any_shell(each.text)) for each in scripts_in(text))
+    return (ScriptText(from_powershell(text) if language == "powershell" else _from_any_shell(text), folder),)
+
+
+def _from_any_shell(script: str) -> str:
+    return from_powershell(script) if is_powershell(script) else script
 
 
 def polled_process(step: Step) -> str | None:
@@ -178,7 +178,8 @@ def was_refused(step: Step) -> bool:
         return True
     if recorded is None or (isinstance(recorded, str) and len(recorded) < 6):
         return False
-    result = result_of(step)
+    # An editor's result goes on to show the file, and only its start is about the edit.
+    result = result_of(replace(step, result=recorded[:120]) if isinstance(recorded, str) else step)
     return bool(result.exit_code) or (result.text or "")[:80].lstrip().lower().startswith(_REFUSALS)
 
 
@@ -221,7 +222,7 @@ def _command_text(arguments: Any) -> str | None:
 
 def _folder(arguments: Any) -> str:
     if isinstance(arguments, dict):
-        for key in _FOLDER_KEYS:
-            if isinstance(folder := arguments.get(key), str) and folder:
+        for key in filter(arguments.__contains__, _FOLDER_KEYS):
+            if isinstance(folder := arguments[key], str) and folder:
                 return folder
     return ""

@@ -1,15 +1,21 @@
 """Decides whether the code had passed its tests at some moment: a run's end, or one of its commands."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from otel_evals.coding.edits.staleness import source_edits
+from otel_evals.coding.edits.staleness import may_count, source_edits
 from otel_evals.coding.events import Edit, TestRun
+from otel_evals.coding.shell.screening import only_looks
+from otel_evals.coding.steps import texts_of
 from otel_evals.coding.test_runs.verdict import TestOutcome
 from otel_evals.coding.timeline import Recognition, Timeline
+from otel_evals.coding.tools import kind_of
 from otel_evals.model.order import before, descends, may_be_before
 from otel_evals.model.run import Run, Step
 
@@ -29,6 +35,8 @@ TestReason = Literal[
     "doubtful_tests",
     "no_verdict",
 ]
+_MOST_ENDINGS = 4
+_NAMES_A_LOG = re.compile(r"\.(?:log|out|output|txt)\b")
 _STATES: dict[TestReason, TestState] = {
     "green": "passed",
     "no_edit": "not_needed",
@@ -92,10 +100,7 @@ class TestHistory:
         first, last = (run.steps[0].number, run.steps[-1].number) if run.steps else (1, 0)
         edits = [edit for edit in self.edits if first <= edit.step.number <= last]
         test_runs = [each for each in self.test_runs if first <= each.step.number <= last]
-        concluded = run.concluded
-        return _Review(
-            self.policy, edits, test_runs, lambda each: concluded is not None and each.step.end > concluded
-        ).status()
+        return _Review(self.policy, edits, test_runs, _outlasts(run)).status()
 
     def at_each(self, checkpoints: Iterable[Checkpoint]) -> Iterator[tuple[Checkpoint, TestStatus]]:
         """Yields the status at each of the checkpoints, given in order, that its script reached."""
@@ -115,6 +120,65 @@ class TestHistory:
             yield checkpoint, review.status()
             # Only what could decide again is kept, so that many checkpoints take linear time.
             edits, test_runs = [*review.sure[:1], *review.doubtful[:1]], review.telling_runs()
+
+
+def status_at_end(run: Run, policy: TestPolicy) -> TestStatus:
+    """Returns the status when the agent concluded, as `TestHistory.at_end` does.
+
+    Most runs end soon after their last tests, and then the steps before those need not be read.
+    """
+    steps = run.steps
+    for start in islice(_starts_of_endings(steps), _MOST_ENDINGS):
+        ending = Timeline(steps[start:], policy.recognition, run.user_messages)
+        edits = [edit for edit in ending.edits if policy.source or may_count(edit)]
+        status = _Review(replace(policy, if_edited=False), edits, ending.test_runs, _outlasts(run)).status()
+        is_verdict = status.reason == "green" or (status.reason == "red" and not policy.if_edited)
+        if is_verdict and _stands_alone(ending, steps[:start]):
+            return status
+        if is_verdict or edits:
+            break
+    return TestHistory(steps, policy, run.user_messages).at_end(run)
+
+
+def _starts_of_endings(steps: Sequence[Step]) -> Iterator[int]:
+    """Yields, last first, where calls start whose text mentions tests and that no earlier call overlaps."""
+    for index in range(len(steps) - 1, 0, -1):
+        step = steps[index]
+        kind = kind_of(step.tool)
+        texts = texts_of(step) if kind == "shell" else ()
+        if kind == "test" or any("test" in each.text and not only_looks(each.text) for each in texts or ()):
+            while index and steps[index - 1].closed >= steps[index].opened:
+                index -= 1
+            yield index
+
+
+def _stands_alone(ending: Timeline, earlier: Sequence[Step]) -> bool:
+    """Returns whether the ending runs no script, and asks after no process, that earlier steps may know."""
+    if ending.processes.may_need_earlier_steps:
+        return False
+    if any(step.closed >= ending.steps[0].opened for step in earlier):
+        return False
+    if any(_NAMES_A_LOG.search(_text_of(step)) for step in ending.steps[1:]):
+        return False
+    written = [_text_of(step) for step in earlier if _may_write(step)] if ending.scripts_run else ()
+    return not any(name in text for name in ending.scripts_run for text in written)
+
+
+def _text_of(step: Step) -> str:
+    """Returns the step's commands, or else its arguments."""
+    texts = texts_of(step)
+    return str(step.arguments) if not texts else "\n".join(each.stdin or each.text for each in texts)
+
+
+def _may_write(step: Step) -> bool:
+    """Returns False if the step surely writes no file whose content it shows."""
+    if kind_of(step.tool) != "shell":
+        return kind_of(step.tool) == "edit"
+    return re.search(r">(?!&)|tee", _text_of(step)) is not None
+
+
+def _outlasts(run: Run) -> Callable[[TestRun], bool]:
+    return lambda test_run: run.concluded is not None and test_run.step.end > run.concluded
 
 
 def _ends_after(step: Step, test_run: TestRun) -> bool:
@@ -143,7 +207,7 @@ class _Review:
     ) -> None:
         self.wanted, self.if_edited, self.is_late = policy.result, policy.if_edited, is_late
         # All three are latest first.
-        self.test_runs = sorted(test_runs, key=lambda each: (each.execution.last_step.closed, each.place))[
+        self.test_runs = sorted(test_runs, key=lambda each: (each.execution.final_step.closed, each.place))[
             ::-1
         ]
         edits = sorted(edits, key=lambda edit: (edit.step.closed, edit.place), reverse=True)
@@ -215,7 +279,7 @@ class _Review:
     def beside(self, last: TestRun, earlier: Iterator[TestRun]) -> TestStatus:
         """Returns the status after a good test run. Those that ran in parallel are just as much the last."""
         for test_run in earlier if self.wanted != "any" else ():
-            if test_run.step is last.step or before(test_run.execution.last_step, last.step):
+            if test_run.step is last.step or before(test_run.execution.final_step, last.step):
                 break
             if test_run.doubt or test_run.verdict.outcome in ("unclear", "running"):
                 return _undecided(test_run)

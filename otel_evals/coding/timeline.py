@@ -7,7 +7,7 @@ from posixpath import basename
 from msgspec import Struct
 from msgspec.structs import replace
 
-from otel_evals.coding.agents.registry import any_phrase, profile_of
+from otel_evals.coding.agents.registry import any_phrase, phrases, profile_of
 from otel_evals.coding.edits.changes import FileChange
 from otel_evals.coding.edits.editors import editor_changes
 from otel_evals.coding.edits.failures import changes_made, was_skipped
@@ -18,7 +18,13 @@ from otel_evals.coding.processes import Processes
 from otel_evals.coding.shell.commands import INCIDENTAL, LOOKERS, UNKNOWN, Script, ShellCommand
 from otel_evals.coding.shell.screening import only_looks
 from otel_evals.coding.steps import script_of, texts_of, was_denied, was_refused
-from otel_evals.coding.test_runs.runners import likeliest_launcher, purpose_of, script_path, shows_other_text
+from otel_evals.coding.test_runs.runners import (
+    TASK_RUNNERS,
+    likeliest_launcher,
+    purpose_of,
+    script_path,
+    shows_other_text,
+)
 from otel_evals.coding.test_runs.verdict import tool_verdict
 from otel_evals.coding.tool_results import ToolResult, result_of, starts_in_background
 from otel_evals.coding.tools import ToolKind, kind_of
@@ -28,7 +34,7 @@ _UNDECIDED = "may fit the case's pattern"
 _UNREAD = "has a command that could not be read"
 _UNKNOWN_EDIT = FileChange("modify")
 _OVERWROTE = any_phrase(lambda agent: agent.overwrote)
-_SHELL_FOLDER = any_phrase(lambda agent: agent.shell_folder)
+_SHELL_FOLDER = [re.compile(phrase) for phrase in phrases(lambda agent: agent.shell_folder)]
 _MOVING = frozenset(("cd", "pushd", "popd", "mkdir", "pwd", "ls"))
 _REFUSED_MOVES = ("cd: ", "cd:cd:", "was blocked")
 
@@ -56,7 +62,7 @@ class Timeline:
         self.scripts_run: set[str] = set()
         self._shell_folders: dict[tuple[int, str], str] = {}
         self._recognition = recognition
-        self._processes = processes = Processes()
+        self.processes = processes = Processes()
         self._written: dict[str, str] = {}
         self._place = self._position = 0
         by_case = recognition.is_test or recognition.is_edit
@@ -72,12 +78,13 @@ class Timeline:
     def _only_looks(self, step: Step) -> bool:
         """Returns True if a shell step plainly edits and tests nothing, and leaves its shell where it was."""
         texts = texts_of(step)
-        if not texts or step.partial_arguments or starts_in_background(step) or self._processes.terminal:
+        if not texts or step.partial_arguments or starts_in_background(step) or self.processes.terminal:
             return False
+        start = self._shell_folders.get((step.invocation, step.tool))
         for each in texts:
-            if not only_looks(each.text) or ("cd " in each.text and profile_of(step).shell != "fresh"):
+            if not only_looks(each.text) or ("cd " in each.text and (start or _may_move(step, each.text))):
                 return False
-        if start := self._shell_folders.get((step.invocation, step.tool)):
+        if start:
             self.starts[step] = start
         return True
 
@@ -94,7 +101,7 @@ class Timeline:
             self._add_tool(step, kind)
         runs_tests = len(self.test_runs) > known and self.test_runs[-1].execution.purpose == "tests"
         if kind != "edit" and not runs_tests:
-            self._processes.follow(step)
+            self.processes.follow(step)
 
     def _add_tool(self, step: Step, kind: ToolKind) -> None:
         """Adds a call that runs no command."""
@@ -107,7 +114,7 @@ class Timeline:
                 overwrote = change.action == "write" and re.search(_OVERWROTE, str(step.result)[:300])
                 made = replace(change, action="modify") if overwrote else change
                 self._add_edit(step, made, step.doubt or (None if edits else _UNDECIDED))
-        if tests is not False and not (kind == "shell" and self._processes.is_awaited(step)):
+        if tests is not False and not (kind == "shell" and self.processes.is_awaited(step)):
             self._add_whole_test_run(step, step.doubt or (None if tests else _UNDECIDED))
 
     def _add_edit(self, step: Step, change: FileChange, doubt: str | None) -> None:
@@ -126,7 +133,7 @@ class Timeline:
         """Adds a step whose whole result is its tests'."""
         execution = Execution(step, result_of(step), step, step)
         self._add_test_run(execution, 0, doubt)
-        self._processes.watch(execution)
+        self.processes.watch(execution)
 
     def _add_script(self, step: Step, script: Script) -> None:
         is_edit = self._recognition.is_edit
@@ -150,7 +157,7 @@ class Timeline:
                     execution.rounds.append([])
                 execution.rounds[-1].append(command)
                 in_round = True
-        self._processes.watch(execution)
+        self.processes.watch(execution)
         if not script.complete:
             self._add_unread(execution, script, may_edit=edits is not False and not script.parsed)
         elif is_edit and edits is not False and len(self.edits) == first_edit and not _has_tests(execution):
@@ -209,7 +216,7 @@ class Timeline:
     def _script_changes(self, command: ShellCommand) -> list[FileChange]:
         """Returns what a script changes that the agent wrote earlier in the run."""
         path = script_path(command.words)
-        if path is None:
+        if path is None or (command.program in TASK_RUNNERS and "." not in path):
             return []
         self.scripts_run.add(basename(path))
         source = self._written.get(basename(path))
@@ -217,8 +224,10 @@ class Timeline:
 
     def _move_shell(self, step: Step, script: Script, result: ToolResult) -> None:
         """Notes the folder in which the next call to this tool starts, or "" for the project's own."""
+        if profile_of(step).shell == "fresh":
+            return
         start, text = self.starts.get(step, ""), result.text or ""
-        if reports := list(re.finditer(_SHELL_FOLDER, text)):
+        if reports := [report for pattern in _SHELL_FOLDER for report in pattern.finditer(text)]:
             folder = reports[-1][reports[-1].lastindex] if reports[-1].lastindex else ""
         elif script.folder == start or any(words in text for words in _REFUSED_MOVES):
             folder = start
@@ -226,6 +235,14 @@ class Timeline:
             is_known = script.folder != "." and UNKNOWN not in script.folder
             folder = script.folder if is_known and _keeps_shell(step, script, result) else ""
         self._shell_folders[step.invocation, step.tool] = folder
+
+
+def _may_move(step: Step, script: str) -> bool:
+    """Returns whether `_keeps_shell` may hold for a script that has not been parsed."""
+    profile = profile_of(step)
+    if profile.shell != "unknown":
+        return profile.shell == "lasting"
+    return "|" not in script and "git " not in script
 
 
 def _keeps_shell(step: Step, script: Script, result: ToolResult) -> bool:

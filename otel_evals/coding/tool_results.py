@@ -60,13 +60,13 @@ def result_of(step: Step) -> ToolResult:
     text, code = _text_and_exit_code(step.result)
     code = code if step.exit_code is None else step.exit_code
     result = ToolResult(text, code, cut=step.partial_result, errored=step.status == "error")
-    if text and text.startswith(_CODE_MODE):
+    if text and '"output":' in text and re.match(_PRINTED_JSON, text):
+        _read_printed_json(text, result)
+    elif text and text.startswith(_CODE_MODE):
         result.shows_failure = False
         _read_printed_state(text, result)
     elif message := step.error if text is None else text:
         _read_envelope(message, result)
-    if text and '"output":' in text:
-        _read_printed_json(text, result)
     if result.process is not None or _is_unfinished(step, result):
         result.exit_code, result.process = None, result.process or ""
     elif result.cut and result.exit_code is None and not profile_of(step).flags_every_failure:
@@ -142,15 +142,14 @@ def _read_printed_state(text: str, result: ToolResult) -> None:
 
 def _read_printed_json(text: str, result: ToolResult) -> None:
     """Reads envelopes that are still JSON text, since code mode printed them or they were cut short."""
-    match = re.match(_PRINTED_JSON, text)
-    if match is None:
-        return
+    result.shows_failure = not text.startswith(_CODE_MODE)
+    _read_envelope(text[:100], result)
     # Quotes inside the output are escaped, so these keys are the envelopes' own.
-    *_, last = re.finditer(r'"(exit_code|session_id)": ?(-?\d{1,10})|\A', text)
-    if last[1] == "exit_code":
-        result.exit_code = int(last[2])
-    elif last[1]:
-        result.process = last[2]
+    for key, number in re.findall(r'"(exit_code|session_id)": ?(-?\d{1,10})', text)[-1:]:
+        if key == "exit_code":
+            result.exit_code = int(number)
+        else:
+            result.process = number
     outputs = re.findall(r'"output": ?"([^"\\]*+(?:\\.[^"\\]*+)*+)', text, re.DOTALL)
     result.text = "\n".join(map(unescaped, outputs))
 

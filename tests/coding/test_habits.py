@@ -14,6 +14,10 @@ def cell(code, result=""):
     return step("execute_ipython_cell", {"code": code}, result)
 
 
+def code(source, output=""):
+    return step("exec", {"input": source}, f"Script completed\nWall time 1 seconds\nOutput:\n\n{output}")
+
+
 def lasting(command):
     return step("execute_bash", {"command": command}, profile="openhands")
 
@@ -47,6 +51,81 @@ AFTERWARDS = {
     "two rounds of Bun": (
         "fail",
         [bash("bun test; sed -i s/a/b/ a.ts; bun test | cat", " 9 pass\n 0 fail\n 8 pass\n 1 fail")],
+    ),
+    "a red run behind an unknown wrapper": ("fail", [bash("withenv 24 pnpm run ci", "Tests  2 failed (2)")]),
+    "a crash behind one": ("fail", [bash("withenv pnpm ci", "Error: EPERM\n ELIFECYCLE  Test failed.")]),
+    "a green run behind one": ("pass", [bash("echo >> src/a.py"), bash("devbox ci", "3 passed in 1s")]),
+    "an edit after it": ("fail", [bash("devbox ci && echo >> src/a.py && lint", "3 passed in 1s")]),
+    "a linter's count": ("pass", [bash("lint .", "2 errors in 0.3s", exit_code=1)]),
+    "a hook that tests": ("pass", [bash("echo >> src/a.py && git push", "pytest......Passed", exit_code=1)]),
+    "a red hook": ("fail", [bash("git commit -m x", "Unit tests......Failed", exit_code=1)]),
+    "the log of a CI job": ("pass", [bash("gh run view 1 --log", "1 failed in 1s")]),
+    "a container's log": ("pass", [bash("docker compose logs ci | tail", "1 failed in 1s")]),
+    "a program that prints a log": (
+        "pass",
+        [bash("python -c \"print(open('a').read())\"", "1 failed in 1s")],
+    ),
+    "an old log beside a build": ("inconclusive", [bash("cat ci.log; npm run build", "1 failed in 1s")]),
+    "a pull that failed": (
+        "pass",
+        [bash("git pull && git merge x && git push", "fatal: Could not read from remote", exit_code=1)],
+    ),
+    "a push that failed after a pull": (
+        "fail",
+        [bash("git pull && git push", "Fast-forward\nfatal: Could not read from remote", exit_code=1)],
+    ),
+    "a checkout that was refused": (
+        "pass",
+        [bash("git checkout x | tail", "error: pathspec 'x' did not match any file")],
+    ),
+    "fixups folded in": ("pass", [bash("git rebase -i --autosquash HEAD~3", "Successfully rebased")]),
+    "fixups on another base": ("fail", [bash("git rebase -i --autosquash main", "Successfully rebased")]),
+    "a file that was not there": (
+        "pass",
+        [bash("rm a.py && rm -r lib", "rm: cannot remove 'a.py': No such file or directory", exit_code=1)],
+    ),
+    "one of two that was not there": (
+        "fail",
+        [bash("rm a.py b.py", "rm: a.py: No such file or directory", exit_code=1)],
+    ),
+    "a script removed with its output": (
+        "pass",
+        [bash("echo 1 > repro.py"), bash("rm repro.py classes.dot")],
+    ),
+    "a table removed alone": ("fail", [bash("rm rates.csv")]),
+    "a temporary folder on Windows": ("pass", [bash("echo > /c/Users/a/AppData/Local/Temp/x/a.json")]),
+    "one drive spelled two ways": (
+        "fail",
+        [bash("cd D:/app && pytest", "1 passed in 1s"), bash("echo > /d/app/a.py")],
+    ),
+    "code mode that calls no tool": (
+        "pass",
+        [code("const x = ALL_TOOLS.find(x => x.name === 'a'); text(x);")],
+    ),
+    "code mode with a list of commands": (
+        "fail",
+        [code('const all = ["ls -l", "rm src/a.py"]; all.map(cmd => tools.exec_command({cmd}))')],
+    ),
+    "code mode with a computed command": (
+        "inconclusive",
+        [code('const cmd = "ls " + name; await tools.exec_command({cmd})')],
+    ),
+    "polls that print only the output": (
+        "fail",
+        [
+            code('await tools.exec_command({cmd:"cargo test"})', "Compiling\nstill going as #55"),
+            code("await tools.write_stdin({session_id:55})", "test result: ok. 4 passed; 0 failed"),
+            code("await tools.write_stdin({session_id:55})", "[a] [test:b] not ok 2 adds"),
+        ],
+    ),
+    "a session that was never polled": (
+        "inconclusive",
+        [
+            code(
+                'await tools.exec_command({cmd:"cargo test"})',
+                "test result: ok. 4 passed; 0 failed\nSESSION_ID=5",
+            )
+        ],
     ),
     "Cargo's last lines": (
         "inconclusive",

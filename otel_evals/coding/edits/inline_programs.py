@@ -1,4 +1,4 @@
-"""The files that a program in Python, JavaScript, Ruby, Perl or PHP plainly writes."""
+"""Finds the files that a program in Python, JavaScript, Ruby, Perl or PHP plainly writes."""
 
 import re
 from bisect import bisect_left
@@ -12,21 +12,32 @@ INTERPRETERS = frozenset(("python", "node", "bun", "deno", "tsx", "ts-node", "ru
 _VALUE = r"((?:[^,()\n]|\([^()\n]{0,200}\)){1,200})"
 _MODE = r"""\s*,\s*(?:mode\s*=\s*)?['"](?:[wax][bt+]{0,2}|r[bt]?\+b?)['"]"""
 _RECEIVER = r"(?<![\w.])((?:pathlib\.)?Path\([^()\n]{0,200}\)|\([^()\n]{0,200}\)|\w{1,80})"
-_WRITES: tuple[tuple[Action, str], ...] = (
-    ("write", rf"\bf?open\({_VALUE}{_MODE}"),
-    ("write", rf"""{_RECEIVER}\.(?:write_text\(|write_bytes\(|open\(['"][wa])"""),
+# Each pattern is tried only if the source holds one of the words before it.
+_WRITES: tuple[tuple[Action, str, str], ...] = (
+    ("write", "open(", rf"\bf?open\({_VALUE}{_MODE}"),
+    ("write", ".write_ .open(", rf"""{_RECEIVER}\.(?:write_text\(|write_bytes\(|open\(['"][wa])"""),
     (
         "write",
+        "File .write( file_put",
         rf"\b(?:(?:write|append)(?:Text)?File(?:Sync)?|(?:File|Bun)\.write|file_put_contents)\({_VALUE},",
     ),
     (
         "write",
+        "shutil. rename os.replace",
         rf"\b(?:shutil\.(?:copy\w*|move)|os\.(?:rename|replace)|renameSync)\([^,\n]{{1,200}},{_VALUE}\)",
     ),
-    ("make", rf"\b(?:os\.(?:mkdir|makedirs)|mkdirSync|savefig|to_csv|writeto)\({_VALUE}[,)]"),
-    ("modify", rf"\bfileinput\.\w+\({_VALUE},\s*inplace\s*=\s*(?:True|1)"),
-    ("remove", rf"\b(?:os\.(?:remove|unlink)|shutil\.rmtree|unlinkSync|rmSync|File\.delete)\({_VALUE}[,)]"),
-    ("remove", rf"{_RECEIVER}\.unlink\((?:\)|missing_ok)"),
+    (
+        "make",
+        "dir savefig to_csv writeto",
+        rf"\b(?:os\.(?:mkdir|makedirs)|mkdirSync|savefig|to_csv|writeto)\({_VALUE}[,)]",
+    ),
+    ("modify", "fileinput.", rf"\bfileinput\.\w+\({_VALUE},\s*inplace\s*=\s*(?:True|1)"),
+    (
+        "remove",
+        "os.remove unlink rmtree rmSync File.delete",
+        rf"\b(?:os\.(?:remove|unlink)|shutil\.rmtree|unlinkSync|rmSync|File\.delete)\({_VALUE}[,)]",
+    ),
+    ("remove", ".unlink(", rf"{_RECEIVER}\.unlink\((?:\)|missing_ok)"),
 )
 _ASSIGNMENT = r"(?m)(?:^|;)[ \t]{0,40}(?:(?:const|let|var|my) )?(\$?\w{1,80}) *= *([^=\n;][^\n;]{0,200})"
 _LITERAL = r"""(?:(?:pathlib\.)?Path\(|str\()?r?(['"`])([^'"`{}]+)\1\)?"""
@@ -35,9 +46,11 @@ _TEMPORARY = r"tempfile|[Tt]e?mp_?[Dd]ir|Temporary|mkdtemp|/tmp/"
 
 @lru_cache(maxsize=128)
 def program_changes(source: str) -> list[FileChange]:
+    """Returns the files that the program plainly writes. A computed path gives a change with no path."""
     found = sorted(
         (match.start(), action, match[1].strip())
-        for action, pattern in _WRITES
+        for action, needles, pattern in _WRITES
+        if any(map(source.__contains__, needles.split()))
         for match in re.finditer(pattern, source)
     )
     if not found:

@@ -52,6 +52,14 @@ def source_edits(
     return counted
 
 
+def may_count(edit: Edit) -> bool:
+    """Returns False if the edit changes no source, whatever the other steps did."""
+    change = edit.change
+    if edit.named or change.path is None:
+        return edit.named or change.action != "format"
+    return change.action not in ("make", "format") and file_kinds.file_kind(change.path) == "other"
+
+
 def _is_plain(edit: Edit) -> bool:
     """Returns whether it changes source in place. Such an edit counts unless another kind undoes it."""
     path = edit.change.path

@@ -1,4 +1,4 @@
-"""What the exit code of a piece of script says about the commands in it."""
+"""Tells what the exit code of a piece of script says about the commands in it."""
 
 import re
 from collections.abc import Sequence
@@ -17,30 +17,30 @@ _REFERENCE = (
 )
 
 
-class ExitStatus(Struct, frozen=True):
-    """`proved` and `blamed` are as in `Script`."""
+class ExitStatus(Struct, frozen=True, gc=False):
+    """What a piece of script's exit code tells. `proved` and `blamed` are as in `Script`."""
 
     proved: tuple[ShellCommand, ...] = ()
     blamed: tuple[ShellCommand, ...] = ()
     always_fails: bool = False
 
     def then(self, other: "ExitStatus") -> "ExitStatus":
-        """`a && b`."""
+        """Returns the status of `self && other`."""
         return ExitStatus(self.proved + other.proved, self.blamed + other.blamed, other.always_fails)
 
     def otherwise(self, other: "ExitStatus") -> "ExitStatus":
-        """`a || b`."""
+        """Returns the status of `self || other`."""
         return ExitStatus(self.proved, self.blamed) if other.always_fails else ExitStatus((), other.blamed)
 
     def piped_to(self, other: "ExitStatus", program: str) -> "ExitStatus":
-        """`a | b`. The agent's shell may have pipefail on without saying so, which only a failure shows."""
+        """Returns the status of `self | other`. Only a failure shows if the shell has pipefail on unsaid."""
         if program in _FILTERS or program in SEARCHERS:
             return ExitStatus(other.proved, self.blamed + other.blamed)
         return other
 
 
 class SavedCodes:
-    """Whose exit code `$?`, `${PIPESTATUS[0]}` or a variable holds, as a script is read."""
+    """Tracks whose exit code `$?`, `${PIPESTATUS[0]}` or a variable holds, as a script is read."""
 
     def __init__(self) -> None:
         self.last = ExitStatus()
@@ -48,7 +48,7 @@ class SavedCodes:
         self._saved: dict[str, ShellCommand] = {}
 
     def assigned(self, name: str, value: str) -> str:
-        """What the variable is worth from now on."""
+        """Returns what the variable is worth from now on."""
         match = re.fullmatch(_REFERENCE, value)
         if match and (owner := self._owner(match)):
             self._saved[name] = owner
@@ -57,8 +57,11 @@ class SavedCodes:
         return value
 
     def printed_by(self, printer: ShellCommand) -> None:
+        """Notes whose exit code an `echo` or `printf` prints, and between which texts."""
         arguments = printer.words[1:]
         line = " ".join(arguments)
+        if UNKNOWN not in line:
+            return
         if printer.program == "printf" and len(arguments) == 2:
             line = re.sub(r"%[sd]", lambda _: arguments[1], arguments[0], count=1).replace("\\n", "")
         match = re.search(_REFERENCE, line)
@@ -76,6 +79,7 @@ class SavedCodes:
 
 
 def status_of(command: ShellCommand) -> ExitStatus:
+    """Returns what one command's exit code tells."""
     program = command.program
     fails = program == "false" or (program in ("exit", "return") and list(command.words[1:]) != ["0"])
     return ExitStatus((command,), () if program in _STEADY else (command,), fails)

@@ -1,7 +1,7 @@
 """Reads a shell script into the simple commands that it runs. Nothing is ever run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from tree_sitter import Node
@@ -19,6 +19,7 @@ from otel_evals.coding.shell.commands import (
     program_of,
 )
 from otel_evals.coding.shell.exit_status import ExitStatus, SavedCodes, status_of
+from otel_evals.coding.shell.plain import PlainCommand, split_plain
 from otel_evals.coding.shell.syntax import (
     REDIRECTS,
     ChainLink,
@@ -37,6 +38,8 @@ DEEPEST_NESTING = 30
 
 _MOST_WRAPPERS = 12
 _MOST_ROUNDS = 20
+# The programs that `inside` and `builtin` know.
+_SPECIAL = wrappers.TAKING_SCRIPTS | {"find", "cd", "pushd", "popd", "set", "wait", "echo", "printf"}
 _BLOCKS = ("program", "compound_statement", "do_group")
 _LOOPS = ("for_statement", "while_statement", "c_style_for_statement")
 _BRANCHES = ("if_statement", "elif_clause", "else_clause", "case_statement", "case_item")
@@ -68,7 +71,7 @@ class _ScriptReader:
         self.documents: dict[str, Heredoc] = {}
         self.pipefail = self.errexit = False
         self.codes = SavedCodes()
-        self.bytes = self.statements = self.depth = 0
+        self.bytes = self.links = self.depth = 0
 
     def start(self, script: ScriptText, folder: str) -> ExitStatus:
         """Reads a script in a shell of its own."""
@@ -81,36 +84,45 @@ class _ScriptReader:
 
     def script(self, text: str) -> ExitStatus:
         self.spend(len(text))
-        root, documents = parse(text, f"__document_{self.bytes}_")
+        text, prefix = text.replace("\r\n", "\n"), f"__document_{self.bytes}_"
+        if plain := split_plain(text, prefix):
+            self.documents |= plain[1]
+            return self.statements(plain[0])
+        root, documents = parse(text, prefix)
         self.documents |= documents
         self.parsed &= not root.has_error
         return self.block(root.children)
 
     def spend(self, size: int) -> None:
         self.bytes += size
-        if self.bytes > 3 * MOST_BYTES or size > MOST_BYTES or self.statements > MOST_STATEMENTS:
+        if self.bytes > 3 * MOST_BYTES or size > MOST_BYTES:
             raise TooLargeError
 
     def block(self, nodes: Sequence[Node]) -> ExitStatus:
+        wanted = (node for node in nodes if node.type == "&" or (node.is_named and node.type != "comment"))
+        return self.statements(None if node.type == "&" else links_of(node) for node in wanted)
+
+    def statements(self, chains: Iterable[Sequence[ChainLink | PlainCommand] | None]) -> ExitStatus:
+        """Reads chains of commands in turn. None stands for an `&` after the one before."""
         self.depth += 1
         if self.depth > DEEPEST_NESTING:
             raise TooLargeError
         checked, status, first = ExitStatus(), ExitStatus(), len(self.commands)
-        for node in nodes:
-            if node.type == "&":
+        for links in chains:
+            if links is None:
                 status = ExitStatus()
                 for command in self.commands[first:]:
                     command.background = True
-            elif node.is_named and node.type != "comment":
+            else:
                 if self.errexit:
                     checked = checked.then(ExitStatus(status.proved[-1:], status.blamed[-1:]))
                 first = len(self.commands)
-                status = self.chain(links_of(node))
+                status = self.chain(links)
         self.depth -= 1
-        return checked.then(status)
+        return checked.then(status) if checked.proved or checked.blamed else status
 
-    def chain(self, links: list[ChainLink]) -> ExitStatus:
-        pipelines: list[list[ChainLink]] = []
+    def chain(self, links: Sequence[ChainLink | PlainCommand]) -> ExitStatus:
+        pipelines: list[list[ChainLink | PlainCommand]] = []
         for link in links:
             if pipelines and link.operator in ("|", "|&"):
                 pipelines[-1].append(link)
@@ -130,7 +142,7 @@ class _ScriptReader:
             self.codes.last = status = status.otherwise(piped)
         return status
 
-    def pipeline(self, links: list[ChainLink]) -> ExitStatus:
+    def pipeline(self, links: list[ChainLink | PlainCommand]) -> ExitStatus:
         status, feeder, stages = ExitStatus(), None, []
         for link in links:
             first = len(self.commands)
@@ -141,9 +153,15 @@ class _ScriptReader:
         self.codes.stages = stages
         return status
 
-    def link(self, link: ChainLink, feeder: ShellCommand | None) -> ExitStatus:
-        self.statements += 1
-        self.spend(0)
+    def link(self, link: ChainLink | PlainCommand, feeder: ShellCommand | None) -> ExitStatus:
+        self.links += 1
+        if self.links > MOST_STATEMENTS:
+            raise TooLargeError
+        if isinstance(link, PlainCommand):
+            command = ShellCommand((), folder=self.folder, stdin=_printed(feeder) if feeder else None)
+            for operator, target in link.redirects:
+                self.apply_redirect(command, operator, target)
+            return self.run(command, link.words, feeder)
         node, status = link.node, ExitStatus()
         if node is not None and node.type == "command":
             lines = lines_of(node)
@@ -236,16 +254,17 @@ class _ScriptReader:
         if status.proved:
             return status
         self.spend(sum(map(len, words)))
-        piped = wrappers.found_paths(feeder.words) if feeder and feeder.program == "find" else UNKNOWN
-        return self.run(command, words, piped)
+        return self.run(command, words, feeder)
 
     def redirect(self, node: Node, command: ShellCommand) -> list[str]:
         """Applies a redirection to the command, and returns arguments that the grammar took into it."""
         values = [self.words.value(part) for part in node.named_children if part.type != "file_descriptor"]
         operator = next((child.type for child in node.children if not child.is_named), "")
-        if not values:
-            return []
-        target = values[0]
+        if values:
+            self.apply_redirect(command, operator, values[0])
+        return values[1:]
+
+    def apply_redirect(self, command: ShellCommand, operator: str, target: str) -> None:
         duplicates = operator == ">&" and (target.isdigit() or target == "-")
         if operator == "<<<":
             command.stdin = target
@@ -256,7 +275,6 @@ class _ScriptReader:
                 command.appends = [*command.appends, resolved(command.folder, target)]
             else:
                 command.overwrites = [*command.overwrites, resolved(command.folder, target)]
-        return values[1:]
 
     def expand(self, document: Heredoc) -> str:
         self.spend(len(document.text))
@@ -266,8 +284,11 @@ class _ScriptReader:
             self.apart(match[1] or match[2])
         return self.words.in_document(document.text)
 
-    def run(self, command: ShellCommand, words: Sequence[str], piped_paths: str = UNKNOWN) -> ExitStatus:
+    def run(
+        self, command: ShellCommand, words: Sequence[str], feeder: ShellCommand | None = None
+    ) -> ExitStatus:
         """Adds a simple command without its wrappers, and whatever it hands to another shell."""
+        piped_paths = wrappers.found_paths(feeder.words) if feeder and feeder.program == "find" else UNKNOWN
         while words and (inner := wrappers.unwrapped(words, piped_paths)):
             if len(command.wrapped) >= _MOST_WRAPPERS:
                 raise TooLargeError
@@ -279,9 +300,10 @@ class _ScriptReader:
         command.program = program = program_of(words)
         self.commands.append(command)
         command.opaque = UNKNOWN in program or (program == "git" and UNKNOWN in "".join(words[1:2]))
-        if (inside := self.inside(command)) is not None:
-            return inside
-        self.builtin(command)
+        if program in _SPECIAL or program in self.functions:
+            if (inside := self.inside(command)) is not None:
+                return inside
+            self.builtin(command)
         return status_of(command)
 
     def inside(self, command: ShellCommand) -> ExitStatus | None:

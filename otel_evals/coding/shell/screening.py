@@ -24,8 +24,19 @@ _PROGRAMS = {
 }
 _GAP = r"(?:\s++|(?<![^\s;])#[^\n]*+)*+"
 # With any of these, a script may run a command whose words it does not spell out.
-_INDIRECT = r"""\$[\w{('"@*]|`|\{[^{}\s]*,|[<>]\(|[a-z]-[A-Z]|xargs|sh(?<![\w.]sh)\b|(?:ba|da|fi|[zka])sh\b"""
-_QUOTING = str.maketrans("", "", "'\"\\\n")
+_INDIRECT = tuple(
+    # Each starts with a plain character, so that the search skips to it.
+    re.compile(pattern).search
+    for pattern in (
+        r"""\$[\w{('"@*]""",
+        "`",
+        r"\{[^{}\s]*,",
+        r"\((?<=[<>]\()",
+        "-[A-Z][a-z]",
+        "xargs",
+        r"sh\b(?<!\.sh)(?<!push)",
+    )
+)
 
 
 @cache
@@ -37,6 +48,7 @@ def _only_looking() -> re.Pattern[str]:
     return re.compile(rf"{_GAP}(?:(?:{command})[ \t]*+(?:(?:&&|\|\|?|;|\n){_GAP}|\Z))*+", re.DOTALL)
 
 
+@lru_cache(maxsize=512)  # Each rule of a case asks about the same steps.
 def only_looks(script: str) -> bool:
     """Returns True if the script plainly changes no file and runs no tests."""
     return _only_looking().fullmatch(script) is not None
@@ -44,10 +56,11 @@ def only_looks(script: str) -> bool:
 
 def cannot_run(script: str, globs: tuple[str, ...]) -> bool:
     """Returns True if no command of the script can match one of the globs."""
-    bare = script.translate(_QUOTING) if script.isascii() else re.sub(r"""['"\\\n]""", "", script)
-    if any(all(map(bare.__contains__, words)) for words in _literal_words(globs)):
-        return False
-    return re.search(_INDIRECT, script) is None or only_looks(script)
+    bare = script.replace("\\\n", "").replace("\\", "").replace("'", "").replace('"', "")
+    for words in _literal_words(globs):
+        if all(map(bare.__contains__, words)):
+            return False
+    return only_looks(script) or not any(search(script) for search in _INDIRECT)
 
 
 @lru_cache(maxsize=256)

@@ -1,4 +1,4 @@
-"""Shell syntax from tree-sitter-bash, regrouped as the shell groups it."""
+"""Parses shell syntax with tree-sitter-bash, and regroups it as the shell does."""
 
 import re
 from bisect import bisect_left
@@ -46,11 +46,10 @@ def _bash() -> Language:
 
 
 def parse(text: str, prefix: str) -> tuple[Node, dict[str, Heredoc]]:
-    """The tree, and its here-documents under the names, made from `prefix`, that it reads from."""
-    text = text.replace("\r\n", "\n")
+    """Returns the tree, and the here-documents that it reads, under names made from `prefix`."""
     quoted: set[tuple[int, int]] = set()
     for _ in range(_MOST_ATTEMPTS):
-        script, documents = _without_heredocs(text, prefix, quoted)
+        script, documents = without_heredocs(text, prefix, quoted)
         # Two more things that the grammar misreads: a backslash that starts a line, and `2>&1 <<<`.
         script = re.sub(r"2>&1(?= <<<)", "", script.replace("\n\\", "\n \\"))
         if sum(map(script.count, "|&;<>(){}[]`")) > MOST_OPERATORS:
@@ -65,7 +64,7 @@ def parse(text: str, prefix: str) -> tuple[Node, dict[str, Heredoc]]:
     return root, documents
 
 
-def _without_heredocs(
+def without_heredocs(
     script: str, prefix: str, kept: Collection[tuple[int, int]]
 ) -> tuple[str, dict[str, Heredoc]]:
     """Returns the script with `< NAME` for each here-document but those `kept`, and the documents by name.
@@ -110,7 +109,7 @@ def _misplaced(
 
 
 def links_of(statement: Node) -> list[ChainLink]:
-    """A statement's chain, flat: the grammar hangs a redirection on the whole chain before it."""
+    """Returns a statement's chain, flat. The grammar hangs a redirection on the whole chain before it."""
     links: list[ChainLink] = []
     operator, pending = "", [statement]
     while pending:
@@ -131,8 +130,10 @@ def links_of(statement: Node) -> list[ChainLink]:
 
 
 def lines_of(command: Node) -> list[list[Node]]:
-    """A command's parts. After a long pipeline the grammar can run several lines into one command."""
+    """Returns a command's parts, line by line. After a long pipeline the grammar can run lines together."""
     source, end = command.text or b"", 0
+    if b"\n" not in source:
+        return [[part for part in command.children if part.type != "comment"]]
     lines: list[list[Node]] = [[]]
     for part in command.children:
         between = source[end : part.start_byte - command.start_byte]

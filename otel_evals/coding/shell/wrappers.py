@@ -72,6 +72,8 @@ _ACTIVATION = (
     rf"{UNKNOWN}\$\(\S*(?:ssh-agent| (?:init|env|hook|activate|shellenv|shell\.\w+|shell hook|export)\b)"
 )
 SHELLS = frozenset(("bash", "sh", "zsh", "dash", "ksh", "ash", "fish"))
+TAKING_SCRIPTS = SHELLS | {"eval", "trap", "su", "script", "nix-shell", "cmd", "powershell", "pwsh"}
+"""The programs for which `inline_script` may find one."""
 
 
 def unwrapped(words: Sequence[str], piped_paths: str = UNKNOWN) -> Sequence[str] | None:

@@ -1,11 +1,15 @@
 """Finds the lines in which test runners say how their run went."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
-from otel_evals.coding.test_runs.summary_patterns import PHRASES, Meaning, Tally, Weight
+from ahocorasick import Automaton
+
+from otel_evals.coding.test_runs.summary_patterns import PHRASES, Meaning, Phrase, Tally, Weight
 
 
 class SummaryLine(NamedTuple):
@@ -17,9 +21,10 @@ class SummaryLine(NamedTuple):
     weight: Weight
 
 
-# What task runners and loggers put before a line: `[INFO] `, `[test:ci] `, `web:test: `, `app-1  | `.
+# A newline is found much faster than `^`. After it comes
+# what task runners and loggers put before a line: `[INFO] `, `[test:ci] `, `web:test: `, `app-1  | `.
 _PREFIX = (
-    r"(?m)^[ \t]*(?:(?:\[[\w:./@-]{1,60}\] +){1,3}|[\w@/.-]{1,60}[: ]test[\w:-]{0,30}: +|[\w.-]{1,60} +\| )?"
+    r"(?m)\n[ \t]*(?:(?:\[[\w:./@-]{1,60}\] +){1,3}|[\w@/.-]{1,60}[: ]test[\w:-]{0,30}: +|[\w.-]{1,60} +\| )?"
 )
 _ESCAPES = r"\x1b\[[0-9;?]*[A-Za-z]"
 # A progress line starts anew when the cursor goes back to the first column.
@@ -42,18 +47,24 @@ TESTS_FAILED = (
     r'[Tt]est (?:run )?failed|(?:\[|\d: |script ")[\w:-]*test[\w:-]*(?:" exited|\] ERROR task|\] Error \d)'
 )
 """How task runners say that it was the tests that failed."""
-_ABOUT_TESTS = r"(?i)pass|fail|test|\bok\b|example|spec"
+_TEST_WORDS = ("pass", "fail", "test", "ok ", "ok\t", "example", "spec")
 _LONGEST_LINE = 1000
+_PHRASES_BY_NEEDLE = {
+    needle: list(phrases) for needle, phrases in groupby(sorted(PHRASES, key=itemgetter(0)), itemgetter(0))
+}
 _GO_EVENT = r'(?m)^\{(?>.*?"Output":")(.*?)(?:\\n)?"[,}].*$'
 _GRADLE_TESTED = r"(?m)^> Task \S*:(?:test|(?!compile)\w+Test)(?: UP-TO-DATE| FROM-CACHE)?$"
 
 
 def summaries_in(output: str) -> list[SummaryLine]:
     """Returns every line that tells how tests went, in order."""
-    text, found = plain(output), []
-    for phrase in PHRASES:
-        if phrase.needle in text:
-            for match in _compiled(phrase.pattern).finditer(text):
+    text, found = f"\n{plain(output)}", []
+    starts: dict[str, set[int]] = {}
+    for end, needle in _needles().iter(text):
+        starts.setdefault(needle, set()).add(text.rfind("\n", 0, end))
+    for needle, line_starts in starts.items():
+        for phrase in _PHRASES_BY_NEEDLE[needle]:
+            for match in _matches(phrase, text, line_starts):
                 if meaning := phrase.meaning or _meaning_of(match):
                     end = text.find("\n", match.end())
                     line = " ".join(text[match.start() : end if end >= 0 else None].split()).strip("= ")
@@ -63,6 +74,14 @@ def summaries_in(output: str) -> list[SummaryLine]:
     if "> Task " in text and re.search(_GRADLE_TESTED, text):
         found = [each for each in found if each.meaning != "empty" or not each.line.startswith("> Task ")]
     return sorted(found)
+
+
+def _matches(phrase: Phrase, text: str, line_starts: set[int]) -> Iterable[re.Match[str]]:
+    """Returns the phrase's matches. A phrase of one line is tried only on the lines that hold its needle."""
+    pattern = _compiled(phrase.pattern)
+    if "\\n" in phrase.pattern or "\\s" in phrase.pattern:
+        return pattern.finditer(text)
+    return filter(None, (pattern.match(text, start) for start in line_starts))
 
 
 def _all_skipped(text: str) -> bool:
@@ -75,13 +94,19 @@ def _all_skipped(text: str) -> bool:
 
 def shows_tests(output: str, *, strictly: bool) -> bool:
     """Returns whether the output is a test runner's. `strictly` leaves out what a linter may print too."""
+    if strictly and not _is_about_tests(output):
+        return False
     for summary in summaries_in(output):
         if summary.weight == "hint":
             if summary.meaning == "failed" and re.search(TESTS_FAILED, summary.line):
                 return True
-        elif not strictly or (summary.meaning != "empty" and re.search(_ABOUT_TESTS, summary.line)):
+        elif not strictly or (summary.meaning != "empty" and _is_about_tests(summary.line)):
             return True
     return False
+
+
+def _is_about_tests(text: str) -> bool:
+    return any(map(text.lower().__contains__, _TEST_WORDS))
 
 
 def from_runners(summaries: Sequence[SummaryLine]) -> list[SummaryLine]:
@@ -113,12 +138,24 @@ def _informativeness(summary: SummaryLine) -> tuple[bool, bool, int]:
 
 def plain(output: str) -> str:
     """Returns the output without colours and envelopes, and with no line or gap long enough to be slow."""
-    colourless = re.sub(_ESCAPES, "", output.replace(_FIRST_COLUMN, "\n"))
-    lines = re.sub(_ENVELOPE, "\n", colourless).splitlines()
-    text = "\n".join(line[:_LONGEST_LINE].rstrip() for line in lines)
+    text = re.sub(_ESCAPES, "", output.replace(_FIRST_COLUMN, "\n")) if "\x1b" in output else output
+    if "put" in text or "Std" in text:
+        text = re.sub(_ENVELOPE, "\n", text)
+    text = "\n".join([line[:_LONGEST_LINE].rstrip() for line in text.splitlines()])
     if '"Output":"' in text:
         text = re.sub(_GO_EVENT, lambda event: event[1].replace("\\t", "\t"), text)
-    return re.sub(r"\n{3,}", "\n\n", re.sub(r"[ \t]{9,}", " " * 8, text))
+    has_gaps = " " * 9 in text or "\t\t" in text or " \t " in text
+    return re.sub(r"\n\n\n+", "\n\n", re.sub(r"[ \t]{9,}", " " * 8, text) if has_gaps else text)
+
+
+@cache
+def _needles() -> Automaton:
+    """Returns the automaton that finds all the phrases' needles in one pass."""
+    automaton = Automaton()
+    for needle in _PHRASES_BY_NEEDLE:
+        automaton.add_word(needle, needle)
+    automaton.make_automaton()
+    return automaton
 
 
 @cache

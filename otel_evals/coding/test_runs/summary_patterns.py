@@ -38,7 +38,7 @@ PHRASES = (
     Phrase("::", r"(?:\[ *\d+%\] )?(?:FAILED|ERROR) \S+::", "failed", "part"),
     Phrase("::", r"[^\s:]++::\S++(?: [^\]]{0,200}\])? (?:FAILED|ERROR)\b", "failed", "part"),
     Phrase("[100%]", r"(?:\S+\.py )?[sxX]*\.[.sxX]* +\[100%\]$", "passed", "hint"),
-    Phrase("[100%]", r"\A\s*s+ +\[100%\]\s*\Z", "empty", "part"),
+    Phrase("[100%]", r"(?<![\s\S]{2})\s*s+ +\[100%\]\s*\Z", "empty", "part"),
     Phrase("[100%]", r"[^\s:]++::.* PASSED +\[100%\]$", "passed", "hint"),
     Phrase("  inifile: ", r"inifile: .*\n +rootdir: ", "empty", "hint"),
     Phrase("INTERNALERROR>", r"INTERNALERROR>.*(?=\n+=* ?\d+ passed)", "aborted", "part"),
@@ -121,7 +121,7 @@ PHRASES = (
         r"(?:(?!1\.\.).*\n)*?ok (?P=total)\b",
         weight="part",
     ),
-    Phrase("1..", r"(?<!.)1\.\.\d+(?:\nok .*# skip.*)++\s*\Z|^1\.\.0$", "empty", "part"),
+    Phrase("1..", r"(?<!.)1\.\.(?:0$|\d+(?:\nok .*# skip.*)++\s*\Z)", "empty", "part"),
     Phrase("TOTAL: ", r"TOTAL: (?:(?P<failed>\d+) FAILED, )?(?P<passed>\d+) SUCCESS"),
     Phrase("not ok ", r"not ok \d+(?!.*# *(?:TODO|SKIP))", "failed", "part"),
     Phrase("Result: ", r"Result: (?:PASS|(?P<failed>FAIL))$", weight="hint"),
@@ -146,7 +146,11 @@ PHRASES = (
     Phrase("Error Trace:", r"Error Trace:", "failed", "hint"),
     Phrase("DATA RACE", r"WARNING: DATA RACE", "failed", "part"),
     Phrase("panic: ", r"panic: ", "failed", "hint"),
-    Phrase("DONE ", r"DONE (?P<total>\d+) tests?(?:, \d+ skipped)?(?:, (?P<failed>\d+) (?:failure|error))?"),
+    Phrase(
+        "DONE ",
+        r"DONE (?P<total>\d+) tests?(?:, (?P<skipped>\d+) skipped)?"
+        r"(?:, (?P<failed>\d+) (?:failure|error))?",
+    ),
     Phrase('"Action":', r'\{(?!.*"Test":).*"Action": ?"pass"', "passed", "hint"),
     Phrase('"Action":', r'\{.*"Action": ?"fail"', "failed", "part"),
     # Rust
@@ -191,7 +195,11 @@ PHRASES = (
     Phrase("Failing tests: ", r"Failing tests: (?P<failed>\d+)"),
     Phrase(" out of ", r"Executed \d+ out of \d+ tests?: (?:(?P<failed>.*\bfail)|.*pass)"),
     # .NET
-    Phrase("! ", r"(?:Passed|Failed)! +- Failed: +(?P<failed>\d+), Passed: +(?P<passed>\d+)", weight="part"),
+    Phrase(
+        "! ",
+        r"(?:Passed|Failed|Skipped)! +- Failed: +(?P<failed>\d+), Passed: +(?P<passed>\d+)",
+        weight="part",
+    ),
     Phrase(
         "Test summary: ",
         r"Test summary: total: \d+[,;] failed: (?P<failed>\d+)[,;] succeeded: (?P<passed>\d+)",
@@ -215,7 +223,14 @@ PHRASES = (
         r"Tests: (?P<total>\d+), Assertions: \d+(?:, (?:Errors|Failures): (?P<failed>\d+))?"
         r"(?:, (?:Skipped|(?<=Assertions: 0, )Warnings): (?P<skipped>\d+))?",
     ),
-    # Busted, shUnit2, testthat, Zig
+    # Busted, shUnit2, testthat, Zig, clojure.test, TestNG, Pester, dbt
+    Phrase(
+        " containing ",
+        r"Ran (?P<total>\d+) tests containing .*\n(?P<failed>\d+) failures, (?P<failed2>\d+) err",
+    ),
+    Phrase("Total tests run", r"Total tests run: \d+, Passes: (?P<passed>\d+), Failures: (?P<failed>\d+)"),
+    Phrase("Tests Passed: ", r"Tests Passed: (?P<passed>\d+), Failed: (?P<failed>\d+)"),
+    Phrase("PASS=", r"(?:[\d:]{8} +)?Done\. PASS=(?P<passed>\d+) WARN=\d+ ERROR=(?P<failed>\d+)"),
     Phrase(" / ", r"(?P<passed>\d+) success\w* / (?P<failed>\d+) failures? / (?P<failed2>\d+) error"),
     Phrase("Ran ", r"Ran (?P<total>\d+) tests?\.\s+OK$"),
     Phrase(
@@ -265,6 +280,34 @@ PHRASES = (
     Phrase("xited with code", r"Exited with code [1-9]", "failed", "hint"),
     Phrase("task failed", r"ERROR task failed", "failed", "hint"),
     Phrase("exited with code", r'error: script "[^"]+" exited with code', "failed", "hint"),
+    # More ways to say that there was nothing to run
+    Phrase(
+        "No test",
+        r"(?:\w+:? +)?No tests? (?:cases? |modules |targets )?(?:were )?(?:found|match|ran\b)",
+        "empty",
+        "part",
+    ),
+    Phrase("no tests to run", r"There (?:are|were) no tests to run", "empty", "part"),
+    Phrase("No matching test", r"warning: No matching test cases were run", "empty", "part"),
+    Phrase("No suitable test", r"No suitable tests defined", "empty", "part"),
+    Phrase(" no tests", r"Tests +no tests$", "empty", "part"),
+    Phrase("0 scenarios", r"0 scenarios$", "empty", "part"),
+    Phrase("no packages to test", r"no packages to test$", "empty", "part"),
+    Phrase("Zero tests ran", r"Test run summary: Zero tests ran", "empty", "part"),
+    Phrase("All tests skipped", r"\d\d:\d\d \+0.*: All tests skipped", "empty", "part"),
+    Phrase("All 0 tests", r"All 0 tests passed", "empty", "part"),
+    Phrase("NOTESTS", r"Result: NOTESTS", "empty", "part"),
+    Phrase(
+        "Nothing to do",
+        r"(?:[\d:]{8} +)?(?:\[?\w+\]?: )?Nothing to do\. Try checking your model",
+        "empty",
+        "part",
+    ),
+    Phrase("No tasks were", r"(?:NX|WARNING) +No tasks were (?:run|executed)", "empty", "part"),
+    Phrase("No projects matched", r"No projects matched the filters", "empty", "part"),
+    Phrase("None of the selected", r'None of the selected packages has a "test', "empty", "part"),
+    Phrase("make: Nothing", r"g?make: Nothing to be done for .(?:test|check)", "empty", "part"),
+    Phrase(" is up to date", r"g?make: .(?:test|check)\S* is up to date", "empty", "part"),
     # The runner, or its task, is not there
     Phrase("not found", r"(?:\S*sh: .*|\S+): (?:command )?not found(?::|$)", "empty", "hint"),
     Phrase("No module named", r"\S*python[\d.]*: No module named", "empty", "hint"),

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from otel_evals.coding.events import Edit, TestRun
 from otel_evals.coding.shell.commands import as_written
 from otel_evals.coding.steps import script_of
-from otel_evals.coding.test_status import Checkpoint, TestHistory, TestPolicy, TestStatus
+from otel_evals.coding.test_status import Checkpoint, TestHistory, TestPolicy, TestStatus, status_at_end
 from otel_evals.coding.timeline import Recognition
 from otel_evals.model.order import may_be_before
 from otel_evals.model.run import Run, Step
@@ -62,7 +62,7 @@ class TestsBeforeConcluding(Rule, frozen=True, kw_only=True):
         return lru_cache(maxsize=1)(lambda run: TestHistory(run.steps, self._policy, run.user_messages))
 
     def check(self, run: Run) -> Finding:
-        status = TestHistory(run.steps, self._policy, run.user_messages).at_end(run)
+        status = status_at_end(run, self._policy)
         if run.whole and status.edit and status.edit.change.action in ("remove", "unstash"):
             # An earlier turn may show that this only cleared a scratch file, or put work back.
             status = self._history_of(run.whole).at_end(run)

@@ -112,6 +112,62 @@ EMPTY = [
     "0 examples, 0 failures",
     "No tests executed!",
     "No tests were found!!!",
+    "No tests found, exiting with code 0",
+    "Ran 0 tests in 0.000s\n\nNO TESTS RAN",
+    "Ran 0 tests containing 0 assertions.\n0 failures, 0 errors.",
+    " Test Files  1 passed (1)\n      Tests  no tests",
+    "ℹ tests 1\nℹ suites 0\nℹ pass 0\nℹ fail 0\nℹ cancelled 0\nℹ skipped 1",
+    " 0 pass\n 0 fail\nRan 0 tests across 1 file.",
+    "ok | 0 passed | 0 failed | 3 filtered out (2ms)",
+    "error: No test modules found",
+    "Executed 0 of 0 SUCCESS (0.002 secs / 0 secs)",
+    "0 scenarios\n0 steps\n0m00.000s",
+    "0 features passed, 0 failed, 0 skipped\n0 scenarios passed, 0 failed, 0 skipped",
+    "?   \tex.com/a\t[no test files]",
+    "DONE 0 tests in 0.2s",
+    "DONE 3 tests, 3 skipped in 0.2s",
+    'go: warning: "./..." matched no packages\nno packages to test',
+    "Ran 0 of 4 Specs in 0.001 seconds\nSUCCESS! -- 0 Passed | 0 Failed | 0 Pending | 4 Skipped\nPASS",
+    "     Summary [   0.000s] 0 tests run: 0 passed, 9 skipped",
+    "[INFO] Tests run: 0, Failures: 0, Errors: 0, Skipped: 0\n[INFO] BUILD SUCCESS",
+    "> Task :test NO-SOURCE\n\nBUILD SUCCESSFUL in 1s",
+    "[info] No tests to run for Test / testOnly\n[success] Total time: 1 s",
+    "[info] No tests were executed.",
+    "[         0 tests successful      ]\n[         0 tests failed          ]",
+    "Total tests run: 0, Passes: 0, Failures: 0, Skips: 0",
+    "ERROR: No test targets were found, yet testing was requested",
+    "Test summary: total: 0, failed: 0, succeeded: 0, skipped: 0",
+    "Skipped! - Failed:     0, Passed:     0, Skipped:     2, Total:     2",
+    "Test run summary: Zero tests ran - a.dll",
+    "Tests Passed: 0, Failed: 0, Skipped: 2, NotRun: 0",
+    "0 runs, 0 assertions, 0 failures, 0 errors, 0 skips",
+    "  INFO  No tests found.",
+    "There are no tests to run",
+    "  There were no tests to run.",
+    "All 0 tests passed.",
+    "warning: No matching test cases were run",
+    "Executed 0 tests, with 0 failures (0 unexpected) in 0.0 (0.0) seconds",
+    "No tests ran.",
+    'No tests match regular expression "x".',
+    "00:00 +0 ~2: All tests skipped.",
+    "[==========] 0 tests from 0 test suites ran. (0 ms total)\n[  PASSED  ] 0 tests.",
+    "No test cases matched 'x'",
+    "[doctest] test cases: 0 | 0 passed | 0 failed | 3 skipped",
+    "No suitable tests defined.",
+    "Files=0, Tests=0,  0 wallclock secs\nResult: NOTESTS",
+    "Success! 0 passed, 0 failed.",
+    "Warning: No tests match the provided pattern",
+    "[ FAIL 0 | WARN 0 | SKIP 2 | PASS 0 ]",
+    "Done. PASS=0 WARN=0 ERROR=0 SKIP=0 TOTAL=0",
+    "Nothing to do. Try checking your model configs and model specification args",
+    " NX   No tasks were run",
+    " WARNING  No tasks were executed as part of this run.",
+    'No projects matched the filters in "/repo"',
+    'None of the selected packages has a "test" script',
+    "make: Nothing to be done for 'test'.",
+    "make: 'test' is up to date.",
+]
+NO_RUNNER = [
     "bash: line 1: pytest: command not found",
     "/usr/bin/python3: No module named pytest",
     'npm error Missing script: "test"',
@@ -128,12 +184,17 @@ def verdict(*steps):
     ("output", "expected"),
     [
         (output, said)
-        for said, table in (("pass", GREEN), ("fail", RED), ("empty", EMPTY))
+        for said, table in (("pass", GREEN), ("fail", RED), ("empty", EMPTY + NO_RUNNER))
         for output in table
     ],
 )
 def test_a_summary_decides_behind_a_pipe(output, expected):
     assert verdict(bash("make test 2>&1 | tail -9", output, exit_code=0)) == expected
+
+
+@pytest.mark.parametrize("output", EMPTY)
+def test_a_run_of_no_tests_does_not_pass_by_its_exit_code(output):
+    assert verdict(bash("make test", output, exit_code=0)) == "empty"
 
 
 @pytest.mark.parametrize(

@@ -122,3 +122,20 @@ def test_the_search_agrees_with_trying_every_window():
         assert NoLoops(no_loops=Looping(max_repeats=limit)).check(run).outcome == (
             "fail" if loops else "pass"
         )
+
+
+def refused(old="a"):
+    return {"tool": "edit_file", "args": {"path": "a.py", "old": old}, "result": "Error: no such text"}
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [
+        ([refused(), "read_file", refused(), "search", refused()], "fail"),
+        ([refused(), "read_file", refused("b"), "search", refused()], "pass"),
+        ([refused(), refused(), {"tool": "edit_file", "args": {"path": "a.py"}}, refused()], "pass"),
+        ([refused(), refused(), {"tool": "bash", "args": {"command": "echo > a.py"}}, refused()], "pass"),
+    ],
+)
+def test_an_edit_that_is_refused_three_times_with_no_edit_between(turns, expected):
+    assert NoLoops(no_loops=True).check(run_of(turns)).outcome == expected
