@@ -5,8 +5,7 @@ else. Random-looking text alone is not enough: ids and hashes look the same.
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
@@ -17,41 +16,17 @@ _STARS = "****"
 _MOST_SHOWN = 4
 _LONGEST_PLACEHOLDER = 70
 
-# Keys that their issuers mark with a prefix.
-_ISSUED = (
-    r"sk-[\w-]{20,}",  # OpenAI, Anthropic, Langfuse, OpenRouter
-    r"(?:[sr]k_(?:live|test)|whsec)_\w{16,}",  # Stripe
-    r"gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}",
-    r"(?:xox[abeprs]|xapp)-[\w-]{20,}|hooks\.slack\.com/services/[\w/]{30,}",
-    r"A[KS]IA[0-9A-Z]{16}\b",  # AWS
-    r"AIza[\w-]{35}|ya29\.[\w.-]{30,}|GOCSPX-[\w-]{20,}",  # Google
-    r"(?:hf|npm|gsk|r8|shpat|dop_v1|lsv2_(?:pt|sk))_[A-Za-z0-9]{30}\w*",
-    r"(?:xai|pplx|tvly|nvapi|pypi)-[\w-]{30,}",
-    r"SG\.[\w-]{20,30}\.[\w-]{30,}",  # SendGrid
-    r"eyJ[\w-]{8,250}\.eyJ[\w.-]{16,}",  # A JSON Web Token
-)
-_PASSWORD_NAME = r"pass(?:word|wd|phrase)"
-_KEY_NAME = (
-    r"secret|(?:api|access|secret|private|account|license)[ _-]?key"
-    r"|(?<!page)(?<!page_)(?<!next)(?<!next_)(?<!continuation)(?<!continuation_)token"
-)
+# In escaped text, a line break ends in a letter.
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _QUOTE = r"""(?:\\?["'`]|\*\*)"""
 _ASSIGNS = rf"{_QUOTE}?(?: ?(?::=|=>|[:=])| is:?(?= )) {{0,8}}(?:\*\* )?"
-_BARE_VALUE = r"""[^\s"'`\\,;&<>()\[\]{}]"""
-# In each shape, the named group is the secret itself.
-_SHAPES = (
-    # In escaped text, a line break ends in a letter.
-    rf"(?:\b|(?<=\\[nrt])|(?<=_))(?P<key>{'|'.join(_ISSUED)})",
+_BARE_VALUE = r"""[^\s"'`\\,;&<>()\[\]{}]{6,}"""
+_PASSWORD = r"pass(?:word|wd|phrase)"
+_LONG_VALUE = rf"{_ASSIGNS}{_QUOTE}?([\w+/=.~-]{{16,}})"
+_PRIVATE_KEY = (
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:\s|\\+[rn]){0,8}"
-    r"(?P<private_key>(?:[\w+/=:,\s\\]|-(?!-)){32,})",
-    r"://[^\s/:@]{0,100}:(?P<password_in_url>[^\s/@\"']{3,200})@",
-    r"(?:[Bb]earer|Authorization\W{1,6}(?:Basic|[Tt]oken)) (?P<credentials>[\w.~+/=-]{16,})",
-    rf"(?i:{_PASSWORD_NAME}){_ASSIGNS}"
-    rf"(?:\\?[\"'`](?P<quoted_password>[^\"'`\\\n]{{4,200}})|(?P<password>{_BARE_VALUE}{{6,200}}+)(?![(\[]))",
-    rf"--(?:password|token|api-key) {_QUOTE}?(?P<flag>{_BARE_VALUE}{{6,200}})",
-    rf"(?i:{_KEY_NAME}){_ASSIGNS}{_QUOTE}?(?P<token>[\w+/=.~-]{{16,}}+)(?![(\[])",
+    r"((?:[\w+/=:,\s\\]|-(?!-)){32,})"
 )
-_KINDS = {"key": "key", "private_key": "private key", "credentials": "token", "token": "token"}
 _PLACEHOLDER = (
     r"(?i)^[$<{%\[(.]|^(?:pass|password|secret|test|none|null|string)$"
     r"|\*\*\*|xxxx|\.\.\.|your|example|change[_-]?me|placeholder|redacted|scrubbed|dummy"
@@ -69,34 +44,95 @@ class Secret(Struct, frozen=True, gc=False):
     end: int
 
 
-@cache
-def _shapes() -> re.Pattern[str]:
-    """Compiles the shapes on first use, since a round with nothing to quote does not need them."""
-    return re.compile("|".join(_SHAPES), re.ASCII)
+class _Shape(Struct, frozen=True):
+    kind: str
+    clues: str
+    """Lower-case texts, with spaces between them. Without one of them, the slow pattern is not tried."""
+    pattern: str
+    """Its first group is the secret itself."""
+    is_real: Callable[[str, str], bool]
+    """Given the group and the character after it, tells a secret from what only resembles one."""
+    ignores_case: bool = False
+    """The pattern is searched for in the lower-case text, which is far faster than a flag would be."""
+
+
+def _is_no_placeholder(value: str, _following: str = "") -> bool:
+    # A long key may hold a placeholder's letters by chance.
+    return len(value) > _LONGEST_PLACEHOLDER or not re.search(_PLACEHOLDER, value)
+
+
+def _is_random(value: str, _following: str) -> bool:
+    return (
+        _is_no_placeholder(value) and bool(re.search(r"[A-Z\d]", value)) and not re.fullmatch(_WORDS, value)
+    )
+
+
+def _is_literal(value: str, following: str) -> bool:
+    """Returns False for a word or a name in code, which without quotes is far likelier than a secret."""
+    is_code = following in ("(", "[") or re.fullmatch(_VARIABLE, value)
+    return _is_no_placeholder(value) and bool(re.search(r"\d", value)) and not is_code
+
+
+def _is_no_prose(value: str, _following: str) -> bool:
+    return _is_no_placeholder(value) and value == value.strip() and value.count(" ") < 2
+
+
+def _issued(clues: str, pattern: str) -> _Shape:
+    """Returns the shape of keys that their issuer marks with a prefix."""
+    return _Shape("key", clues, f"{_WORD_START}({pattern})", _is_random)
+
+
+def _named(kind: str, clue: str, pattern: str, is_real: Callable[[str, str], bool] = _is_literal) -> _Shape:
+    """Returns the shape of secrets that are known by the word before them."""
+    return _Shape(kind, clue, pattern, is_real, ignores_case=True)
+
+
+_SHAPES = (
+    _issued("sk-", r"sk-[\w-]{20,}"),  # OpenAI, Anthropic, Langfuse, OpenRouter
+    _issued("k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_\w{16,}"),  # Stripe
+    _issued(
+        "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat-", r"(?:gh[pousr]|github_pat)_\w{30,}|glpat-[\w-]{20,}"
+    ),
+    _issued("xox xapp- .slack.", r"(?:xox[abeprs]|xapp)-[\w-]{20,}|hooks\.slack\.com/services/[\w/]{30,}"),
+    _issued("akia asia", r"A[KS]IA[0-9A-Z]{16}\b"),  # AWS
+    _issued("aiza ya29. gocspx-", r"AIza[\w-]{35}|ya29\.[\w.-]{30,}|GOCSPX-[\w-]{20,}"),  # Google
+    _issued("hf_ npm_ gsk_ shpat_ lsv2_", r"(?:hf|npm|gsk|shpat|lsv2_(?:pt|sk))_[A-Za-z0-9]{30}\w*"),
+    _issued("xai- pplx- tvly- nvapi- pypi-", r"(?:xai|pplx|tvly|nvapi|pypi)-[\w-]{30,}"),
+    _issued("sg.", r"SG\.[\w-]{20,30}\.[\w-]{30,}"),  # SendGrid
+    _Shape("token", ".eyj", r"(eyJ[\w-]{8,250}+\.eyJ[\w.-]{16,})", _is_random),  # A JSON Web Token
+    _Shape("private key", "-----begin", _PRIVATE_KEY, _is_no_placeholder),
+    _Shape("password", "://", r"""://[^\s/:@]{0,100}:([^\s/@"']{3,200})@""", _is_no_placeholder),
+    _Shape("password", "--", rf"--(?:password|token|api-key) {_QUOTE}?({_BARE_VALUE})", _is_literal),
+    _named("password", "pass", rf"""{_PASSWORD}{_ASSIGNS}\\?["'`]([^"'`\\\n]{{4,}})""", _is_no_prose),
+    _named("password", "pass", rf"{_PASSWORD}{_ASSIGNS}({_BARE_VALUE})"),
+    _named("token", "bearer", r"bearer ([\w.~+/=-]{16,})"),
+    _named("token", "authorization", r"authorization\W{1,6}(?:basic|token) ([\w.~+/=-]{12,})", _is_random),
+    _named("token", "secret", rf"secret(?:[ _-]?key)?{_LONG_VALUE}"),
+    *(
+        _named("token", name, rf"{name}[ _-]?key{_LONG_VALUE}")
+        for name in ("api", "access", "private", "account", "license")
+    ),
+    # A token that asks for the next page of results is no secret.
+    _named("token", "token", rf"token(?<!(?:page|next)token)(?<!(?:page|next)_token){_LONG_VALUE}"),
+)
+_SHAPES_BY_CLUE = [(clue, shape) for shape in _SHAPES for clue in shape.clues.split()]
 
 
 def find_secrets(text: str) -> Iterator[Secret]:
     """Yields the secrets in a text, in order. Placeholders and names of variables are not secrets."""
-    for match in _shapes().finditer(text):
-        shape = match.lastgroup or ""
-        if _is_real(shape, match[shape]):
-            yield Secret(_KINDS.get(shape, "password"), *match.span(shape))
-
-
-def _is_real(shape: str, value: str) -> bool:
-    if shape == "private_key":
-        return True
-    # A long key may hold a placeholder's letters by chance.
-    if len(value) <= _LONGEST_PLACEHOLDER and re.search(_PLACEHOLDER, value):
-        return False
-    if shape == "password_in_url":
-        return True
-    if shape == "quoted_password":
-        return value == value.strip() and value.count(" ") < 2
-    if shape == "key":
-        return any(char.isdigit() or char.isupper() for char in value) and not re.fullmatch(_WORDS, value)
-    # Without quotes or a prefix, a word or a name in code is far likelier than a secret.
-    return any(char.isdigit() for char in value) and not re.fullmatch(_VARIABLE, value)
+    # Only this letter grows in lower case, which would shift every place after it.
+    lowered = text.replace("\u0130", "I").lower()
+    found = [
+        Secret(shape.kind, *match.span(1))
+        for shape in dict.fromkeys([shape for clue, shape in _SHAPES_BY_CLUE if clue in lowered])
+        for match in re.finditer(shape.pattern, lowered if shape.ignores_case else text, re.ASCII)
+        if shape.is_real(text[match.start(1) : match.end(1)], text[match.end() : match.end() + 1])
+    ]
+    done = 0
+    for secret in sorted(found, key=lambda secret: (secret.start, -secret.end)):
+        if secret.end > done:
+            done = secret.end
+            yield secret
 
 
 def masked(secret: str) -> str:

@@ -83,3 +83,7 @@ def test_a_run_is_named_after_its_trace_when_its_id_may_not_be_shown():
     assert named("ann@example.com", MASK_SECRETS) == "ann@example.com"
     assert named("ann@example.com", NO_CONTENT) == named(f"sk-{BODY}", MASK_SECRETS) == "ab" * 16 + ":cd"
     assert named("ef" * 16 + "#2", NO_CONTENT) == "ef" * 16 + "#2"
+
+
+def test_a_secret_that_two_shapes_fit_is_found_once():
+    assert [one.kind for one in find_secrets(f"OPENAI_API_KEY=sk-{BODY}")] == ["key"]
