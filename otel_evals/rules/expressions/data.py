@@ -7,6 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_evals.model.run import Evidence, Gap
+from otel_evals.rules.values import Numeral
+
+CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "null": None, "None": None}
+"""The constants, as JSON and as Python write them."""
 
 
 class Unknown(Struct, frozen=True, eq=False):
@@ -40,7 +44,7 @@ class Record:
         return self.fields[field](*self._subject)
 
     def __repr__(self) -> str:
-        return f"<{self._name}>"
+        return self._name
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Record) and self._name == other._name
@@ -51,6 +55,8 @@ class Record:
 
 def truth(value: Any) -> bool | None:
     """Returns whether a value counts as true, or None if that is not known."""
+    if type(value) is Numeral:
+        return bool(float(value))
     return value.truth if type(value) is Unknown else bool(value)
 
 

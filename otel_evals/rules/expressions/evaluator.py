@@ -281,9 +281,15 @@ class _Evaluator(SimpleEval):  # type: ignore[misc]
         shown: list[str] = []
         for _ in self._rounds(node.generators, []):
             if len(shown) < 4 and (value is not deciding or truth(self.value(node.elt)) is deciding):
-                shown.append(self.shown(node.elt))
+                shown.append(self.shown(node.elt) + self._where(node.generators))
         more = ", …" if len(shown) > 3 else ""
         return f"{'any' if deciding else 'all'}({', '.join(shown[:3])}{more})"
+
+    def _where(self, loops: Sequence[ast.comprehension]) -> str:
+        """Names the items that the loops stand at, apart from lists and mappings, which are long."""
+        names = [part.id for loop in loops for part in ast.walk(loop.target) if isinstance(part, ast.Name)]
+        short = [name for name in names if not isinstance(self.names[name], list | dict)]
+        return "".join(f" where {name} is {_written(self.names[name])}" for name in short)
 
 
 def _built(kind: type, items: list[Any], missing: Unknown | None = None) -> Any:
@@ -304,6 +310,8 @@ def _written(value: Any) -> str:
     """Returns the start of a value, quoted. One that is not known is a question mark."""
     if type(value) is Unknown:
         return "?"
+    if type(value) is Record:
+        return repr(value)
     if isinstance(value, set):
         text = "{" + ", ".join(sorted(map(repr, value))) + "}"
     else:

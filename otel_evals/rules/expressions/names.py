@@ -9,7 +9,7 @@ from otel_evals.model import masks
 from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step, Turn
 from otel_evals.rules.cost import Prices, cost_of, seconds_of
 from otel_evals.rules.evidence import at
-from otel_evals.rules.expressions.data import Record, Unknown, collection
+from otel_evals.rules.expressions.data import CONSTANTS, Record, Unknown, collection
 from otel_evals.rules.lost_turns import gap_hiding_a_turn, gap_in_numbering, misnumbered_turns
 from otel_evals.rules.values import Numeral, nfc, number_in
 
@@ -105,9 +105,9 @@ def _result(step: Step, _: Conversation) -> Any:
     if result is None or step.partial_result or step.masked:
         name = f"the result of {at(step)} was"
         result = _recorded(result, name, "results", partial=step.partial_result, masked=step.masked)
-    # Some frameworks record a tool's 42 as a number, and others as text.
-    if isinstance(result, str) and len(result) < _LONGEST_NUMBER and number_in(result) is not None:
-        return Numeral(result)
+    # Some frameworks record a tool's 42 or False as such, and others as text.
+    if isinstance(result, str) and len(result) < _LONGEST_NUMBER:
+        return Numeral(result) if number_in(result) is not None else CONSTANTS.get(result, result)
     return result
 
 

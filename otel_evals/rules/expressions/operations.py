@@ -13,7 +13,7 @@ from math import isfinite, prod
 from typing import Any
 
 from otel_evals.model.masks import HOLE
-from otel_evals.rules.expressions.data import Unknown, collection, first_unknown, parts, truth
+from otel_evals.rules.expressions.data import CONSTANTS, Unknown, collection, first_unknown, parts, truth
 from otel_evals.rules.time_limit import TooSlowError, search
 from otel_evals.rules.values import Numeral, fits, nfc, number_in
 
@@ -98,9 +98,13 @@ def _equal(left: Any, right: Any) -> bool:
     left, right = _alike(left, right)
     if left == right:
         return True
-    for text, number in ((left, right), (right, left)):
-        if isinstance(text, str) and _is_number(number) and number_in(text) == number:
+    for text, other in ((left, right), (right, left)):
+        if not isinstance(text, str):
+            continue
+        if _is_number(other) and number_in(text) == other:
             raise TypeError("one is text and the other a number. Use str() or float() on both")
+        if CONSTANTS.get(text, text) is other:
+            raise TypeError(f"one is text and the other {other}")
     return False
 
 

@@ -72,6 +72,8 @@ class Expression:
 
 
 def _syntax_advice(text: str) -> str:
+    if text.count("'") % 2 or text.count('"') % 2:
+        return ". YAML drops the rest of a line from ` #`. Put the expression on a line of its own, after `>`"
     if "&&" in text or "||" in text or re.search(r"!(?!=)", text):
         return ". Write and, or, not"
     return ". To compare, write ==" if re.search(r"(?<![<>=!])=(?!=)|===", text) else ""

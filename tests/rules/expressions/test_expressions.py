@@ -55,6 +55,7 @@ def test_true_expressions(expression):
         ("all(i.n < 3 for i in result.items)", ": all(3 < 3)"),
         ("matches(user, r'^No')", ": matches(\"Yes, please\", r'^No')"),
         ("not args.id.startswith('A')", ': not "A1".startswith("A")'),
+        ("all(tag == 'a' for tag in args.tags)", ': all("b" == "a" where tag is "b")'),
         ("args.missing > 1 and args.n < 1", "args.n < 1 is false: 385 < 1"),
     ],
 )
@@ -71,6 +72,7 @@ def test_a_failure_shows_the_values(expression, values):
         ("args.idd == 1", {}, "args has no key 'idd'; its keys are id, n, price"),
         ("args.text < 100", {}, "use float()"),
         ("args.text != 5000", {}, "one is text and the other a number"),
+        ("args.force != True", {"arguments": {"force": "true"}}, "one is text and the other True"),
         ("args.text * 2 == ''", {}, "it needs two numbers"),
         ("1 / (args.n - 385) > 0", {}, "divides by zero"),
         ("result.items[5].n", {}, "out of range"),
@@ -102,6 +104,8 @@ def test_what_is_not_known_is_undecided(expression, fields, reason):
         ),
         ("args.n == 1 and len(args) == 2", {"arguments": {"n": 1, "q": "***"}, "masked": True}),
         ("result > 41 and result + 1 == 43 and result == '42'", {"result": "42"}),
+        ("not result and result == False", {"result": "False"}),
+        ("not result", {"result": "0"}),
         ("result is None and error", {"result": None, "status": "error"}),
     ],
 )
