@@ -44,6 +44,8 @@ def test_async_on_a_private_provider(trajectory):
 async def test_under_an_async_runner(trajectory, anyio_backend):
     await asyncio.to_thread(act, "search", "edit_file")
     trajectory.assert_rules([{"calls": ["search"]}], max_steps=1, among="edit_*", max_errors=0)
+    trajectory.assert_rules(every="edit_*", given={"found": "search"}, require="found.status == 'ok'", turn=1)
+    trajectory.assert_rules(calls="deploy", when={"calls": "push"}, because="Pushed work is deployed.")
 
 def test_stale(trajectory):
     act("run_tests", "edit_file")

@@ -40,6 +40,9 @@ def test_the_case_files_of_the_manual_and_the_fixtures_fit():
     [
         "trajectory: [max_steps: 1]",
         "{case: c, caso: c}",
+        "{case: c, trajectory: [any_of: [max_step: 1]]}",
+        "{case: c, trajectory: [{calls: a, when: {max_step: 1}}]}",
+        "{case: c, trajectory: [{calls: a, turn: first}]}",
         "{case: c, trajectory: [max_step: 1]}",
         "{case: c, trajectory: [max_steps: -1]}",
         "{case: c, trajectory: [{max_tokens: 1, among: a}]}",

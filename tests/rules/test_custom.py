@@ -79,3 +79,16 @@ def test_it_is_found_in_the_working_directory_and_its_printing_spares_the_report
     write_traces(tmp_path / "t.jsonl", request(spans(["a"])), request(spans(["a", "b"])))
     report = otel_evals_json("check", "cases", "t.jsonl", cwd=tmp_path)
     assert report["summary"]["runs"] == {"pass": 1, "fail": 1, "inconclusive": 0}
+
+
+def test_a_function_takes_a_name_and_parameters(tmp_path):
+    (tmp_path / "limits.py").write_text("def at_most(run, steps):\n    return len(run.steps) <= steps\n")
+    one, two = (
+        case_with(f"python: limits:at_most, params: {{steps: {n}}}, name: brief", tmp_path) for n in (1, 2)
+    )
+    checks = [check_run(case, run_with("a", "b")).checks[0] for case in (one, two)]
+    assert [(check.rule, check.outcome) for check in checks] == [("brief", "fail"), ("brief", "pass")]
+    unnamed = case_with("python: limits:at_most, params: {steps: 1}", tmp_path)
+    assert unnamed.fingerprint == one.fingerprint != two.fingerprint
+    with pytest.raises(CaseError, match="missing a required argument: 'steps'"):
+        case_with("python: limits:at_most, params: {step: 1}", tmp_path)

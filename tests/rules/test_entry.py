@@ -12,7 +12,9 @@ from otel_evals.model.run import Gap, Turn
 from otel_evals.rules.patterns import Pattern
 
 from support.judge import judge_server, scored
+from support.process import otel_evals
 from support.steps import case_with, checked, conversation, run_with, step
+from support.traces import request, spans, write_traces
 
 
 def talk(**fields):
@@ -158,3 +160,14 @@ def test_each_turn_does_not_read_the_earlier_ones_again(rule, monkeypatch):
     monkeypatch.setattr(Pattern, "select", lambda self, steps: selected.extend(steps) or select(self, steps))
     assert checked(rule, conversation(*turns)).outcome == "pass"
     assert len(selected) <= 2 * 400
+
+
+def test_worker_processes_give_the_same_verdicts(tmp_path):
+    rule = "{any_of: [{every: pay, given: {q: quote}, require: args.n <= q.args.n}], turn: each}"
+    (tmp_path / "cases.yaml").write_text(f"case: c\ntrajectory: [{rule}]")
+    paths = [[{"tool": "quote", "args": {"n": 2}}, {"tool": "pay", "args": {"n": n % 4}}] for n in range(40)]
+    for half in (0, 1):
+        write_traces(tmp_path / f"{half}.jsonl", *(request(spans(path)) for path in paths[half::2]))
+    done = otel_evals("check", "cases.yaml", "0.jsonl", "1.jsonl", "-j", "2", cwd=tmp_path)
+    assert "30/40 passed" in done.stdout
+    assert "args.n <= q.args.n is false: 3 <= 2" in done.stdout
