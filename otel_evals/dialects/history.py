@@ -78,32 +78,36 @@ def _items(value: Any) -> Iterator[Any] | None:
 
 
 def opening_of(backwards: Iterator[Message]) -> Opening | None:
-    """Reads a prompt back to the user's previous message. Returns None if its content was not recorded."""
+    """Reads a prompt back to the user's previous message. Returns None if its text was not recorded."""
     opening = Opening([], True, [])
     is_recorded = has_wordless_input = False
     for message in backwards:
         if message.role == "system":
             continue
         is_recorded = is_recorded or bool(message.text)
-        text = user_text(message)
-        if text and opening.has_history:
-            opening.previous_input = text
-            break
-        if text:
+        if text := user_text(message):
             opening.inputs.insert(0, text)
-        elif message.role == "user" and message.text is None and not message.results:
-            has_wordless_input = has_wordless_input or opening.is_fresh
-        elif opening.has_history:
-            continue
+        elif _is_wordless_input(message):
+            has_wordless_input = opening.is_fresh
         # A message with no words is a picture after an answer, and an approval after a request.
-        elif opening.inputs or (has_wordless_input and opening.is_fresh and _is_an_answer(message)):
-            opening.has_history = True
-            opening.previous_answer = message.text if _is_an_answer(message) else None
+        elif opening.inputs or (has_wordless_input and _is_an_answer(message)):
+            _read_history(opening, message, backwards)
+            break
         else:
-            opening.is_fresh = False
+            opening.is_fresh = has_wordless_input = False
             if message.role == "user" and message.text and is_notice(message.text):
                 opening.notices.insert(0, message.text)
     return opening if is_recorded else None
+
+
+def _read_history(opening: Opening, latest: Message, earlier: Iterator[Message]) -> None:
+    opening.has_history = True
+    opening.previous_answer = latest.text if _is_an_answer(latest) else None
+    opening.previous_input = next(filter(None, map(user_text, earlier)), None)
+
+
+def _is_wordless_input(message: Message) -> bool:
+    return message.role == "user" and message.text is None and not message.results
 
 
 def _is_an_answer(message: Message) -> bool:

@@ -1,4 +1,4 @@
-"""From spans to runs: joining traces, merging duplicates, ordering steps, finding gaps."""
+"""Builds runs from spans: joins traces, finds turns, merges duplicates, orders steps and finds gaps."""
 
 from otel_evals.trajectory.build import assemble, build_runs, one_run
 from otel_evals.trajectory.grouping import file_by_trace, group_traces

@@ -1,6 +1,7 @@
-"""Which agent did what."""
+"""Assigns each span to the agent invocation that it belongs to."""
 
 import re
+from collections.abc import Hashable
 
 from msgspec import Struct
 
@@ -18,40 +19,41 @@ class Scope(Struct, gc=False):
 
 
 def assign_scopes(nodes: list[Node]) -> list[Scope]:
-    """Set each node's `scope`. `nodes` have a role, and parents come first."""
+    """Sets each node's `scope`, and returns the scopes. `nodes` have a role, and parents come first."""
     scopes: list[Scope] = []
-    unseen_agents: dict[tuple[str, str | None], int] = {}
+    spanless: dict[Hashable, int] = {}
     hosts = {id(node.up) for node in nodes if node.role == "model" and node.up and node.up.role == "tool"}
-    hosted: dict[int, int] = {}
-
-    def opened(name: str | None, node: Node | None, caller: int | None) -> int:
-        scopes.append(Scope(name, node, caller))
-        return len(scopes) - 1
-
     for node in nodes:
         up, role = node.up, node.role
-        outer = up.scope if up else -1
+        node.scope = up.scope if up else -1
         if role == "agent":
-            name = _agent_name(node)
-            if up and outer >= 0 and _repeats(name, up, scopes[outer]):
-                node.scope = outer
-            else:
-                called_by = up.name() if up and up.role == "tool" else None
-                node.scope = opened(name or called_by, node, outer if outer >= 0 else None)
+            _enter_agent(node, scopes)
         elif up and hosts and id(up) in hosts and role in ("model", "tool"):
             # Claude Code's sub-agents have no span: their calls hang under the tool that started them.
-            if id(up) not in hosted:
-                hosted[id(up)] = opened(up.name(), up, outer)
-            node.scope = hosted[id(up)]
-        elif outer >= 0 or role not in ("model", "tool", "handoff") or node.is_log:
-            node.scope = outer
-        else:
+            node.scope = _index_of(Scope(up.name(), up, up.scope), id(up), spanless, scopes)
+        elif node.scope < 0 and role in ("model", "tool", "handoff") and not node.is_log:
             # Pieces cut off from different parents may be different agents' work.
-            key = ("" if node.plan.rootless else node.top.parent_id, _hinted_name(node))
-            if key not in unseen_agents:
-                unseen_agents[key] = opened(key[1], None, None)
-            node.scope = unseen_agents[key]
+            name, parent = _hinted_name(node), "" if node.plan.rootless else node.top.parent_id
+            node.scope = _index_of(Scope(name, None, None), (parent, name), spanless, scopes)
     return scopes
+
+
+def _enter_agent(node: Node, scopes: list[Scope]) -> None:
+    """Opens a scope for an agent span, unless it only repeats the one that it is in."""
+    up, outer, name = node.up, node.scope, _agent_name(node)
+    if up and outer >= 0 and _repeats(name, up, scopes[outer]):
+        return
+    called_by = up.name() if up and up.role == "tool" else None
+    node.scope = len(scopes)
+    scopes.append(Scope(name or called_by, node, outer if outer >= 0 else None))
+
+
+def _index_of(scope: Scope, key: Hashable, known: dict[Hashable, int], scopes: list[Scope]) -> int:
+    """Returns the index of the scope with this key, adding `scope` if there is none yet."""
+    if key not in known:
+        known[key] = len(scopes)
+        scopes.append(scope)
+    return known[key]
 
 
 def _agent_name(node: Node) -> str | None:
@@ -65,12 +67,12 @@ def _hinted_name(node: Node) -> str | None:
 
 
 def _repeats(name: str | None, up: Node, outer: Scope) -> bool:
-    """Whether an agent span only wraps the same invocation again, as a second instrumentation does."""
+    """Says whether an agent span only wraps the same invocation again, as a second instrumentation does."""
     if up.role != "agent":
         return False
     return name is None or (outer.name is not None and same_name(name, outer.name))
 
 
 def same_name(one: str, other: str) -> bool:
-    """ADK turns helm-agent into helm_agent."""
+    """Says whether two names are one agent's. ADK writes helm-agent as helm_agent."""
     return one == other or re.sub(r"\W", "_", one.lower()) == re.sub(r"\W", "_", other.lower())

@@ -11,9 +11,9 @@ from otel_evals.telemetry.records import STATUS_ERROR
 from otel_evals.trajectory.conversation import user_messages
 from otel_evals.trajectory.rebuild import rebuild
 from otel_evals.trajectory.span_tree import Node
-from otel_evals.trajectory.turns import Conversation
+from otel_evals.trajectory.turns import Conversation, TurnNodes
 
-_LOST_TURN = "the telemetry of the turn before turn {} is missing"
+_LOST_TURN = "a turn, or the end of one, is missing before turn {}"
 _UNANSWERED = "nothing follows the user's last message"
 
 
@@ -29,33 +29,53 @@ def rebuild_conversation(
         return rebuild(
             turns[0].nodes, [gap for own in gaps.values() for gap in own], process_ended=process_ended
         )
-    runs: list[Run] = []
-    whole_gaps: list[Gap] = []
-    numbers: dict[str, int | None] = {}
-    closing = turns[-1] if _is_a_closing_message(turns[-1].nodes) else None
-    has_tool_spans = any(node.role == "tool" for turn in turns for node in turn.nodes)
-    rebuild_turn = partial(rebuild, process_ended=process_ended, has_tool_spans=has_tool_spans)
-    for turn in turns:
-        run = None if turn is closing else rebuild_turn(turn.nodes, [])
-        if run is None and turn is turns[-1] and runs:
-            run = _message_alone(turn.nodes, [] if turn is closing else [Gap("no_end", _UNANSWERED)])
-        if run is None:
-            continue
-        runs.append(run)
-        if turn.follows_lost_turn:
-            whole_gaps.append(Gap("lost_turn", _LOST_TURN.format(len(runs)), run.span_id))
-        for trace_id in {node.span.trace_id for node in turn.nodes} if gaps else ():
-            numbers[trace_id] = None if trace_id in numbers else len(runs)
+    runs = _rebuild_turns(turns, process_ended=process_ended)
     if not runs:
         return None
-    whole_gaps += [replace(gap, turn=numbers.get(key)) for key, own in gaps.items() for gap in own]
-    run = _joined(runs, whole_gaps, has_closing=closing is not None and len(runs) > 1)
+    has_closing = _is_a_closing_message(turns[-1].nodes) and len(runs) > 1
+    run = _joined(list(runs.values()), has_closing=has_closing)
+    run.gaps = [*_gaps_between(runs), *_gaps_by_turn(gaps, list(runs)), *run.gaps]
     run.spans = [*(node.span for node in conversation.shared if not node.is_log), *run.spans]
     return run
 
 
+def _rebuild_turns(turns: list[TurnNodes], *, process_ended: bool) -> dict[TurnNodes, Run]:
+    """Returns a run for each turn in which something happened, and for a last message with no work."""
+    has_tool_spans = any(node.role == "tool" for turn in turns for node in turn.nodes)
+    last = turns[-1]
+    is_closed = _is_a_closing_message(last.nodes)
+    runs = {
+        turn: run
+        for turn in (turns[:-1] if is_closed else turns)
+        if (run := rebuild(turn.nodes, [], process_ended=process_ended, has_tool_spans=has_tool_spans))
+    }
+    if runs and last not in runs:
+        runs[last] = _message_alone(last.nodes, [] if is_closed else [Gap("no_end", _UNANSWERED)])
+    return runs
+
+
+def _gaps_between(runs: dict[TurnNodes, Run]) -> list[Gap]:
+    return [
+        Gap("lost_turn", _LOST_TURN.format(number), run.span_id)
+        for number, (turn, run) in enumerate(runs.items(), 1)
+        if turn.follows_lost_turn
+    ]
+
+
+def _gaps_by_turn(gaps: Mapping[str, Sequence[Gap]], turns: list[TurnNodes]) -> list[Gap]:
+    """Returns the gaps of the traces, each with its turn if its trace holds only one."""
+    numbers: dict[str, int | None] = {}
+    for number, turn in enumerate(turns if gaps else (), 1):
+        for trace_id in {node.span.trace_id for node in turn.nodes}:
+            numbers[trace_id] = None if trace_id in numbers else number
+    return [replace(gap, turn=numbers.get(key)) for key, own in gaps.items() for gap in own]
+
+
 def _is_a_closing_message(nodes: list[Node]) -> bool:
-    """A live agent's span that lasts a while and has nothing under it has more likely lost its children."""
+    """Says whether a turn is only the user's last word.
+
+    A live agent's span that lasts a while and has nothing under it has more likely lost its children.
+    """
     if len(nodes) != 1:
         return False
     node, span = nodes[0], nodes[0].span
@@ -74,40 +94,48 @@ def _message_alone(nodes: list[Node], gaps: list[Gap]) -> Run:
     )
 
 
-def _joined(runs: list[Run], gaps: list[Gap], *, has_closing: bool) -> Run:
+def _joined(runs: list[Run], *, has_closing: bool) -> Run:
     """Returns one run with a turn for each of `runs`, whose steps and model calls it takes over."""
     worked = runs[:-1] if has_closing else runs
-    first, last = runs[0], worked[-1]
-    input_tokens = [run.input_tokens for run in worked if run.input_tokens is not None]
-    output_tokens = [run.output_tokens for run in worked if run.output_tokens is not None]
-    lacks_tokens = len(input_tokens) < len(worked) or any(run.partial_tokens for run in worked)
     whole = replace(
-        first,
-        output=last.output,
-        error=last.error,
+        runs[0],
+        output=worked[-1].output,
+        error=worked[-1].error,
         conversation=_turns(runs, has_closing=has_closing),
         recall=Recall(partial(_memory, [run.recall for run in runs])),
-        gaps=[*gaps, *(replace(gap, turn=number) for number, run in enumerate(runs, 1) for gap in run.gaps)],
-        partial_model_calls=any(
-            run.partial_model_calls or bool(run.model_call_list) != bool(first.model_call_list)
-            for run in worked
-        ),
-        input_tokens=sum(input_tokens) if input_tokens else None,
-        output_tokens=sum(output_tokens) if output_tokens else None,
-        partial_tokens=lacks_tokens and bool(input_tokens or output_tokens),
-        end=max((run.end for run in worked if run.end), default=None),
-        concluded=last.concluded,
-        idle=0,
-        start=first.start if all(run.start for run in worked) else None,
+        gaps=[replace(gap, turn=number) for number, run in enumerate(runs, 1) for gap in run.gaps],
         unrecorded_tools=tuple(dict.fromkeys(name for run in runs for name in run.unrecorded_tools)),
         spans=[span for run in runs for span in run.spans],
     )
-    if any(run.settings is not first.settings for run in worked):
+    if any(run.settings is not whole.settings for run in worked):
         whole.dialects = tuple(dict.fromkeys(name for run in runs for name in run.dialects))
         whole.settings = {kind: text for run in reversed(runs) for kind, text in run.settings.items()}
-    whole.idle = max(0, (whole.duration or 0) - sum(run.duration or 0 for run in runs))
+    _add_up_usage(whole, worked)
+    _add_up_time(whole, worked)
     _take_over_calls(whole, runs)
     return whole
+
+
+def _add_up_usage(whole: Run, runs: list[Run]) -> None:
+    inputs = [run.input_tokens for run in runs if run.input_tokens is not None]
+    outputs = [run.output_tokens for run in runs if run.output_tokens is not None]
+    whole.input_tokens, whole.output_tokens = (
+        sum(inputs) if inputs else None,
+        sum(outputs) if outputs else None,
+    )
+    lacks_tokens = len(inputs) < len(runs) or any(run.partial_tokens for run in runs)
+    whole.partial_tokens = lacks_tokens and bool(inputs or outputs)
+    only_some_have_any = len({bool(run.model_call_list) for run in runs}) > 1
+    whole.partial_model_calls = only_some_have_any or any(run.partial_model_calls for run in runs)
+
+
+def _add_up_time(whole: Run, runs: list[Run]) -> None:
+    durations = [run.duration for run in runs if run.duration is not None]
+    whole.end, whole.concluded = max((run.end for run in runs if run.end), default=None), runs[-1].concluded
+    if whole.start and whole.end and len(durations) == len(runs):
+        whole.idle = max(0, whole.end - whole.start - sum(durations))
+    else:
+        whole.end = None
 
 
 def _turns(runs: list[Run], *, has_closing: bool) -> list[Turn]:

@@ -20,10 +20,23 @@ class Part(Struct):
 
 def labelled_parts(nodes: list[Node]) -> list[Part]:
     """Returns a part for each subtree with a label of its own, and one for any work that remains."""
-    resource_label = next(filter(None, (as_name(node.span.resource.get(CASE)) for node in nodes[:1])), None)
     if not any(node.plan.label for node in nodes):
-        return [Part(resource_label or _any_resource_label(nodes), nodes)]
-    rest = Part(resource_label, [])
+        return [Part(_any_resource_label(nodes), nodes)]
+    rest = Part(_any_resource_label(nodes[:1]), [])
+    parts = _labelled_subtrees(nodes, rest)
+    active = [part for part in (rest, *parts.values()) if any(n.role in ACTIVE_ROLES for n in part.nodes)]
+    labels = {label for label, _ in parts}
+    if len(active) <= 1:
+        return [Part((active[0].label if active else None) or min(labels, default=None), nodes)]
+    if len(labels) == 1 and not any(head for _, head in parts):
+        return [Part(min(labels), nodes)]
+    for part in active:
+        _detach(part)
+    return active
+
+
+def _labelled_subtrees(nodes: list[Node], rest: Part) -> dict[tuple[str, str], Part]:
+    """Returns the parts by their label and head, and puts the nodes that are in none into `rest`."""
     parts: dict[tuple[str, str], Part] = {}
     part_of: dict[str, Part] = {}
     for node in nodes:
@@ -35,19 +48,7 @@ def labelled_parts(nodes: list[Node]) -> list[Part]:
         part.nodes.append(node)
         if not node.is_log:
             part_of[node.span.span_id] = part
-    active = [part for part in (rest, *parts.values()) if any(n.role in ACTIVE_ROLES for n in part.nodes)]
-    labels = {label for label, _ in parts}
-    if len(active) <= 1:
-        return [
-            Part(
-                next((part.label for part in active if part.label), None) or min(labels, default=None), nodes
-            )
-        ]
-    if len(labels) == 1 and not any(head for _, head in parts):
-        return [Part(min(labels), nodes)]
-    for part in active:
-        _detach(part)
-    return active
+    return parts
 
 
 def joined_by_label(traces: list[list[Part]]) -> list[Part]:

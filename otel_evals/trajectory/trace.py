@@ -1,4 +1,4 @@
-"""One trace's records, read through the dialects."""
+"""Reads one trace's records through the dialects."""
 
 from msgspec import Struct
 
@@ -16,6 +16,8 @@ from otel_evals.trajectory.span_tree import Node, arranged
 
 
 class Trace(Struct):
+    """One trace with the meaning of its records, before it is joined with any other."""
+
     key: str
     nodes: list[Node]
     """Its spans, parents first, and then the log records that mean something by themselves."""
@@ -27,7 +29,7 @@ class Trace(Struct):
 
 
 def read_trace(key: str, batch: Batch, reading: Reading) -> Trace:
-    """`batch` holds all the records that were filed under `key`."""
+    """Returns the trace whose records were all filed in `batch` under `key`."""
     reader = reader_for(reading.conventions)
     gaps = [Gap("malformed", message) for message in sorted({defect.message for defect in batch.defects})]
     logs = distinct_logs(batch.logs) if batch.logs else []

@@ -12,10 +12,11 @@ from operator import attrgetter
 
 from msgspec import Struct, field
 
+from otel_evals.dialects.approvals import asks_for_approval
 from otel_evals.dialects.attempt import TURN
 from otel_evals.dialects.history import Opening, is_notice, user_text
 from otel_evals.dialects.special_tools import gives_the_answer
-from otel_evals.dialects.values import as_integer, as_name
+from otel_evals.dialects.values import as_integer, as_name, parsed
 from otel_evals.trajectory.model_calls import ModelCallRecord, merged_model_calls
 from otel_evals.trajectory.span_tree import Node
 
@@ -49,7 +50,7 @@ class TurnNodes(Struct, eq=False, gc=False):
 
     nodes: list[Node] = field(default_factory=list)
     follows_lost_turn: bool = False
-    """Its history shows a turn between the one before and this."""
+    """Its history shows a turn between the one before and this, or an end of that one which was not seen."""
     pieces: list[_Piece] = field(default_factory=list)
     opening: Opening | None = None
     end: int = 0
@@ -129,18 +130,23 @@ def _cut_as_marked(pieces: list[_Piece]) -> list[TurnNodes]:
     return [turns[number] for number in sorted(turns)]
 
 
-def _cut_at_prompts(pieces: list[_Piece]) -> list[TurnNodes]:
-    """Returns the turns of a coding agent, which logs each message of the user."""
-    cuts, running = [], None
+def _prompt_times(pieces: list[_Piece]) -> list[int]:
+    """Returns when each of the user's messages set a coding agent to work, in order."""
+    times, running = set(), None
     for piece in pieces:
         head = piece.head
         if head.role == "agent" and (running is None or piece.start >= running.end):
             running = piece
             if _own_inputs([piece]):
-                cuts.append(piece.start)
+                times.add(piece.start)
         elif head.role == "prompt" and not any(is_notice(message.text or "") for message in head.prompt()):
-            cuts.append(running.start if running and piece.start < running.end else piece.start)
-    cuts = sorted(set(cuts))
+            times.add(running.start if running and piece.start < running.end else piece.start)
+    return sorted(times)
+
+
+def _cut_at_prompts(pieces: list[_Piece]) -> list[TurnNodes]:
+    """Returns the turns of a coding agent, which logs each message of the user."""
+    cuts = _prompt_times(pieces)
     stretches: dict[int, list[_Piece]] = {}
     for piece in pieces:
         place = bisect_right(cuts, piece.start)
@@ -261,9 +267,9 @@ class _Sorter:
             return conversation
         if not (self._is_keyed(exchange, turn) or (opening.is_fresh and _follows_answer(opening, turn))):
             return conversation
-        self._next_turn(conversation, opening).turns[-1].follows_lost_turn = _skips_a_turn(
-            model, opening, turn
-        )
+        self._next_turn(conversation, opening).turns[-1].follows_lost_turn = _skips_a_resume(
+            opening, turn
+        ) or _skips_a_turn(model, opening, turn)
         return conversation
 
 
@@ -409,6 +415,16 @@ def _continues_unseen(model: Node, opening: Opening, turn: TurnNodes) -> bool:
     tokens = merged_model_calls([model], [])[0].input_tokens
     most_new = sum(len(message.text or "") for message in prompt) // _CHARACTERS_A_TOKEN
     return bool(tokens and last.input_tokens and tokens - most_new > last.input_tokens)
+
+
+def _skips_a_resume(opening: Opening, turn: TurnNodes) -> bool:
+    """Says whether the history has an answer to a turn that was last seen waiting to make a call."""
+    last = _last_call(turn) if opening.previous_answer else None
+    if last is None or not _has_no_answer(turn):
+        return False
+    # A tool that did run may have been meant to end the turn.
+    result = last.read(last.plan.result)
+    return result is None or asks_for_approval(parsed(result))
 
 
 def _skips_a_turn(model: Node, opening: Opening, turn: TurnNodes) -> bool:

@@ -97,3 +97,14 @@ def test_a_recorded_pause_seen_alone_shows_no_refund(path):
 def test_a_request_for_approval_in_the_agent_s_output_is_a_pause():
     output = [message("assistant", ask("refund", "1"), {"type": "function_approval_request"})]
     assert run(agent("a", None, 0, 9, extra={"gen_ai.output.messages": output}), ASKING[1]).steps == []
+
+
+@pytest.mark.parametrize("pause", [[], *([one] for one in PAUSES.values())], ids=["no span", *PAUSES])
+def test_a_resume_that_only_the_next_turn_s_history_shows_is_a_gap(pause):
+    history = [user("Refund it."), message("assistant", ask("refund", "1")), answer("1", "ok")]
+    prompt = [*history, message("assistant", text("Done.")), user("Thanks.")]
+    thanks = (
+        agent("c", None, 50, 59, extra={ID: "c"}, trace="t3"),
+        chat("o", "c", 51, 52, [text("Bye.")], prompt, trace="t3"),
+    )
+    assert [gap.kind for gap in run(*ASKING, *pause, *thanks).gaps] == ["lost_turn"]
