@@ -38,6 +38,7 @@ _HOSTED = re.compile(
     r"(web_search|web_fetch|file_search|code_interpreter|code_execution|image_generation|tool_search"
     r"|google_search|url_context|x_search)(?:_call|_preview|_retrieval|_\d[\d_]*)*"
 )
+_KEYS_OF_OWN_TOOLS = ("parameters", "input_schema", "inputSchema", "description")
 ANY_TOOL = "*"
 """Stands for the tools of a hosted MCP server, when the request does not name them."""
 
@@ -84,7 +85,7 @@ def hosted_tools_in(definition: dict[str, Any]) -> list[str]:
     if kind in ("mcp", "mcp_toolset"):
         allowed = at(definition, "allowed_tools", "tool_names") or definition.get("allowed_tools")
         return [str(name) for name in allowed] if isinstance(allowed, list) else [ANY_TOOL]
-    if any(definition.get(key) for key in ("parameters", "input_schema", "inputSchema", "description")):
+    if kind in ("function", "custom") or any(map(definition.get, _KEYS_OF_OWN_TOOLS)):
         return []
     # Gemini has a key for each such tool. OpenLLMetry keeps only the name.
     keys = (re.sub(r"(?=[A-Z])", "_", key).lower() for key, value in definition.items() if value is not None)

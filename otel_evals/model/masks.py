@@ -23,10 +23,20 @@ _AT_THE_END = re.compile(r"(?:…|\.\.\.)? ?(?:[\[<](?i:truncated)[^\]>]{0,80}[\
 _LONGEST_MARK = 120
 _MORE_ITEMS = re.compile(r"\[(?:…|\.\.\.) ?\d+ more items?\]")
 _MORE_KEYS = "__truncated"
-_HINTS = (
-    *("redacted", "masked", "scrubbed", "truncated", "elided", "filtered", "more item"),
-    *("maxdepth", "circular", "***", "…", "\\u2026"),
+_HINTS = ("redacted", "masked", "scrubbed", "truncated", "elided", "filtered", "more item", "maxdepth")
+_OTHER_HINTS = ("[Circular]", "***", "…", "\\u2026")
+_LONG = 500
+_HINTS_IN_LONG_JSON = (
+    "REDACTED",
+    "redacted",
+    "MASKED",
+    "Scrubbed",
+    "runcated",
+    "TRUNCATED",
+    "more item",
+    '"***',
 )
+"""Long texts are most of a trace's bytes, so only the usual spellings are looked for in them."""
 
 HOLE = "\ufffc"
 """Stands in visible text where a part is missing, so that no search matches the mark itself."""
@@ -34,10 +44,12 @@ HOLE = "\ufffc"
 
 def may_hold_masks(text: str) -> bool:
     """Returns False, quickly, for most texts in which no mark stands. The text may be undecoded JSON."""
+    if len(text) > _LONG:
+        return any(hint in text for hint in _HINTS_IN_LONG_JSON)
     if text.isascii() and not ("[" in text or "<" in text or "*" in text or "(" in text or "\\u" in text):
         return "REDACTED" in text or _MORE_KEYS in text
     lowered = text.lower()
-    return any(hint in lowered for hint in _HINTS)
+    return any(hint in lowered for hint in _HINTS) or any(hint in text for hint in _OTHER_HINTS)
 
 
 def is_hidden(value: Any) -> bool:
@@ -50,7 +62,8 @@ def is_hidden(value: Any) -> bool:
 def is_cut(value: Any) -> bool:
     """Returns whether a text, list or mapping is marked as lacking its end."""
     if isinstance(value, str):
-        return _AT_THE_END.search(value[-_LONGEST_MARK:]) is not None
+        end = value[-_LONGEST_MARK:]
+        return "truncated" in end.lower() and _AT_THE_END.search(end) is not None
     if isinstance(value, list):
         return bool(value) and isinstance(value[-1], str) and _MORE_ITEMS.fullmatch(value[-1]) is not None
     return isinstance(value, dict) and _MORE_KEYS in value
@@ -59,6 +72,9 @@ def is_cut(value: Any) -> bool:
 def has_masks(value: Any) -> bool:
     """Returns whether any part of the value, at any depth, is hidden or cut off."""
     if isinstance(value, str):
+        if len(value) > _LONG:
+            may_have_holes = "REDACTED" in value or "redacted" in value or "MASKED" in value
+            return is_cut(value) or (may_have_holes and bool(_INSIDE.search(value)))
         return may_hold_masks(value) and (is_hidden(value) or is_cut(value) or bool(_INSIDE.search(value)))
     if isinstance(value, list | dict):
         return is_cut(value) or any(map(has_masks, value.values() if isinstance(value, dict) else value))

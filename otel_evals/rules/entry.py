@@ -1,25 +1,28 @@
 """A rule together with the keys beside it (`among`, `when`, `turn`), and `any_of`, which joins several."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from otel_evals.model.run import Gap, Run, Turn
-from otel_evals.model.text import counted
+from otel_evals.model.text import counted, printable
 from otel_evals.rules.base import PASSED, Finding, Question, Rule, incomplete, unmet
 from otel_evals.rules.lost_turns import gap_hiding_a_turn, gap_in_numbering, merged_turns, misnumbered_turns
 from otel_evals.rules.patterns import NamedArgument, Pattern, patterns_in
 from otel_evals.rules.scope import across_turns, only_among, only_turns
+from otel_evals.rules.steps.calls import OnlyCalls
+from otel_evals.rules.steps.loops import NoLoops
 from otel_evals.rules.time_limit import TooSlowError
+from otel_evals.rules.values import glob_matcher
 
 TurnChoice = Annotated[int, Meta(ge=1)] | Literal["last", "each"]
 Answer = Finding | Question
 
 
-class Entry(Struct, frozen=True, kw_only=True):
+class Entry(Struct, frozen=True, kw_only=True, dict=True):
     """One item of a section, of `when` or of `any_of`."""
 
     rule: Rule
@@ -64,7 +67,24 @@ class Entry(Struct, frozen=True, kw_only=True):
         parts: list[Pattern | Rule] = [*self.patterns(), *self.rules()]
         return [argument for part in parts for argument in part.arguments_named()]
 
+    @cached_property
+    def _watched(self) -> list[Pattern]:
+        """The patterns whose tools, by their names, could change the rule's answer by being used."""
+        rule = None if isinstance(self.rule, AnyOf | OnlyCalls | NoLoops) else self.rule
+        return [pattern for pattern in patterns_in((rule, self.among)) if pattern.tool not in ((), ("*",))]
+
+    def _with_gap_for_unrecorded_tools(self, run: Run) -> Run:
+        """Returns the run with one more gap, if the rule names a tool whose use would leave no step."""
+        for tool in run.unrecorded_tools:
+            if any(tool == "*" or glob_matcher(*pattern.tool)(tool) for pattern in self._watched):
+                offered = "a hosted MCP server" if tool == "*" else printable(tool, 60)
+                message = f"the model could use {offered}, and this telemetry does not record that"
+                return replace(run, gaps=[*run.gaps, Gap("hidden_tools", message)])
+        return run
+
     def _check_rule(self, run: Run) -> Answer:
+        if run.unrecorded_tools:
+            run = self._with_gap_for_unrecorded_tools(run)
         try:
             if self.among is None:
                 return self.rule.check(run)

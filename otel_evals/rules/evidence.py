@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from otel_evals.model.masks import has_masks
 from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step
 from otel_evals.model.text import counted, listed, printable, quoted
 from otel_evals.rules.base import Finding, unrecorded
@@ -61,6 +62,8 @@ def unknown_part(step: Step, pattern: Pattern) -> tuple[str, Evidence | None]:
             return "it was never seen to run", "tools"
         case "agent":
             return "its agent's name was not recorded", None
+        case "result" if step.masked and has_masks(step.result):
+            return "its result was masked or cut in part", None
         case "result":
             return f"its result was {'cut short' if step.partial_result else 'not recorded'}", "results"
     if step.arguments is None or step.partial_arguments:
@@ -68,6 +71,8 @@ def unknown_part(step: Step, pattern: Pattern) -> tuple[str, Evidence | None]:
             f"its arguments were {'not' if step.arguments is None else 'only partly'} recorded",
             "arguments",
         )
+    if step.masked and has_masks(step.arguments):
+        return "its arguments were masked or cut in part", None
     return "what it runs or edits cannot be read from its arguments", None
 
 

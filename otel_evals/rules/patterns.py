@@ -9,9 +9,13 @@ from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
 from otel_evals.coding.edits.paths import path_matches
+from otel_evals.coding.repeats import request_of
 from otel_evals.coding.steps import edits_of, runs_command
+from otel_evals.coding.tools import kind_of
+from otel_evals.model.masks import has_masks
 from otel_evals.model.run import Step
 from otel_evals.rules.base import Options
+from otel_evals.rules.masked_values import fits_masked
 from otel_evals.rules.values import ABSENT, Expected, Glob, Name, fits, fits_result, glob_matcher
 from otel_evals.yaml_source import Node, convert, convert_struct, one_line
 
@@ -128,10 +132,16 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
             return True
         if step.arguments is None:
             return None
-        return fits(self.args.written, step.arguments, step.partial_arguments)
+        return (fits_masked if step.masked else fits)(
+            self.args.written, step.arguments, step.partial_arguments
+        )
 
     def _fits_result(self, step: Step) -> bool | None:
         assert self.result
+        if step.masked and has_masks(step.result):
+            # Text may stand for the JSON that it spells, and the other way round.
+            answer = fits_masked(self.result.written, step.result, step.partial_result)
+            return None if answer is False and isinstance(self.result.written, str) else answer
         if step.result is not None:
             return fits_result(self.result.written, step.result, step.partial_result)
         # A failed call has no result, but with content switched off we would not have seen one.
@@ -140,7 +150,8 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         return None
 
     def _fits_command(self, step: Step) -> bool | None:
-        return runs_command(step, self.command, glob_matcher(*self.command))
+        answer = runs_command(step, self.command, glob_matcher(*self.command))
+        return None if answer is False and _hides_what_it_runs(step) else answer
 
     def _fits_edits(self, step: Step) -> bool | None:
         edits = edits_of(step)
@@ -156,6 +167,11 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
 
     def __str__(self) -> str:
         return self._text
+
+
+def _hides_what_it_runs(step: Step) -> bool:
+    """Says whether a mark stands anywhere in what a shell was asked to do."""
+    return step.masked and kind_of(step.tool) == "shell" and has_masks(request_of(step))
 
 
 def _refuse_slips(node: Node) -> None:

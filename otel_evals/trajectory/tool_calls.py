@@ -13,7 +13,6 @@ from otel_evals.dialects.values import (
     as_name,
     as_result,
     is_mcp_result,
-    is_plain_text,
     parsed,
     recorded,
 )
@@ -69,14 +68,18 @@ class Call(Struct, eq=False, gc=False):
         """Takes another account of the result, unless the one that it holds is whole."""
         if self.result is not None and not self.lacks_result:
             return
-        if is_plain_text(value):
-            self.result, self.masked_result = value, False
+        if type(value) is str and value[:1].isalnum() and not has_masks(value):
+            self.result, self.masked_result = value, False  # Plain text is the usual case.
             return
-        may_be_masked = type(value) is not str or may_hold_masks(value)
-        value = parsed(value)
-        if type(value) is dict and is_mcp_result(value) and (value.get("isError") or value.get("is_error")):
+        opened = parsed(value)
+        if (
+            type(opened) is dict
+            and is_mcp_result(opened)
+            and (opened.get("isError") or opened.get("is_error"))
+        ):
             self.status = "error"
-        if (result := as_result(value)) is not None:
+        if (result := as_result(opened)) is not None:
+            may_be_masked = type(result) is not str and (type(value) is not str or may_hold_masks(value))
             self.result, self.masked_result = result, may_be_masked and _has_masks_inside(result)
 
 

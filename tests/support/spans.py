@@ -2,6 +2,8 @@
 
 import json
 
+from otel_evals.cases import parse_cases
+from otel_evals.evaluate import check_run
 from otel_evals.telemetry.records import Batch, LogRecord, Span
 from otel_evals.trajectory import Reading, build_runs
 
@@ -71,3 +73,9 @@ def run(*records, **reading):
 
 def tools(run):
     return [step.tool for step in run.steps]
+
+
+def verdict(rule, found):
+    """The outcome of one rule, given as a line of YAML."""
+    (case,) = parse_cases(f"case: c\ntrajectory:\n  - {rule}")
+    return check_run(case, found).checks[0].outcome

@@ -90,6 +90,9 @@ DIALECT = Dialect(
         "finish": ("stop_reason",),
         "input_tokens": (Source("input_tokens", read=_input_tokens, whole=True),),
         "output_tokens": ("output_tokens",),
+        "cached_tokens": ("cache_read_tokens",),
+        "cache_write_tokens": ("cache_creation_tokens",),
+        "cost": ("cost_usd",),
         "aside": (Source("llm_request.context", read=lambda context: context == "standalone" or None),),
     },
     agent={

@@ -67,6 +67,7 @@ DIALECT = Dialect(
         "reply": (Source("response", read=lambda text: text_message(text, "assistant")),),
         "input_tokens": ("input_token_count",),
         "output_tokens": ("output_token_count",),
+        "cached_tokens": ("cached_token_count",),
     },
     agent={"prompt": (Source("prompt", read=lambda text: text_message(text, "user")),)},
     common={"conversation": ("conversation.id",)},
@@ -77,5 +78,6 @@ DIALECT = Dialect(
         "output": "set log_agent_responses = true under [otel] in config.toml",
         "end": "set trace_exporter under [otel] in config.toml",
     },
+    unrecorded_tools=("web_search",),
     profile=_NAME,
 )

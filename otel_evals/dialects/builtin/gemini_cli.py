@@ -52,6 +52,8 @@ DIALECT = Dialect(
         "reply": ("response_text",),
         "input_tokens": ("input_token_count",),
         "output_tokens": ("output_token_count",),
+        "total_tokens": ("total_token_count",),
+        "cached_tokens": ("cached_content_token_count",),
         "aside": (Source("role", read=lambda role: str(role).startswith("utility") or None),),
     },
     agent={"prompt": (Source("prompt", read=lambda text: text_message(text, "user")),)},

@@ -4,6 +4,8 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
+from otel_evals.model.masks import has_masks, visible
+from otel_evals.model.results import Outcome
 from otel_evals.model.run import Run, Turn
 from otel_evals.model.text import listed, quoted
 from otel_evals.rules.base import Finding, Rule, incomplete, unrecorded
@@ -12,15 +14,30 @@ from otel_evals.rules.values import nfc
 
 _MOST_QUOTED, _LONGEST_QUOTE = 5, 80
 
+MASKED_ANSWER = Finding(
+    "inconclusive",
+    "that depends on a part of the answer that the telemetry masked or cut off",
+    cause="masked",
+)
+
 
 class AnswerRule(Rule, frozen=True, kw_only=True):
     """A rule that reads the final answer and nothing else."""
 
     reads_steps: ClassVar[bool] = False
     needs = ("output",)
+    settled_by_a_part: ClassVar[Outcome | None] = None
+    """The outcome that the rest of an answer could not change, once a part of it gives that."""
 
     def check(self, run: Run) -> Finding:
-        return no_answer(run) if run.output is None else self.check_answer(nfc(run.output))
+        return no_answer(run) if run.output is None else self.check_recorded(nfc(run.output))
+
+    def check_recorded(self, answer: str) -> Finding:
+        """Checks an answer as it was recorded, of which parts may be masked or cut off."""
+        if not has_masks(answer):
+            return self.check_answer(answer)
+        finding = self.check_answer(visible(answer))
+        return finding if finding.outcome == self.settled_by_a_part else MASKED_ANSWER
 
     @abstractmethod
     def check_answer(self, answer: str) -> Finding: ...
@@ -40,8 +57,15 @@ def every_answer(run: Run) -> tuple[list[tuple[Turn, str]], Finding | None]:
     return answers, None
 
 
+def whole_answer(run: Run) -> str | None:
+    """Returns the final answer, or None unless all of it was recorded."""
+    return None if run.output is None or has_masks(run.output) else nfc(run.output)
+
+
 def no_answer(run: Run) -> Finding:
-    """Returns the inconclusive finding of a rule that needs the final answer and has none."""
+    """Returns the inconclusive finding of a rule that needs the final answer and lacks it."""
+    if run.output is not None:
+        return MASKED_ANSWER
     if run.gaps:
         return incomplete(run, "the rule needs the final answer")
     if run.error:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from otel_evals.model.masks import has_masks
 from otel_evals.model.run import Run, Step
 from otel_evals.rules.answer.base import no_answer, quoted_list
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Options, Rule, failed, incomplete, unrecorded
@@ -44,7 +45,7 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
         return replace(self, _root=str(root))
 
     def check(self, run: Run) -> Finding:
-        if run.output is None:
+        if run.output is None or has_masks(run.output):
             return no_answer(run)
         pattern = self.references_exist.pattern
         cited = list(dict.fromkeys(match[0] for match in find_all(pattern.pattern, nfc(run.output))))
@@ -88,7 +89,7 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
 
 def _why_unread(step: Step, pattern: re.Pattern[str], unfound: set[str]) -> str | None:
     """Why this step may yet be the source of a reference."""
-    if step.partial_result:
+    if step.partial_result or (step.masked and has_masks(step.result)):
         return "has a result that was cut short"
     if step.result is None and step.status != "error":
         return step.doubt or "has no recorded result"

@@ -9,9 +9,10 @@ from typing import Annotated, ClassVar, Self
 from msgspec import Meta
 from msgspec.structs import replace
 
+from otel_evals.model.masks import has_masks, visible
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, quoted
-from otel_evals.rules.answer.base import AnswerRule, every_answer, no_answer
+from otel_evals.rules.answer.base import MASKED_ANSWER, AnswerRule, every_answer, no_answer
 from otel_evals.rules.base import PASSED, CaseContext, Finding, NonNegative, Rule, failed
 from otel_evals.rules.lost_turns import gap_hiding_a_turn
 from otel_evals.rules.ranges import Bounds, measured
@@ -40,10 +41,20 @@ class _Demand(Rule, frozen=True, kw_only=True):
 
     def check(self, run: Run) -> Finding:
         if not self._every_turn:
-            return no_answer(run) if run.output is None else self._check_answers([nfc(run.output)])
+            return no_answer(run) if run.output is None else self._check_recorded([nfc(run.output)])
         answers, missing = every_answer(run)
-        finding = self._check_answers([answer for _, answer in answers])
+        finding = self._check_recorded([answer for _, answer in answers])
         return finding if finding is PASSED else missing or finding
+
+    def _check_recorded(self, answers: list[str]) -> Finding:
+        if not any(map(has_masks, answers)):
+            return self._check_answers(answers)
+        is_met = self._check_answers([visible(answer) for answer in answers]) is PASSED
+        return PASSED if is_met and not self._needs_the_whole else MASKED_ANSWER
+
+    @property
+    def _needs_the_whole(self) -> bool:
+        return False
 
     @abstractmethod
     def _check_answers(self, answers: list[str]) -> Finding: ...
@@ -52,12 +63,16 @@ class _Demand(Rule, frozen=True, kw_only=True):
 class _Prohibition(AnswerRule, frozen=True, kw_only=True):
     """A rule that forbids something in every turn's answer."""
 
+    settled_by_a_part = "fail"
+
     def check(self, run: Run) -> Finding:
         if len(run.conversation) < 2 and not gap_hiding_a_turn(run):
             return super().check(run)
         answers, missing = every_answer(run)
         for turn, answer in answers:
-            if (finding := self.check_answer(answer)) is not PASSED:
+            if (finding := self.check_recorded(answer)) is MASKED_ANSWER:
+                missing = missing or finding
+            elif finding is not PASSED:
                 return replace(finding, message=f"in turn {turn.number}: {finding.message}", turn=turn.number)
         return missing or PASSED
 
@@ -91,6 +106,10 @@ class Matches(_Demand, frozen=True, kw_only=True):
 
     matches: Regexes
 
+    @property
+    def _needs_the_whole(self) -> bool:
+        return any(mark in each.pattern for each in self.matches for mark in ("$", r"\Z", "(?!"))
+
     def _check_answers(self, answers: list[str]) -> Finding:
         patterns = (each.pattern for each in self.matches)
         missing = [f"/{each}/" for each in patterns if not any(search(each, one) for one in answers)]
@@ -121,6 +140,7 @@ class NotEmpty(AnswerRule, frozen=True, kw_only=True):
     """The answer has something besides white space."""
 
     not_empty: bool
+    settled_by_a_part = "pass"
 
     def check_answer(self, answer: str) -> Finding:
         return PASSED if _VISIBLE.search(answer) else failed("the answer is empty")
@@ -130,6 +150,7 @@ class MaxLength(AnswerRule, frozen=True, kw_only=True):
     """The answer has at most this many characters."""
 
     max_length: NonNegative
+    settled_by_a_part = "fail"
 
     def check_answer(self, answer: str) -> Finding:
         length = len(answer)

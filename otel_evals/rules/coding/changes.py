@@ -12,9 +12,10 @@ from otel_evals.coding.edits.file_kinds import file_kind, temporary_folder
 from otel_evals.coding.edits.paths import is_absolute, path_matches, tidy
 from otel_evals.coding.steps import edits_of, script_of, was_refused
 from otel_evals.coding.tools import kind_of
+from otel_evals.model.masks import has_masks
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted
-from otel_evals.rules.answer.base import AnswerRule, no_answer, quoted_list
+from otel_evals.rules.answer.base import AnswerRule, no_answer, quoted_list, whole_answer
 from otel_evals.rules.base import PASSED, Finding, NonNegative, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.evidence import MOST_POINTED
 from otel_evals.rules.patterns import Globs
@@ -67,7 +68,7 @@ def _changes(run: Run) -> _Changes:
     """Returns the files in the answer's diff together with those that the steps edit."""
     diff = read_diff(nfc(run.output or ""))
     changes = _Changes(dict.fromkeys(diff.paths if diff else ()))
-    changes.lost_steps, changes.lost_answer = bool(run.gaps), run.output is None
+    changes.lost_steps, changes.lost_answer = bool(run.gaps), whole_answer(run) is None
     for step in run.steps:
         edits = edits_of(step)
         if edits.complete and not edits.paths:
@@ -205,7 +206,7 @@ class LinesChanged(Rule, frozen=True, kw_only=True):
         require_possible(self.lines_changed)
 
     def check(self, run: Run) -> Finding:
-        if run.output is None:
+        if run.output is None or has_masks(run.output):
             return no_answer(run)
         bounds = self.lines_changed
         if diff := read_diff(nfc(run.output)):

@@ -8,6 +8,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from otel_evals.errors import MissingExtraError
+from otel_evals.model.masks import has_masks
 from otel_evals.model.results import Judgement
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import as_text, printable, quoted
@@ -79,7 +80,7 @@ class Rubric(Rule, frozen=True, kw_only=True):
         if self._settings is None:
             advice = "add `judge_model: {model: NAME, base_url: URL}` to the case or its defaults"
             return Finding("inconclusive", f"no judge is named: {advice}")
-        if run.output is None:
+        if run.output is None or has_masks(run.output):
             return no_answer(run)
         if len(run.output) > MAX_ANSWER:
             return Finding(

@@ -24,6 +24,7 @@ from otel_evals.coding.repeats import (
 from otel_evals.coding.steps import was_refused
 from otel_evals.coding.timeline import Recognition, Timeline
 from otel_evals.coding.tools import kind_of
+from otel_evals.model.masks import has_masks, whole_entries
 from otel_evals.model.run import UNNAMED_TOOL, Run, Step
 from otel_evals.rules.base import PASSED, Finding, Options, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.patterns import Pattern
@@ -158,7 +159,7 @@ class LoopSearch:
         return self.outcomes[step]
 
     def is_whole(self, step: Step) -> bool:
-        lacking = not has_request(step) or step.partial_result
+        lacking = not _is_asked_in_full(step) or step.partial_result or _masks_its_result(step)
         return not lacking and step not in self.uncertain and has_outcome(step)
 
     def surely_repeats(self, first: Step, second: Step) -> bool:
@@ -171,6 +172,8 @@ class LoopSearch:
             return False
         if first.partial_result and second.partial_result:
             return True  # What is left may be a framework's envelope, whose ids differ on every call.
+        if _masks_its_result(first) or _masks_its_result(second):
+            return True
         outcomes = self.outcome(first), self.outcome(second)
         return None in outcomes or outcomes[0] == outcomes[1]
 
@@ -188,9 +191,9 @@ class LoopSearch:
         calls: dict[tuple[int, str], dict[str | None, list[Step]]] = {}
         for step in steps:
             by_arguments = calls.setdefault((step.invocation, step.tool), {})
-            by_arguments.setdefault(canonical(request_of(step)) if has_request(step) else None, []).append(
-                step
-            )
+            by_arguments.setdefault(
+                canonical(request_of(step)) if _is_asked_in_full(step) else None, []
+            ).append(step)
         for by_arguments in calls.values():
             unknown = by_arguments.pop(None, [])[: limit + 1]
             for same in by_arguments.values() or [[]]:
@@ -232,12 +235,26 @@ def _repeating_slices(
         at += needed
 
 
+def _is_asked_in_full(step: Step) -> bool:
+    return has_request(step) and not (step.masked and has_masks(request_of(step)))
+
+
+def _masks_its_result(step: Step) -> bool:
+    return step.masked and has_masks(step.result)
+
+
 def _may_repeat(first: Step, second: Step) -> bool:
     if first.tool != second.tool:
         return False
     one, other = first.arguments, second.arguments
     if one == other or one is None or other is None:
         return True
+    if first.masked or second.masked:
+        one, other = request_of(first), request_of(second)
+        if not (isinstance(one, dict) and isinstance(other, dict)):
+            return has_masks(one) or has_masks(other)
+        one, other = whole_entries(one), whole_entries(other)
+        return all(one[key] == other[key] for key in one.keys() & other.keys())
     if not first.partial_arguments and not second.partial_arguments:
         return kind_of(first.tool) == "shell" and request_of(first) == request_of(second)
     one, other = request_of(first), request_of(second)
@@ -281,9 +298,9 @@ def _undecided(run: Run, loop: _Repeat) -> Finding:
         return Finding("inconclusive", f"{seen}: {why}", shown)
     if doubted := next((step for step in loop.steps if step.doubt), None):
         return unrecorded(run, "tools", f"{seen}: step {doubted.number} {doubted.doubt}", *shown)
-    if not all(map(has_request, loop.steps)):
+    if not all(map(_is_asked_in_full, loop.steps)):
         return unrecorded(run, "arguments", f"{seen}: the arguments were not fully recorded", *shown)
-    if any(step.result is None or step.partial_result for step in loop.steps):
+    if any(step.result is None or step.partial_result or step.masked for step in loop.steps):
         return unrecorded(run, "results", f"{seen}: the results were not fully recorded", *shown)
     return Finding(
         "inconclusive", f"{seen}: that depends on a step between that was not fully recorded", shown
