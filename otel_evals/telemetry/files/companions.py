@@ -13,8 +13,8 @@ _NAMES_ITS_PARENT = (
     (re.compile(r"rollout-.+\.jsonl"), re.compile(rb'\A[^\n]*?"parent_thread_id": ?"([\w-]+)"')),  # Codex
     (re.compile(r".*ses_\w+\.json"), re.compile(rb'"parentID": ?"(ses_\w+)"')),  # OpenCode
 )
-_HARBOR_S = re.compile(r"(trajectory)\.(?:cont|summarization|subagent)[\w-]*\.json")
-_GEMINI_S = re.compile(r"chats[/\\]session-[\w-]+-([0-9a-f]{8})\.jsonl?$")
+_HARBOR_NAME = re.compile(r"(trajectory)\.(?:cont|summarization|subagent)[\w-]*\.json")
+_GEMINI_NAME = re.compile(r"chats[/\\]session-[\w-]+-([0-9a-f]{8})\.jsonl?$")
 _ID_IN_A_NAME = re.compile(r"(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|ses_\w+)$")
 
 
@@ -42,7 +42,7 @@ def find_companions(paths: Iterable[str]) -> dict[str, list[str]]:
     return companions
 
 
-def is_a_session_s_own_folder(path: str) -> bool:
+def is_session_folder(path: str) -> bool:
     """Returns whether Claude Code keeps a session's sub-agents and its tools' output here.
 
     That output can be anything, such as a trace that the agent looked at, and is no run.
@@ -72,7 +72,7 @@ def _in_its_own_folder(path: str) -> Iterator[str]:
     stem = os.path.splitext(path)[0]
     if os.path.isdir(folder := os.path.join(stem, "subagents")):
         yield from map(str, Path(folder).rglob("agent-*.jsonl"))
-    elif short_id := _GEMINI_S.search(path):
+    elif short_id := _GEMINI_NAME.search(path):
         yield from map(str, Path(path).parent.glob(f"{short_id[1]}*/*.json*"))
 
 
@@ -84,7 +84,7 @@ def _named_parents(folder: str) -> Iterator[tuple[str, str]]:
         return
     for name in names:
         path = os.path.join(folder, name)
-        if harbor := _HARBOR_S.fullmatch(name):
+        if harbor := _HARBOR_NAME.fullmatch(name):
             yield path, os.path.join(folder, harbor[1])
         for shape, parent in _NAMES_ITS_PARENT:
             if shape.fullmatch(name) and (found := parent.search(_head(path))):

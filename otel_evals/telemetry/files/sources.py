@@ -16,7 +16,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from otel_evals.errors import MissingExtraError, OtelEvalsError, TraceError
-from otel_evals.telemetry.files.companions import find_companions, is_a_session_s_own_folder
+from otel_evals.telemetry.files.companions import find_companions, is_session_folder
 from otel_evals.telemetry.files.ledger import LEDGER_NAME, STORE_FILE_NAME, read_ledgers
 from otel_evals.telemetry.limits import MIB
 from otel_evals.telemetry.losses import Loss
@@ -101,7 +101,9 @@ def find_sources(names: Sequence[str], scratch: Callable[[], Path] | None) -> Fo
 
 def with_companions(sources: list[Source]) -> list[Source]:
     """Returns `sources` with each sub-agent's file moved to the transcript that it belongs to."""
-    found = find_companions(source.location for source in sources if not is_url(source.location))
+    found = find_companions(
+        source.location for source in sources if source.size and not is_url(source.location)
+    )
     if not found:
         return sources
     taken = {path for paths in found.values() for path in paths}
@@ -195,7 +197,7 @@ def _in_folder(root: str, found: Found) -> Iterator[Source]:
             continue
         visited.add(real)
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if entry.is_dir() and is_a_session_s_own_folder(entry.path):
+            if entry.is_dir() and is_session_folder(entry.path):
                 continue
             if entry.is_dir() and not entry.name.startswith("."):
                 waiting.append(entry.path)

@@ -1,6 +1,6 @@
 """The table of export formats, and the search for their records in a parsed JSON value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 from otel_evals.telemetry.defects import attribute_defects
@@ -96,28 +96,36 @@ def _search(value: Any, depth: int) -> Iterator[_Found]:
 
 
 def _unwrap(wrapper: Json, depth: int) -> list[_Found]:
-    """Returns the records under each key that holds any, as a value or as JSON text."""
-    found: list[_Found] = []
+    """Returns the records under each key that holds any."""
     if "scopeSpans" in wrapper or "scope_spans" in wrapper:
-        return found  # It is part of a damaged request, whose spans would be read without their resource.
-    for key, value in wrapper.items():
-        if isinstance(value, str) and value.startswith(("{", "[")):
-            value = from_json_text(value)
-        if not isinstance(value, dict | list):
-            continue
-        if key == "spans" and isinstance(value, list):
-            shared = {name: wrapper[name] for name in _SHARED_KEYS if name in wrapper}
-            value = [shared | item if isinstance(item, dict) else item for item in value]
+        return []  # It is part of a damaged request, whose spans would be read without their resource.
+    found: list[_Found] = []
+    for key in wrapper:
+        value = _contents(wrapper, key)
         # A large file of another kind should not be searched to its end.
         is_unusual_list = isinstance(value, list) and key not in _USUAL_WRAPPER_KEYS
-        if is_unusual_list and not any(format_ for format_, _ in _search(value[:_ITEMS_TRIED], depth - 1)):
+        if value is None or (is_unusual_list and not _has_records(_search(value[:_ITEMS_TRIED], depth - 1))):
             continue
-        inner = list(_search(value, depth - 1))
-        if any(format_ for format_, _ in inner):
+        if _has_records(inner := list(_search(value, depth - 1))):
             found += inner
     if found and _has_more(wrapper):
         found.append((None, Defect("", "the export is partial: it is one page of several")))
     return found
+
+
+def _contents(wrapper: Json, key: str) -> Any:
+    """Returns the object or list under a key, even as JSON text. Spans inherit their wrapper's trace."""
+    value = wrapper[key]
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        value = from_json_text(value)
+    if key == "spans" and isinstance(value, list):
+        shared = {name: wrapper[name] for name in _SHARED_KEYS if name in wrapper}
+        return [shared | item if isinstance(item, dict) else item for item in value]
+    return value if isinstance(value, dict | list) else None
+
+
+def _has_records(found: Iterable[_Found]) -> bool:
+    return any(format_ for format_, _ in found)
 
 
 def _has_more(reply: Json) -> bool:

@@ -214,10 +214,16 @@ def _read_details(call: TranscriptCall, details: Json) -> None:
         call.is_cut = True
     if isinstance(agent_id := details.get("agentId"), str):
         call.agent_ids, call.starts_agent = (agent_id,), True
-    if details.get("totalToolUseCount") == 0 or text.startswith(("<tool_use_error>", "Agent type '")):
+    if details.get("totalToolUseCount") == 0 or text.startswith(
+        ("<tool_use_error>", "Agent type '", "Permission ")
+    ):
         call.starts_agent = False  # There are no calls to miss.
     elif isinstance(count := details.get("totalToolUseCount"), int):
         call.subagent_calls = count
+
+
+def _is_in_background(call: TranscriptCall) -> bool:
+    return bool(fields.at(call.arguments, "run_in_background")) or str(call.result).startswith("Async agent")
 
 
 class _Session:
@@ -225,7 +231,7 @@ class _Session:
 
     def __init__(self) -> None:
         self.main = _Thread(Transcript("claude-code"))
-        self._is_subagent_s_file: bool | None = None
+        self._is_subagent_file: bool | None = None
         self._others: dict[str, _Thread] = {}
         self._thread_of_line: dict[str, _Thread] = {}
         self._started: dict[str, TranscriptTurn] = {}
@@ -256,9 +262,9 @@ class _Session:
 
     def _thread_for(self, line: Json) -> _Thread:
         is_side = line.get("isSidechain") is True
-        if self._is_subagent_s_file is None:
-            self._is_subagent_s_file = is_side
-        if is_side and not self._is_subagent_s_file:  # Early versions keep sub-agents in the main file.
+        if self._is_subagent_file is None:
+            self._is_subagent_file = is_side
+        if is_side and not self._is_subagent_file:  # Early versions keep sub-agents in the main file.
             earlier = self._thread_of_line.get(str(line.get("parentUuid")), self.main)
             name = str(line.get("agentId") or line.get("uuid"))
             return self._other(name) if earlier is self.main or "agentId" in line else earlier
@@ -291,9 +297,12 @@ class _Session:
     def finish(self) -> Transcript:
         transcript = self.main.finish()
         transcript.subagents = [thread.finish() for thread in self._others.values()]
+        ended = {call.id for call in transcript.calls() if call.is_done and not _is_in_background(call)}
         for subagent in transcript.subagents:
-            # Their last words are only in the result of the call.
-            subagent.is_finished = True
+            if not subagent.is_finished and (subagent.started_by or subagent.id) in ended:
+                # Its last reply is only in the result of the call.
+                subagent.add_reply(subagent.turn.replies[-1].time if subagent.turn.replies else 0)
+                subagent.is_finished = True
         for call_id, turn in self._started.items():
             if not any(one.has_call(call_id) for one in (transcript, *transcript.subagents)):
                 add_gap(turn, _UNSEEN_CALL)

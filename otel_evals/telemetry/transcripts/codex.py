@@ -24,9 +24,9 @@ SPANS_LINES = True
 _BOOKKEEPING = ("compacted", "world_state", "token_usage_record", "inter_agent_communication_metadata")
 _ADDED_BY_THE_HARNESS = ("<", "# AGENTS.md instructions", "Warning: ")
 _REFUSAL = re.compile(
-    r"unsupported (?:custom tool )?call|apply_patch verification failed|failed to parse function arguments"
-    r"|(?:Wall time: .*\n)?aborted\b|\w+ failed(?: for .{0,2000}?)?: |[\w ]{0,20}rejected(?: by user|: )"
-    r"|execution error: |Script failed\n|collab spawn failed"
+    r"unsupported (?:custom tool )?call|failed to parse function arguments|execution error: |Script failed\n"
+    r"|(?:apply_patch verification|exec_command|write_stdin|collab spawn) failed"
+    r"|(?:Wall time: .*\n)?aborted(?: by user|$)|(?:patch|exec command) rejected"
 )
 _CUT_OUTPUT = re.compile(r"…\d+ (?:tokens|chars) truncated…|\[\.\.\. (?:omitted \d+|output truncated)")
 _UUID_7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")

@@ -31,33 +31,34 @@ def recognises(record: Json) -> bool:
 
 
 def read(records: Iterable[Any]) -> Transcript:
+    """Reads a session. A message is written again whenever it grows, and its last version counts.
+
+    Rewinds and patches change only what the model sees next. The calls that they remove were still made.
+    """
     transcript = Transcript("gemini-cli")
-    messages: dict[str, Json] = {}
-    transcript.read_each(records, lambda record: _update(transcript, messages, record), "a line")
+    messages: dict[str | int, Any] = {}
+    for record in records:
+        if not isinstance(record, dict):
+            messages[len(messages)] = record  # It makes a gap in the turn where it stands.
+        elif "sessionId" in record or "$set" in record:
+            transcript.id = str(record.get("sessionId") or transcript.id)
+            _add_listed(messages, record)
+        elif "$rewindTo" not in record and "$patch" not in record:
+            messages[_key(record, messages)] = record
     transcript.read_each(messages.values(), lambda message: _add_message(transcript, message), "a message")
     return transcript
 
 
-def _update(transcript: Transcript, messages: dict[str, Json], record: Json) -> None:
-    """A message is written again whenever it grows.
-
-    Rewinds and patches change only what the model sees next. The calls that they remove were still made.
-    """
-    if "sessionId" in record or "$set" in record:
-        session = fields.mapping(record.get("$set", record), "`$set`")
-        transcript.id = fields.text(session.get("sessionId"), "the session id") or transcript.id
-        for message in fields.objects(session.get("messages"), "`messages`"):
-            key = fields.text(message.get("id"), "an id") if "$set" in record else ""
-            messages.setdefault(key or _new_key(message, messages), message)
-    elif "id" in record:
-        messages[fields.text(record["id"], "an id")] = record
-    elif "$rewindTo" not in record and "$patch" not in record:
-        transcript.add_unknown("a line", "", record)
+def _add_listed(messages: dict[str | int, Any], record: Json) -> None:
+    """Adds the messages of a whole session, or those of a `$set` that are new."""
+    listed = record.get("messages") or fields.at(record, "$set", "messages") or []
+    for message in listed if isinstance(listed, list) else [None]:
+        messages.setdefault(_key(message, messages), message)
 
 
-def _new_key(message: Json, messages: dict[str, Json]) -> str:
-    key = fields.text(message.get("id"), "an id")
-    return key if key and key not in messages else f"#{len(messages)}"
+def _key(message: Any, messages: dict[str | int, Any]) -> str | int:
+    own_id = fields.at(message, "id")
+    return own_id if isinstance(own_id, str) and own_id not in ("", "REDACTED") else len(messages)
 
 
 def _add_message(transcript: Transcript, message: Json) -> None:

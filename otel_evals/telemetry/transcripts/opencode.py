@@ -76,7 +76,12 @@ def _add_assistant_message(transcript: Transcript, info: Json, parts: list[Json]
         reply.time = _time(info, "completed")
     if info.get("summary") is True:  # It compacts the history, and is no answer.
         reply.text = previous.text if previous and not previous.calls else ""
-        return
+    else:
+        _end_message(transcript, info, reply)
+
+
+def _end_message(transcript: Transcript, info: Json, reply: TranscriptReply) -> None:
+    """Notes whether the turn is over. The agent also stops when the user refuses a call."""
     error = fields.mapping(info.get("error"), "`error`")
     is_over = bool(_time(info, "completed")) and info.get("finish") != "tool-calls"
     transcript.is_finished = bool(error) or is_over or any(call.failed for call in reply.calls)
@@ -101,7 +106,7 @@ def _add_call(transcript: Transcript, reply: TranscriptReply, part: Json) -> Non
     call.is_cut = metadata.get("truncated") is True
     if name == "task":
         child = fields.text(metadata.get("sessionId"), "the sub-agent's id")
-        call.starts_agent, call.agent_ids = bool(child) or not call.failed, (child,)
+        call.starts_agent, call.agent_ids = bool(child) or not call.failed, (child,) if child else ()
 
 
 def _time(holder: Json, name: str) -> int:

@@ -74,7 +74,7 @@ def to_batch(
 
     `checksum` is that of its records, so that a copy is the same trace and a reused id is not.
     """
-    if format_ is not message_list:
+    if beside or format_ is not message_list:
         subagents.join(transcript, list(beside))
     name = transcript.id or name
     trace_id = hashlib.blake2b(f"{name} {checksum}".encode(errors="replace"), digest_size=16).hexdigest()

@@ -23,14 +23,8 @@ def write_spans(transcript: Transcript, trace_id: str, name: str, scope: str) ->
     if turns[-1].replies and not transcript.is_finished:
         transcript.add_gap(keys.CUT_OFF)
         turns[-1].replies[-1].text = ""  # It was a remark along the way, and no answer.
-    is_timed = all(reply.time for turn in turns for reply in turn.replies)
-    is_timed = is_timed and any(turn.start or turn.replies for turn in turns)
-    resource: Attributes = {"service.name": transcript.agent, keys.RUN_ID: name}
-    if not is_timed:
-        resource[keys.UNTIMED] = True
-    if transcript.has_earlier_turns or not turns[0].inputs:
-        resource[keys.HAS_EARLIER_TURNS] = True
-    writer, clock = _Writer(trace_id, scope, is_timed=is_timed), 0
+    resource = _resource(transcript, name)
+    writer, clock = _Writer(trace_id, scope, is_timed=keys.UNTIMED not in resource), 0
     for number, turn in enumerate(turns, 1):
         writer.resource, writer.gaps = resource | {keys.TURN: number}, []
         root = writer.add_agent(transcript, turn, "", clock)
@@ -39,11 +33,22 @@ def write_spans(transcript: Transcript, trace_id: str, name: str, scope: str) ->
             root.attributes[keys.GAPS] = list(dict.fromkeys(writer.gaps))
         if not turn.replies and (turn is not turns[-1] or number == 1):
             # The user spoke again first. With no answer, the span would seem to have lost its children.
-            root.attributes["gen_ai.output.messages"] = _said("assistant", "")
+            root.attributes["gen_ai.output.messages"] = _message("assistant", "")
     return writer.spans
 
 
-def _said(role: str, text: str) -> list[Attributes]:
+def _resource(transcript: Transcript, name: str) -> Attributes:
+    turns = transcript.turns
+    resource: Attributes = {"service.name": transcript.agent, keys.RUN_ID: name}
+    times = [reply.time for turn in turns for reply in turn.replies] or [turns[0].start]
+    if not all(times):
+        resource[keys.UNTIMED] = True
+    if transcript.has_earlier_turns or not turns[0].inputs:
+        resource[keys.HAS_EARLIER_TURNS] = True
+    return resource
+
+
+def _message(role: str, text: str) -> list[Attributes]:
     return [{"role": role, "parts": [{"type": "text", "content": text}]}]
 
 
@@ -74,13 +79,13 @@ class _Writer:
         }
         if turn.inputs or turn.notices:
             texts = (*turn.inputs, *turn.notices)
-            attributes["gen_ai.input.messages"] = [one for text in texts for one in _said("user", text)]
+            attributes["gen_ai.input.messages"] = [one for text in texts for one in _message("user", text)]
         if turn.context:
             attributes["gen_ai.system_instructions"] = list(turn.context)
         # The turn's last model call may be a sub-agent's.
         answer = turn.replies[-1].text if turn.subagents and turn.replies else None
         if answer := turn.answer or answer:
-            attributes["gen_ai.output.messages"] = _said("assistant", answer)
+            attributes["gen_ai.output.messages"] = _message("assistant", answer)
         if transcript.offered:
             attributes["gen_ai.tool.definitions"] = transcript.offered
         clock = self._after(clock, turn.start or (turn.replies[0].time - _TICK if turn.replies else 0))

@@ -64,21 +64,15 @@ class _Family:
                 self._by_prompt.setdefault(child.turns[0].inputs[0], []).append(child)
 
     def place_under(self, parent: Transcript, depth: int) -> None:
-        calls = [
-            (turn, call)
-            for turn in parent.turns
-            for one in turn.replies
-            for call in one.calls
-            if call.starts_agent
-        ]
+        """Places the sub-agents that `parent` started, and notes a gap for each that is missing."""
         # Calls that name their sub-agent come first, so that a prompt cannot take another call's.
-        for turn, call in sorted(calls, key=lambda pair: not pair[1].agent_ids):
-            children = self._named([*call.agent_ids, call.id]) or self._asked_by(call)
-            if not children or not depth:
+        for turn, call in sorted(_delegations(parent), key=lambda pair: not pair[1].agent_ids):
+            children = (self._named([*call.agent_ids, call.id]) or self._asked_by(call)) if depth else []
+            if call.starts_agent and not children:
                 add_gap(turn, _NO_SUBAGENT)
             elif sum(1 for child in children for _ in child.calls()) < call.subagent_calls:
                 add_gap(turn, _PART_OF_A_SUBAGENT)
-            for child in children if depth else ():
+            for child in children:
                 self._place(child, parent, call, depth)
         for turn, names in parent.expected_subagents:
             if not self._named(names):
@@ -107,7 +101,8 @@ class _Family:
         kind = fields.at(call.arguments, "subagent_type") if call else None
         if isinstance(kind, str) or child.agent == parent.agent:
             child.agent = kind if isinstance(kind, str) else "subagent"
-        if not (child.is_finished and child.turn.replies) and not (call and call.failed):
+        is_over = child.is_finished and any(turn.replies for turn in child.turns)
+        if not is_over and (call is None or (call.starts_agent and not call.failed)):
             child.add_gap(CUT_OFF)
         self.place_under(child, depth - 1)
         for number, turn in enumerate(child.turns):
@@ -116,6 +111,16 @@ class _Family:
             else:
                 host = _turn_at(parent, turn.start)
                 host.subagents = [*host.subagents, (child, turn)]
+
+
+def _delegations(transcript: Transcript) -> list[tuple[TranscriptTurn, TranscriptCall]]:
+    return [
+        (turn, call)
+        for turn in transcript.turns
+        for reply in turn.replies
+        for call in reply.calls
+        if call.starts_agent or call.agent_ids
+    ]
 
 
 def _drop_copied_replies(child: Transcript, parent: Transcript) -> None:

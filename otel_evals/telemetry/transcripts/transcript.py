@@ -53,6 +53,7 @@ class TranscriptCall(Struct, eq=False, gc=False):
     runs_alone: bool = False
     """The agent runs it after the earlier calls of its reply, and before the later ones."""
     starts_agent: bool = False
+    """It started a sub-agent that may have made calls."""
     agent_ids: Sequence[str] = ()
     """The ids of the sub-agents that it started or spoke to."""
     subagent_calls: int = 0
