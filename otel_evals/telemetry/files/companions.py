@@ -68,7 +68,7 @@ def _own_id(path: str) -> str:
 
 
 def _in_its_own_folder(path: str) -> Iterator[str]:
-    """Claude Code and Gemini CLI give a session's sub-agents a folder that has the session's id."""
+    """Yields the sub-agents' files that Claude Code or Gemini CLI keeps in a folder for the session."""
     stem = os.path.splitext(path)[0]
     if os.path.isdir(folder := os.path.join(stem, "subagents")):
         yield from map(str, Path(folder).rglob("agent-*.jsonl"))

@@ -1,1 +1,1 @@
-"""One module a file format."""
+"""Decodes spans and log records from OTLP and from other exports, one module a format."""

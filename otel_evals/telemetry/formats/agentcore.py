@@ -1,4 +1,4 @@
-"""Bedrock AgentCore takes a span's content off it, and logs all of that as one record with the span's id.
+"""Reads the log record into which Bedrock AgentCore moves all of a span's content.
 
 The record no longer says which attributes or events held the content, so it is given back as GenAI events.
 """

@@ -1,4 +1,4 @@
-"""Rows of `otel_traces` and `otel_logs`, the tables of the Collector's ClickHouse exporter."""
+"""Reads rows of `otel_traces` and `otel_logs`, the tables of the Collector's ClickHouse exporter."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""CloudWatch Logs events, whose `message` is a flat span or log record as JSON text."""
+"""Reads CloudWatch Logs events, whose `message` is a flat span or log record as JSON text."""
 
 import re
 from typing import Any
@@ -27,7 +27,7 @@ def message_of_row(row: list[Any]) -> Json | None:
 
 
 def read(events: list[Json]) -> Batch:
-    """A log group also holds the program's own output, which is passed over."""
+    """Reads the events that hold telemetry, and passes over the program's own output."""
     spans, logs, batch = [], [], Batch()
     for event in events:
         record = from_json_text(event["message"])

@@ -1,4 +1,4 @@
-"""Ids, times and enums as exports other than OTLP spell them. What makes no sense raises ValueError."""
+"""Reads ids, times and enums as exports other than OTLP spell them. A senseless value raises ValueError."""
 
 import json
 import re
@@ -31,7 +31,7 @@ _STATUSES = {"UNSET": records.STATUS_UNSET, "OK": records.STATUS_OK, "ERROR": re
 
 
 def first(record: Json, *keys: str) -> Any:
-    """The value under the first of these spellings that has one."""
+    """Returns the value under the first of these spellings that has one."""
     for key in keys:
         if (value := record.get(key)) is not None:
             return value
@@ -85,7 +85,7 @@ def count(value: Any, what: str) -> int:
 
 
 def from_json_text(value: Any) -> Any:
-    """What a string of JSON stands for. Anything else is returned as it is."""
+    """Returns what a string of JSON stands for, and anything else as it is."""
     if not isinstance(value, str):
         return value
     try:
@@ -108,7 +108,7 @@ def _identifier(value: Any, digits: int, what: str) -> str:
 
 
 def trace_id(value: Any) -> str:
-    """From hex, `0x` hex, base64 or an integer. Other text is kept; none, or all zeros, is empty."""
+    """Reads an id from hex, `0x` hex, base64 or an integer. Other text is kept, and all zeros is empty."""
     return _identifier(value, 32, "the trace id")
 
 
@@ -117,7 +117,7 @@ def span_id(value: Any) -> str:
 
 
 def scaled(value: Any, nanoseconds_per_unit: int, what: str) -> int:
-    """A number of some unit, in nanoseconds."""
+    """Converts a number of some unit to nanoseconds."""
     if type(value) is float and 0 <= value <= _LATEST:
         # Multiplying the double would invent digits.
         return count(int(Decimal(repr(value)) * nanoseconds_per_unit), what)
@@ -125,7 +125,7 @@ def scaled(value: Any, nanoseconds_per_unit: int, what: str) -> int:
 
 
 def instant(value: Any, what: str) -> int:
-    """Nanoseconds since the epoch from a number, ISO 8601 text or Node's `[seconds, nanoseconds]`."""
+    """Returns nanoseconds since the epoch, given a number, ISO 8601 or Node's `[seconds, nanoseconds]`."""
     if isinstance(value, list) and len(value) == 2:
         return count(scaled(value[0], 10**9, what) + scaled(value[1], 1, what), what)
     if isinstance(value, str):
@@ -158,7 +158,7 @@ def _iso_instant(value: str, what: str) -> int:
 
 
 def _enum_name(value: str) -> str:
-    """`SpanKind.CLIENT`, `SPAN_KIND_CLIENT` and `client` are one name."""
+    """Returns CLIENT for each of `SpanKind.CLIENT`, `SPAN_KIND_CLIENT` and `client`."""
     return value.upper().replace(".", "_").rpartition("_")[2]
 
 
@@ -167,7 +167,7 @@ def kind(name: Any) -> int:
 
 
 def status(value: Any) -> int:
-    """An unknown status is refused: taken for unset, it would pass for success."""
+    """Returns the status code. An unknown word is refused, since as unset it would pass for success."""
     if type(value) is int and value in _STATUSES.values():
         return value
     code = _STATUSES.get(_enum_name(text(value, "the status") or "UNSET"))
@@ -177,12 +177,12 @@ def status(value: Any) -> int:
 
 
 def attributes(value: Any) -> Attributes:
-    """A plain object or, from a dump that kept the protocol's form, a list of keys and values."""
+    """Reads a plain object or, from a dump that kept the protocol's form, a list of keys and values."""
     return read_attributes(value) if isinstance(value, list) else mapping(value, "`attributes`")
 
 
 def readable_trace_id(value: Any) -> str:
-    """For attributing a defect, where a second fault must not hide the first."""
+    """Returns the trace id of a damaged record, or "" if that is damaged too."""
     try:
         return trace_id(value)
     except ValueError:
@@ -195,7 +195,7 @@ def collect(
     trace_of: Callable[[Json], str],
     noun: str,
 ) -> Batch:
-    """Convert each item. One that is malformed becomes a defect and never stops the rest."""
+    """Converts each item. One that is malformed becomes a defect and never stops the rest."""
     batch = Batch()
     for item in items:
         try:

@@ -1,4 +1,4 @@
-"""Log records written out field by field, as Python's console exporter and CloudWatch hold them."""
+"""Reads log records that were written out field by field, by Python's console exporter or CloudWatch."""
 
 from otel_evals.telemetry.formats import agentcore, fields, flat_spans
 from otel_evals.telemetry.formats.fields import Json, first

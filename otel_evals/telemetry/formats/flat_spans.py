@@ -1,4 +1,4 @@
-"""SDK spans written out field by field, with attributes as a plain object.
+"""Reads SDK spans that were written out field by field, with their attributes as a plain object.
 
 No standard names the fields, so this reads the spellings of Python's `to_json`, strands-evals, any-agent,
 MLflow and the Node SDK, and the mixtures that people's own exporters write.
@@ -8,7 +8,16 @@ from typing import Any
 
 from otel_evals.telemetry.formats import fields
 from otel_evals.telemetry.formats.fields import Json, first
-from otel_evals.telemetry.records import KIND_CONSUMER, STATUS_ERROR, Attributes, Batch, Event, Link, Span
+from otel_evals.telemetry.records import (
+    FLAGS_OF_A_REMOTE_PARENT,
+    KIND_CONSUMER,
+    STATUS_ERROR,
+    Attributes,
+    Batch,
+    Event,
+    Link,
+    Span,
+)
 
 NAME = "flat span dumps"
 TYPICAL_KEYS = "trace_id span_id parent_span_id start_time attributes"
@@ -34,7 +43,7 @@ _CONTENT = ("input", "inputs", "output", "outputs", "tags", "meta", "metadata", 
 
 
 def recognises(record: Json) -> bool:
-    """Loose enough to claim a damaged span, which must become a defect rather than pass for other output.
+    """Claims even a damaged span, which must become a defect rather than pass for other output.
 
     A program's own JSON log lines carry ids and a name too, but neither a start nor a parent.
     """
@@ -86,7 +95,7 @@ def span(record: Json) -> Span:
 
 
 def _refuse_unread_content(record: Json) -> None:
-    """Datadog and others have the same ids and times. Read by its name alone, such a span could mislead."""
+    """Refuses a span whose content lies elsewhere, as Datadog's does. Its name alone could mislead."""
     for key, value in record.items():
         is_content = (isinstance(value, dict) and key not in _OBJECTS) or key in _CONTENT or "." in key
         if is_content and value:
@@ -94,13 +103,13 @@ def _refuse_unread_content(record: Json) -> None:
 
 
 def _unless_none(parent: Any) -> Any:
-    """An exporter that calls `str` on every id gives a root the parent `None`, as text."""
+    """Drops the text `None`, which an exporter that calls `str` on every id gives a root as its parent."""
     return None if parent in ("None", "null") else parent
 
 
 def _flags(parent: Any) -> int:
-    """OTLP's bits for "it is known whether the parent is remote" and "it is"."""
-    return 0x300 if isinstance(parent, dict) and first(parent, "is_remote", "isRemote") is True else 0
+    is_remote = isinstance(parent, dict) and first(parent, "is_remote", "isRemote") is True
+    return FLAGS_OF_A_REMOTE_PARENT if is_remote else 0
 
 
 def resource_of(record: Json) -> Attributes:

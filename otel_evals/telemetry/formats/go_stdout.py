@@ -1,4 +1,4 @@
-"""Spans and log records from Go's `stdouttrace` and `stdoutlog` exporters."""
+"""Reads spans and log records from Go's `stdouttrace` and `stdoutlog` exporters."""
 
 from typing import Any
 
@@ -100,7 +100,7 @@ def _scope(scope: Any) -> str:
 
 
 def _time(value: Any) -> int:
-    """`WithoutTimestamps` writes Go's zero time."""
+    """Reads a time. Go's zero time, which `WithoutTimestamps` writes, is none."""
     return 0 if value == "0001-01-01T00:00:00Z" else fields.instant(value, "a time")
 
 

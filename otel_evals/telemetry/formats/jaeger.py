@@ -1,4 +1,4 @@
-"""Jaeger's own JSON: a download from its UI, a reply of `/api/traces`, or one trace out of either."""
+"""Reads Jaeger's own JSON: a download from its UI, a reply of `/api/traces`, or one trace out of either."""
 
 import base64
 import re
@@ -46,7 +46,7 @@ def _reported_error(error: Any) -> Defect:
 
 
 def truncation(trace_id: str, warnings: Any) -> list[Defect]:
-    """A defect if these warnings say that Jaeger cut the trace short."""
+    """Returns a defect if these warnings say that Jaeger cut the trace short."""
     found = _TRUNCATED.search(str(warnings)) if warnings else None
     return [Defect(trace_id, f"Jaeger's export is partial: {found[0]}")] if found else []
 
@@ -124,7 +124,7 @@ def _tags(tags: Any) -> Attributes:
 
 
 def _value(tag: Json) -> Any:
-    """Integers past 2^53 come as text, and so does every value that was stored in Elasticsearch."""
+    """Returns a tag's value. Integers past 2^53 come as text, as does all that Elasticsearch stored."""
     value = tag.get("value")
     if not isinstance(value, str):
         return value

@@ -1,4 +1,4 @@
-"""Jaeger's `/api/v3/traces`: OTLP JSON under `result`, one chunk of a stream at a time."""
+"""Reads the replies of Jaeger's `/api/v3/traces`, which are chunks of OTLP JSON under `result`."""
 
 from otel_evals.telemetry.formats import jaeger, otlp_json, tags
 from otel_evals.telemetry.formats.fields import Json, first

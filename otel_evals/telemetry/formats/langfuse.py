@@ -1,4 +1,4 @@
-"""Langfuse observations: a download from the UI, a reply of the API, or the rows of a bulk export.
+"""Reads Langfuse's observations: a download from the UI, a reply of the API, or a bulk export.
 
 Each becomes the span that Langfuse ingested, as far as it kept that, plus Langfuse's own OpenTelemetry keys.
 """
@@ -88,7 +88,7 @@ def _one_layer_less(value: Any) -> Any:
 
 
 def _once_each(observations: list[Any]) -> list[Any]:
-    """The UI lists an observation under the trace, without its content, and again beside the trace."""
+    """Merges the UI's two listings of an observation, of which the one under the trace has no content."""
     merged: dict[tuple[str, str], Json] = {}
     unidentified = []
     for one in observations:
@@ -147,7 +147,7 @@ def _span(observation: Json, trace: Json, resource: Attributes) -> Span:
 
 
 def _split_metadata(value: Any) -> tuple[dict[str, Json], Any]:
-    """What Langfuse kept of the OpenTelemetry span, and the user's own metadata."""
+    """Returns what Langfuse kept of the OpenTelemetry span, and the user's own metadata."""
     metadata = fields.from_json_text(value)
     otel: dict[str, Json] = {section: {} for section in _OTEL_SECTIONS}
     if not isinstance(metadata, dict):
@@ -183,7 +183,7 @@ def _observation_keys(observation: Json, trace: Json, metadata: Any) -> Json:
 
 
 def _type(observation: Json) -> str | None:
-    """Older LangChain integrations give a tool the type SPAN. Its output is still that tool's message."""
+    """Returns the type. Older LangChain integrations give a tool SPAN, but its output shows what it is."""
     kind, output = fields.text(observation.get("type"), "the type").lower(), observation.get("output")
     if kind == "span" and isinstance(output, str | dict) and "tool_call_id" in str(output):
         message = fields.from_json_text(output)
@@ -204,7 +204,7 @@ def _trace_keys(root: Json, trace: Json) -> Json:
 
 
 def _content(value: Any) -> Any:
-    """Bulk exports write empty text for what was not recorded."""
+    """Returns None for the empty text that bulk exports write where nothing was recorded."""
     return None if value == "" else value
 
 

@@ -1,4 +1,4 @@
-"""LangSmith runs: from `list_runs`, the runs API or a bulk export, or as its client posts and patches them.
+"""Reads LangSmith's runs: from `list_runs`, the API or a bulk export, or as its client posts them.
 
 Each becomes a span with the keys of LangSmith's own OpenTelemetry export.
 """
@@ -70,7 +70,7 @@ def _filled(run: Json) -> Json:
 
 
 def _trace_id(run: Json) -> str:
-    """A trace has the id of its root run."""
+    """Returns the id of the trace, which is that of its root run."""
     value = run.get("trace_id") or (None if run.get("parent_run_id") else first(run, "id", "run_id"))
     return value if isinstance(value, str) else ""
 
@@ -127,7 +127,7 @@ def _attributes(run: Json, kind: str) -> Json:
 
 
 def _arguments(inputs: Any) -> Any:
-    """LangChain's tracer writes a tool's arguments as their repr, under `input`."""
+    """Returns a tool's arguments, which LangChain's tracer writes as their repr under `input`."""
     text = inputs.get("input") if isinstance(inputs, dict) and len(inputs) == 1 else None
     return text if isinstance(text, str) and text.startswith("{") else inputs
 

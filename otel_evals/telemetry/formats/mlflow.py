@@ -1,4 +1,4 @@
-"""MLflow 2 and 3: a trace from `Trace.to_json` or the REST API, or its spans alone, as in `traces.json`."""
+"""Reads traces of MLflow 2 and 3, from `Trace.to_json` or the REST API, and the spans of `traces.json`."""
 
 import re
 from typing import Any
@@ -75,7 +75,7 @@ def _spans(records: list[Any], resource: Attributes) -> Batch:
 
 
 def _restore_names(spans: list[Span]) -> None:
-    """MLflow 2 and early 3 store two calls of `pay` as `pay_1` and `pay_2`, hiding them from rules."""
+    """Removes the numbers with which MLflow 2 and early 3 store two calls as `pay_1` and `pay_2`."""
     names = {span.name for span in spans}
     if len(names) < len(spans):
         return  # A version that numbers repeats would have left none.
@@ -91,7 +91,7 @@ def _restore_names(spans: list[Span]) -> None:
 
 
 def _value(key: str, value: Any) -> Any:
-    """MLflow stores every value as JSON. Its own keys stay so, as in its OTLP export."""
+    """Decodes a value that MLflow stored as JSON. Its own keys stay text, as in its OTLP export."""
     if not key.startswith("mlflow."):
         return fields.from_json_text(value)
     return fields.as_json_text(value)

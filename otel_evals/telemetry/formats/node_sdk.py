@@ -1,4 +1,4 @@
-"""The Node SDK's objects passed through `JSON.stringify`, which is what Gemini CLI's outfile holds."""
+"""Reads the Node SDK's objects after `JSON.stringify`, which is what Gemini CLI's outfile holds."""
 
 from otel_evals.telemetry.formats import fields, flat_spans
 from otel_evals.telemetry.formats.fields import Json, first

@@ -1,4 +1,4 @@
-"""Phoenix's spans: the reply of `/v1/projects/P/spans`, or the rows of a spans dataframe.
+"""Reads Phoenix's spans, from a reply of `/v1/projects/P/spans` or the rows of a dataframe.
 
 The reply of `/spans/otlpv1` needs nothing from here, as it is a flat span dump.
 """
@@ -80,5 +80,5 @@ def _flatten(key: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
 
 
 def _metadata(values: Attributes) -> Json:
-    """The API spreads the one `metadata` attribute over many keys."""
+    """Rebuilds the one `metadata` attribute, which the API spreads over many keys."""
     return {key.removeprefix(_METADATA): value for key, value in values.items() if key.startswith(_METADATA)}

@@ -1,4 +1,4 @@
-"""The table of export formats, and the search for their records in a parsed JSON value."""
+"""Lists the export formats, and searches a parsed JSON value for their records."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
@@ -139,7 +139,7 @@ def _has_more(reply: Json) -> bool:
 
 
 def _as_defect(entry: Any) -> Defect:
-    """Among spans, an entry that is no span is most likely a damaged one."""
+    """Returns a defect for an entry among spans that is no span, since it is most likely a damaged one."""
     if isinstance(entry, Defect):
         return entry
     trace_id = flat_spans.trace_of(entry) if isinstance(entry, dict) else ""

@@ -1,11 +1,11 @@
-"""Jaeger and Zipkin have no fields for status, scope and dropped counts, so exporters write them as tags."""
+"""Reads status, scope and dropped counts from the tags in which Jaeger and Zipkin carry them."""
 
 from otel_evals.telemetry.formats import fields
 from otel_evals.telemetry.records import STATUS_ERROR, Span
 
 
 def lift_special_tags(span: Span) -> Span:
-    """Move the special tags out of the span's attributes and into its fields."""
+    """Moves the special tags out of the span's attributes and into its fields."""
     tags = span.attributes
     old_scope = tags.pop("otel.library.name", None)
     span.scope = fields.text(tags.pop("otel.scope.name", old_scope), "the scope")
@@ -26,7 +26,7 @@ def lift_special_tags(span: Span) -> Span:
 
 
 def restore_description(span: Span) -> None:
-    """Jaeger moves the description of a failure that it received from Zipkin to `error.message`."""
+    """Takes a failure's description from `error.message`, where Jaeger puts one that came from Zipkin."""
     message = span.attributes.get("error.message")
     if span.status == STATUS_ERROR and not span.status_message and isinstance(message, str):
         span.status_message = message

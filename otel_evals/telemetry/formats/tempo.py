@@ -1,4 +1,4 @@
-"""Grafana Tempo: OTLP JSON under `batches` (API v1, Grafana's download) or under `trace` (API v2)."""
+"""Reads Tempo's replies, which are OTLP JSON under `batches` (API v1, Grafana) or `trace` (API v2)."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""An OTLP JSON request inside other JSON. One that stands alone never comes this way, as that is slower."""
+"""Reads an OTLP JSON request inside other JSON. One that stands alone has a faster decoder."""
 
 from otel_evals.errors import TraceError
 from otel_evals.telemetry.formats import otlp_json

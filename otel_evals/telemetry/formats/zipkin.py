@@ -1,4 +1,4 @@
-"""Zipkin v2 spans. Every tag is text, and stays text."""
+"""Reads Zipkin v2 spans. Every tag is text, and stays text."""
 
 import hashlib
 import re
@@ -36,7 +36,7 @@ def read(records: list[Json]) -> Batch:
 
 
 def _whole_spans(records: list[Json]) -> list[Json]:
-    """A tracer may report late tags in a fragment with no duration, which the API returns as it is."""
+    """Merges into each span the fragments, with no duration, in which a tracer reported late tags."""
     whole = [record for record in records if "duration" in record]
     places = {_identity(record): place for place, record in enumerate(whole)}
     for fragment in (record for record in records if "duration" not in record):
@@ -97,7 +97,7 @@ def _event(annotation: Json) -> Event:
 
 
 def _separate_shared_ids(spans: list[Span]) -> None:
-    """The server half of a call may reuse the client's id. Make it a child with an id of its own."""
+    """Makes a server span that reuses its client's id a child of it, with an id of its own."""
     clients = {(span.trace_id, span.span_id) for span in spans if span.kind == KIND_CLIENT}
     halves = [span for span in spans if span.kind == KIND_SERVER and (span.trace_id, span.span_id) in clients]
     new_ids = {}

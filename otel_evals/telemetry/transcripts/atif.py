@@ -1,4 +1,4 @@
-"""Harbor's Agent Trajectory Interchange Format."""
+"""Reads Harbor's Agent Trajectory Interchange Format."""
 
 from collections.abc import Iterable
 from pathlib import PureWindowsPath
@@ -91,7 +91,7 @@ def _add_calls(transcript: Transcript, reply: TranscriptReply, step: Json, resul
 def _add_shared_result(
     transcript: Transcript, reply: TranscriptReply, content: Any, *, is_only: bool
 ) -> TranscriptCall | None:
-    """Terminus sends several commands, and then sees one screen. That is the last command's result."""
+    """Adds a result that names no call. Terminus's one screen is the last of its commands' result."""
     waiting = [call for call in reply.calls if not call.is_done]
     if not reply.calls and not _is_a_terminus_reply(reply.text, content):
         transcript.add_gap(_AS_TEXT)
@@ -125,7 +125,7 @@ def _typed_commands(text: str) -> list[Json]:
 
 
 def _is_a_terminus_reply(text: str, content: Any) -> bool:
-    """Terminus shows the screen even after a reply with no command, or one that it could not parse."""
+    """Returns whether Terminus showed the screen after a reply with no command that it could run."""
     preambles = ("New Terminal Output", "Current Terminal Screen", "Current terminal state")
     was_refused = str(content).startswith("Previous response had parsing errors")
     return was_refused or (
@@ -146,7 +146,7 @@ def _subagents(result: Json) -> list[list[str]]:
 
 
 def _close(transcript: Transcript) -> None:
-    """A call that ends the run gets no observation."""
+    """Finishes the call that ends the run, which gets no observation."""
     replies = transcript.turns[-1].replies if transcript.turns else []
     for call in replies[-1].calls if replies else ():
         if call.name in _CLOSING_TOOLS:

@@ -1,4 +1,4 @@
-"""Claude Code's session files under `~/.claude/projects`, and what `--output-format stream-json` prints."""
+"""Reads Claude Code's session files, and what `--output-format stream-json` prints."""
 
 import re
 from collections.abc import Iterable
@@ -286,7 +286,7 @@ class _Session:
             self.main.transcript.add_context(fields.as_json_text(attachment).replace("\\n", "\n"))
 
     def _add_progress(self, line: Json, data: Json) -> None:
-        """Some versions report a sub-agent's work as the progress of the call that started it."""
+        """Adds a sub-agent's line, which some versions report as the progress of its call."""
         inner = data.get("message")
         if isinstance(inner, dict) and inner.get("type") in ("user", "assistant"):
             call_id = fields.text(line.get("parentToolUseID"), "an id")

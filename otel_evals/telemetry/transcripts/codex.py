@@ -1,4 +1,4 @@
-"""Codex's rollout files under `~/.codex/sessions`."""
+"""Reads Codex's rollout files, which lie under `~/.codex/sessions`."""
 
 import re
 from collections.abc import Iterable
@@ -91,7 +91,7 @@ class _Rollout:
             self.transcript.has_earlier_turns, self._forked_at = True, time
 
     def _is_copied(self, payload: Json, time: int) -> bool:
-        """A fork starts with its parent's lines, stamped with the time of the fork."""
+        """Returns whether a line is one of its parent's, which a fork starts with and stamps anew."""
         if payload.get("type") == "task_started":
             turn_id, own_id = str(payload.get("turn_id")), self.transcript.id
             # Such ids sort by their time of creation.
@@ -187,7 +187,7 @@ class _Rollout:
             self._add_outcome(event, time)
 
     def _add_outcome(self, event: Json, time: int) -> None:
-        """Events repeat the calls. They add what outputs leave out, and the calls that a script made."""
+        """Takes from an event what the call's output leaves out, or a call that a script made."""
         call_id = str(first(event, "call_id", "event_id", "id"))
         call = self.transcript.waiting_call(call_id)
         if call is None and call_id.startswith(_NESTED) and self._reply:
@@ -225,7 +225,7 @@ class _Rollout:
 
 
 def _nested_call(event: Json, call_id: str, time: int) -> TranscriptCall | None:
-    """Commands and patches are read from the script itself, so only the other tools need a step."""
+    """Returns a script's search or MCP call. Its commands and patches are read from the script itself."""
     kind, invocation = event.get("type"), event.get("invocation", event)
     if kind in ("web_search_end", "WebSearch"):
         call = TranscriptCall(call_id, "web_search", event.get("action"), time)

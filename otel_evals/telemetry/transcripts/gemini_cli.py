@@ -1,4 +1,4 @@
-"""Gemini CLI's session files under `~/.gemini/tmp`: one JSON document, or JSON Lines that update it."""
+"""Reads Gemini CLI's session files, which are one JSON document or JSON Lines that update one."""
 
 import re
 from collections.abc import Iterable

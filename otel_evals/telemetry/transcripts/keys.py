@@ -1,4 +1,4 @@
-"""The attributes in which a transcript's spans say what the GenAI conventions have no key for."""
+"""Names the attributes in which a transcript's spans say what the GenAI conventions have no key for."""
 
 SCOPE = "otel_evals.transcript"
 """The start of their instrumentation scope, which ends with the format's module name."""

@@ -1,4 +1,4 @@
-"""A `messages` array of OpenAI's Chat or Responses API, or of Anthropic's, under that key or bare."""
+"""Reads a `messages` array of OpenAI's Chat or Responses API, or of Anthropic's."""
 
 import re
 from collections.abc import Iterable
@@ -101,7 +101,7 @@ class _Messages:
             raise ValueError("its role is not known")
 
     def _open_reply(self) -> TranscriptReply:
-        """The Responses API writes each part of a reply as an item of its own."""
+        """Returns the reply in progress, since the Responses API writes each part as an item of its own."""
         self._reply = self._reply or self.transcript.add_reply(0, self._model)
         return self._reply
 

@@ -1,4 +1,4 @@
-"""The JSON that `opencode export` prints."""
+"""Reads the JSON that `opencode export` prints."""
 
 from collections.abc import Iterable
 from typing import Any

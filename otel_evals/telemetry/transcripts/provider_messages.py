@@ -47,7 +47,7 @@ def add_tool_result(transcript: Transcript, block: Json, time: int, *, failed: b
 
 
 def anthropic_usage(value: Any) -> Usage | None:
-    """Anthropic's own count of input tokens leaves the cached ones out."""
+    """Reads a reply's tokens. Anthropic's own count of the input leaves the cached ones out."""
     usage = fields.mapping(value, "the usage")
     keys = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
     fresh, cached, written, output = (fields.count(usage.get(key), f"`{key}`") for key in keys)

@@ -1,4 +1,4 @@
-"""The table of transcript formats, and the way from a file's records to spans."""
+"""Lists the transcript formats, and turns a file's records into spans."""
 
 import hashlib
 from collections.abc import Iterable, Sequence

@@ -35,7 +35,7 @@ def _embedded(transcript: Transcript) -> list[Transcript]:
 
 
 def _continue(main: Transcript, rest: Transcript) -> None:
-    """What a continuation starts with is the harness's hand-over, and no new message of the user."""
+    """Appends a continuation. It starts with the harness's hand-over, which is no message of the user."""
     for turn in rest.turns[:1]:
         main.turn.replies += turn.replies
         main.turn.gaps, main.turn.answer = (*main.turn.gaps, *turn.gaps), turn.answer
@@ -79,7 +79,7 @@ class _Family:
                 add_gap(turn, _NO_SUBAGENT)
 
     def place_the_rest(self, main: Transcript) -> None:
-        """One that no call started is housekeeping, such as a title, unless it made calls of its own."""
+        """Places those that no call started. One with no calls is housekeeping, such as writing a title."""
         for child in list(self._unplaced.values()):
             _drop_copied_replies(child, main)
             if any(True for _ in child.calls()) or any(turn.gaps for turn in child.turns):
@@ -89,7 +89,7 @@ class _Family:
         return list(dict.fromkeys(self._by_name[name] for name in names if name in self._by_name))
 
     def _asked_by(self, call: TranscriptCall) -> list[Transcript]:
-        """A call that was interrupted has no result to name its sub-agent."""
+        """Finds a sub-agent by its prompt, since a call that was interrupted has no result to name it."""
         prompt = fields.at(call.arguments, "prompt")
         children = self._by_prompt.get(prompt, []) if isinstance(prompt, str) else []
         return [child for child in children if id(child) in self._unplaced][:1]
@@ -124,7 +124,7 @@ def _delegations(transcript: Transcript) -> list[tuple[TranscriptTurn, Transcrip
 
 
 def _drop_copied_replies(child: Transcript, parent: Transcript) -> None:
-    """A fork's file may start with a copy of its parent's history."""
+    """Drops the copy of its parent's history with which a fork's file may start."""
     for turn in child.turns:
         turn.replies = [
             reply

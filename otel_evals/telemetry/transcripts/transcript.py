@@ -1,4 +1,4 @@
-"""A conversation as every transcript format gives it, and the means to build one message by message.
+"""Defines the conversation that every transcript format builds, message by message.
 
 Times are nanoseconds since the epoch, and 0 where the file has none.
 """
@@ -220,7 +220,7 @@ def add_gap(turn: TranscriptTurn, message: str) -> None:
 
 
 def _named(kind: str) -> str:
-    """Only a plain word is repeated in a message, since anything else may be trace content."""
+    """Returns the kind for a message if it is a plain word. Anything else may be trace content."""
     return f" (`{kind}`)" if re.fullmatch(r"[A-Za-z_-]{1,40}", kind) else ""
 
 
