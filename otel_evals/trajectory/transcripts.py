@@ -30,6 +30,7 @@ def _partial_memory(recall: Recall) -> Memory:
 
 def _clear_times(run: Run) -> None:
     run.start = run.end = run.concluded = None
+    run.idle = 0
     for step in run.steps:
         step.start = step.end = 0
     for model_call in run.model_call_list:
