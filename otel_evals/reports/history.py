@@ -13,11 +13,13 @@ _MOST_FIGURES = 4
 
 def rounds_table(rounds: Sequence[Round]) -> list[str]:
     """Returns the lines of a table with one row a round."""
-    rows = [(*_HEADER, "Cases passed", "Runs passed", "Models")]
+    lost_header = "Lost" if any(one.losses for one in rounds) else ""
+    rows = [(*_HEADER, "Cases passed", "Runs passed", "Models", lost_header)]
     for one in rounds:
         passed = sum(case.verdict == "pass" for case in one.cases)
+        lost = ", ".join(loss.where for loss in one.losses)
         runs = fraction(one.runs.passed, one.runs.total)
-        rows.append((*_first_cells(one), f"{passed}/{len(one.cases)}", runs, ", ".join(one.models)))
+        rows.append((*_first_cells(one), f"{passed}/{len(one.cases)}", runs, ", ".join(one.models), lost))
     return table(rows)
 
 

@@ -1,7 +1,9 @@
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from otel_evals.history import DEFAULT_PATH, record_round
+from otel_evals.telemetry.losses import Loss
 
 from support.process import otel_evals, otel_evals_json
 from support.rounds import case, report
@@ -95,3 +97,12 @@ def test_a_wrong_answer_stops_a_script_and_keeps_what_was_decided(tmp_path, reco
     assert otel_evals("review", cwd=tmp_path, input="pass\nmaybe\npass\n").returncode == 2
     assert len(otel_evals_json("review", cwd=tmp_path)["items"]) == 2
     assert "j agreed with you on 0/1" in otel_evals("review", "--redo", cwd=tmp_path, input="fail\n").stdout
+
+
+def test_a_round_that_lost_evidence_says_so_in_the_list_and_in_a_comparison(tmp_path):
+    lossy = replace(report(case("a", 1)), losses=[Loss("torn_record", "t.jsonl, line 2", "it is cut")])
+    for one in (report(case("a", 1)), lossy):
+        record_round(one, tmp_path / DEFAULT_PATH, label=None)
+    assert otel_evals("history", cwd=tmp_path).stdout.endswith("t.jsonl, line 2\n")
+    done = otel_evals("compare", cwd=tmp_path)
+    assert (done.returncode, "the later round lost evidence: t.jsonl" in done.stdout) == (3, True)

@@ -275,17 +275,17 @@ NOT_TRACES = {
 IDS = b'"trace_id": "5b8efff798038103d269b633813fc60c", "span_id": "eee19b7ec3c1b174"'
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:aa\nsize 5120\n"
 IN_A_FOLDER = {
-    "t.json": (b"<html>502 Bad Gateway</html>", "not a trace file"),
+    "t.json": (b"<html>502 Bad Gateway</html>", "named like a trace"),
     "t.jsonl": (LFS_POINTER, "git lfs pull"),
-    "t.jsonl.1": (b"\x1f", "not a trace file"),
+    "t.jsonl.1": (b"\x1f", "named like a trace"),
     "t.pb": (bytes(100), "zeros"),
-    "traces.parquet": (b"PAR1\x15\0\x15\x04PAR1", "not a trace file"),
+    "traces.parquet": (b"PAR1\x15\0\x15\x04PAR1", "named like a trace"),
     "artifact.zip": (b"PK\3\4\0", "Unpack it"),
     "download": (lzma.compress(LINES), "Unpack it"),
     "cut.gz": (gzip.compress(LINES)[:12], "ends in the middle"),
     "export.csv": (b"TraceId,SpanId\n5b8efff798038103d269b633813fc60c,eee19b7ec3c1b174\n", "ids of spans"),
     "vendor.json": (b'{"rows": [{%s}]}' % IDS.replace(b"_id", b".id"), "ids of spans"),
-    "headless": (b"\x0b" + as_protobuf(DOCUMENT)[1:] + b"\0", "ids of spans|not a trace file"),
+    "headless": (b"\x0b" + as_protobuf(DOCUMENT)[1:] + b"\0", "ids of spans|named like a trace"),
     "meta.json": (b'{"day": 3}', None),
     "numbers.json": (b"[1,\n 2]", None),
     "words.jsonl": (b'"a"\n"b"\n', None),

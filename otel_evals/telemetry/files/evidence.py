@@ -10,6 +10,7 @@ from otel_evals.telemetry.files.sources import Source, is_named_like_a_trace
 from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MIB
 
 NO_TRACE = "not a trace file: found neither OTLP nor any other known format"
+MISNAMED = "it is named like a trace file, but is in no known format"
 
 _ARCHIVE = "an archive, or a compression other than gzip and zstd. Unpack it if it holds traces"
 _ARCHIVE_SUFFIXES = {".zip", ".tar", ".tgz", ".7z", ".rar", ".xz", ".bz2", ".lz4", ".lzma", ".br", ".sz"}
@@ -53,7 +54,7 @@ def why_lost(source: Source, *, all_json: bool) -> str | None:
         if _OWN_REPORT.match(head):
             return None
         if (hinted and content.framing == "binary") or (named and not all_json and not _is_json(head)):
-            return NO_TRACE
+            return MISNAMED
         shows_spans = _shows_spans(content)
         file.seek(0)  # One damaged byte can make text pass for UTF-16.
         shows_spans = shows_spans or _holds_ids(file.read(MIB).lower())

@@ -11,7 +11,7 @@ from msgspec import Struct
 from otel_evals.errors import TraceError
 from otel_evals.telemetry.files.binary import read_frames, read_message
 from otel_evals.telemetry.files.content import Content
-from otel_evals.telemetry.files.evidence import NO_TRACE, why_lost
+from otel_evals.telemetry.files.evidence import MISNAMED, NO_TRACE, why_lost
 from otel_evals.telemetry.files.notes import Note, Notes
 from otel_evals.telemetry.files.pieces import GARBLED, OTLP_START, Piece
 from otel_evals.telemetry.files.problems import CutOffError, DamageError, LimitError
@@ -196,9 +196,9 @@ class _Reader:
         else:
             all_json = not (self.damage or self.is_binary or self.others.keys() & {"other_text", "blank"})
             reason = why_lost(self.source, all_json=all_json)
-            if reason == NO_TRACE and self.damage:
+            if reason == MISNAMED and self.damage:
                 note = self._note_of(self.damage[0])
-            elif reason:
+            elif reason and (self.source.in_folder or reason != MISNAMED):
                 note = Note(self.source, None, reason)
         if not self.source.in_folder:
             offset = min((first for first, _ in self.others.values()), default=None)
