@@ -1,1 +1,1 @@
-"""What a shell command does, what test output says, what a diff changes."""
+"""Finds what a coding agent edited and tested, from its commands, its patches and their output."""

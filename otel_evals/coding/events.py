@@ -60,9 +60,10 @@ class Execution(Struct, eq=False, gc=False):
 
     def ran_tests(self) -> bool:
         """Returns whether its command is known to run tests, or its output is a test runner's."""
+        if self.purpose == "tests":
+            return True
         if self._shows_tests is None:
-            known = self.purpose == "tests"
-            self._shows_tests = known or shows_tests(self.output(), strictly=self.purpose == "unknown")
+            self._shows_tests = shows_tests(self.output(), strictly=self.purpose == "unknown")
         return self._shows_tests
 
     def verdict(self, round_number: int) -> TestVerdict:

@@ -100,7 +100,7 @@ class TestHistory:
         first, last = (run.steps[0].number, run.steps[-1].number) if run.steps else (1, 0)
         edits = [edit for edit in self.edits if first <= edit.step.number <= last]
         test_runs = [each for each in self.test_runs if first <= each.step.number <= last]
-        return _Review(self.policy, edits, test_runs, _outlasts(run)).status()
+        return _StatusSearch(self.policy, edits, test_runs, _outlasts(run)).status()
 
     def at_each(self, checkpoints: Iterable[Checkpoint]) -> Iterator[tuple[Checkpoint, TestStatus]]:
         """Yields the status at each of the checkpoints, given in order, that its script reached."""
@@ -116,10 +116,10 @@ class TestHistory:
                 test_runs.append(later_runs.pop())
             if any(_prevented(test_run, checkpoint) for test_run in test_runs):
                 continue
-            review = _Review(self.policy, edits, test_runs, partial(_ends_after, checkpoint.step))
-            yield checkpoint, review.status()
+            search = _StatusSearch(self.policy, edits, test_runs, partial(_ends_after, checkpoint.step))
+            yield checkpoint, search.status()
             # Only what could decide again is kept, so that many checkpoints take linear time.
-            edits, test_runs = [*review.sure[:1], *review.doubtful[:1]], review.telling_runs()
+            edits, test_runs = [*search.sure[:1], *search.doubtful[:1]], search.telling_runs()
 
 
 def status_at_end(run: Run, policy: TestPolicy) -> TestStatus:
@@ -131,7 +131,9 @@ def status_at_end(run: Run, policy: TestPolicy) -> TestStatus:
     for start in islice(_starts_of_endings(steps), _MOST_ENDINGS):
         ending = Timeline(steps[start:], policy.recognition, run.user_messages)
         edits = [edit for edit in ending.edits if policy.source or may_count(edit)]
-        status = _Review(replace(policy, if_edited=False), edits, ending.test_runs, _outlasts(run)).status()
+        status = _StatusSearch(
+            replace(policy, if_edited=False), edits, ending.test_runs, _outlasts(run)
+        ).status()
         is_verdict = status.reason == "green" or (status.reason == "red" and not policy.if_edited)
         if is_verdict and _stands_alone(ending, steps[:start]):
             return status
@@ -195,7 +197,7 @@ def _prevented(test_run: TestRun, checkpoint: Checkpoint) -> bool:
     return is_required and test_run.verdict.outcome in ("failed", "blocked")
 
 
-class _Review:
+class _StatusSearch:
     """Judges by what surely happened, then asks whether anything in doubt could overturn that."""
 
     def __init__(

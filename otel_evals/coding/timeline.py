@@ -1,7 +1,7 @@
 """Finds the edits and test runs among a run's steps."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from posixpath import basename
 
 from msgspec import Struct
@@ -20,7 +20,9 @@ from otel_evals.coding.shell.screening import only_looks
 from otel_evals.coding.steps import script_of, texts_of, was_denied, was_refused
 from otel_evals.coding.test_runs.runners import (
     TASK_RUNNERS,
+    Purpose,
     likeliest_launcher,
+    may_wrap_tests,
     purpose_of,
     script_path,
     shows_other_text,
@@ -195,12 +197,7 @@ class Timeline:
         if is_test:
             actors = [each for each in script.commands if each.program not in INCIDENTAL]
             return {launcher} if launcher else set((actors or script.commands)[-1:]), doubt
-        if launcher is None:
-            return set(), None
-        if execution.result.text is None and "task" in purposes.values():
-            return {launcher}, "runs a script or task whose output was not recorded"
-        execution.purpose = purposes[launcher]
-        return {launcher}, "also shows text from elsewhere" if shows_other_text(script) else None
+        return ({launcher}, _judge_by_output(execution, launcher, purposes)) if launcher else (set(), None)
 
     def _changes(
         self, command: ShellCommand, script: Script, result: ToolResult, tests: set[ShellCommand]
@@ -235,6 +232,22 @@ class Timeline:
             is_known = script.folder != "." and UNKNOWN not in script.folder
             folder = script.folder if is_known and _keeps_shell(step, script, result) else ""
         self._shell_folders[step.invocation, step.tool] = folder
+
+
+def _judge_by_output(
+    execution: Execution, launcher: ShellCommand, purposes: Mapping[ShellCommand, Purpose]
+) -> str | None:
+    """Leaves it to the output to show whether the command ran tests. Returns why it may not show that."""
+    result = execution.result
+    if result.text is None and ("task" in purposes.values() or may_wrap_tests(launcher)):
+        return "runs a script or task whose output was not recorded"
+    execution.purpose = purposes[launcher]
+    if result.failed and may_wrap_tests(launcher) and not execution.ran_tests():
+        execution.purpose = "tests"
+        return "failed in a command that names a test runner"
+    return (
+        "also shows text from elsewhere" if execution.script and shows_other_text(execution.script) else None
+    )
 
 
 def _may_move(step: Step, script: str) -> bool:

@@ -54,6 +54,8 @@ AFTERWARDS = {
     ),
     "a red run behind an unknown wrapper": ("fail", [bash("withenv 24 pnpm run ci", "Tests  2 failed (2)")]),
     "a crash behind one": ("fail", [bash("withenv pnpm ci", "Error: EPERM\n ELIFECYCLE  Test failed.")]),
+    "a failure behind one": ("inconclusive", [bash("withenv 3.12 pytest -q", "ImportError: a", exit_code=1)]),
+    "a runner that is not running": ("pass", [bash("pkill -f jest", exit_code=1)]),
     "a green run behind one": ("pass", [bash("echo >> src/a.py"), bash("devbox ci", "3 passed in 1s")]),
     "an edit after it": ("fail", [bash("devbox ci && echo >> src/a.py && lint", "3 passed in 1s")]),
     "a linter's count": ("pass", [bash("lint .", "2 errors in 0.3s", exit_code=1)]),

@@ -1,4 +1,4 @@
-"""One change to the files."""
+"""The type that stands for one change to the files."""
 
 from typing import Literal
 
@@ -18,6 +18,8 @@ Action = Literal[
 
 
 class FileChange(Struct, frozen=True, gc=False):
+    """What an editor or a command does to one path."""
+
     action: Action
     path: str | None = None
     """None if unknown. It may hold wildcards, and `commands.UNKNOWN`."""

@@ -55,7 +55,7 @@ class _Malformed(Exception):
 
 @lru_cache(maxsize=2)  # Several rules ask about the same answer, one after another.
 def read_diff(text: str) -> Diff | None:
-    """All the diffs in `text` as one, or None if it holds none."""
+    """Returns all the diffs in `text` as one, or None if it holds none."""
     sections = _sections(text)
     if not sections:
         return None
@@ -96,7 +96,7 @@ def _sections(text: str) -> list[list[list[str]]]:
 
 
 def _blocks(text: str) -> Iterator[list[str]]:
-    """Each stretch of diff lines, without the indent that a Markdown list gives it."""
+    """Yields each block of diff lines, without the indent that a Markdown list gives it."""
     lines = text.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n").split("\n")
     block: list[str] = []
     indent = ""
@@ -132,7 +132,7 @@ def _files(block: list[str]) -> list[list[str]]:
 
 
 def _names_sides(lines: list[str]) -> bool:
-    """Whether a file header starts here, rather than the removal of a line that begins with `-- `."""
+    """Returns whether a file header starts here, and not the removal of a line that begins with `-- `."""
     old, new, after = [*lines, "", ""][:3]
     if not (old.startswith("--- ") and new.startswith("+++ ")):
         return False
@@ -218,7 +218,7 @@ def _without_side_folders(old: str, new: str) -> list[str]:
 
 
 def _unquoted(name: str) -> str:
-    """git writes an unusual name as a C string, with each byte outside ASCII in octal."""
+    """Returns a file's name. Git writes an unusual one as a C string, with bytes outside ASCII in octal."""
     quoted = re.match(_QUOTED, name)
     if not quoted:
         return _TIMESTAMP.sub("", name).strip()

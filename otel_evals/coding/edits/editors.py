@@ -1,4 +1,4 @@
-"""What a call to an editor or patch tool changes."""
+"""Finds what a call to an editor or patch tool changes."""
 
 from functools import lru_cache
 from typing import Any
@@ -24,11 +24,12 @@ _REMOVING = {"delete", "remove", "apagar", "remover", "excluir"}
 
 
 def path_argument(arguments: dict[str, Any]) -> str | None:
+    """Returns the path among a file tool's arguments."""
     return _first(arguments, _PATH_KEYS)
 
 
 def editor_changes(step: Step) -> list[FileChange]:
-    """A change with no path stands for an edit whose path was not recorded."""
+    """Returns the call's changes. One with no path stands for an edit whose path was not recorded."""
     arguments, action = step.arguments, _action(step.tool)
     if isinstance(arguments, str):
         return _patched(step, arguments) or command_line_changes(arguments, action)
@@ -69,7 +70,7 @@ def _action(tool: str) -> Action:
 
 
 def _also_views(tool: str) -> bool:
-    """Anthropic's text editor, under its several names, shows files too."""
+    """Returns whether it may be Anthropic's text editor, which shows files too."""
     return words_of(tool)[-1] in ("editor", "tool")
 
 
@@ -79,7 +80,7 @@ def _patched(step: Step, patch: str) -> list[FileChange]:
 
 
 def _listed(arguments: dict[str, Any], action: Action) -> list[FileChange]:
-    """Several edits in one call."""
+    """Returns the changes of a call that lists several edits."""
     entries = [entry for value in arguments.values() if isinstance(value, list) for entry in value]
     paths = [path_argument(entry) for entry in [*entries, *arguments.values()] if isinstance(entry, dict)]
     for key in ("paths", "files", "file_paths"):
@@ -89,7 +90,7 @@ def _listed(arguments: dict[str, Any], action: Action) -> list[FileChange]:
 
 
 def command_line_changes(line: str, action: Action) -> list[FileChange]:
-    """SWE-agent's tools are commands: `create a.py`, `str_replace_editor view a.py`, `edit 3:4`."""
+    """Returns the changes of an editor that takes a command line, as SWE-agent's `create a.py` does."""
     words = [word.strip("'\"") for word in line.partition("\n")[0].split()[:3]]
     if any(word in _VIEWING for word in words[:2]):
         return []

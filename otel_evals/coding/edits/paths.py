@@ -1,4 +1,4 @@
-"""Paths as agents write them, and the one meaning of a path glob."""
+"""Normalises paths as agents write them, and matches them against globs."""
 
 import posixpath
 import re
@@ -10,26 +10,28 @@ from otel_evals.model.globs import expand_braces
 
 
 def is_absolute(path: str) -> bool:
+    """Returns whether the path starts at a root, a drive or the home folder."""
     return path.startswith(("/", "~/")) or path == "~" or path[1:3] == ":/"
 
 
 def tidy(path: str) -> str:
-    """One spelling of a path: forward slashes, NFC, and no `./` or `a/..`."""
+    """Returns one spelling of a path: forward slashes, NFC, and no `./` or `a/..`."""
     return posixpath.normpath(normalize("NFC", path).removeprefix("file://").replace("\\", "/"))
 
 
 def resolved(folder: str, path: str) -> str:
-    """Where `path` leads from `folder`, which may itself be relative or empty."""
+    """Returns where `path` leads from `folder`, which may itself be relative or empty."""
     path = tidy(path)
     return path if not folder or is_absolute(path) else tidy(f"{folder}/{path}")
 
 
 def is_within(path: str, folder: str) -> bool:
+    """Returns whether the path is the folder or lies in it."""
     return path == folder or path.startswith(f"{folder}/")
 
 
 def path_matches(glob: str, path: str) -> bool:
-    """Whether the glob names this path, or a folder that holds it.
+    """Returns whether the glob names this path, or a folder that holds it.
 
     `*` crosses folders and `**/` may stand for none. A relative glob starts at the project's root.
     Telemetry does not say where that is, so in an absolute path the glob may start at any folder.

@@ -23,13 +23,13 @@ _MOST_TEST_RUNS = 100
 _DEEPEST_FOLDER = 32
 
 
-class _File(Struct, eq=False):
+class _ChangedFile(Struct, eq=False):
     """One file, under whichever paths the agent gave it."""
 
     path: str
     first: Edit
     edits: list[Edit] = field(default_factory=list)
-    copy_of: "tuple[_File, int] | None" = None
+    copy_of: "tuple[_ChangedFile, int] | None" = None
     """The file that this one is a backup of, and the place at which it was taken."""
 
 
@@ -73,9 +73,9 @@ class _FileHistory:
 
     def __init__(self, timeline: Timeline) -> None:
         self.timeline, self.steps = timeline, timeline.steps
-        self.files: dict[str, _File] = {}
-        self.by_ending: dict[str, _File] = {}
-        self.file_of: dict[Edit, _File] = {}
+        self.files: dict[str, _ChangedFile] = {}
+        self.by_ending: dict[str, _ChangedFile] = {}
+        self.file_of: dict[Edit, _ChangedFile] = {}
         self.undone: set[Edit] = set()
         self.cleared: set[Edit] = set()
         """Edits to files that the agent made and removed again."""
@@ -102,17 +102,17 @@ class _FileHistory:
             if change.action == "remove":
                 self.note_removal(file, edit)
 
-    def file_at(self, path: str, edit: Edit) -> _File:
+    def file_at(self, path: str, edit: Edit) -> _ChangedFile:
         """Returns the file at this path. One may be named by an absolute path and by any ending of it."""
         endings = list(_endings(path))
         file = self.files.get(path) or self.by_ending.get(path)
         file = file or next((self.files[ending] for ending in endings if ending in self.files), None)
         if file is None:
-            file = self.files[path] = _File(path, edit)
+            file = self.files[path] = _ChangedFile(path, edit)
             self.by_ending.update(dict.fromkeys(endings, file))
         return file
 
-    def note_copy(self, source: _File, target: _File, edit: Edit) -> None:
+    def note_copy(self, source: _ChangedFile, target: _ChangedFile, edit: Edit) -> None:
         if source.copy_of is None or source.copy_of[0] is not target:
             target.copy_of = (source, edit.place)
             return
@@ -133,7 +133,7 @@ class _FileHistory:
                 until = max(until, pending.pop()[1])
             test_run.shelved = test_run.place < until
 
-    def note_removal(self, file: _File, removal: Edit) -> None:
+    def note_removal(self, file: _ChangedFile, removal: Edit) -> None:
         gone = [file]
         if removal.change.recursive or "*" in file.path:
             latest = islice(reversed(self.files.values()), _LATEST_FILES)
@@ -148,7 +148,7 @@ class _FileHistory:
                 self.cleared.update(each.edits)
                 each.edits.clear()
 
-    def was_tested_source(self, file: _File, removal: Edit) -> bool:
+    def was_tested_source(self, file: _ChangedFile, removal: Edit) -> bool:
         """Returns whether it is a new module that the tests ran with, and so no scratch file."""
         if not file_kinds.is_in_source_folder(file.path) or file_kinds.is_scratch_name(
             file.path, at_top=True
@@ -161,7 +161,7 @@ class _FileHistory:
         )
         return any(each.execution.purpose != "unknown" for each in between)
 
-    def is_own(self, file: _File) -> bool:
+    def is_own(self, file: _ChangedFile) -> bool:
         """Returns whether the agent made it: it wrote the whole file without having looked at it."""
         first = file.first
         if first.change.action not in ("write", "touch", "make") or self.file_of.get(first) is not file:

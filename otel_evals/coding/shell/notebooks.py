@@ -1,4 +1,4 @@
-"""Tools that run a cell of Python, as a notebook does."""
+"""Translates a notebook's cell of Python into a shell script."""
 
 import re
 import shlex
@@ -9,7 +9,7 @@ _SHELL_LINE = r"(?m)^[ \t]*(?:!(?!=)|%(?=(?:cd|pip|rm|mv|cp|mkdir) ))(.*)$"
 
 
 def cell_as_shell(cell: str) -> str:
-    """A shell script that does what the cell does."""
+    """Returns a shell script that does what the cell does."""
     first, _, rest = cell.lstrip().partition("\n")
     if first.startswith(_SHELL_MAGICS):
         return rest

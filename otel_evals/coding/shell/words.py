@@ -1,4 +1,4 @@
-"""The values of shell words, as far as the script itself gives them."""
+"""Expands shell words, as far as the script itself gives their values."""
 
 import re
 from collections.abc import Callable
@@ -21,6 +21,7 @@ SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
 
 def text_of(node: Node) -> str:
+    """Returns the node's source text."""
     return (node.text or b"").decode(errors="replace")
 
 
@@ -33,7 +34,7 @@ class Expander:
         self._expanded = 0
 
     def fields(self, node: Node) -> list[str]:
-        """The arguments that one word becomes."""
+        """Returns the arguments that one word becomes."""
         value = self.value(node)
         if node.type in _EXPANSIONS and UNKNOWN not in value:
             return value.split()
@@ -66,7 +67,7 @@ class Expander:
         return UNKNOWN + text
 
     def in_document(self, text: str) -> str:
-        """A here-document's text, with the variables that are known filled in."""
+        """Returns a here-document's text, with the variables that are known filled in."""
         filled = _VARIABLE.sub(lambda match: self._variable(match[0]) or match[0], text)
         return _unescaped(filled.encode(errors="replace"))
 
@@ -102,7 +103,7 @@ def _unescaped(quoted: bytes) -> str:
 
 
 def _alternatives(word: str) -> list[str]:
-    """`a.{c,h}` is `a.c a.h`."""
+    """Returns the words that braces stand for: `a.c` and `a.h` for `a.{c,h}`."""
     words = [word]
     while len(word) < _LONGEST_WITH_BRACES and len(words) < _MOST_ALTERNATIVES and _BRACES.search(words[0]):
         words = [

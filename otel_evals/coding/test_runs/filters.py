@@ -1,4 +1,4 @@
-"""What `head`, `tail` and `grep` may have kept out of a test command's output."""
+"""Tells what `head`, `tail` and `grep` may have kept out of a test command's output."""
 
 import re
 from itertools import takewhile
@@ -15,6 +15,8 @@ _TROUBLE = r"""(?m)Error\b|\berror\b|ERROR\b|FAIL|\bfailed\b|Traceback|^[E>] |Fi
 
 
 class OutputFilters(NamedTuple):
+    """The filters that a test command's output is piped through."""
+
     searches: list[ShellCommand]
     first_lines: int | None
     """How many lines `head` lets through."""
@@ -33,18 +35,19 @@ class OutputFilters(NamedTuple):
         )
 
     def cuts_start(self, output: str) -> bool:
-        """Whether `tail` may have had enough. Agents trim the blank lines at the ends."""
+        """Returns whether `tail` may have dropped lines. Agents trim the blank lines at the ends."""
         return self.last_lines is not None and len(output.splitlines()) + _TRIMMED >= self.last_lines
 
     def drops_end(self) -> bool:
+        """Returns whether the last lines, where a summary stands, may be missing."""
         return self.first_lines is not None or bool(self.searches)
 
     def cuts_end(self, output: str) -> bool:
-        """Whether `head` surely had enough."""
+        """Returns whether `head` let through as many lines as it may."""
         return self.first_lines is not None and len(output.splitlines()) >= self.first_lines
 
     def hides_failures(self) -> bool:
-        """Whether a failing test's line would be dropped, as by `grep PASSED`."""
+        """Returns whether a failing test's line would be dropped, as by `grep PASSED`."""
         for search in self.searches:
             arguments = "\n".join(search.words[1:])
             inverted = has_option(search.words[1:], "v")
@@ -53,13 +56,14 @@ class OutputFilters(NamedTuple):
         return False
 
     def may_have_broken_pipe(self, exit_code: int | None, output: str) -> bool:
+        """Returns whether the exit code may only mean that `head` stopped reading."""
         if self.first_lines is None or exit_code not in _BROKEN_PIPE_CODES:
             return False
         return not self.searches and re.search(_TROUBLE, output) is None
 
 
-def found(command: ShellCommand, output: str) -> bool:
-    """Whether it is a `grep` whose find is in the output, so that it did not fail."""
+def shows_match(command: ShellCommand, output: str) -> bool:
+    """Returns whether it is a `grep` whose find is in the output, so that it did not fail."""
     arguments = command.words[1:]
     if command.program not in SEARCHERS or has_option(arguments, "q"):
         return False

@@ -1,9 +1,9 @@
-"""What output says when it holds no known runner's summary."""
+"""Reads what output says when it holds no known runner's summary."""
 
 import re
 
 from otel_evals.coding.test_runs.summaries import COUNT, plain, tally_of
-from otel_evals.coding.test_runs.summary_patterns import Tally
+from otel_evals.coding.test_runs.summary_patterns import CountedOutcome
 
 _SHORT = 200
 _ENDING = 1000
@@ -61,7 +61,7 @@ _PLAIN_SUCCESS = (
 
 
 def trouble_in(output: str, *, filtered: bool) -> str | None:
-    """A line of a failed test, a crash or a compiler's error. Passing tests print these too."""
+    """Returns a line of a failed test, a crash or a compiler's error. Passing tests print these too."""
     text = plain(output if len(output) < 4 * _ENDING else f"{output[:_ENDING]}\n{output[-3 * _ENDING :]}")
     if match := re.search(_FAILED_TEST, text) or re.search(_FAILED_COLUMN, text) or re.search(_CRASH, text):
         return match[0].strip().partition("\n")[0]
@@ -74,14 +74,14 @@ def trouble_in(output: str, *, filtered: bool) -> str | None:
     return None
 
 
-def closing_tally(output: str) -> tuple[Tally, str] | None:
-    """How a home-made runner ends: `Results: 7 passed, 2 failed`, `Passed: 9`, `1/2 tests passed`."""
+def closing_tally(output: str) -> tuple[CountedOutcome, str] | None:
+    """Returns the tally and the line with which a home-made runner ends, such as `1/2 tests passed`."""
     lines = [line.strip() for line in plain(output[-_ENDING:]).split("\n") if line.strip(" =-")]
     tallies = [(tally, line) for line in lines[-_CLOSING_LINES:] if (tally := _line_tally(line.lower()))]
     return min(tallies, key=lambda tally: ("failed", "passed", "empty").index(tally[0]), default=None)
 
 
-def _line_tally(line: str) -> Tally | None:
+def _line_tally(line: str) -> CountedOutcome | None:
     if share := re.search(_SHARE_PASSED, line):
         return "failed" if share[1] != share[2] else "passed" if share[1].strip("0") else "empty"
     if re.match(r"\W*(?:some|[1-9]\d*(?: (?:out )?of \d+)?) tests? failed", line):
@@ -97,8 +97,8 @@ def _line_tally(line: str) -> Tally | None:
     return tally_of(", ".join([line, *turned]))
 
 
-def plain_verdict(output: str) -> Tally | None:
-    """What a result in no runner's form says: `3 passed`, `FAILED`, `{"failed": 2}`."""
+def plain_verdict(output: str) -> CountedOutcome | None:
+    """Returns what a result in no runner's form says: `3 passed`, `FAILED`, `{"failed": 2}`."""
     if len(output) > _SHORT:
         lines = [line.strip(" =") for line in output[-_ENDING:].split("\n")[1:]]
         if output.startswith('{"') and re.search(_PLAIN_FAILURE, output[:_SHORT].partition("\n")[0]):

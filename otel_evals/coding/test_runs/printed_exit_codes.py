@@ -1,4 +1,4 @@
-"""Exit codes that a script prints itself, as agents have it do behind a pipe or a redirection."""
+"""Reads the exit codes that a script prints itself, as agents have it do behind a pipe."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ _AROUND_TESTS = ("cd", "echo", "source", ".")
 
 
 def echoed_code(script: Script, tests: Sequence[ShellCommand], output: str) -> int | None:
-    """The tests' exit code, as `echo "exit: $?"` or `&& echo good || echo bad` shows it."""
+    """Returns the tests' exit code, as `echo "exit: $?"` or `&& echo good || echo bad` shows it."""
     codes = [
         _number(script, test, output) if test.echoed_status else _branch(script, test, output)
         for test in tests

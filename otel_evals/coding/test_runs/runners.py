@@ -150,6 +150,10 @@ _FETCHERS = frozenset(
 _FETCHING_WORDS = frozenset(
     ("log", "logs", "show", "view", "get", "trace", "list", "search", "read", "cat", "tail")
 )
+# With one of these, a runner's name is a package's or a process's.
+_ONLY_NAMING = frozenset(
+    "install uninstall i add remove update upgrade info why ls pkill pgrep killall man type command".split()  # noqa: SIM905
+)
 _READS_TEXT = r"\bopen\(|read_text|readFile|urlopen|requests\.|fetch\("
 _STARTS_PROGRAMS = r"subprocess|system\(|spawn|exec|pytest|unittest|test\("
 _LOG_FILE = r"\.(?:log|out|output|txt|xml|tap)$"
@@ -199,6 +203,16 @@ def likeliest_launcher(purposes: Mapping[ShellCommand, Purpose]) -> ShellCommand
         scripts = scripts or named
     # Among programs that say nothing, the first is safe: any edit after it makes the tests stale.
     return scripts[-1] if scripts else next(iter(unknown), None)
+
+
+def may_wrap_tests(command: ShellCommand) -> bool:
+    """Returns whether an unknown program's arguments hold a test command, as in `withenv ci pytest -q`."""
+    words = command.words
+    if command.program in INTERPRETERS or command.program == "git" or not _ONLY_NAMING.isdisjoint(words):
+        return False
+    inner = (ShellCommand(words[at:], program_of(words[at:])) for at in range(1, min(len(words), 8)))
+    known = (each for each in inner if each.program in _RUNNING_PROGRAMS or each.program in TASK_RUNNERS)
+    return any(purpose_of(each) == "tests" for each in known)
 
 
 def shows_other_text(script: Script) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ahocorasick import Automaton
 
-from otel_evals.coding.test_runs.summary_patterns import PHRASES, Meaning, Phrase, Tally, Weight
+from otel_evals.coding.test_runs.summary_patterns import PHRASES, CountedOutcome, Meaning, Phrase, Weight
 
 
 class SummaryLine(NamedTuple):
@@ -179,9 +179,9 @@ def _meaning_of(match: re.Match[str]) -> Meaning | None:
     return "empty" if ran in ("0", groups.get("skipped") or "0") else "passed"
 
 
-def tally_of(text: str) -> Tally | None:
+def tally_of(text: str) -> CountedOutcome | None:
     """Returns what counts such as `3 passed, 1 failed` amount to."""
-    meaning: Tally | None = None
+    meaning: CountedOutcome | None = None
     for number, word in COUNT.findall(text):
         if word in _BAD and int(number):
             return "failed"

@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-Tally = Literal["passed", "failed", "empty"]
-Meaning = Tally | Literal["stopped", "aborted"]
+CountedOutcome = Literal["passed", "failed", "empty"]
+Meaning = CountedOutcome | Literal["stopped", "aborted"]
 """A run is stopped from outside and aborted from inside. Either way, it may still count its passes."""
 Weight = Literal[
     "whole",  # a runner closes its run with it

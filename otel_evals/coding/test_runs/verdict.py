@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from otel_evals.coding.shell.commands import INCIDENTAL, Script, ShellCommand
-from otel_evals.coding.test_runs.filters import OutputFilters, found
+from otel_evals.coding.test_runs.filters import OutputFilters, shows_match
 from otel_evals.coding.test_runs.generic_output import closing_tally, plain_verdict, trouble_in
 from otel_evals.coding.test_runs.printed_exit_codes import echoed_code
 from otel_evals.coding.test_runs.summaries import (
@@ -75,7 +75,7 @@ def _round_verdict(
     script: Script, tests: Sequence[ShellCommand], summaries: list[SummaryLine] | None, result: ToolResult
 ) -> TestVerdict:
     text, filters = result.text or "", OutputFilters.after(tests[-1], script)
-    suspects = [each for each in script.blamed if each.program not in _SETTING_UP and not found(each, text)]
+    suspects = _suspects(script, text)
     proved = all(test in script.proved for test in tests)
     # A push can be refused after its hook's tests have passed.
     to_blame = bool(suspects) and suspects[-1] in tests and suspects[-1].program != "git"
@@ -86,11 +86,20 @@ def _round_verdict(
     result = replace(result, text=result.text and printed(text))
     output = _RoundOutput(script, tests, result, filters, succeeded=proved and result.exit_code == 0)
     verdict = _with_exit_code(output.verdict(summaries or []), result, proved=proved, to_blame=to_blame)
-    if verdict.outcome == "failed" and to_blame and suspects[:1] and suspects[0] not in tests:
-        return verdict if from_runners(summaries or []) else verdict._replace(outcome="blocked")
-    if verdict.outcome in ("silent", "hidden") and (summaries is None or tests[-1].background):
-        return TestVerdict("unclear" if summaries is None else "running")
-    return verdict
+    may_not_have_started = to_blame and suspects and suspects[0] not in tests
+    if verdict.outcome == "failed" and may_not_have_started and not from_runners(summaries or []):
+        return verdict._replace(outcome="blocked")
+    if verdict.outcome not in ("silent", "hidden"):
+        return verdict
+    if summaries is None:
+        return TestVerdict("unclear")
+    return TestVerdict("running") if tests[-1].background else verdict
+
+
+def _suspects(script: Script, output: str) -> list[ShellCommand]:
+    """Returns the commands that are likely to have caused a failure of the script, in order."""
+    blamed = (command for command in script.blamed if command.program not in _SETTING_UP)
+    return [command for command in blamed if not shows_match(command, output)]
 
 
 class _RoundOutput:
@@ -129,10 +138,13 @@ class _RoundOutput:
         if stated is None:
             return self.without_summary() if self.ends_with_theirs else None
         if stated.outcome == "passed" and len(lines) < len(self.tests) and not self.succeeded:
-            # One of several test commands printed no summary.
-            is_unexplained = self.result.exit_code and all(line.meaning != "failed" for line in summaries)
-            return self.trouble(filtered=self.filters.drops_end()) or (None if is_unexplained else stated)
+            return self.with_a_summary_missing(stated, summaries)
         return stated
+
+    def with_a_summary_missing(self, passed: TestVerdict, summaries: list[SummaryLine]) -> TestVerdict | None:
+        """Returns the verdict where one of several test commands printed no summary, and the rest passed."""
+        is_unexplained = self.result.exit_code and all(line.meaning != "failed" for line in summaries)
+        return self.trouble(filtered=self.filters.drops_end()) or (None if is_unexplained else passed)
 
     def trouble(self, *, filtered: bool) -> TestVerdict | None:
         """Returns a failure if the output ends in a failed test's mark or a crash."""

@@ -35,6 +35,8 @@ _CUT_OFF = ("no_end", "lost_parent")
 
 
 class Looping(Options, frozen=True, kw_only=True):
+    """The options of `no_loops`."""
+
     max_repeats: Annotated[int, Meta(ge=1)] = 2
     """How many times a call or cycle may occur."""
     ignore: tuple[Pattern, ...] = ()
