@@ -179,7 +179,7 @@ class LiveChecker:
         rooted = all(entry.rooted for entry in own)
         if _has_gap(run, "no_end"):
             # A verdict that was given must be corrected soon, even by a span that puts the end in doubt.
-            if not (rooted and self.index.announced(entry.key for entry in own[:1])):
+            if not (own and rooted and self.index.was_announced(own[0].key)):
                 return max(_SECONDS_FOR_AN_END, _PATIENCE * self._settle)
         elif (
             own

@@ -68,6 +68,7 @@ class Follower:
         self._numbers = itertools.count()
         self._found = Found([], [])
         self._listed = (0.0, 0)
+        self._is_first_look = True
 
     @property
     def losses(self) -> list[Loss]:
@@ -87,6 +88,7 @@ class Follower:
                 del self._files[location], self._sources[known.number]
             if status is not None:
                 self._note(replace(present[location], size=status.st_size), status.st_mtime)
+        self._is_first_look = False
         return forgotten
 
     def unread(self, now: float) -> Iterator[Arrival]:
@@ -118,7 +120,8 @@ class Follower:
 
     def _note(self, source: Source, modified: float) -> None:
         if not (file := self._files.get(source.location)):
-            earlier_bytes = source.size if modified < self._started else 0
+            # The file system's clock may differ from ours, so a later file is never taken for an earlier one.
+            earlier_bytes = source.size if self._is_first_look and modified < self._started else 0
             file = self._files[source.location] = _File(next(self._numbers), source, modified, earlier_bytes)
         file.source = self._sources[file.number] = source
 

@@ -4,7 +4,7 @@ import pickle
 import sqlite3
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -42,6 +42,7 @@ CREATE TRIGGER drop_results AFTER DELETE ON runs BEGIN DELETE FROM results WHERE
 CREATE TABLE announced (id TEXT PRIMARY KEY, group_key TEXT, digest INT) WITHOUT ROWID;
 CREATE INDEX announced_by_group ON announced (group_key);
 """
+_LONG_TRACE = 2000
 _UNSETTLE = "UPDATE runs SET state = 'pending', settle_at = NULL"
 _GROUP_OF_TRACE = "(SELECT group_key FROM traces WHERE key = ?)"
 
@@ -88,15 +89,15 @@ class RunIndex:
         with self.lock:
             return self._database.total_changes
 
-    def add(self, address: Address, parts: Mapping[str, Batch], heard: float, at_the_latest: float) -> None:
+    def add(self, address: Address, parts: Mapping[str, Batch], heard: float, later: float) -> None:
         """Notes a record, which unsettles its traces' runs.
 
-        A trace is assembled at once when it is new or gets a root. Otherwise that waits until it is quiet,
-        so that a long trace is not read again for each of its records.
+        A trace is assembled at once when it is new or gets a root. Otherwise that waits till `later`,
+        which each record of a long trace puts off, so that it is not read again and again.
         """
         rows = [
             {"key": key, "size": len(part.spans) + len(part.logs), "rooted": _has_root(part)}
-            | {"heard": heard, "later": at_the_latest}
+            | {"heard": heard, "later": later, "long": _LONG_TRACE}
             for key, part in parts.items()
         ]
         with self.lock:
@@ -106,7 +107,11 @@ class RunIndex:
                 VALUES (:key, :heard, :size, :rooted, 0)
                 ON CONFLICT (key) DO UPDATE SET
                     heard = max(heard, :heard), size = size + :size, rooted = rooted OR :rooted,
-                    assemble_at = CASE WHEN :rooted OR assemble_at = 0 THEN 0 ELSE :later END
+                    assemble_at = CASE
+                        WHEN :rooted OR assemble_at = 0 THEN 0
+                        WHEN size < :long THEN coalesce(assemble_at, :later)
+                        ELSE :later
+                    END
                 """,
                 rows,
             )
@@ -170,10 +175,9 @@ class RunIndex:
                 seen |= {trace, link}
         return {trace: list(links) for trace, links in found.items()}
 
-    def announced(self, keys: Iterable[str]) -> dict[str, int]:
-        """Returns the ids of these traces' runs whose verdicts were given, each with a digest of it."""
-        query = f"SELECT id, digest FROM announced WHERE group_key = {_GROUP_OF_TRACE}"
-        return dict(row for key in keys for row in self._query(query, key))
+    def was_announced(self, key: str) -> bool:
+        """Tells whether a verdict was given on a run of this trace's group."""
+        return bool(self._query(f"SELECT 1 FROM announced WHERE group_key = {_GROUP_OF_TRACE} LIMIT 1", key))
 
     def replace_runs(
         self,
@@ -228,20 +232,20 @@ class RunIndex:
             self._query("INSERT INTO announced VALUES (?, ?, ?)", run_id, group, digest)
         return dict(replaced)
 
-    def settled_runs(self) -> list[LiveRun]:
-        """Returns the settled runs, the newest first."""
+    def settled_runs(self) -> Iterator[LiveRun]:
+        """Returns the settled runs as they stand now, the newest first. They are unpacked on demand."""
         rows = self._query("SELECT run FROM runs WHERE state != 'pending' ORDER BY time DESC, start DESC")
-        return [pickle.loads(run) for (run,) in rows]
+        return (pickle.loads(run) for (run,) in rows)
 
-    def find(self, name: str) -> tuple[LiveRun, bool, int] | None:
-        """Returns a run, whether it is pending, and its serial number, which is new for each assembly.
+    def find(self, name: str) -> tuple[RunRow, int] | None:
+        """Returns a run's row and its serial number, which is new for each assembly.
 
         `name` is the run's id, the id of one of its traces, or the start of its id.
         """
         for condition in ("id = ?", f"group_key = {_GROUP_OF_TRACE}", "instr(id, ?) = 1"):
-            query = f"SELECT run, state = 'pending', serial FROM runs WHERE {condition} LIMIT 1"
-            for run, pending, serial in self._query(query, name):
-                return pickle.loads(run), bool(pending), serial
+            query = f"SELECT run, state, serial FROM runs WHERE {condition} LIMIT 1"
+            for run, state, serial in self._query(query, name):
+                return pickle.loads(run).row.shown_as(state), serial
         return None
 
     def traces_of(self, serial: int) -> list[str]:

@@ -69,21 +69,24 @@ class Status:
         if version == unless:
             return None
         with index.lock:
-            overview = self._overview(index.version, losses, server.has_received)
             feed = index.feed(view) if view.shows_feed else None
             found = index.find(view.run) if view.run else None
-        opened = found[0].row.shown_as("pending" if found[1] else found[0].row.state) if found else None
+        overview = self._overview(index.version, losses, server.has_received)
+        opened = found[0] if found else None
         return live_frame(
             version, view, overview, server, is_behind=is_behind, feed=feed, opened=opened, read=self._read
         )
 
     def _sum_up(self, _version: Hashable, losses: tuple[Loss, ...], has_received: bool) -> Overview:
-        evaluator, index = self._checker.evaluator, self._checker.index
-        by_state = index.counts_by_state()
+        index = self._checker.index
+        with index.lock:
+            evaluator, by_state = self._checker.evaluator, index.counts_by_state()
+            pending_cases = {case for case, state in index.counts_by_case() if state == "pending"}
+            settled = index.settled_runs() if evaluator else ()
+        runs = list(settled)
         if evaluator and not has_received and (by_state or losses):  # An empty store speaks for itself.
             losses += (NOTHING_RECEIVED,)
         left_out = self._left_out(describe=not by_state)
-        runs = index.settled_runs() if evaluator else []
         report = None
         if evaluator:
             names = self._checker.vocabulary
@@ -99,7 +102,7 @@ class Status:
             losses=losses,
             paths={run.row.id: run.path for run in runs},
             by_state=by_state,
-            pending_cases={case for case, state in index.counts_by_case() if state == "pending"},
+            pending_cases=pending_cases,
             left_out=left_out,
             redaction=self._checker.redaction,
         )
@@ -112,7 +115,7 @@ class Status:
 
     def _read(self, run_id: str) -> Run | None:
         found = self._checker.index.find(run_id)
-        runs = self._runs_read(found[2]) if found else []
+        runs = self._runs_read(found[1]) if found else []
         return next((run for run in runs if printable(run.id) == run_id), None)
 
     def _read_runs(self, serial: int) -> list[Run]:

@@ -93,6 +93,15 @@ def test_a_slow_tool_does_not_split_a_run(live):
     assert live.after(SETTLE) == [("fail",)]
 
 
+def test_a_busy_run_shows_its_steps_so_far_without_going_quiet(live):
+    run = spans(["a", "b", "c", "d"])
+    for span in run[:-2]:
+        live.send([span])
+        live.after(SETTLE - 1)
+    row, _ = live.checker.index.find(run[0]["traceId"])
+    assert (row.state, row.steps) == ("pending", 4)
+
+
 def test_a_batch_that_follows_the_root_is_waited_for(live):
     first, deletion, *rest = spans(["delete"])
     live.send([first, *rest])

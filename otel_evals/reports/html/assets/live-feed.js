@@ -1,6 +1,6 @@
 // The latest runs, newest first. The server searches and filters them, by what the address says.
 
-Object.assign(SIGNS, { pending: "…", unmatched: "–", unchecked: "·" });
+Object.assign(SIGNS, { pending: "···", unmatched: "–", unchecked: "·" });
 Object.assign(WORDS, { pending: "pending", unmatched: "no case", unchecked: "not checked" });
 
 const FEED_FILTERS = { fail: "Failed", inconclusive: "Inconclusive", pass: "Passed", pending: "Pending" };
