@@ -12,14 +12,14 @@ from msgspec import Meta, Raw, Struct
 
 from otel_evals.telemetry.formats.otlp_values import DeferredJson, read_value
 from otel_evals.telemetry.ids import canonical_id
-from otel_evals.telemetry.limits import MIN_BYTES_A_PART, PARTS_ALLOWANCE, refuse_too_many_parts
+from otel_evals.telemetry.limits import MIB, MIN_BYTES_A_PART, PARTS_ALLOWANCE, refuse_too_many_parts
 from otel_evals.telemetry.records import Attributes, Batch, Event, Link, LogRecord, Span
 
 _Unsigned = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
 _ABSENT = Raw()
-_UNCHECKED_BYTES = len(b"{},") * PARTS_ALLOWANCE
+_UNCHECKED_BYTES = MIB  # The usual batch is smaller, and the worst of that size takes under 100 MB.
 _REQUEST_KEY = re.compile(rb'"resource_?(?:[sS]pans|[lL]ogs)"')
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NO_QUOTE_OR_COMMA = bytes(set(range(256)) - set(b'",'))
 
 
 class _Wire(Struct, rename="camel", forbid_unknown_fields=True, frozen=True, gc=False):
@@ -176,7 +176,17 @@ def _check_parts(data: bytes) -> None:
     if len(data) <= _UNCHECKED_BYTES or data.count(b",") <= PARTS_ALLOWANCE + len(data) // MIN_BYTES_A_PART:
         return
     if _REQUEST_KEY.search(data):  # Other formats may hold long lists of small numbers.
-        refuse_too_many_parts(_STRING.sub(b"", data).count(b","), len(data))
+        refuse_too_many_parts(_commas_outside_strings(data), len(data))
+
+
+def _commas_outside_strings(data: bytes) -> int:
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NO_QUOTE_OR_COMMA)
+    commas = quotes = 0
+    for start in range(0, len(marks), MIB):
+        stretches = marks[start : start + MIB].split(b'"')
+        commas += sum(map(len, stretches[quotes % 2 :: 2]))
+        quotes += len(stretches) - 1
+    return commas
 
 
 def _add_spans(scoped: _ScopeSpans, resource: Attributes, spans: list[Span]) -> bool:

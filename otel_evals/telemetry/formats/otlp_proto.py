@@ -1,6 +1,7 @@
 """Decodes one OTLP protobuf export request, of traces or logs."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from typing import Any, Literal
@@ -23,6 +24,7 @@ from otel_evals.telemetry.records import Attributes, Batch, Defect, Event, Link,
 
 Signal = Literal["traces", "logs"]
 
+_REQUESTS = {"traces": "trace.v1.TracesData", "logs": "logs.v1.LogsData"}
 _SMALLEST_PART = 2
 _RECORDS_TO_TELL_SIGNAL = 1000
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
@@ -74,11 +76,34 @@ def _message_class(name: str, alter: Callable[[DescriptorProto], None]) -> Any:
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(f"opentelemetry.proto.{name}"))
 
 
-def _check_parts(name: str, data: bytes) -> None:
-    """Counts the parts without building them: merging them saves a tag and a length for each."""
+def _check_parts(signal: Signal, data: bytes) -> None:
+    """Counts the parts without building them: merging them saves a tag and a length for each.
+
+    Whatever else stands outside the records, resources and scopes counts as parts too.
+    """
     if len(data) > _SMALLEST_PART * PARTS_ALLOWANCE:
-        merged = _message_class(name, _merge_parts).FromString(data)
-        refuse_too_many_parts((len(data) - merged.ByteSize()) // _SMALLEST_PART, len(data))
+        merged = _message_class(_REQUESTS[signal], _merge_parts).FromString(data)
+        group = _field(merged, 1)
+        scoped = _field(group, 2)
+        content = sum(part.ByteSize() for part in (group.resource, scoped.scope, _field(scoped, 2)))
+        refuse_too_many_parts((len(data) - content) // _SMALLEST_PART, len(data))
+
+
+def _field(message: Any, number: int) -> Any:
+    return getattr(message, message.DESCRIPTOR.fields_by_number[number].name)
+
+
+def _signal_within_limits(data: bytes, signal: Signal | None) -> Signal | None:
+    """Returns the signal once the parts are counted, which must also come before it is told from them."""
+    counted = None
+    if signal is None:
+        with suppress(DecodeError):
+            _check_parts("traces", data)
+            counted = "traces"
+        signal = _signal_of(data)
+    if signal and signal != counted:
+        _check_parts(signal, data)
+    return signal
 
 
 def _parse(name: str, data: bytes, defects: list[Defect] | None = None) -> Any:
@@ -145,24 +170,23 @@ def decode(data: bytes, signal: Signal | None = None) -> Batch:
     """Decodes one request. Without `signal` the content tells which it is, and metrics give nothing."""
     batch = Batch()
     try:
+        signal = _signal_within_limits(data, signal)
         # Much that is not protobuf at all parses as a message of unknown fields.
         if data and not data.startswith(b"\n") and next(_children(data, 1), None) is None:
             raise DecodeError
-        signal = signal or _signal_of(data)
         if signal == "traces":
-            for group in _parse_request("trace.v1.TracesData", data, batch).resource_spans:
+            for group in _parse_request(signal, data, batch).resource_spans:
                 _add_group(group, group.scope_spans, _add_spans, batch)
         elif signal == "logs":
-            for group in _parse_request("logs.v1.LogsData", data, batch).resource_logs:
+            for group in _parse_request(signal, data, batch).resource_logs:
                 _add_group(group, group.scope_logs, _add_logs, batch)
     except DecodeError:
         raise TraceError("not a valid OTLP protobuf message") from None
     return attribute_defects(batch)
 
 
-def _parse_request(name: str, data: bytes, batch: Batch) -> Any:
-    _check_parts(name, data)
-    request = _parse(name, data, batch.defects)
+def _parse_request(signal: Signal, data: bytes, batch: Batch) -> Any:
+    request = _parse(_REQUESTS[signal], data, batch.defects)
     _note_misplaced_records([request], batch)
     return request
 

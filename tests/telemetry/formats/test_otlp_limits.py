@@ -33,10 +33,22 @@ def inside(numbers, data):
         ("traces", [1, 2], b"\x12\x02\x30\x01"),
         ("traces", [1, 2, 2], b"\x5a\x00"),
         ("traces", [1, 2, 2, 13], b"\x22\x00"),
+        ("traces", [1, 2], b"\x28\x01"),
         ("logs", [1, 2], b"\x12\x00"),
         (None, [1, 2], b"\x12\x00"),
     ],
-    ids=["groups", "scopes", "resource", "spans", "tiny spans", "events", "link", "logs", "in a file"],
+    ids=[
+        "groups",
+        "scopes",
+        "resource",
+        "spans",
+        "tiny spans",
+        "events",
+        "link",
+        "unknown",
+        "logs",
+        "in a file",
+    ],
 )
 def test_a_flood_of_empty_protobuf_parts_is_refused(signal, numbers, part):
     with pytest.raises(TraceError, match="almost empty"):
@@ -56,7 +68,7 @@ def test_a_flood_of_empty_json_parts_is_refused(shape):
         otlp_json.decode(shape % b",".join([b"{}"] * MANY))
 
 
-@pytest.mark.parametrize("result", ["{}," * MANY, "\x12\x00" * MANY], ids=["braces", "tags"])
+@pytest.mark.parametrize("result", ['{},\\",' * MANY, "\x12\x00" * MANY], ids=["braces", "tags"])
 def test_text_that_only_looks_like_a_flood_is_read(result):
     sent = request(spans([{"tool": "read", "result": result}]))
     assert len(otlp_json.decode(as_json(sent)).spans) == len(otlp_proto.decode(as_protobuf(sent)).spans) == 4
