@@ -1,17 +1,21 @@
 """Reads a prompt from its end, since only the last few of its messages are new in each model call."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
-from types import GeneratorType
 from typing import Any
 
 from msgspec import Raw, Struct, json
 
-from otel_evals.dialects.messages import Message, read_messages
+from otel_evals.dialects.indexed import LazyList
+from otel_evals.dialects.messages import Message, read_messages, read_prompt
+from otel_evals.dialects.values import at, parsed
+from otel_evals.telemetry.records import decoded
 
 _SHORT_TEXT = 600
+_LONG_TEXT = 4000
 _SHORT_LIST = 2
+_RECENT_TURNS = 2
 # Frameworks speak in the user's role: ADK for other agents, ReAct loops for tools, Claude Code for its jobs.
 _NOTICE = re.compile(r"For context:(?:\s*\[|\s*$| below is a transcript)|Observation:|<task-notification>")
 
@@ -54,27 +58,55 @@ def user_text(message: Message) -> str | None:
 def read_backwards(value: Any, role: str = "user") -> Iterator[Message] | None:
     """Returns the messages in a value from last to first, each decoded when it is reached, or None.
 
-    A generator stands for a list's items, last first. `role` is for content that names none.
+    `role` is for content that names none.
     """
-    items = value if type(value) is GeneratorType else _items(value)
+    value = decoded(value)
+    items = _items(value, _SHORT_TEXT)
     if items is None:
         messages = read_messages(value, role)
         return reversed(messages) if messages else None
-    lazily = (message for item in items for message in reversed(read_messages(item, role)))
+    lazily = (
+        message for item in reversed(items) for message in reversed(read_messages(_decoded(item), role))
+    )
     last = next(lazily, None)
     return None if last is None else chain((last,), lazily)
 
 
-def _items(value: Any) -> Iterator[Any] | None:
-    """Returns the items of a list of messages, last first, if it is worth reading in part."""
-    if type(value) is str and len(value) > _SHORT_TEXT:
+def read_recent(value: Any) -> list[Message] | None:
+    """Returns a prompt's first message and its last two turns, or the whole of a short one."""
+    value = decoded(value)
+    items = _items(value, _LONG_TEXT)
+    if items is None:
+        return read_prompt(value)
+    recent, turns, is_input = [], 0, False
+    for place in range(len(items) - 1, 0, -1):
+        recent.append(item := _decoded(items[place]))
+        precedes_input, is_input = is_input, _is_an_input(item)
+        turns += is_input and not precedes_input
+        if turns == _RECENT_TURNS:
+            break
+    return read_prompt([_decoded(items[0]), *reversed(recent)])
+
+
+def _is_an_input(item: Any) -> bool:
+    return at(item, "role") not in ("assistant", "tool") and any(map(user_text, read_messages(item, "user")))
+
+
+def _items(value: Any, shortest: int) -> Sequence[Any] | None:
+    """Returns the items of a list of messages, still encoded, if it is worth reading in part."""
+    if type(value) is LazyList:
+        return value
+    if type(value) is str and len(value) > shortest:
         try:
             whole = _split(value)
         except (ValueError, RecursionError):
             return None
-        items = whole if isinstance(whole, list) else whole.messages
-        return (str(item, "utf-8") for item in reversed(items)) if len(items) > _SHORT_LIST else None
-    return reversed(value) if type(value) is list and len(value) > _SHORT_LIST else None
+        value = whole if isinstance(whole, list) else whole.messages
+    return value if type(value) is list and len(value) > _SHORT_LIST else None
+
+
+def _decoded(item: Any) -> Any:
+    return parsed(str(item, "utf-8")) if type(item) is Raw else item
 
 
 def opening_of(backwards: Iterator[Message]) -> Opening | None:

@@ -1,6 +1,6 @@
 """Rebuilds a list from flattened attributes, such as "llm.input_messages.0.message.role"."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -35,9 +35,23 @@ class IndexedList:
         """Returns the whole list, or None if it is empty."""
         return [_filled(item, values) for item in self._layout] or None
 
-    def read_backwards(self, values: Attributes) -> Iterator[Any]:
-        """Returns the items from last to first, each built when it is reached."""
-        return (_filled(item, values) for item in reversed(self._layout))
+    def read_lazily(self, values: Attributes) -> "LazyList | None":
+        """Returns the list with each item built only when it is asked for, or None if it is empty."""
+        return LazyList(self._layout, values) if self._layout else None
+
+
+class LazyList(Sequence[Any]):
+    """The items of an indexed list, by their index alone."""
+
+    def __init__(self, layout: list[Any], values: Attributes) -> None:
+        self._layout = layout
+        self._values = values
+
+    def __len__(self) -> int:
+        return len(self._layout)
+
+    def __getitem__(self, index: Any) -> Any:
+        return _filled(self._layout[index], self._values)
 
 
 def _filled(layout: Any, values: Attributes) -> Any:

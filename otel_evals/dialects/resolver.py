@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from otel_evals.dialects.history import read_backwards
+from otel_evals.dialects.history import read_backwards, read_recent
 from otel_evals.dialects.indexed import IndexedList
 from otel_evals.dialects.messages import read_prompt, read_reply
 from otel_evals.dialects.registry import BUILT_IN
@@ -73,6 +73,7 @@ class Plan(Struct, eq=False):
     model: Getter | None = None
     response_id: Getter | None = None
     prompt: Getter | None = None
+    recent_prompt: Getter | None = None
     prompt_backwards: Getter | None = None
     reply: Getter | None = None
     reply_backwards: Getter | None = None
@@ -166,10 +167,11 @@ class _Shape:
         for field, present in sources.items():
             setattr(plan, field, _getter(present, self._in_order, _MESSAGE_READERS.get(field)))
         if plan.prompt:
-            plan.prompt_backwards = _getter(sources["prompt"], self._in_order, read_backwards, backwards=True)
+            plan.prompt_backwards = _getter(sources["prompt"], self._in_order, read_backwards, lazily=True)
+            plan.recent_prompt = _getter(sources["prompt"], self._in_order, read_recent, lazily=True)
         if plan.reply:
             plan.reply_backwards = _getter(
-                sources["reply"], self._in_order, _read_reply_backwards, backwards=True
+                sources["reply"], self._in_order, _read_reply_backwards, lazily=True
             )
         plan.is_itemised = not sources.keys().isdisjoint(_ITEMISED)
         plan.reply_keys = tuple(source.key for source in sources.get("reply", ()))
@@ -255,7 +257,7 @@ def _getter(
     keys: Sequence[str],
     as_messages: Callable[[Any], Any] | None,
     *,
-    backwards: bool = False,
+    lazily: bool = False,
 ) -> Getter:
     """Returns a reader of the first value that is recorded, for spans that have these keys.
 
@@ -263,7 +265,7 @@ def _getter(
     """
     if len(sources) == 1 and sources[0] == Source(key := sources[0].key) and not key.endswith("."):
         return (lambda values: as_messages(values[key])) if as_messages else itemgetter(key)
-    readers = [(_finder(source, keys, backwards=backwards), source.read) for source in sources]
+    readers = [(_finder(source, keys, lazily=lazily), source.read) for source in sources]
 
     def first_recorded(values: Attributes) -> Any:
         for find, read in readers:
@@ -279,14 +281,14 @@ def _getter(
     return first_recorded
 
 
-def _finder(source: Source, keys: Sequence[str], *, backwards: bool) -> Getter:
+def _finder(source: Source, keys: Sequence[str], *, lazily: bool) -> Getter:
     """Returns a reader of the value at a source, still in the producer's envelope."""
     key, path = source.key, source.path
     if source.whole:
         return lambda values: values
     if key.endswith("."):
         listed = IndexedList(key, keys)
-        return listed.read_backwards if backwards and not source.read else listed.read
+        return listed.read_lazily if lazily and not source.read else listed.read
     if not path:
         return lambda values: recorded(values[key])
     return lambda values: recorded(at(recorded(values[key]), *path))

@@ -1,8 +1,8 @@
 """Builds the runs in some traces, and gives each its id."""
 
 from collections import Counter
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
+from itertools import count, takewhile
 
 from otel_evals.dialects import attempt
 from otel_evals.dialects.builtin import genai
@@ -56,30 +56,32 @@ def assemble(traces: Sequence[Trace], reading: Reading = BY_DEFAULT) -> list[Run
     if links and (attempt_id := _commonest(links, ATTEMPT)):
         return [_attempt(attempt_id, traces)]
     tie, name = _tie(links) if links else (Tie.CALLS, "")
-    runs, named = [], 0
+    runs, numbers = [], count(1)
+    for run, head, is_split in _runs(traces, tie):
+        if head:
+            run.id = f"{name if tie is Tie.GROUP else run.id}:{head}"
+        elif name and (tie is Tie.GROUP or is_split or len(run.trace_ids) > 1):
+            run.id = name if (number := next(numbers)) == 1 else f"{name}#{number}"
+        if run.spans and is_transcript(run.spans[0]):
+            complete_transcript(run)
+        run.id = reading.redaction.run_id(run)
+        runs.append(run)
+    return runs or _only_defects(traces)
+
+
+def _runs(traces: Sequence[Trace], tie: Tie) -> Iterator[tuple[Run, str, bool]]:
+    """Yields each run with its trace's id, its labelled span if any, and whether a reused id split it off."""
     places = {trace.key: place for place, trace in enumerate(traces)}
     parts = _parts(traces, tie)
     for part in parts:
         conversations = conversations_in(part.nodes, tie)
+        is_whole = len(parts) == len(conversations) == 1
         for conversation in conversations:
-            own = (
-                traces if len(parts) == len(conversations) == 1 else _traces_of(conversation, traces, places)
-            )
-            run = rebuild_conversation(conversation, _gaps(own))
-            if run is None:
-                continue
-            run.label = part.label
-            _name(run, own)
-            if part.head:
-                run.id = f"{name if tie is Tie.GROUP else run.id}:{part.head}"
-            elif name and (tie is Tie.GROUP or len(conversations) > 1 or len(run.trace_ids) > 1):
-                named += 1
-                run.id = name if named == 1 else f"{name}#{named}"
-            if run.spans and is_transcript(run.spans[0]):
-                complete_transcript(run)
-            run.id = reading.redaction.run_id(run)
-            runs.append(run)
-    return runs or _only_defects(traces)
+            own = traces if is_whole else _traces_of(conversation, traces, places) or traces
+            if run := rebuild_conversation(conversation, _gaps(own)):
+                run.label = part.label
+                _name(run, own)
+                yield run, part.head, len(conversations) > 1
 
 
 def _tie(links: list[str]) -> tuple[Tie, str]:
@@ -111,9 +113,7 @@ def _traces_of(conversation: Conversation, traces: Sequence[Trace], places: dict
     keys = {node.span.trace_id for turn in conversation.turns for node in turn.nodes}
     # A trace of which nothing could be read sorts first, and may have been a part of any conversation.
     unread = takewhile(lambda trace: not trace.nodes, traces)
-    return [*unread, *(traces[place] for place in sorted(places[key] for key in keys if key in places))] or [
-        *traces
-    ]
+    return [*unread, *(traces[place] for place in sorted(places[key] for key in keys if key in places))]
 
 
 def _gaps(traces: Sequence[Trace]) -> dict[str, list[Gap]]:
@@ -143,7 +143,7 @@ def _name(run: Run, traces: Sequence[Trace]) -> None:
 
 
 def _only_defects(traces: Sequence[Trace]) -> list[Run]:
-    """The span that could not be read may have been the only one to show an agent."""
+    """Returns an incomplete run for each trace of which nothing could be read, since it may be an agent's."""
     if any(trace.nodes for trace in traces):
         return []
     return [
@@ -178,7 +178,7 @@ def _whole(traces: Sequence[Trace], *, process_ended: bool) -> Run:
 
 
 def _attempt(attempt_id: str, traces: Sequence[Trace]) -> Run:
-    """All that one attempt of `otel-evals run` sent is one run."""
+    """Returns all that one attempt of `otel-evals run` sent as one run."""
     closing = next((trace.closing for trace in traces if trace.closing), None)
     failure = _text(closing, attempt.FAILURE)
     run = _whole(traces, process_ended=closing is not None and failure is None)

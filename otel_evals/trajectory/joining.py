@@ -44,11 +44,11 @@ def _rebuild_turns(turns: list[TurnNodes], *, process_ended: bool) -> dict[TurnN
     has_tool_spans = any(node.role == "tool" for turn in turns for node in turn.nodes)
     last = turns[-1]
     is_closed = _is_a_closing_message(last.nodes)
-    runs = {
-        turn: run
-        for turn in (turns[:-1] if is_closed else turns)
-        if (run := rebuild(turn.nodes, [], process_ended=process_ended, has_tool_spans=has_tool_spans))
-    }
+    rebuild_turn = partial(rebuild, process_ended=process_ended, has_tool_spans=has_tool_spans)
+    runs: dict[TurnNodes, Run] = {}
+    for turn in turns[:-1] if is_closed else turns:
+        if run := rebuild_turn(turn.nodes, [], is_first=not runs):
+            runs[turn] = run
     if runs and last not in runs:
         runs[last] = _message_alone(last.nodes, [] if is_closed else [Gap("no_end", _UNANSWERED)])
     return runs

@@ -67,10 +67,13 @@ def since_the_user_spoke(prompt: Sequence[Message]) -> Sequence[Message]:
 
 
 def _request_links(model: Node) -> set[str]:
-    prompt = model.prompt()
-    ids = [result.id for message in since_the_user_spoke(prompt) for result in message.results]
+    ids = [result.id for message in since_the_user_spoke(model.recent_prompt()) for result in message.results]
     ids += [request.id for message in model.reply() for request in message.requests]
-    asked = next((message.text for message in prompt if message.role == "user" and message.text), None)
+    if all(len(call_id) >= SHORTEST_RANDOM_ID for call_id in ids if call_id):
+        return _links_for(ids, None)
+    asked = next(
+        (message.text for message in model.prompt() if message.role == "user" and message.text), None
+    )
     instance = model.span.resource.get("service.instance.id")
     return _links_for(ids, asked and f"{instance} {asked}")
 

@@ -1,6 +1,6 @@
 """What a run remembers: the earlier turns in its first prompt's history, and its system prompts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,22 +18,28 @@ from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call
 
 
-def remember(agents: list[Node], model_calls: list[ModelCallRecord], calls: list[Call]) -> Memory:
-    """Returns the memory of one turn, given its outer agent spans and all that it did itself."""
-    openers = first_model_calls(model_calls)
-    own = [model_call for model_call in openers if model_call.nodes[0].call < 0]
-    prompts = [*(model_call.prompt() for model_call in own), *(node.prompt() for node in agents)]
+def remember(
+    agents: list[Node], model_calls: list[ModelCallRecord], calls: list[Call], *, with_history: bool
+) -> Memory:
+    """Returns the memory of one turn, given its outer agent spans and all that it did itself.
+
+    A turn that follows others in its run needs no history, and then has only its system prompts.
+    """
+    firsts = first_model_calls(model_calls)
+    nodes = [*(node for one in firsts for node in one.nodes), *agents]
+    if not with_history:
+        return Memory(system_prompts=_system_prompts(nodes, Node.recent_prompt))
+    own = [node for node in nodes if node.call < 0]
     # A router or a guardrail may call a model first, with the latest message alone.
-    history = [
-        message for message in max(prompts, key=_dialogue_length, default=()) if message.role != "system"
-    ]
+    prompt = max((node.prompt() for node in own), key=_dialogue_length, default=())
+    history = [message for message in prompt if message.role != "system"]
     turns, rounds = _read_history(history)
+    starts_midway = bool(history and history[0].results)
     return Memory(
         turns=turns,
         steps=_steps(rounds, calls),
-        system_prompts=_system_prompts([*agents, *(node for one in openers for node in one.nodes)]),
-        partial=bool(history and history[0].results)
-        or any(node.read(node.plan.kept_history) for one in own[:1] for node in one.nodes),
+        system_prompts=_system_prompts(nodes, Node.prompt),
+        partial=starts_midway or any(node.read(node.plan.kept_history) for node in own[:1]),
     )
 
 
@@ -121,11 +127,11 @@ def _call(request: Request, result: Result | None, place: int) -> Call:
     return call
 
 
-def _system_prompts(nodes: Iterable[Node]) -> list[str]:
+def _system_prompts(nodes: list[Node], prompt_of: Callable[[Node], Sequence[Message]]) -> list[str]:
     texts: list[str | None] = []
     for node in nodes:
         texts += _instructions(recorded(node.read(node.plan.instructions)))
-        texts += [message.text for message in node.prompt() if message.role == "system"]
+        texts += [message.text for message in prompt_of(node) if message.role == "system"]
     return [text for text in dict.fromkeys(texts) if text]
 
 

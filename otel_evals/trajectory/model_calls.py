@@ -58,8 +58,9 @@ class ModelCallRecord(Struct, gc=False):
         return any(node.read(node.plan.aside) for node in self.nodes)
 
     def prompt(self) -> Sequence[Message]:
+        """Returns what the model was given, without the older turns of a long conversation."""
         for node in self.nodes:
-            prompt = node.prompt()
+            prompt = node.recent_prompt()
             if any(message.text is not None or message.results for message in prompt):
                 return prompt
         return ()

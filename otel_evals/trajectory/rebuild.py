@@ -65,12 +65,17 @@ class _Work(Struct, gc=False):
 
 
 def rebuild(
-    nodes: list[Node], gaps: list[Gap], *, process_ended: bool = False, has_tool_spans: bool = False
+    nodes: list[Node],
+    gaps: list[Gap],
+    *,
+    process_ended: bool = False,
+    has_tool_spans: bool = False,
+    is_first: bool = True,
 ) -> Run | None:
     """Returns the run of one turn, with the id of its first trace, or None if no agent did anything.
 
     `nodes` have parents first, and `gaps` are those already found in their traces. `has_tool_spans` says
-    that another turn of the conversation has some.
+    that another turn of the conversation has some, and `is_first` that no turn of the run comes before.
     """
     work = _read_records(nodes, has_tool_spans=has_tool_spans)
     if not _is_a_run(work):
@@ -83,6 +88,7 @@ def rebuild(
         work.calls.pop()
     no_end = missing_end(work.active, work.model_calls, work.calls, process_ended=process_ended)
     run = _as_run(work, outer, [*gaps, *filter(None, (no_end, *_other_gaps(work)))])
+    run.recall = Recall(partial(remember, outer, work.model_calls, work.calls, with_history=is_first))
     _count_usage(run, work)
     if no_end:
         run.concluded = None
@@ -161,7 +167,6 @@ def _as_run(work: _Work, outer: list[Node], gaps: list[Gap]) -> Run:
         steps=numbered_steps(work.calls, [scope.name for scope in work.scopes], invocation_of),
         invocations=invocations,
         model_call_list=[one.as_model_call(invocation_of[one.scope]) for one in work.model_calls],
-        recall=Recall(partial(remember, outer, work.model_calls, work.calls)),
         gaps=gaps,
         unrecorded_tools=unrecorded_tools(work.model_calls, work.plans),
         start=start,

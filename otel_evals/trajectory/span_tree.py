@@ -54,7 +54,7 @@ class Node(Struct, eq=False, gc=False):
     call: int = -1
     """Index of the tool call that it records or, failing that, runs inside."""
     skew: Skew | None = None
-    _prompt: Sequence[Message] | None = None
+    _recent: Sequence[Message] | None = None
     _opening: Opening | Literal["unread"] | None = "unread"
 
     def read(self, getter: Getter | None) -> Any:
@@ -73,15 +73,19 @@ class Node(Struct, eq=False, gc=False):
         return next((text for text in map(recorded, texts) if text and type(text) is str), None)
 
     def prompt(self) -> Sequence[Message]:
-        """Returns all the messages of its prompt. `opening` costs less."""
-        if self._prompt is None:
-            self._prompt = self.read(self.plan.prompt) or ()
-        return self._prompt
+        """Returns all the messages of its prompt. `recent_prompt` and `opening` cost less."""
+        return self.read(self.plan.prompt) or ()
+
+    def recent_prompt(self) -> Sequence[Message]:
+        """Returns its prompt without the older turns of a long conversation."""
+        if self._recent is None:
+            self._recent = self.read(self.plan.recent_prompt) or ()
+        return self._recent
 
     def opening(self) -> Opening | None:
         """Returns what the end of its prompt says, or None if that was not recorded."""
         if self._opening == "unread":
-            backwards = reversed(self._prompt) if self._prompt else self.read(self.plan.prompt_backwards)
+            backwards = reversed(self._recent) if self._recent else self.read(self.plan.prompt_backwards)
             self._opening = opening_of(backwards) if backwards else None
         return self._opening
 

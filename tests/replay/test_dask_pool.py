@@ -11,7 +11,7 @@ from otel_evals.replay import dask_pool as cluster_module
 
 from support import replaying
 from support.process import otel_evals_json
-from support.replaying import TINY, day_of_spans, in_requests, replayed, scattered
+from support.replaying import TINY, conversations, day_of_spans, in_requests, replayed, scattered
 from support.traces import write_traces
 
 LOOPBACK = {
@@ -42,6 +42,11 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed_midway(addre
     results = replayed(day.as_uri(), function=function, group_by="session", cluster=address, sizes=TINY)
     assert (tmp_path / "died").exists()
     assert results == replayed(day, group_by="session")
+
+
+def test_a_cluster_joins_the_same_conversations(address, tmp_path):
+    path = write_traces(tmp_path / "talks.jsonl", *scattered(conversations(12), 1))
+    assert replayed(path.as_uri(), cluster=address, sizes=TINY) == replayed(path)
 
 
 def test_check_prints_the_same_cases_from_a_cluster(address, day, tmp_path):

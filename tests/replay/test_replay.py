@@ -21,7 +21,7 @@ from otel_evals.trajectory import Reading, build_runs
 
 from support import replaying
 from support.process import FIXTURES
-from support.replaying import TINY, day_of_spans, in_requests, replayed, scattered, summary
+from support.replaying import TINY, conversations, day_of_spans, in_requests, replayed, scattered, summary
 from support.traces import request, spans, write_traces
 from support.wire import as_lines, as_protobuf, framed
 
@@ -243,12 +243,6 @@ def test_a_full_disk_while_exchanging_is_a_clear_error(scattered_day, monkeypatc
     monkeypatch.setattr(pool.tempfile, "NamedTemporaryFile", lambda **_: io.FileIO("/dev/full", "w"))
     with pytest.raises(OtelEvalsError, match=r"No space left.*TMPDIR"):
         replayed(scattered_day, jobs=1, sizes=TINY)
-
-
-def conversations(count):
-    """Requests of one turn each, a conversation after the other."""
-    marks = ({"gen_ai.conversation.id": f"c{number}"} for number in range(count))
-    return [request(spans([{"tool": tool}], attributes=mark)) for mark in marks for tool in "abc"]
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

@@ -45,6 +45,12 @@ def day_of_spans(seed, runs=40):
     return day
 
 
+def conversations(count):
+    """Requests of one turn each, a conversation after the other."""
+    marks = ({"gen_ai.conversation.id": f"c{number}"} for number in range(count))
+    return [request(spans([{"tool": tool}], attributes=mark)) for mark in marks for tool in "abc"]
+
+
 def in_requests(wire_spans, size):
     return [request(wire_spans[at : at + size]) for at in range(0, len(wire_spans), size)]
 
