@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from otel_evals.dialects.builtin.conversations import is_transcript
 from otel_evals.model.run import Gap, Invocation, Memory, ModelCall, Recall, Run, Step, Turn
 from otel_evals.telemetry.records import STATUS_ERROR
-from otel_evals.trajectory.conversation import user_messages
+from otel_evals.trajectory.input_and_answer import user_messages
 from otel_evals.trajectory.rebuild import rebuild
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.turns import Conversation, TurnNodes

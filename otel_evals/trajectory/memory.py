@@ -10,8 +10,8 @@ from otel_evals.dialects.history import user_text
 from otel_evals.dialects.messages import Message, Request, Result, read_messages
 from otel_evals.dialects.values import as_arguments, parsed, recorded
 from otel_evals.model.run import Memory, Step, Turn
-from otel_evals.trajectory.conversation import first_model_calls
 from otel_evals.trajectory.dialogue import take_result
+from otel_evals.trajectory.input_and_answer import first_model_calls
 from otel_evals.trajectory.model_calls import ModelCallRecord
 from otel_evals.trajectory.ordering import numbered_steps
 from otel_evals.trajectory.span_tree import Node

@@ -16,7 +16,6 @@ from otel_evals.trajectory.approvals import (
     waiting_time,
     without_waiting,
 )
-from otel_evals.trajectory.conversation import fatal_error, final_answer, user_messages
 from otel_evals.trajectory.dialogue import Dialogue, fill_from_messages
 from otel_evals.trajectory.gaps import lost_parent, missing_end
 from otel_evals.trajectory.inferred_calls import (
@@ -28,6 +27,7 @@ from otel_evals.trajectory.inferred_calls import (
     client_loops,
     is_the_answer,
 )
+from otel_evals.trajectory.input_and_answer import fatal_error, final_answer, user_messages
 from otel_evals.trajectory.invocations import (
     final_invocations,
     join_single_model_calls,
