@@ -24,7 +24,7 @@ with atheris.instrument_imports(include=["otel_evals"]):
     from otel_evals.telemetry import json_text
     from otel_evals.telemetry.files.notes import Notes
     from otel_evals.telemetry.files.reader import END, read_records
-    from otel_evals.telemetry.files.sources import Source
+    from otel_evals.telemetry.files.sources import TraceFile
     from otel_evals.telemetry.files.splitting import cut_points
     from otel_evals.telemetry.formats import otlp_json, otlp_json_typed, otlp_proto
     from otel_evals.telemetry.records import Batch
@@ -107,7 +107,7 @@ def fuzz_protobuf(data: bytes) -> None:
 def fuzz_file(data: bytes) -> None:
     path = Path(SCRATCH.name, "input")
     path.write_bytes(data)
-    source, notes = Source("input", str(path), len(data), in_folder=len(data) % 2 == 0), Notes()
+    source, notes = TraceFile("input", str(path), len(data), in_folder=len(data) % 2 == 0), Notes()
     try:
         whole = list(read_records(source, notes))
     except TraceError:

@@ -19,7 +19,7 @@ from otel_evals.yaml_source.converter import file_fields
 if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
 
-Entry = Mapping[str, Any]
+_WrittenEntry = Mapping[str, Any]
 
 
 class Trajectory(Capture):
@@ -39,7 +39,7 @@ class Trajectory(Capture):
 
         listen_to(provider)
 
-    def assert_rules(self, *entries: Entry | Sequence[Entry], **rules: Any) -> Report:
+    def assert_rules(self, *entries: _WrittenEntry | Sequence[_WrittenEntry], **rules: Any) -> Report:
         """Fails unless the run passes these rules, given as entries of a case or as keywords."""
         __tracebackhide__ = True
         listed = [one for entry in entries for one in (entry if isinstance(entry, list | tuple) else [entry])]

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from otel_evals.replay.assembly import Assembly, Job, joined_groups
 from otel_evals.replay.partition import Task, records_of
 from otel_evals.telemetry.files.notes import Notes
-from otel_evals.telemetry.files.reader import OnProgress, Record
+from otel_evals.telemetry.files.reader import FileRecord, OnProgress
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory import Trace, file_by_trace, read_trace
 
@@ -137,7 +137,7 @@ class _Window:
         self.result.locations = list(self.locations.values())
         return self.result
 
-    def _add(self, number: int, record: Record) -> None:
+    def _add(self, number: int, record: FileRecord) -> None:
         self.bytes_read += record.size
         self.items_read += _items(record.batch)
         here = ((number, record.start, record.stop),)

@@ -9,13 +9,13 @@ from otel_evals.replay.first_pass import FirstPass, Location
 from otel_evals.replay.partition import FilePart, Task
 from otel_evals.replay.second_pass import Bucket, ShuffleInput
 from otel_evals.telemetry.files.reader import ByteRange
-from otel_evals.telemetry.files.sources import Source
+from otel_evals.telemetry.files.sources import TraceFile
 
 
-class Index:
+class LocationIndex:
     """Maps each trace's key to the locations of its records."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[TraceFile]) -> None:
         self._sources = sources
         self._first: dict[str, Location] = {}
         self._further: defaultdict[str, list[Location]] = defaultdict(list)

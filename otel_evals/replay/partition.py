@@ -7,8 +7,8 @@ from itertools import chain, pairwise
 from msgspec import Struct
 
 from otel_evals.telemetry.files.notes import Note, Notes
-from otel_evals.telemetry.files.reader import END, ByteRange, OnProgress, Record, read_records
-from otel_evals.telemetry.files.sources import Source
+from otel_evals.telemetry.files.reader import END, ByteRange, FileRecord, OnProgress, read_records
+from otel_evals.telemetry.files.sources import TraceFile
 from otel_evals.telemetry.files.splitting import cut_points
 from otel_evals.telemetry.limits import MIB
 from otel_evals.trajectory.grouping import count_calls_without_trace
@@ -42,7 +42,7 @@ class FilePart(Struct, frozen=True):
 
     number: int
     """The file's place in the input."""
-    source: Source
+    source: TraceFile
     ranges: Sequence[ByteRange]
 
     @property
@@ -58,7 +58,9 @@ class FilePart(Struct, frozen=True):
 Task = list[FilePart]
 
 
-def records_of(task: Task, notes: Notes, reached: OnProgress | None = None) -> Iterator[tuple[int, Record]]:
+def records_of(
+    task: Task, notes: Notes, reached: OnProgress | None = None
+) -> Iterator[tuple[int, FileRecord]]:
     """Yields each record of a task with the number of its file."""
     done = 0
     for part in task:
@@ -74,7 +76,7 @@ def _reach(in_task: OnProgress, done: int, part: FilePart, position: int) -> Non
     in_task(done + min(position - part.ranges[0][0], part.size))
 
 
-def plan(sources: Sequence[Source], workers: int, sizes: Sizes) -> list[Task]:
+def plan(sources: Sequence[TraceFile], workers: int, sizes: Sizes) -> list[Task]:
     """Returns tasks that together read every source once."""
     wholes = [FilePart(number, source, [(0, END)]) for number, source in enumerate(sources)]
     total = sum(part.effort for part in wholes)

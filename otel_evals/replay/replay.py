@@ -23,12 +23,12 @@ from otel_evals.model.run import Run
 from otel_evals.model.text import printable
 from otel_evals.replay.assembly import Assembly, Job, TraceGroup, joined_groups, read_group
 from otel_evals.replay.first_pass import read_task, read_whole_input
-from otel_evals.replay.index import Index
+from otel_evals.replay.index import LocationIndex
 from otel_evals.replay.partition import Sizes, Task, plan
 from otel_evals.replay.pool import LocalPool, TaskPool, collector_paused, default_workers
 from otel_evals.replay.second_pass import Bucket, assemble_from_files, cost_of, load
 from otel_evals.telemetry.files.notes import MAX_NOTES, Notes
-from otel_evals.telemetry.files.sources import Found, Source, find_sources
+from otel_evals.telemetry.files.sources import Found, TraceFile, find_sources
 from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory import Reading, assemble
 from otel_evals.trajectory.grouping import ATTEMPT, GROUP
@@ -80,7 +80,7 @@ class Replay:
         self._pause_gc = pause_gc
         self._cleanup = ExitStack()
         self._found: Found | None = None
-        self._index = Index([])
+        self._index = LocationIndex([])
         self._groups: dict[str, TraceGroup] = {}
         self._run_ids: list[str] = []
         self._run_keys: list[str] = []
@@ -140,8 +140,8 @@ class Replay:
 
         return ClusterPool(job, self._cluster)
 
-    def _first_pass(self, pool: TaskPool, sources: list[Source]) -> tuple[Assembly, set[str], Notes]:
-        self._index, self._groups = Index(sources), {}
+    def _first_pass(self, pool: TaskPool, sources: list[TraceFile]) -> tuple[Assembly, set[str], Notes]:
+        self._index, self._groups = LocationIndex(sources), {}
         assembly, unassembled, notes = Assembly(), set[str](), Notes()
         done, total = 0, sum(source.size for source in sources)
 
@@ -207,7 +207,7 @@ class Replay:
         return LeftOut(left_out.traces, _commonest(left_out.span_names), _commonest(left_out.attribute_keys))
 
 
-def _plan(job: Job, order: tuple[list[Source], int]) -> list[Task]:
+def _plan(job: Job, order: tuple[list[TraceFile], int]) -> list[Task]:
     return plan(*order, job.sizes)
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from otel_evals.errors import TraceError
 from otel_evals.telemetry.files.notes import Notes
 from otel_evals.telemetry.files.reader import END, read_records
-from otel_evals.telemetry.files.sources import Found, Source, find_sources
+from otel_evals.telemetry.files.sources import Found, TraceFile, find_sources
 from otel_evals.telemetry.losses import Loss
 from otel_evals.telemetry.records import Batch
 
@@ -42,7 +42,7 @@ class Arrival(NamedTuple):
 
 class _File(Struct):
     number: int
-    source: Source
+    source: TraceFile
     modified: float
     earlier_bytes: int
     """How much of it was there at the start."""
@@ -64,7 +64,7 @@ class Follower:
         self._folder = folder
         self._started = started
         self._files: dict[str, _File] = {}
-        self._sources: dict[int, Source] = {}
+        self._sources: dict[int, TraceFile] = {}
         self._numbers = itertools.count()
         self._found = Found([], [])
         self._listed = (0.0, 0)
@@ -118,7 +118,7 @@ class Follower:
                 self._found = find_sources([str(self._folder)], None) if status else Found([], [])
                 self._listed = time.monotonic(), state
 
-    def _note(self, source: Source, modified: float) -> None:
+    def _note(self, source: TraceFile, modified: float) -> None:
         if not (file := self._files.get(source.location)):
             # The file system's clock may differ from ours, so a later file is never taken for an earlier one.
             earlier_bytes = source.size if self._is_first_look and modified < self._started else 0

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, Literal
 from otel_evals.telemetry.files.compression import ZSTD_MAGIC, decompressor_for
 from otel_evals.telemetry.files.ledger import STORE_FILE_NAME
 from otel_evals.telemetry.files.problems import CutOffError, DamageError, LimitError, record_too_large
-from otel_evals.telemetry.files.sources import Source
+from otel_evals.telemetry.files.sources import TraceFile
 from otel_evals.telemetry.limits import EXPANSION_ALLOWANCE, MAX_EXPANSION, MAX_RECORD_BYTES, MIB
 
 Framing = Literal["text", "frames", "message", "binary"]
@@ -41,7 +41,7 @@ class _Chunks(io.RawIOBase):
 class Content:
     """A cursor that can look ahead and only moves forward."""
 
-    def __init__(self, file: BinaryIO, source: Source) -> None:
+    def __init__(self, file: BinaryIO, source: TraceFile) -> None:
         self.source = source
         self.offset = 0
         self.plain = True

@@ -6,7 +6,7 @@ from pathlib import PurePath
 import msgspec
 
 from otel_evals.telemetry.files.content import Content
-from otel_evals.telemetry.files.sources import Source, is_named_like_a_trace
+from otel_evals.telemetry.files.sources import TraceFile, is_named_like_a_trace
 from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MIB
 
 NO_TRACE = "not a trace file: found neither OTLP nor any other known format"
@@ -34,7 +34,7 @@ def looks_like_a_span(text: bytes) -> bool:
     return _holds_ids(text) and _SPAN_FIELD.search(text) is not None
 
 
-def why_lost(source: Source, *, all_json: bool) -> str | None:
+def why_lost(source: TraceFile, *, all_json: bool) -> str | None:
     """Returns why a file that gave no telemetry may hold some, or None if it is plainly of another kind.
 
     `all_json` says that the reader found only well-formed JSON objects in it.

@@ -9,7 +9,7 @@ from otel_evals.errors import TraceError
 from otel_evals.telemetry import json_text
 from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.problems import DamageError
-from otel_evals.telemetry.files.sources import Source, unreadable, with_companions
+from otel_evals.telemetry.files.sources import TraceFile, unreadable, with_companions
 from otel_evals.telemetry.files.whole_files import Lines, read_transcript
 from otel_evals.telemetry.json_text import JsonError
 from otel_evals.telemetry.records import Batch
@@ -45,7 +45,7 @@ def _starts_a_turn(line: bytes) -> bool:
 def read_from(path: str, offset: int, answer: str | None) -> Batch:
     """Returns the spans of the turns from `offset` on. `answer` may not have been written yet."""
     try:
-        (source,) = with_companions([Source(path, os.path.realpath(path), os.path.getsize(path))])
+        (source,) = with_companions([TraceFile(path, os.path.realpath(path), os.path.getsize(path))])
         with source.open() as file:
             content = Content(file, source)
             content.advance(offset)
@@ -70,7 +70,7 @@ def _end_with(transcript: Transcript, answer: str) -> None:
     replies[-1].text, transcript.is_finished = answer, True
 
 
-def _subagents(source: Source, since: int) -> Iterator[Transcript]:
+def _subagents(source: TraceFile, since: int) -> Iterator[Transcript]:
     """Yields what the sub-agents did from a time on. One that cannot be read leaves a gap at its call."""
     for companion in source.companions:
         with suppress(OSError):

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.problems import DamageError
-from otel_evals.telemetry.files.sources import Source
+from otel_evals.telemetry.files.sources import TraceFile
 from otel_evals.telemetry.limits import MIB
 from otel_evals.telemetry.losses import Loss
 
@@ -18,7 +18,7 @@ MAX_NOTES = 20
 class Note(Struct, frozen=True, gc=False):
     """A remark on a file, or on an offset in its content."""
 
-    source: Source
+    source: TraceFile
     offset: int | None
     text: str
 
@@ -66,7 +66,7 @@ def _positions(notes: Iterable[Note]) -> dict[Note, str]:
     return positions
 
 
-def _places(source: Source, offsets: list[int]) -> dict[int | None, str]:
+def _places(source: TraceFile, offsets: list[int]) -> dict[int | None, str]:
     places: dict[int | None, str] = {offset: f", byte {offset}" for offset in offsets}
     if not offsets:
         return places

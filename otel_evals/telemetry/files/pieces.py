@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 
 from otel_evals.telemetry import json_text
 from otel_evals.telemetry.files.evidence import looks_like_a_span
-from otel_evals.telemetry.files.sources import Source
+from otel_evals.telemetry.files.sources import TraceFile
 from otel_evals.telemetry.formats import otlp_json, otlp_json_typed
 from otel_evals.telemetry.records import Batch
 
@@ -38,7 +38,7 @@ class Piece(Struct, gc=False):
     """For other text, how many more brackets it opens than it closes."""
 
 
-def read_json(data: bytes, start: int, stop: int, source: Source) -> Piece:
+def read_json(data: bytes, start: int, stop: int, source: TraceFile) -> Piece:
     """Reads one JSON value. Raises JsonError if `data` is none, and TraceError if it is a broken trace."""
     batch = _usual_otlp(data)
     if batch is not None and (batch.spans or batch.logs):
@@ -72,7 +72,7 @@ def _usual_otlp(data: bytes) -> Batch | None:
     return whole
 
 
-def _read_document(data: bytes, start: int, source: Source) -> tuple[PieceKind, Batch | None]:
+def _read_document(data: bytes, start: int, source: TraceFile) -> tuple[PieceKind, Batch | None]:
     document = json_text.parse(data)
     if not isinstance(document, dict | list):
         return "other_json", None

@@ -15,7 +15,7 @@ from otel_evals.telemetry.files.evidence import MISNAMED, NO_TRACE, why_lost
 from otel_evals.telemetry.files.notes import Note, Notes
 from otel_evals.telemetry.files.pieces import GARBLED, OTLP_START, Piece
 from otel_evals.telemetry.files.problems import CutOffError, DamageError, LimitError
-from otel_evals.telemetry.files.sources import Source, unreadable
+from otel_evals.telemetry.files.sources import TraceFile, unreadable
 from otel_evals.telemetry.files.text import read_text
 from otel_evals.telemetry.limits import MAX_DAMAGED_RECORDS, MAX_IDLE_PIECES
 from otel_evals.telemetry.records import Batch
@@ -33,7 +33,7 @@ _TELLING_BYTES = 64 * 1024
 _CUT_CHARACTER = "a character that is not UTF-8 ends a text, and was read as U+FFFD"
 
 
-class Record(Struct, gc=False):
+class FileRecord(Struct, gc=False):
     """The telemetry between two offsets of a file."""
 
     start: int
@@ -43,8 +43,8 @@ class Record(Struct, gc=False):
 
 
 def read_records(
-    source: Source, notes: Notes, ranges: Sequence[ByteRange] = WHOLE, reached: OnProgress | None = None
-) -> Iterator[Record]:
+    source: TraceFile, notes: Notes, ranges: Sequence[ByteRange] = WHOLE, reached: OnProgress | None = None
+) -> Iterator[FileRecord]:
     """Yields the records that begin within `ranges`, which ascend and each begin at a record or at 0.
 
     All else goes to `notes`. Raises TraceError for a file that the user named and that gives nothing.
@@ -85,7 +85,7 @@ def _whole_file(content: Content) -> list[Piece | DamageError] | None:
 class _Reader:
     """Keeps what was not read until the end, when it is known what kind of file this is."""
 
-    def __init__(self, source: Source, notes: Notes, *, whole: bool) -> None:
+    def __init__(self, source: TraceFile, notes: Notes, *, whole: bool) -> None:
         self.source = source
         self.notes = notes
         self.is_trace = not whole or source.acknowledged is not None  # Only trace files are split.
@@ -97,7 +97,7 @@ class _Reader:
         self.depth = 0
         """The brackets that other text has left open. Below 0, it is the rest of a record."""
 
-    def read(self, content: Content, ranges: Sequence[ByteRange]) -> Iterator[Record]:
+    def read(self, content: Content, ranges: Sequence[ByteRange]) -> Iterator[FileRecord]:
         self.is_binary = content.framing == "binary"
         try:
             yield from self._records(_pieces(content, ranges))
@@ -107,7 +107,7 @@ class _Reader:
         if content.damage:
             self.damage.append(content.damage)
 
-    def _records(self, pieces: Iterator[Piece | DamageError]) -> Iterator[Record]:
+    def _records(self, pieces: Iterator[Piece | DamageError]) -> Iterator[FileRecord]:
         idle = 0
         for piece in pieces:
             if isinstance(piece, DamageError):
@@ -119,7 +119,7 @@ class _Reader:
                 self._note_flaws(piece, batch)
                 if batch.spans or batch.logs or batch.defects:
                     idle = 0
-                    yield Record(piece.start, piece.stop, piece.size, batch)
+                    yield FileRecord(piece.start, piece.stop, piece.size, batch)
                     continue
             else:
                 self._note_other(piece)

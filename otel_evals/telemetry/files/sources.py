@@ -29,7 +29,7 @@ _PROSE_AND_CODE = {".md", ".rst", ".html", ".xml", ".yaml", ".yml", ".py", ".js"
 _TRACE_NAME = re.compile(r"\.(?:jsonl?|ndjson|pb|binpb|protobuf|otlp)(?:$|[.-])", re.IGNORECASE)
 
 
-class Source(Struct, frozen=True, gc=False):
+class TraceFile(Struct, frozen=True, gc=False):
     """A file to read."""
 
     name: str
@@ -40,7 +40,7 @@ class Source(Struct, frozen=True, gc=False):
     in_folder: bool = False
     acknowledged: int | None = None
     """For a file of our own store, the bytes known to have been acknowledged. A torn tail may follow them."""
-    companions: "tuple[Source, ...]" = ()
+    companions: "tuple[TraceFile, ...]" = ()
     """For a transcript, the files of its sub-agents, which are read as part of it."""
 
     def open(self) -> BinaryIO:
@@ -54,7 +54,7 @@ class Source(Struct, frozen=True, gc=False):
 class Found(Struct):
     """The files to read, and what was noticed in listing them."""
 
-    sources: list[Source]
+    sources: list[TraceFile]
     warnings: list[str]
     losses: list[Loss] = field(default_factory=list)
 
@@ -75,7 +75,7 @@ def unreadable(name: str, error: OSError) -> TraceError:
 def find_sources(names: Sequence[str], scratch: Callable[[], Path] | None) -> Found:
     """Lists each file once. Pipes are copied to `scratch`, since a run may have to be read again."""
     found = Found([], [])
-    sources: dict[str, Source] = {}
+    sources: dict[str, TraceFile] = {}
     for number, name in enumerate(dict.fromkeys(names)):
         try:
             if is_url(name):
@@ -99,7 +99,7 @@ def find_sources(names: Sequence[str], scratch: Callable[[], Path] | None) -> Fo
     return found
 
 
-def with_companions(sources: list[Source]) -> list[Source]:
+def with_companions(sources: list[TraceFile]) -> list[TraceFile]:
     """Returns `sources` with each sub-agent's file moved to the transcript that it belongs to."""
     found = find_companions(
         source.location for source in sources if source.size and not is_url(source.location)
@@ -108,7 +108,7 @@ def with_companions(sources: list[Source]) -> list[Source]:
         return sources
     taken = {path for paths in found.values() for path in paths}
     return [
-        replace(source, companions=tuple(Source(one, one, _size_of(one) or 0) for one in own))
+        replace(source, companions=tuple(TraceFile(one, one, _size_of(one) or 0) for one in own))
         if (own := found.get(source.location))
         else source
         for source in sources
@@ -116,9 +116,9 @@ def with_companions(sources: list[Source]) -> list[Source]:
     ]
 
 
-def _apply_ledgers(sources: list[Source], losses: list[Loss]) -> list[Source]:
+def _apply_ledgers(sources: list[TraceFile], losses: list[Loss]) -> list[TraceFile]:
     """Adds the losses in the ledgers among `sources` to `losses`, and returns the other sources."""
-    ledgers: defaultdict[str, dict[str, Source]] = defaultdict(dict)
+    ledgers: defaultdict[str, dict[str, TraceFile]] = defaultdict(dict)
     for source in sources:
         folder, name = os.path.split(source.location)
         if LEDGER_NAME.fullmatch(name):
@@ -127,7 +127,7 @@ def _apply_ledgers(sources: list[Source], losses: list[Loss]) -> list[Source]:
             # A shell's `store/*.jsonl` must not leave the writer's losses behind.
             beside = os.path.join(folder, f"{stored[1]}.ledger")
             if (size := _size_of(beside)) is not None:
-                ledgers[folder].setdefault(f"{stored[1]}.ledger", Source(beside, beside, size))
+                ledgers[folder].setdefault(f"{stored[1]}.ledger", TraceFile(beside, beside, size))
     acknowledged: dict[str, int] = {}
     for folder, files in ledgers.items():
         contents = ((file.name, _read_whole(file)) for file in files.values())
@@ -153,7 +153,7 @@ def _size_of(*parts: str) -> int | None:
         return None
 
 
-def _read_whole(source: Source) -> bytes:
+def _read_whole(source: TraceFile) -> bytes:
     try:
         with source.open() as file:
             return file.read()
@@ -161,11 +161,11 @@ def _read_whole(source: Source) -> bytes:
         raise unreadable(source.name, error) from None
 
 
-def _local(name: str, *, in_folder: bool) -> Source:
-    return Source(name, os.path.realpath(name), os.path.getsize(name), in_folder)
+def _local(name: str, *, in_folder: bool) -> TraceFile:
+    return TraceFile(name, os.path.realpath(name), os.path.getsize(name), in_folder)
 
 
-def _spooled(name: str, path: Path) -> Source:
+def _spooled(name: str, path: Path) -> TraceFile:
     with path.open("wb") as copy:
         if name == STANDARD_INPUT:
             name = "standard input"
@@ -175,7 +175,7 @@ def _spooled(name: str, path: Path) -> Source:
         else:
             with open(name, "rb") as pipe:
                 shutil.copyfileobj(pipe, copy, MIB)
-    return Source(name, str(path), path.stat().st_size)
+    return TraceFile(name, str(path), path.stat().st_size)
 
 
 def _passed_over(relative: str, shown: str, warnings: list[str]) -> bool:
@@ -189,7 +189,7 @@ def _passed_over(relative: str, shown: str, warnings: list[str]) -> bool:
     return True
 
 
-def _in_folder(root: str, found: Found) -> Iterator[Source]:
+def _in_folder(root: str, found: Found) -> Iterator[TraceFile]:
     waiting, visited = [root], set()
     while waiting:
         folder = waiting.pop(0)
@@ -220,7 +220,7 @@ def _filesystem(url: str) -> tuple[Any, str]:
     return fsspec.url_to_fs(url)  # type: ignore[no-any-return]
 
 
-def _at_url(url: str, warnings: list[str]) -> list[Source]:
+def _at_url(url: str, warnings: list[str]) -> list[TraceFile]:
     try:
         return list(_listed(url, warnings))
     except (OtelEvalsError, OSError):
@@ -229,7 +229,7 @@ def _at_url(url: str, warnings: list[str]) -> list[Source]:
         raise TraceError(f"{url}: cannot be read: {error}") from None
 
 
-def _listed(url: str, warnings: list[str]) -> Iterator[Source]:
+def _listed(url: str, warnings: list[str]) -> Iterator[TraceFile]:
     filesystem, path = _filesystem(url)
     if "*" in path:
         listed, root = filesystem.glob(path, detail=True), path[: path.rfind("/", 0, path.index("*")) + 1]
@@ -238,9 +238,9 @@ def _listed(url: str, warnings: list[str]) -> Iterator[Source]:
     elif details["size"] is None:
         raise TraceError(f"{url}: cannot be read: the server does not give its size. Download it first")
     else:
-        yield Source(url, url, details["size"])
+        yield TraceFile(url, url, details["size"])
         return
     for member, details in sorted(listed.items()):
         address = filesystem.unstrip_protocol(member)
         if details["type"] == "file" and not _passed_over(member.removeprefix(root), address, warnings):
-            yield Source(address, address, details["size"], in_folder=True)
+            yield TraceFile(address, address, details["size"], in_folder=True)

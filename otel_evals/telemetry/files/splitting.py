@@ -7,7 +7,7 @@ from otel_evals.telemetry.files.binary import PREFIX_BYTES
 from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.pieces import OTLP_START
 from otel_evals.telemetry.files.problems import DamageError
-from otel_evals.telemetry.files.sources import Source
+from otel_evals.telemetry.files.sources import TraceFile
 from otel_evals.telemetry.limits import MAX_RECORD_BYTES
 
 _FILE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
@@ -17,7 +17,7 @@ _MESSAGE_LIST_START = re.compile(
 _HEAD_BYTES = 2048
 
 
-def cut_points(source: Source, step: int) -> list[int]:
+def cut_points(source: TraceFile, step: int) -> list[int]:
     """Returns offsets of records about `step` bytes apart. A compressed file or one document has none."""
     try:
         with source.open() as file:

@@ -10,7 +10,7 @@ from otel_evals.telemetry import json_text
 from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.pieces import GARBLED, Piece, encoding_state
 from otel_evals.telemetry.files.problems import CutOffError, DamageError
-from otel_evals.telemetry.files.sources import Source
+from otel_evals.telemetry.files.sources import TraceFile
 from otel_evals.telemetry.formats import langsmith
 from otel_evals.telemetry.formats import registry as exports
 from otel_evals.telemetry.json_text import JsonError
@@ -38,7 +38,7 @@ def read_whole_file(content: Content) -> list[Piece | DamageError] | None:
     return [*lines.damage, Piece(0, content.offset, "foreign", batch, content.offset)]
 
 
-def read_conversations(document: Any, data: bytes, source: Source, offset: int) -> Batch | None:
+def read_conversations(document: Any, data: bytes, source: TraceFile, offset: int) -> Batch | None:
     """Returns the spans of the transcripts in one JSON value, or None if it holds none."""
     conversations = registry.conversations_in(document)
     if not conversations:
@@ -53,7 +53,7 @@ def read_conversations(document: Any, data: bytes, source: Source, offset: int) 
 
 
 def _to_batch(
-    format_: TranscriptFormat, transcript: Transcript, source: Source, name: str, checksum: int
+    format_: TranscriptFormat, transcript: Transcript, source: TraceFile, name: str, checksum: int
 ) -> Batch:
     beside = []
     for companion in source.companions:
@@ -64,7 +64,7 @@ def _to_batch(
     return registry.to_batch(format_, transcript, beside, name, checksum)
 
 
-def read_transcript(source: Source) -> Transcript | None:
+def read_transcript(source: TraceFile) -> Transcript | None:
     """Returns the one conversation in a file, or None if it cannot be read."""
     try:
         with source.open() as file:

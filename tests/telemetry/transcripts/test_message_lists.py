@@ -7,7 +7,7 @@ import pytest
 from otel_evals import check, read_runs
 from otel_evals.cases import parse_cases
 from otel_evals.model.order import before
-from otel_evals.telemetry.files.sources import Source
+from otel_evals.telemetry.files.sources import TraceFile
 from otel_evals.telemetry.files.splitting import cut_points
 
 from support.transcripts import gaps, outline, run_in, save
@@ -113,7 +113,7 @@ def test_lists_that_share_an_id_or_have_none_are_separate_runs(tmp_path):
 def test_a_large_file_is_cut_between_conversations(tmp_path):
     path = save(tmp_path / "talks.jsonl", [{"id": n, "messages": talk([])} for n in range(20)])
     data = path.read_bytes()
-    cuts = cut_points(Source(path.name, str(path), len(data)), 1000)
+    cuts = cut_points(TraceFile(path.name, str(path), len(data)), 1000)
     assert cuts
     assert all(data[cut - 1 : cut + 1] == b"\n{" for cut in cuts)
 
