@@ -1,4 +1,4 @@
-"""The command line. Each command is a module that is imported only when it is run."""
+"""Defines the command line. Each command is a module that is imported only when it is run."""
 
 import sys
 from importlib import import_module
@@ -44,6 +44,7 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Finds the command, and removes the earlier reports that its options name."""
         name, command, arguments = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
             remove_earlier_reports(command, arguments)
@@ -54,7 +55,7 @@ class _Commands(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
-        """Left to click, these two would exit 1, which means that a case failed."""
+        """Runs the command. Left to click, these two errors would exit 1, which means that a case failed."""
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -94,6 +95,7 @@ def _crash(error: Exception) -> NoReturn:
 
 
 def main() -> NoReturn:
+    """Runs a command, and turns whatever ends it into one of the documented exit codes."""
     console.prepare()
     try:
         sys.exit(_otel_evals.main(prog_name="otel-evals", standalone_mode=False))

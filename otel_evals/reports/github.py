@@ -9,8 +9,8 @@ from otel_evals.model.results import CaseResult, Report
 from otel_evals.model.text import printable
 from otel_evals.reports.common import figures, losses
 from otel_evals.reports.common.explanation import block
-from otel_evals.reports.common.findings import Account, Problem, accounts, gravest_first
 from otel_evals.reports.common.layout import Layout, inert
+from otel_evals.reports.common.problems import CaseStatus, Problem, case_statuses, gravest_first
 from otel_evals.reports.context import NO_CONTEXT, ReportContext
 
 _MOST_OF_A_LEVEL = 10  # GitHub drops any more from one step.
@@ -25,12 +25,12 @@ def render(report: Report, _context: ReportContext = NO_CONTEXT) -> str:
 
 def annotations(report: Report, workspace: Path) -> Iterator[str]:
     """Yields workflow commands, one a line. GitHub wants paths from `workspace`, the root of the checkout."""
-    found = gravest_first(accounts(report))
-    errors: Iterator[str] = (line for account in found for line in _errors(account, workspace))
+    found = gravest_first(case_statuses(report))
+    errors: Iterator[str] = (line for status in found for line in _errors(status, workspace))
     warnings: Iterator[str] = (
-        _of_problem("warning", account.case, problem, workspace)
-        for account in found
-        for problem in account.of_kind("warn")
+        _of_problem("warning", status.case, problem, workspace)
+        for status in found
+        for problem in status.of_kind("warn")
     )
     if report.losses and report.losses_allowed:
         warnings = chain([_of_losses("warning", report)], warnings)
@@ -44,13 +44,13 @@ def _of_losses(level: str, report: Report) -> str:
     return _command(level, {"title": losses.heading(report)}, "\n".join(losses.lines(report)))
 
 
-def _errors(account: Account, workspace: Path) -> Iterator[str]:
-    case = account.case
-    problems = account.of_kind("fail", "inconclusive")
+def _errors(status: CaseStatus, workspace: Path) -> Iterator[str]:
+    case = status.case
+    problems = status.of_kind("fail", "inconclusive")
     for problem in problems:
         yield _of_problem("error", case, problem, workspace)
-    if account.verdict != "pass" and not problems:
-        yield _on_line("error", case, case.line, account.verdict, figures.reason(account), workspace)
+    if status.verdict != "pass" and not problems:
+        yield _on_line("error", case, case.line, status.verdict, figures.reason(status), workspace)
 
 
 def _of_problem(level: str, case: CaseResult, problem: Problem, workspace: Path) -> str:

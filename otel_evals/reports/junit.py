@@ -11,13 +11,13 @@ from otel_evals.model.results import Report
 from otel_evals.model.text import printable
 from otel_evals.reports.common import figures, losses
 from otel_evals.reports.common.explanation import block
-from otel_evals.reports.common.findings import GONE, Account, Kind, accounts, gone
 from otel_evals.reports.common.layout import Layout
+from otel_evals.reports.common.problems import GONE, CaseStatus, ProblemKind, case_statuses, gone
 from otel_evals.reports.context import NO_CONTEXT, ReportContext
 
 _TAGS = {"fail": "failure", "inconclusive": "error"}
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error"}
-_ASIDES: tuple[Kind, ...] = ("tolerated", "warn", "review")
+_ASIDES: tuple[ProblemKind, ...] = ("tolerated", "warn", "review")
 
 
 def render(report: Report, _context: ReportContext = NO_CONTEXT) -> str:
@@ -27,8 +27,8 @@ def render(report: Report, _context: ReportContext = NO_CONTEXT) -> str:
     held_out = Element("testsuite", name="otel-evals (held out)")
     if report.losses:
         suite.append(_test_of_losses(report))
-    for account in accounts(report):
-        (held_out if account.case.holdout else suite).append(_test(account))
+    for status in case_statuses(report):
+        (held_out if status.case.holdout else suite).append(_test(status))
     for name in gone(report):
         test = SubElement(suite, "testcase", classname="baseline", name=printable(name))
         SubElement(test, "error", type="inconclusive", message=GONE)
@@ -57,21 +57,19 @@ def _test_of_losses(report: Report) -> Element:
     return test
 
 
-def _test(account: Account) -> Element:
-    case = account.case
+def _test(status: CaseStatus) -> Element:
+    case = status.case
     test = Element("testcase", classname=printable(case.file or "otel-evals"), name=printable(case.case))
-    if account.excused:
-        SubElement(test, "skipped", message=figures.reason(account))
-    elif account.verdict != "pass":
-        result = SubElement(
-            test, _TAGS[account.verdict], type=account.verdict, message=figures.reason(account)
-        )
-        result.text = _explained(account, ("fail", "inconclusive")) or figures.reason(account)
-    if asides := [f"{kind}:\n{text}" for kind in _ASIDES if (text := _explained(account, (kind,)))]:
+    if status.excused:
+        SubElement(test, "skipped", message=figures.reason(status))
+    elif status.verdict != "pass":
+        result = SubElement(test, _TAGS[status.verdict], type=status.verdict, message=figures.reason(status))
+        result.text = _explained(status, ("fail", "inconclusive")) or figures.reason(status)
+    if asides := [f"{kind}:\n{text}" for kind in _ASIDES if (text := _explained(status, (kind,)))]:
         SubElement(test, "system-out").text = "\n\n".join(asides)
     return test
 
 
-def _explained(account: Account, kinds: Sequence[Kind]) -> str:
-    problems = account.of_kind(*kinds)
-    return "\n".join(block(account.case, problems, Layout(), set())) if problems else ""
+def _explained(status: CaseStatus, kinds: Sequence[ProblemKind]) -> str:
+    problems = status.of_kind(*kinds)
+    return "\n".join(block(status.case, problems, Layout(), set())) if problems else ""

@@ -7,8 +7,8 @@ from otel_evals.model.text import counted, printable
 from otel_evals.reports.common import figures, losses
 from otel_evals.reports.common.code_spans import cell, fenced
 from otel_evals.reports.common.explanation import block
-from otel_evals.reports.common.findings import Account, Kind, accounts, gravest_first
 from otel_evals.reports.common.layout import Layout, inert
+from otel_evals.reports.common.problems import CaseStatus, ProblemKind, case_statuses, gravest_first
 from otel_evals.reports.comparison import as_markdown
 from otel_evals.reports.context import NO_CONTEXT, ReportContext
 
@@ -20,13 +20,13 @@ _LONGEST_SECTION = 10_000
 
 def render(report: Report, _context: ReportContext = NO_CONTEXT) -> str:
     """Returns the summary, which fits in a GitHub comment."""
-    found = gravest_first(accounts(report))
+    found = gravest_first(case_statuses(report))
     parts = [f"### {_SIGNS[report.verdict]} otel-evals: {figures.HEADLINES[report.verdict].lower()}"]
     parts.append(" · ".join([figures.totals(report), *figures.pass_hat_k(report)]))
     if report.losses:
         parts += f"**{losses.heading(report)}**", fenced("\n".join(losses.lines(report)))
-    parts += _table("Case", [account for account in found if not account.case.holdout])
-    parts += _table("Held-out case", [account for account in found if account.case.holdout])
+    parts += _table("Case", [status for status in found if not status.case.holdout])
+    parts += _table("Held-out case", [status for status in found if status.case.holdout])
     parts += _explained(found, ("fail", "inconclusive"))
     if report.comparison:
         parts.append(as_markdown(report.comparison))
@@ -36,23 +36,23 @@ def render(report: Report, _context: ReportContext = NO_CONTEXT) -> str:
     return inert("\n\n".join(parts)) + "\n"
 
 
-def _table(heading: str, found: Sequence[Account]) -> Iterator[str]:
+def _table(heading: str, found: Sequence[CaseStatus]) -> Iterator[str]:
     if not found:
         return
     rows = [f"| | {heading} | Runs | Pass rate (95% interval) | |", "| --- | --- | --- | --- | --- |"]
-    for account in found[:_MOST_ROWS]:
-        case = account.case
+    for status in found[:_MOST_ROWS]:
+        case = status.case
         name = cell(printable(case.case, 100))
-        sign = "➖" if account.excused else _SIGNS[account.verdict]
-        cells = (sign, name, figures.runs_passed(case), figures.pass_rate(case), figures.notes(account))
+        sign = "➖" if status.excused else _SIGNS[status.verdict]
+        cells = (sign, name, figures.runs_passed(case), figures.pass_rate(case), figures.notes(status))
         rows.append(f"| {' | '.join(cells)} |")
     yield "\n".join(rows)
-    if rest := [account.case for account in found[_MOST_ROWS:]]:
+    if rest := [status.case for status in found[_MOST_ROWS:]]:
         yield f"And {counted(len(rest), 'more case')}: {figures.tally(figures.case_counts(rest))}."
 
 
-def _explained(found: Sequence[Account], kinds: Sequence[Kind]) -> list[str]:
-    chosen = [(account.case, each) for account in found if (each := account.of_kind(*kinds))]
+def _explained(found: Sequence[CaseStatus], kinds: Sequence[ProblemKind]) -> list[str]:
+    chosen = [(status.case, each) for status in found if (each := status.of_kind(*kinds))]
     shown_settings: set[str] = set()
     blocks: list[str] = []
     room = _LONGEST_SECTION

@@ -14,7 +14,7 @@ from otel_evals.in_process.sdk_logs import logs_module
 from otel_evals.model.redaction import MASK_SECRETS
 from otel_evals.model.results import CaseResult, CheckResult, Report, RunResult
 from otel_evals.model.text import printable
-from otel_evals.reports.common.findings import crash
+from otel_evals.reports.common.problems import crash
 
 _EVENT_NAME = "gen_ai.evaluation.result"
 _BATCH = 512

@@ -8,13 +8,13 @@ from otel_evals.model.results import CaseResult, Report, RunResult
 from otel_evals.model.text import counted, printable
 from otel_evals.reports.common import figures, losses
 from otel_evals.reports.common.explanation import block
-from otel_evals.reports.common.findings import Account, Kind, accounts, gravest_first, problems
 from otel_evals.reports.common.layout import SIGNS, Layout, cells, inert, padded
+from otel_evals.reports.common.problems import CaseStatus, ProblemKind, case_statuses, gravest_first, problems
 from otel_evals.reports.comparison import as_text
 from otel_evals.reports.context import NO_CONTEXT, ReportContext
 
 # A heading, the kinds of problem under it, and about how many of them are shown.
-_SECTIONS: tuple[tuple[str, tuple[Kind, ...], int], ...] = (
+_SECTIONS: tuple[tuple[str, tuple[ProblemKind, ...], int], ...] = (
     ("", ("fail", "inconclusive"), 20),
     ("Tolerated by min_pass_rate or the baseline", ("tolerated",), 5),
     ("Warnings, which do not change the verdict", ("warn",), 10),
@@ -28,7 +28,7 @@ def render(report: Report, context: ReportContext = NO_CONTEXT) -> str:
 
 
 def _lines(report: Report, layout: Layout, hints: Sequence[str]) -> Iterator[str]:
-    found = accounts(report)
+    found = case_statuses(report)
     yield from _overview(found, layout)
     if report.losses:
         yield ""
@@ -57,7 +57,7 @@ def explain(case: CaseResult, run: RunResult) -> str:
     return "\n".join(block(replace(case, verdict=run.verdict), shown, Layout(), set())) if shown else ""
 
 
-def _overview(found: Sequence[Account], layout: Layout) -> Iterator[str]:
+def _overview(found: Sequence[CaseStatus], layout: Layout) -> Iterator[str]:
     rows = [
         (
             printable(each.case.case),
@@ -69,12 +69,12 @@ def _overview(found: Sequence[Account], layout: Layout) -> Iterator[str]:
     ]
     widths = [max(map(cells, column)) for column in zip(*rows, strict=True)]
     lines: dict[bool, list[str]] = {False: [], True: []}
-    for account, (name, *rest) in zip(found, rows, strict=True):
+    for status, (name, *rest) in zip(found, rows, strict=True):
         columns = (padded(text, width) for text, width in zip(rest, widths[1:], strict=True) if width)
         details = layout.paint("  ".join(columns).rstrip(), "faint")
-        sign = "·" if account.excused else layout.paint(SIGNS[account.verdict], account.verdict)
+        sign = "·" if status.excused else layout.paint(SIGNS[status.verdict], status.verdict)
         name = padded(name, min(widths[0], layout.width // 2))
-        lines[account.case.holdout].append(inert(f"{sign} {name}  {details}"))
+        lines[status.case.holdout].append(inert(f"{sign} {name}  {details}"))
     yield from lines[False]
     if lines[True]:
         yield from [""] if lines[False] else []
@@ -84,13 +84,13 @@ def _overview(found: Sequence[Account], layout: Layout) -> Iterator[str]:
 
 def _section(
     heading: str,
-    found: Sequence[Account],
-    kinds: Sequence[Kind],
+    found: Sequence[CaseStatus],
+    kinds: Sequence[ProblemKind],
     most: int,
     layout: Layout,
     shown_settings: set[str],
 ) -> Iterator[str]:
-    chosen = [(account.case, each) for account in found if (each := account.of_kind(*kinds))]
+    chosen = [(status.case, each) for status in found if (each := status.of_kind(*kinds))]
     if chosen and heading:
         yield ""
         yield layout.paint(heading, "strong")

@@ -1,7 +1,5 @@
 """Writes a run for a terminal: who said what, the agents and steps between as a tree, and its gaps."""
 
-from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -101,20 +99,32 @@ def _labelled(label: str, text: str | None, layout: Layout) -> Iterator[str]:
 
 
 def _roots_by_turn(run: Run) -> dict[int, list[_Node]]:
-    """Gives each tree to the turn of its first step or model call or, with neither, of its time."""
-    starts = [turn.start or 0 for turn in run.turns]
-    by_turn: dict[int, list[_Node]] = defaultdict(list)
+    """Returns the trees of each turn. In a conversation, the main agent is left out where it only spoke."""
+    if len(run.turns) == 1:
+        return {run.turns[0].number: _roots(run)}
+    by_turn: dict[int, list[_Node]] = {turn.number: [] for turn in run.turns}
     for root in _roots(run):
-        number = root.turn or run.turns[max(bisect_right(starts, root.start) - 1, 0)].number
-        by_turn[number].append(root)
+        if root.turn in by_turn and (root.step or root.children or root.agent != run.agent):
+            by_turn[root.turn].append(root)
     return by_turn
+
+
+def _turns_of_invocations(run: Run) -> dict[int, int]:
+    """Returns the turn of each invocation that has a step or a model call, in it or in a sub-agent."""
+    turns = {call.invocation: call.turn for call in reversed(run.model_call_list)}
+    turns |= {step.invocation: step.turn for step in reversed(run.steps)}
+    for index, turn in list(turns.items()):
+        caller = run.invocations[index].caller if index < len(run.invocations) else None
+        while caller is not None and caller not in turns:
+            turns[caller] = turn
+            caller = run.invocations[caller].caller
+    return turns
 
 
 def _roots(run: Run) -> list[_Node]:
     """Returns the trees. An agent hangs under the step that started it, if its first step tells which."""
     roots: list[_Node] = []
-    turns = {call.invocation: call.turn for call in reversed(run.model_call_list)}
-    turns |= {step.invocation: step.turn for step in reversed(run.steps)}
+    turns = _turns_of_invocations(run)
     agents = [
         _Node(invocation.start, invocation.end, agent=invocation.agent, turn=turns.get(index))
         for index, invocation in enumerate(run.invocations)

@@ -50,10 +50,9 @@ def test_a_failure_shows_the_reason_the_values_and_the_turns():
 
 
 def test_show_puts_each_agent_and_step_in_its_turn():
-    assert words(tree.render(conversation(), layout=Layout()))[7:15] == [
+    assert words(tree.render(conversation(), layout=Layout()))[7:14] == [
         "turn 2",
         "input It is broken.",
-        "support",
         "answer Shall I refund $38.50?",
         "turn 3",
         "input Yes, please.",

@@ -11,13 +11,19 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from otel_evals.model.results import CaseResult, CheckResult, StepLine, TurnLine
 from otel_evals.model.run import Gap
-from otel_evals.model.text import counted, printable
-from otel_evals.reports.common.findings import Kind, Problem, Way, crash, place, steps_around
+from otel_evals.model.text import WITHHELD, counted, printable
 from otel_evals.reports.common.layout import Layout, Tone, cells, clipped, inert, padded
+from otel_evals.reports.common.problems import Problem, ProblemKind, RunGroup, crash, place, steps_around
 
-_SIGNS: dict[Kind, str] = {"fail": "✗", "inconclusive": "?", "tolerated": "·", "warn": "!", "review": "·"}
-_TONES: dict[Kind, Tone] = {"fail": "fail", "inconclusive": "inconclusive", "warn": "inconclusive"}
-_MOST_WAYS = 3
+_SIGNS: dict[ProblemKind, str] = {
+    "fail": "✗",
+    "inconclusive": "?",
+    "tolerated": "·",
+    "warn": "!",
+    "review": "·",
+}
+_TONES: dict[ProblemKind, Tone] = {"fail": "fail", "inconclusive": "inconclusive", "warn": "inconclusive"}
+_MOST_GROUPS = 3
 _MOST_STDERR_LINES = 12
 _WIDEST_TOOL = 28
 _LONGEST_MESSAGE = 1000
@@ -36,34 +42,34 @@ def block(
     yield _with_aside(title, cells(name) + 2, place(case.file, first.line), layout)
     shown_gaps: set[tuple[str, Gap]] = set()
     for problem, following in zip(problems, [*problems[1:], None], strict=True):
-        way = problem.ways[0]
-        rule, message = _rule(problem, first), _message(way, shown_gaps)
+        group = problem.groups[0]
+        rule, message = _rule(problem, first), _message(group, shown_gaps)
         if problem.because:
             yield from layout.paragraph(f"{rule}: {printable(problem.because, _LONGEST_MESSAGE)}", 2)
             yield from layout.paragraph(message, 4)
         else:
             yield from layout.paragraph(f"{rule}: {message}", 2)
-        yield from _excerpt(way, layout)
-        yield from _stderr_lines(way, layout)
-        if following and len(problem.ways) == 1 and _runs(following.ways[0]) == _runs(way):
+        yield from _excerpt(group, layout)
+        yield from _stderr_lines(group, layout)
+        if following and len(problem.groups) == 1 and _runs(following.groups[0]) == _runs(group):
             continue
-        yield from layout.paragraph(_runs(way), 4, "faint")
-        yield from _other_ways(problem, layout)
+        yield from layout.paragraph(_runs(group), 4, "faint")
+        yield from _other_groups(problem, layout)
         yield from [""] if following else []
-    settings = (setting for problem in problems for way in problem.ways for setting in way.settings)
+    settings = (setting for problem in problems for group in problem.groups for setting in group.settings)
     for setting in settings:
         if setting not in shown_settings and len(shown_settings) < _MOST_SETTINGS:
             shown_settings.add(setting)
             yield from layout.paragraph(f"To record it: {printable(setting, _LONGEST_MESSAGE)}", 2)
 
 
-def _message(way: Way, shown_gaps: set[tuple[str, Gap]]) -> str:
+def _message(group: RunGroup, shown_gaps: set[tuple[str, Gap]]) -> str:
     """Returns the message. It names a gap only once, since one gap leaves many rules undecided."""
-    missing = way.check.missing
+    missing = group.check.missing
     if missing is None or missing.gap is None:
-        return printable(way.check.statement, _LONGEST_MESSAGE)
-    is_new = (way.run.id, missing.gap) not in shown_gaps
-    shown_gaps.add((way.run.id, missing.gap))
+        return printable(group.check.statement, _LONGEST_MESSAGE)
+    is_new = (group.run.id, missing.gap) not in shown_gaps
+    shown_gaps.add((group.run.id, missing.gap))
     return printable(missing.statement(name_gap=is_new), _LONGEST_MESSAGE)
 
 
@@ -75,31 +81,31 @@ def _rule(problem: Problem, first: Problem) -> str:
     return f"{problem.check.rule} ({', '.join(notes)})" if notes else problem.check.rule
 
 
-def _runs(way: Way) -> str:
-    return f"run {printable(way.run.id, 64)}" + (
-        f" and {way.runs - 1:,} more like it" if way.runs > 1 else ""
+def _runs(group: RunGroup) -> str:
+    return f"run {printable(group.run.id, 64)}" + (
+        f" and {group.runs - 1:,} more like it" if group.runs > 1 else ""
     )
 
 
-def _other_ways(problem: Problem, layout: Layout) -> Iterator[str]:
-    for way in problem.ways[1:_MOST_WAYS]:
-        yield from layout.paragraph(f"also: {printable(way.check.statement, _LONGEST_MESSAGE)}", 4)
-        yield from layout.paragraph(_runs(way), 6, "faint")
-    if rest := sum(way.runs for way in problem.ways[_MOST_WAYS:]):
+def _other_groups(problem: Problem, layout: Layout) -> Iterator[str]:
+    for group in problem.groups[1:_MOST_GROUPS]:
+        yield from layout.paragraph(f"also: {printable(group.check.statement, _LONGEST_MESSAGE)}", 4)
+        yield from layout.paragraph(_runs(group), 6, "faint")
+    if rest := sum(group.runs for group in problem.groups[_MOST_GROUPS:]):
         yield from layout.paragraph(f"… and {counted(rest, 'run')} with other messages", 4, "faint")
 
 
-def _excerpt(way: Way, layout: Layout) -> Iterator[str]:
+def _excerpt(group: RunGroup, layout: Layout) -> Iterator[str]:
     """Yields the steps around those that the check points at and, in a conversation, who said what."""
-    lines = steps_around(way)
-    printed = _step_lines(lines, way.check, layout)
-    if not way.run.turns:
+    lines = steps_around(group)
+    printed = _step_lines(lines, group.check, layout)
+    if not group.run.turns:
         yield from (text for line in lines for text in printed[line.number])
         return
-    steps: dict[int | None, list[str]] = defaultdict(list, {way.check.turn: []})
+    steps: dict[int | None, list[str]] = defaultdict(list, {group.check.turn: []})
     for line in lines:
         steps[line.turn] += printed[line.number]
-    yield from _conversation(way.run.turns, steps, way.check.turn, layout)
+    yield from _conversation(group.run.turns, steps, group.check.turn, layout)
 
 
 def _conversation(
@@ -117,7 +123,7 @@ def _conversation(
 
 
 def _speech(label: str, words: str | None, layout: Layout) -> list[str]:
-    if words is None:
+    if words is None or words == WITHHELD:
         return []
     text = clipped(printable(words), layout.width - len(label) - 8)
     return [inert(f'  {layout.paint(label.ljust(6), "faint")}  "{text}"')]
@@ -152,10 +158,10 @@ def _step_lines(lines: Sequence[StepLine], check: CheckResult, layout: Layout) -
     return printed
 
 
-def _stderr_lines(way: Way, layout: Layout) -> Iterator[str]:
+def _stderr_lines(group: RunGroup, layout: Layout) -> Iterator[str]:
     """Yields the end of a crashed agent's standard error."""
-    if way.run.crash and way.run.crash.stderr and way.check == crash(way.run):
-        for line in way.run.crash.stderr.split("\n")[-_MOST_STDERR_LINES:]:
+    if group.run.crash and group.run.crash.stderr and group.check == crash(group.run):
+        for line in group.run.crash.stderr.split("\n")[-_MOST_STDERR_LINES:]:
             yield inert(f"    {layout.paint('│', 'faint')} {printable(line, _LONGEST_MESSAGE)}".rstrip())
 
 

@@ -7,10 +7,10 @@ from otel_evals.history.statistics import interval
 from otel_evals.model.comparison import Change
 from otel_evals.model.results import CaseResult, Report, RunCounts
 from otel_evals.model.text import counted, printable
-from otel_evals.reports.common.findings import Account, Kind, gone
+from otel_evals.reports.common.problems import CaseStatus, ProblemKind, gone
 
 HEADLINES = {"pass": "Passed", "fail": "Failed", "inconclusive": "Inconclusive"}
-_ASIDES: tuple[Kind, Kind] = ("warn", "review")
+_ASIDES: tuple[ProblemKind, ProblemKind] = ("warn", "review")
 _CHANGES: dict[Change | None, str] = {
     "broke": "broke since the baseline",
     "fell": "fell below the baseline",
@@ -81,13 +81,13 @@ def pass_rate(case: CaseResult) -> str:
     return f"{percent(counts.passed / counts.total)} {_interval_text(counts.passed, counts.total)}"
 
 
-def notes(account: Account) -> str:
+def notes(status: CaseStatus) -> str:
     """Returns what else a case's line must say for its verdict to make sense."""
-    rate = account.case.min_pass_rate
-    warnings, reviews = (sum(each.runs for each in account.of_kind(kind)) for kind in _ASIDES)
+    rate = status.case.min_pass_rate
+    warnings, reviews = (sum(each.runs for each in status.of_kind(kind)) for kind in _ASIDES)
     remarks = [
         f"needs {rate * 100:g}%" if rate < 1 else "",
-        _CHANGES.get(account.change, ""),
+        _CHANGES.get(status.change, ""),
         counted(warnings, "warning") if warnings else "",
         f"{reviews:,} for review" if reviews else "",
     ]
@@ -103,12 +103,12 @@ def pass_hat_k(report: Report) -> list[str]:
     return [f"pass^{k} {figures[k]:.3f}" for k in shown] if len(figures) > 1 else []
 
 
-def reason(account: Account) -> str:
+def reason(status: CaseStatus) -> str:
     """Returns why a case did not pass, in one line."""
-    if not account.case.runs:
+    if not status.case.runs:
         return "no run belongs to this case"
-    standing = ", ".join(filter(None, (runs_passed(account.case), notes(account))))
-    if blocking := account.of_kind("fail", "inconclusive", "tolerated"):
+    standing = ", ".join(filter(None, (runs_passed(status.case), notes(status))))
+    if blocking := status.of_kind("fail", "inconclusive", "tolerated"):
         check = blocking[0].check
         return f"{check.rule}: {printable(check.message, 300)} ({standing})"
     return standing

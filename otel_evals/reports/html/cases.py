@@ -11,7 +11,7 @@ from otel_evals.model.results import CheckResult, Outcome, RunCounts, RunResult,
 from otel_evals.model.text import printable
 from otel_evals.reports import comparison
 from otel_evals.reports.common import figures
-from otel_evals.reports.common.findings import Account, Kind, Problem, place
+from otel_evals.reports.common.problems import CaseStatus, Problem, ProblemKind, place
 from otel_evals.reports.html.paths import PathGraph
 from otel_evals.reports.html.texts import lines
 
@@ -53,7 +53,7 @@ class _Way(Struct):
 
 
 class _Problem(Struct):
-    kind: Kind
+    kind: ProblemKind
     rule: str
     runs: int
     ways: list[_Way]
@@ -103,7 +103,7 @@ class CaseView(Struct, kw_only=True):
 
 
 def case_view(
-    account: Account,
+    status: CaseStatus,
     listed: Sequence[RunResult],
     *,
     change: CaseChange | None,
@@ -111,14 +111,14 @@ def case_view(
     paths: PathGraph,
 ) -> CaseView:
     """Returns the case with the findings of the `listed` runs. Its counts cover all of its runs."""
-    case, rate = account.case, figures.pass_rate(account.case)
+    case, rate = status.case, figures.pass_rate(status.case)
     findings: dict[_Finding, int] = {}
     runs = [_run(run, findings) for run in listed]
     return CaseView(
         name=printable(case.case),
         place=place(case.file, case.line),
         verdict=case.verdict,
-        excused=account.excused,
+        excused=status.excused,
         holdout=case.holdout,
         policy=case.policy,
         counts=case.counts,
@@ -126,9 +126,9 @@ def case_view(
         rate=rate,
         interval=interval(case.counts.passed, case.counts.total) if rate else None,
         needs=case.min_pass_rate,
-        reason=figures.reason(account),
+        reason=figures.reason(status),
         baseline=_baseline(change) if change else None,
-        problems=[_problem(problem) for problem in account.problems],
+        problems=[_problem(problem) for problem in status.problems],
         rules=[
             _Rule(
                 rule.rule, printable(rule.text, _LONGEST_MESSAGE), rule.severity, place(case.file, rule.line)
@@ -160,8 +160,8 @@ def _finding(check: CheckResult) -> _Finding:
 
 def _problem(problem: Problem) -> _Problem:
     ways = [
-        _Way(printable(way.check.statement, _LONGEST_MESSAGE), way.runs, printable(way.run.id))
-        for way in problem.ways[:_MOST_WAYS]
+        _Way(printable(group.check.statement, _LONGEST_MESSAGE), group.runs, printable(group.run.id))
+        for group in problem.groups[:_MOST_WAYS]
     ]
     return _Problem(problem.kind, problem.check.rule, problem.runs, ways)
 

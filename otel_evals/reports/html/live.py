@@ -15,7 +15,7 @@ from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
 from otel_evals.replay import LeftOut
 from otel_evals.reports.common import advice
-from otel_evals.reports.common.findings import Account, crash
+from otel_evals.reports.common.problems import CaseStatus, crash
 from otel_evals.reports.html import document, page
 from otel_evals.reports.html.cases import CaseView, case_view
 from otel_evals.reports.html.document import Heading, LooseRun, Page
@@ -251,14 +251,14 @@ def _heading(overview: Overview, server: ServerState, is_behind: bool) -> Headin
     return heading
 
 
-def _account_in_view(found: Sequence[Account], view: View, opened: RunRow | None) -> Account | None:
+def _account_in_view(found: Sequence[CaseStatus], view: View, opened: RunRow | None) -> CaseStatus | None:
     name = view.case or (opened.results[0].case if opened and opened.results else None)
-    return next((account for account in found if printable(account.case.case) == name), None)
+    return next((status for status in found if printable(status.case.case) == name), None)
 
 
-def _listed(account: Account, overview: Overview, opened: RunRow | None) -> list[RunResult]:
+def _listed(status: CaseStatus, overview: Overview, opened: RunRow | None) -> list[RunResult]:
     """Returns the case's newest runs, the open one, and the newest of each verdict."""
-    by_id = {printable(run.id): run for run in account.case.runs}
+    by_id = {printable(run.id): run for run in status.case.runs}
     newest_first = [by_id[run_id] for run_id in overview.paths if run_id in by_id]
     kept = {run.id for run in {run.verdict: run for run in reversed(newest_first)}.values()}
     return [
@@ -284,13 +284,13 @@ def _drawings(ids: Sequence[str], overview: Overview, read: Callable[[str], Run 
         yield draw(run, _ROOM, pointed.get(run.id, ()), redaction=overview.redaction)
 
 
-def _case(account: Account, listed: Sequence[RunResult], overview: Overview, view: View) -> CaseView:
+def _case(status: CaseStatus, listed: Sequence[RunResult], overview: Overview, view: View) -> CaseView:
     comparison = overview.report.comparison if overview.report else None
     changes = comparison.cases if comparison else ()
-    change = next((change for change in changes if change.case == account.case.case), None)
-    taken = account.case.runs if listed and view.tab == "paths" else ()
+    change = next((change for change in changes if change.case == status.case.case), None)
+    taken = status.case.runs if listed and view.tab == "paths" else ()
     paths = path_graph([(run, overview.paths[printable(run.id)]) for run in taken])
-    return case_view(account, listed, change=change, trend=(), paths=paths)
+    return case_view(status, listed, change=change, trend=(), paths=paths)
 
 
 def _first_problem(result: RunResult) -> str:

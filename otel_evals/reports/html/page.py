@@ -13,7 +13,7 @@ from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
 from otel_evals.reports.common import figures, losses
-from otel_evals.reports.common.findings import Account, accounts, gone, gravest_first
+from otel_evals.reports.common.problems import CaseStatus, case_statuses, gone, gravest_first
 from otel_evals.reports.context import ReportContext
 from otel_evals.reports.html import selection
 from otel_evals.reports.html.cases import case_view
@@ -57,13 +57,13 @@ def render_report(
     changes = {change.case: change for change in report.comparison.cases} if report.comparison else {}
     cases = [
         case_view(
-            account,
+            status,
             listed,
-            change=changes.get(account.case.case),
-            trend=trends.get(account.case.case, ()),
+            change=changes.get(status.case.case),
+            trend=trends.get(status.case.case, ()),
             paths=path_graph([(run, paths[run.id]) for run in sample if run.id in paths]),
         )
-        for account, listed, sample in zip(
+        for status, listed, sample in zip(
             found, selection.to_list(found, drawn | sampled), samples, strict=True
         )
     ]
@@ -90,9 +90,9 @@ def report_heading(report: Report) -> Heading:
     )
 
 
-def ordered_accounts(report: Report) -> list[Account]:
+def ordered_accounts(report: Report) -> list[CaseStatus]:
     """Returns the cases in the order that the page lists them."""
-    return gravest_first(sorted(accounts(report), key=_worst_first))
+    return gravest_first(sorted(case_statuses(report), key=_worst_first))
 
 
 def render_runs(runs: Iterable[Run], *, redaction: Redaction) -> str:
@@ -109,10 +109,10 @@ def render_runs(runs: Iterable[Run], *, redaction: Redaction) -> str:
     return document(Heading(title="Runs", totals=totals, left_out=list(_left_out(page, every, every))), page)
 
 
-def _worst_first(account: Account) -> tuple[bool, float, bool]:
+def _worst_first(status: CaseStatus) -> tuple[bool, float, bool]:
     """Orders cases of one verdict: regressions first, then the lowest pass rate, then any warning."""
-    counts = account.case.counts
-    return account.change not in ("broke", "fell"), counts.passed / (counts.total or 1), not account.problems
+    counts = status.case.counts
+    return status.change not in ("broke", "fell"), counts.passed / (counts.total or 1), not status.problems
 
 
 def pointed_steps(report: Report, drawn: set[str]) -> dict[str, list[int]]:

@@ -9,13 +9,13 @@ from otel_evals.model.comparison import Change
 from otel_evals.model.results import CaseResult, CheckResult, Outcome, Report, RunResult, StepLine, steps_near
 from otel_evals.model.text import printable
 
-Kind = Literal["fail", "inconclusive", "tolerated", "warn", "review"]
+ProblemKind = Literal["fail", "inconclusive", "tolerated", "warn", "review"]
 """`tolerated` is a blocking check that did not pass, in a case that the gate lets through all the same."""
 
 GONE = "it is in the baseline but was not checked"
 
 
-class Way(Struct):
+class RunGroup(Struct):
     """The runs in which a rule did not pass for the same cause, and the first of them."""
 
     run: RunResult
@@ -28,23 +28,23 @@ class Way(Struct):
 class Problem(Struct):
     """One rule with one outcome, over a case's runs."""
 
-    kind: Kind
+    kind: ProblemKind
     line: int | None
-    ways: list[Way]
+    groups: list[RunGroup]
     """The commonest first."""
     because: str | None = None
 
     @property
     def check(self) -> CheckResult:
         """Returns the check of the first run with the commonest cause."""
-        return self.ways[0].check
+        return self.groups[0].check
 
     @property
     def runs(self) -> int:
-        return sum(way.runs for way in self.ways)
+        return sum(group.runs for group in self.groups)
 
 
-class Account(Struct):
+class CaseStatus(Struct):
     """One case as the gate sees it."""
 
     case: CaseResult
@@ -59,11 +59,11 @@ class Account(Struct):
         """Returns whether the case did not pass, but is a known failure that the gate lets through."""
         return self.verdict == "pass" != self.case.verdict
 
-    def of_kind(self, *kinds: Kind) -> list[Problem]:
+    def of_kind(self, *kinds: ProblemKind) -> list[Problem]:
         return [problem for problem in self.problems if problem.kind in kinds]
 
 
-def accounts(report: Report) -> list[Account]:
+def case_statuses(report: Report) -> list[CaseStatus]:
     """Returns each case of the report with its problems, and what it adds to the exit code."""
     comparison = report.comparison
     changes = {change.case: change for change in comparison.cases} if comparison else {}
@@ -72,14 +72,14 @@ def accounts(report: Report) -> list[Account]:
         change = changes.get(case.case)
         verdict = change.verdict if change and comparison and comparison.only_regressions else case.verdict
         found.append(
-            Account(case, verdict, problems(case, case.runs, verdict), change.change if change else None)
+            CaseStatus(case, verdict, problems(case, case.runs, verdict), change.change if change else None)
         )
     return found
 
 
-def gravest_first(found: Iterable[Account]) -> list[Account]:
+def gravest_first(found: Iterable[CaseStatus]) -> list[CaseStatus]:
     """Returns the failed cases, then the inconclusive ones, then those that passed."""
-    return sorted(found, key=lambda account: ("fail", "inconclusive", "pass").index(account.verdict))
+    return sorted(found, key=lambda status: ("fail", "inconclusive", "pass").index(status.verdict))
 
 
 def gone(report: Report) -> list[str]:
@@ -99,22 +99,22 @@ def crash(run: RunResult) -> CheckResult | None:
 
 def problems(case: CaseResult, runs: Iterable[RunResult], verdict: Outcome) -> list[Problem]:
     """Groups the checks that did not pass by rule, outcome and cause."""
-    grouped: dict[tuple[int, Outcome], dict[Hashable, Way]] = {}
+    grouped: dict[tuple[int, Outcome], dict[Hashable, RunGroup]] = {}
     for run in runs:
         for index, check in _unpassed(run):
-            way = grouped.setdefault((index, check.outcome), {}).setdefault(
-                _cause(run, check), Way(run, check)
+            group = grouped.setdefault((index, check.outcome), {}).setdefault(
+                _cause(run, check), RunGroup(run, check)
             )
-            way.runs += 1
+            group.runs += 1
             if check.setting:
-                way.settings[check.setting] = None
+                group.settings[check.setting] = None
     found = []
     for (index, _), by_cause in sorted(grouped.items(), key=lambda pair: pair[0]):
-        ways = sorted(by_cause.values(), key=lambda way: -way.runs)
+        groups = sorted(by_cause.values(), key=lambda group: -group.runs)
         rule = case.rules[index] if 0 <= index < len(case.rules) else None
         line, because = (rule.line, rule.because) if rule else (None, None)
-        found.append(Problem(_kind(ways[0].check, verdict), line or case.line, ways, because))
-    return sorted(found, key=lambda problem: get_args(Kind).index(problem.kind))
+        found.append(Problem(_kind(groups[0].check, verdict), line or case.line, groups, because))
+    return sorted(found, key=lambda problem: get_args(ProblemKind).index(problem.kind))
 
 
 def _cause(run: RunResult, check: CheckResult) -> Hashable:
@@ -134,7 +134,7 @@ def _unpassed(run: RunResult) -> Iterator[tuple[int, CheckResult]]:
             yield index, check
 
 
-def _kind(check: CheckResult, verdict: Outcome) -> Kind:
+def _kind(check: CheckResult, verdict: Outcome) -> ProblemKind:
     if check.severity != "block":
         return check.severity
     if verdict == "pass":
@@ -142,8 +142,8 @@ def _kind(check: CheckResult, verdict: Outcome) -> Kind:
     return "fail" if check.outcome == "fail" else "inconclusive"
 
 
-def steps_around(way: Way) -> list[StepLine]:
+def steps_around(group: RunGroup) -> list[StepLine]:
     """Returns the part of the run's excerpt that belongs to this check. It stays within the same turns."""
-    near = steps_near(way.check.steps)
-    turns = {line.turn for line in way.run.excerpt if line.number in way.check.steps}
-    return [line for line in way.run.excerpt if line.number in near and line.turn in turns]
+    near = steps_near(group.check.steps)
+    turns = {line.turn for line in group.run.excerpt if line.number in group.check.steps}
+    return [line for line in group.run.excerpt if line.number in near and line.turn in turns]
