@@ -16,7 +16,7 @@ from otel_evals.rules.patterns import Pattern
 T = TypeVar("T")
 
 
-class _Scope(Recall):
+class _Narrowing(Recall):
     """The memory of a narrowed run, with the whole run and what has been worked out about it."""
 
     __slots__ = ("among", "cache", "whole")
@@ -28,18 +28,18 @@ class _Scope(Recall):
         self.whole, self.among, self.cache = whole, among, cache
 
 
-def _scope_of(run: Run) -> _Scope:
-    return run.recall if isinstance(run.recall, _Scope) else _Scope(run.recall, run, (), {})
+def _narrowing_of(run: Run) -> _Narrowing:
+    return run.recall if isinstance(run.recall, _Narrowing) else _Narrowing(run.recall, run, (), {})
 
 
 def only_among(run: Run, among: Pattern) -> Run:
     """Returns the run with the steps that match. One that may match stays, with a doubt."""
-    scope = _scope_of(run)
+    narrowing = _narrowing_of(run)
 
     def memory() -> Memory:
         return replace(run.memory, steps=_matching(run.memory.steps, among))
 
-    recall = _Scope(memory, scope.whole, (*scope.among, among), scope.cache)
+    recall = _Narrowing(memory, narrowing.whole, (*narrowing.among, among), narrowing.cache)
     return replace(run, steps=_matching(run.steps, among), recall=recall)
 
 
@@ -56,10 +56,15 @@ def _matching(steps: Iterable[Step], among: Pattern) -> list[Step]:
 
 def only_turns(run: Run, turns: Iterable[Turn]) -> Iterable[tuple[Turn, Run]]:
     """Yields each of these turns with the run that holds it alone."""
-    scope = _scope_of(run)
+    narrowing = _narrowing_of(run)
     for turn in turns:
         alone = run.of_turn(turn)
-        yield turn, replace(alone, recall=_Scope(alone.recall, scope.whole, scope.among, scope.cache))
+        yield (
+            turn,
+            replace(
+                alone, recall=_Narrowing(alone.recall, narrowing.whole, narrowing.among, narrowing.cache)
+            ),
+        )
 
 
 def across_turns(run: Run, owner: object, build: Callable[[Run], T], *, every_step: bool = False) -> T:
@@ -67,15 +72,19 @@ def across_turns(run: Run, owner: object, build: Callable[[Run], T], *, every_st
 
     `among` still applies, unless `every_step` is set.
     """
-    scope = run.recall
-    if not isinstance(scope, _Scope):
+    narrowing = run.recall
+    if not isinstance(narrowing, _Narrowing):
         return build(run)
-    among = () if every_step else scope.among
+    among = () if every_step else narrowing.among
     key = id(owner), *map(id, among)
-    if key not in scope.cache:
-        whole = replace(scope.whole, recall=_Scope(scope.whole.recall, scope.whole, (), scope.cache))
+    if key not in narrowing.cache:
+        whole = replace(
+            narrowing.whole, recall=_Narrowing(narrowing.whole.recall, narrowing.whole, (), narrowing.cache)
+        )
+        # An entry adds a gap of its own when its rule names a tool that the producer does not record.
+        whole.gaps = list(dict.fromkeys([*whole.gaps, *run.gaps]))
         for pattern in among:
             whole = only_among(whole, pattern)
-        scope.cache[key] = build(whole)
-    built: T = scope.cache[key]
+        narrowing.cache[key] = build(whole)
+    built: T = narrowing.cache[key]
     return built

@@ -60,6 +60,20 @@ def test_a_gap_in_one_turn_leaves_the_others_decided():
     ]
 
 
+def test_a_tool_that_leaves_no_step_may_have_come_in_an_earlier_turn():
+    rule = "before: [web_search, refund], turn: last"
+    assert checked(rule, talk(unrecorded_tools=["web_search"])).outcome == "inconclusive"
+
+
+def test_an_answer_may_cite_earlier_turns_but_not_later_ones():
+    assert checked("references_exist: {pattern: Yes|Refund}, turn: 2", talk()).outcome == "fail"
+    run = conversation(("Hi", [step("look", result="K7")], "Ok"), ("K8?", [], "K7"), ("K9", [], "K8"))
+    rule = "references_exist: {pattern: 'K\\d'}, turn: each"
+    assert checked(rule, run).outcome == "pass"
+    run.steps[0].result = None
+    assert checked(rule, run).outcome == "inconclusive"
+
+
 def test_a_closing_message_is_no_turn_to_judge():
     run = conversation(("Hi", ["a"], "Hello"))
     run.conversation = [*run.conversation, Turn(2, "Bye", closing=True)]

@@ -1,7 +1,8 @@
-"""Whether what the answer cites came from somewhere."""
+"""Checks that what the answer cites came from somewhere."""
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from otel_evals.model.run import Run, Step
 from otel_evals.rules.answer.base import no_answer, quoted_list
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Options, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.lost_turns import UNSEEN_TURNS
+from otel_evals.rules.scope import across_turns
 from otel_evals.rules.time_limit import find_all
 from otel_evals.rules.values import nfc, texts_in
 
@@ -19,6 +21,8 @@ _CUT = re.compile(r"\Z|\.\.\.|…|\s{0,2}[\[<(][^\n]{0,40}truncat", re.IGNORECAS
 
 
 class ReferenceOptions(Options, frozen=True, kw_only=True):
+    """What counts as a reference, and where it must be found."""
+
     pattern: re.Pattern[str]
     """What a reference looks like."""
     root: str | None = None
@@ -65,17 +69,17 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
             if unfound and not step.doubt:
                 unfound.difference_update(_matches(pattern, step.result, cut=step.partial_result))
                 unfound.difference_update(_matches(pattern, step.error))
-        if unfound:
-            memory = run.memory
-            said = [[turn.input, *turn.added_inputs] for turn in memory.turns]
-            returned = [[step.result, step.error] for step in memory.steps]
-            unfound.difference_update(_matches(pattern, (*said, *returned)))
+        if not unfound:
+            return PASSED
+        first_turns, unread = across_turns(run, self, partial(_sources_by_turn, pattern))
+        own_turn = run.turns[0].number
+        unfound = {name for name in unfound if first_turns.get(name, own_turn) >= own_turn}
         if not unfound:
             return PASSED
         names = quoted_list([name for name in cited if name in unfound])
         if gap := next(iter(run.gaps), UNSEEN_TURNS if run.memory.partial else None):
             return incomplete(run, f"no source was seen for {names}", gap=gap)
-        for step in run.steps:
+        for step in (*run.steps, *(step for step in unread if step.turn < own_turn)):
             if reason := _why_unread(step, pattern, unfound):
                 message = f"no source was seen for {names}, but {step.tool} {reason}"
                 if step.doubt:
@@ -87,8 +91,22 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
         return failed(f"the answer cites {names}, found in {where}")
 
 
+def _sources_by_turn(pattern: re.Pattern[str], run: Run) -> tuple[dict[str, int], list[Step]]:
+    """Returns the first turn that holds each reference, and the first step whose result is not all known."""
+    turns, steps = (*run.memory.turns, *run.turns), (*run.memory.steps, *run.steps)
+    found = [(turn.number, _matches(pattern, (turn.input, *turn.added_inputs))) for turn in turns]
+    found += [
+        (step.turn, _matches(pattern, (step.result, step.error), cut=step.partial_result))
+        for step in steps
+        if not step.doubt
+    ]
+    found.sort(key=lambda pair: -pair[0])
+    unread = [step for step in steps if _why_unread(step, pattern, set())]
+    return {name: number for number, names in found for name in names}, unread[:1]
+
+
 def _why_unread(step: Step, pattern: re.Pattern[str], unfound: set[str]) -> str | None:
-    """Why this step may yet be the source of a reference."""
+    """Says why this step may yet be the source of a reference."""
     if step.partial_result or (step.masked and has_masks(step.result)):
         return "has a result that was cut short"
     if step.result is None and step.status != "error":
@@ -99,13 +117,13 @@ def _why_unread(step: Step, pattern: re.Pattern[str], unfound: set[str]) -> str 
 
 
 def _matches(pattern: re.Pattern[str], value: Any, *, cut: bool = False) -> Iterator[str]:
-    """Where a result was cut, TICKET-12 may be the start of TICKET-123."""
+    """Yields the references in a value. Where it was cut, TICKET-12 may be the start of TICKET-123."""
     for text in map(nfc, texts_in(value)):
         yield from (m[0] for m in find_all(pattern.pattern, text) if not (cut and _CUT.match(text, m.end())))
 
 
 def _is_file_in(root: Path, name: str) -> bool:
-    """A name that leads out of `root`, by `..` or by a link, is not in it."""
+    """Says whether the name is a file in `root`. One that leads out, by `..` or a link, is not."""
     try:
         path = (root / name).resolve()
         return path.is_relative_to(root) and path.is_file()

@@ -29,8 +29,8 @@ def word_of(value: str) -> str:
     return folded[places[0] : places[-1] + 1] if places else ""
 
 
-class Texts:
-    """Texts in order. A few words are found by scanning them, and any more through an index."""
+class WordFinder:
+    """Holds texts in order. A few words are found by scanning them, and any more through an index."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         folded = [nfc(text).casefold() for text in texts]

@@ -1,4 +1,4 @@
-"""`args_grounded`: the agent passes its tools only values that it was given."""
+"""Checks that the agent passes its tools only values that it was given."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -16,10 +16,10 @@ from otel_evals.rules.patterns import Globs, NamedArgument
 from otel_evals.rules.scope import across_turns
 from otel_evals.rules.search.partners import gap_between
 from otel_evals.rules.search.precedence import by_closing
-from otel_evals.rules.search.words import Texts, word_of
+from otel_evals.rules.search.words import WordFinder, word_of
 from otel_evals.rules.values import glob_matcher, number_in, texts_in
 
-_Value = str | int | float
+_Scalar = str | int | float
 
 
 class ArgsGrounded(Rule, frozen=True):
@@ -58,7 +58,7 @@ class ArgsGrounded(Rule, frozen=True):
         return incomplete(run, "every value so far was given to the agent") if run.gaps else PASSED
 
 
-def _named_values(arguments: Any, is_named: Callable[[str], bool]) -> Iterator[tuple[str, _Value]]:
+def _named_values(arguments: Any, is_named: Callable[[str], bool]) -> Iterator[tuple[str, _Scalar]]:
     """Yields each text and number under an argument so named, with that name."""
     pending: list[tuple[str | None, Any]] = [(None, arguments)]
     for name, value in pending:
@@ -82,7 +82,7 @@ def _is_cut(value: Any) -> bool:
     return masks.is_cut(value) or any(_is_cut(item) for item in inner if isinstance(item, list | dict))
 
 
-def _words(value: _Value) -> list[str]:
+def _words(value: _Scalar) -> list[str]:
     """Returns the ways to write a value. The 1200.5 of an argument is $1,200.50 in a message."""
     spellings = [str(value)]
     if (number := number_in(value)) is not None and (not isinstance(value, str) or "." in value):
@@ -102,9 +102,8 @@ def _returned(step: Step) -> str:
         text = "\\"
     # JSON is quick to write, but an escape in it would join or hide words.
     text = "\0".join(texts_in(value)) if "\\" in text else text
-    if step.partial_result:  # Where it was cut, A104 may be the start of A1042.
-        text = text.rstrip('"]\0') + "x"
-    return text
+    # Where it was cut or masked, A104 may be the start of A1042, so a letter takes the missing part's place.
+    return (text.rstrip('"]\0') + "x" if step.partial_result else text).replace(masks.HOLE, "x")
 
 
 class _Results:
@@ -112,7 +111,7 @@ class _Results:
 
     def __init__(self, steps: Sequence[Step]) -> None:
         self._steps = sorted(steps, key=by_closing)
-        self._texts = Texts([_returned(step) for step in self._steps])
+        self._texts = WordFinder([_returned(step) for step in self._steps])
 
     def source(self, word: str, step: Step, *, ties: bool = False) -> Step | None:
         """Returns the first step that returned the word, if that was before `step`."""
@@ -126,9 +125,9 @@ class _Sources:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._found: dict[_Value, Step] = {}
+        self._found: dict[_Scalar, Step] = {}
 
-    def surely_gave(self, value: _Value, step: Step) -> bool:
+    def surely_gave(self, value: _Scalar, step: Step) -> bool:
         """Says whether the value stood in a source before the step."""
         earlier = self._found.get(value)
         if earlier is not None and earlier.opened <= step.opened and earlier.turn <= step.turn:
@@ -150,20 +149,20 @@ class _Sources:
         )
 
     @cached_property
-    def _messages(self) -> tuple[Sequence[Turn], Texts]:
+    def _messages(self) -> tuple[Sequence[Turn], WordFinder]:
         turns = self._run.turns
-        return turns, Texts([_said(turn) for turn in turns])
+        return turns, WordFinder([_said(turn) for turn in turns])
 
     @cached_property
     def _results(self) -> _Results:
         return _Results([step for step in self._run.steps if step.doubt is None])
 
     @cached_property
-    def _memory(self) -> Texts:
+    def _memory(self) -> WordFinder:
         memory = self._run.memory
-        return Texts([*memory.system_prompts, *map(_said, memory.turns), *map(_returned, memory.steps)])
+        return WordFinder([*memory.system_prompts, *map(_said, memory.turns), *map(_returned, memory.steps)])
 
-    def finding(self, run: Run, step: Step, name: str, value: _Value) -> Finding:
+    def finding(self, run: Run, step: Step, name: str, value: _Scalar) -> Finding:
         """Returns a failure for a value that no source surely gave, unless one may have."""
         passed = f"{at(step)} had {printable(name, 60)}={quoted(json.dumps(value, ensure_ascii=False))}"
         question = f"{printable(name, 60)} was invented at step {step.number}"
@@ -201,7 +200,7 @@ class _Sources:
 
     @cached_property
     def _unread_steps(self) -> list[Step]:
-        """The first two steps to end with a result not recorded in full. One may be the judged step."""
+        """Returns the first two steps to end with a result not recorded in full. One may be the judged."""
         return sorted(
             filter(_has_unread_result, (*self._run.memory.steps, *self._run.steps)), key=by_closing
         )[:2]
