@@ -1,4 +1,4 @@
-"""Loading and validating case files, and binding runs to cases."""
+"""Loads and validates case files, and binds runs to cases."""
 
 from otel_evals.cases.case import Case
 from otel_evals.cases.loader import load_cases, parse_cases

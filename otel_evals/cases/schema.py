@@ -1,4 +1,4 @@
-"""The JSON Schema of case files, for editors. The loader checks more, such as ranges and expressions."""
+"""Builds the JSON Schema of case files, for editors. The loader checks more, such as expressions."""
 
 from otel_evals.cases.keys import ALIASES, SECTIONS, CaseKeys, EntryKeys, SharedKeys, with_aliases
 from otel_evals.rules.entry import AnyOf

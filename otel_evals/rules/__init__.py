@@ -1,1 +1,1 @@
-"""One module a rule family. A rule is a typed struct that sees only a Run."""
+"""Holds the rules. Each is a typed struct that sees only a Run, and has a row in `registry`."""

@@ -1,4 +1,4 @@
-"""The user's own function as a rule."""
+"""Runs the user's own function as a rule."""
 
 import hashlib
 import os

@@ -1,4 +1,4 @@
-"""A rule together with the keys beside it (`among`, `when`, `turn`), and `any_of`, which joins several."""
+"""Applies a rule with the keys beside it (`among`, `when`, `turn`), and joins rules with `any_of`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
@@ -19,7 +19,7 @@ from otel_evals.rules.time_limit import TooSlowError
 from otel_evals.rules.values import glob_matcher
 
 TurnChoice = Annotated[int, Meta(ge=1)] | Literal["last", "each"]
-Answer = Finding | Question
+FindingOrQuestion = Finding | Question
 
 
 class Entry(Struct, frozen=True, kw_only=True, dict=True):
@@ -33,7 +33,7 @@ class Entry(Struct, frozen=True, kw_only=True, dict=True):
     """The rule applies only if all of these pass."""
     turn: TurnChoice | None = None
 
-    def check(self, run: Run) -> Answer:
+    def check(self, run: Run) -> FindingOrQuestion:
         """Returns the rule's answer for the steps and turns that the entry chooses."""
         if self.turn is not None:
             return across_turns(run, self, self._check_turns)
@@ -82,7 +82,7 @@ class Entry(Struct, frozen=True, kw_only=True, dict=True):
                 return replace(run, gaps=[*run.gaps, Gap("hidden_tools", message)])
         return run
 
-    def _check_rule(self, run: Run) -> Answer:
+    def _check_rule(self, run: Run) -> FindingOrQuestion:
         if run.unrecorded_tools:
             run = self._with_gap_for_unrecorded_tools(run)
         try:
@@ -95,14 +95,14 @@ class Entry(Struct, frozen=True, kw_only=True, dict=True):
         is_failure = isinstance(answer, Finding) and answer.outcome == "fail"
         return _prefixed(f"among {self.among}: ", answer) if is_failure else answer
 
-    def _check_when(self, run: Run) -> Answer:
+    def _check_when(self, run: Run) -> FindingOrQuestion:
         condition = _all_of(entry.check(run) for entry in self.when)
         if _is(condition, "fail"):
             return PASSED
         text = " and ".join(entry.text for entry in self.when)
         return _concluded(partial(_conditional, text), [condition, self._check_rule(run)])
 
-    def _check_turns(self, run: Run) -> Answer:
+    def _check_turns(self, run: Run) -> FindingOrQuestion:
         turns = self._chosen_turns(run)
         if not turns:
             had = counted(len(run.turns), "turn")
@@ -140,7 +140,7 @@ class AnyOf(Rule, frozen=True):
 
     any_of: tuple[tuple[Entry, ...], ...]
 
-    def check(self, run: Run) -> Answer:
+    def check(self, run: Run) -> FindingOrQuestion:
         answers = []
         for entries in self.any_of:
             answer = _all_of(entry.check(run) for entry in entries)
@@ -154,23 +154,25 @@ class _Pending(Question, frozen=True):
     """An answer that follows from several, of which some are questions still to be asked."""
 
     conclude: Callable[[list[Finding]], Finding]
-    answers: list[Answer]
+    answers: list[FindingOrQuestion]
 
     def ask(self) -> Finding:
         return self.conclude([one.ask() if isinstance(one, Question) else one for one in self.answers])
 
 
-def _concluded(conclude: Callable[[list[Finding]], Finding], answers: list[Answer]) -> Answer:
+def _concluded(
+    conclude: Callable[[list[Finding]], Finding], answers: list[FindingOrQuestion]
+) -> FindingOrQuestion:
     """Applies `conclude` now or, if a judge must be asked first, then."""
     findings = [answer for answer in answers if isinstance(answer, Finding)]
     return conclude(findings) if len(findings) == len(answers) else _Pending(conclude, answers)
 
 
-def _is(answer: Answer, outcome: str) -> bool:
+def _is(answer: FindingOrQuestion, outcome: str) -> bool:
     return isinstance(answer, Finding) and answer.outcome == outcome
 
 
-def _all_of(answers: Iterable[Answer]) -> Answer:
+def _all_of(answers: Iterable[FindingOrQuestion]) -> FindingOrQuestion:
     seen = []
     for answer in answers:
         if _is(answer, "fail"):
@@ -208,7 +210,7 @@ def _conditional(text: str, findings: list[Finding]) -> Finding:
     return replace(condition, message=message, steps=[*finding.steps, *condition.steps], figure=None)
 
 
-def _prefixed(prefix: str, answer: Answer, turn: int | None = None) -> Answer:
+def _prefixed(prefix: str, answer: FindingOrQuestion, turn: int | None = None) -> FindingOrQuestion:
     return answer if answer is PASSED else _concluded(partial(_with_prefix, prefix, turn), [answer])
 
 

@@ -13,17 +13,19 @@ MOST_POINTED = 5
 
 
 def at(step: Step) -> str:
+    """Names a step in a message, as in "refund at step 2"."""
     return f"{printable(step.tool, 60)} at step {step.number}"
 
 
 def tools_called(steps: Iterable[Step]) -> str:
+    """Says which tools were called, and how often."""
     tally = Counter(step.tool for step in steps)
     names = [tool if times == 1 else f"{tool} ({counted(times, 'time')})" for tool, times in tally.items()]
     return f"the calls were {listed(names)}" if names else "there were no calls"
 
 
 def difference(step: Step, pattern: Pattern) -> str:
-    """What a step has where the pattern, which its name fits, wants something else."""
+    """Says what a step has where the pattern, which its name fits, wants something else."""
     match pattern.first_key(step, False):
         case "status":
             return "failed" if step.status == "error" else "succeeded"
@@ -35,7 +37,7 @@ def difference(step: Step, pattern: Pattern) -> str:
 
 
 def relevant_arguments(step: Step, pattern: Pattern) -> object:
-    """Those that the pattern names, so that a long one beside them does not crowd them out."""
+    """Returns the arguments that the pattern names, so that a long one does not crowd them out."""
     written = pattern.args.written if pattern.args else None
     if (
         isinstance(written, dict)
@@ -56,7 +58,7 @@ def never_called(run: Run, pattern: Pattern) -> tuple[str, list[Step]]:
 
 
 def unknown_part(step: Step, pattern: Pattern) -> tuple[str, Evidence | None]:
-    """Why the pattern cannot tell, and the kind of evidence that would."""
+    """Returns why the pattern cannot tell, and the kind of evidence that would."""
     match pattern.first_key(step, None):
         case "status":
             return "it was never seen to run", "tools"
@@ -77,7 +79,7 @@ def unknown_part(step: Step, pattern: Pattern) -> tuple[str, Evidence | None]:
 
 
 def undecided(run: Run, question: str, step: Step, pattern: Pattern | None = None) -> Finding:
-    """Inconclusive because of a step that may not count, or may not match."""
+    """Returns an inconclusive finding for a step that may not count, or may not match."""
     evidence: Evidence | None
     if step.doubt is None and pattern is not None:
         reason, evidence = unknown_part(step, pattern)
@@ -99,15 +101,17 @@ def _evidence_for_doubt(step: Step) -> Evidence | None:
 
 
 def is_sure(step: Step, pattern: Pattern) -> bool:
+    """Says whether the step surely counts and matches."""
     return step.doubt is None and pattern.matches(step) is True
 
 
 def first_unsure(steps: Iterable[Step], patterns: Iterable[Pattern]) -> tuple[Step, Pattern]:
+    """Returns the first step, with its pattern, that does not surely count and match."""
     return next(pair for pair in zip(steps, patterns, strict=True) if not is_sure(*pair))
 
 
 def tied(question: str, *steps: Step) -> Finding:
-    """Inconclusive because only the order of steps with equal timestamps is open."""
+    """Returns an inconclusive finding for steps whose equal timestamps leave their order open."""
     names = " and ".join(map(at, sorted(steps, key=lambda step: step.number)))
     message = f"cannot tell whether {question}: the clock is too coarse to order {names}"
     return Finding("inconclusive", f"{message}. Record finer timestamps, or the model calls", steps)

@@ -1,4 +1,4 @@
-"""Which steps a rule is about."""
+"""Defines patterns, which choose the steps that a rule is about."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -60,7 +60,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         return convert_struct(node, cls, "a pattern", also)
 
     def matches(self, step: Step) -> bool | None:
-        """None when something unrecorded decides. Whether the step counts at all is `step.doubt`."""
+        """Says whether the step fits, or None if something unrecorded decides. It ignores `step.doubt`."""
         if not self._fits_name(step.tool):
             return False
         verdict: bool | None = True
@@ -73,7 +73,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         return verdict
 
     def select(self, steps: Iterable[Step]) -> tuple[list[Step], list[Step]]:
-        """The steps that surely count and match, and those that may, which include the first."""
+        """Returns the steps that surely count and match, and those that may, which include the first."""
         fits_name = self._fits_name
         possible = [step for step in steps if fits_name(step.tool)]
         if not self._tests:
@@ -87,7 +87,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         return sure, possible
 
     def first(self, steps: Iterable[Step], after: float = -inf) -> Step | None:
-        """The first step that surely counts and matches, and that opened after a moment."""
+        """Returns the first step that surely counts and matches, and that opened after a moment."""
         fits_name = self._fits_name
         for step in steps:
             if fits_name(step.tool) and step.doubt is None and step.opened > after and self.matches(step):
@@ -95,7 +95,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         return None
 
     def names(self, step: Step) -> bool:
-        """Whether the tool's name fits, whatever else does."""
+        """Says whether the tool's name fits, whatever else does."""
         return self._fits_name(step.tool)
 
     def arguments_named(self) -> list["NamedArgument"]:
@@ -108,7 +108,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         ]
 
     def first_key(self, step: Step, answer: bool | None) -> str | None:
-        """The first key besides `tool` that gives this answer for the step."""
+        """Returns the first key besides `tool` that gives this answer for the step."""
         return next((key for key, test in self._tests if test(step) is answer), None)
 
     @cached_property
@@ -175,7 +175,7 @@ def _hides_what_it_runs(step: Step) -> bool:
 
 
 def _refuse_slips(node: Node) -> None:
-    """Each would be a valid name that no tool has, and so a prohibition that never fires."""
+    """Refuses a typing slip that would be a valid name, and so a prohibition that never fires."""
     name = node.spelling or ""
     key, colon, _ = name.partition(":")
     if name.startswith("-"):

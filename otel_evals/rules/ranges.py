@@ -1,4 +1,4 @@
-"""What a figure should lie in: `[min, max]`, or the `min` and `max` keys of a count."""
+"""Checks a figure against `[min, max]`, or against the `min` and `max` keys of a count."""
 
 from math import inf
 
@@ -10,7 +10,7 @@ Range = tuple[float | None, float | None]
 
 
 def require_possible(bounds: Range, *, least: float = 0) -> None:
-    """Refuse a range that holds no figure, for a figure that is never below `least`."""
+    """Refuses a range that holds no figure, for a figure that is never below `least`."""
     low, high = limits(bounds)
     if not low <= high:
         raise ValueError(f"the minimum, {low:g}, is above the maximum, {high:g}")
@@ -19,11 +19,13 @@ def require_possible(bounds: Range, *, least: float = 0) -> None:
 
 
 def limits(bounds: Range) -> tuple[float, float]:
+    """Returns the ends of a range, with infinity for an open one."""
     low, high = bounds
     return -inf if low is None else low, inf if high is None else high
 
 
 def expected(bounds: Range) -> str:
+    """Words a range, as in "expected 1 to 40"."""
     low, high = bounds
     if low is None:
         return "no range is set" if high is None else f"expected at most {_shown(high)}"
@@ -33,7 +35,7 @@ def expected(bounds: Range) -> str:
 
 
 def measured(name: str, figure: float, bounds: Range) -> Finding:
-    """Pass or fail, with the figure and its range in both."""
+    """Returns a pass or a failure that gives the figure and its range."""
     low, high = limits(bounds)
     figure = round(figure, 4)  # What is compared is what is shown.
     outcome: Outcome = "pass" if low <= figure <= high else "fail"
@@ -45,6 +47,8 @@ def _shown(number: float) -> str:
 
 
 class Bounds(Options, frozen=True, kw_only=True):
+    """The least and the most that a count may be."""
+
     min: NonNegative | None = None
     """With neither bound, at least 1."""
     max: NonNegative | None = None
@@ -58,7 +62,7 @@ class Bounds(Options, frozen=True, kw_only=True):
         return int(self.max is None) if self.min is None else self.min
 
     def hold(self, sure: int, possible: float) -> bool | None:
-        """Whether a number that lies between these two is within the bounds."""
+        """Says whether a number that lies between these two is within the bounds."""
         if possible < self.least or (self.max is not None and sure > self.max):
             return False
         return (sure >= self.least and (self.max is None or possible <= self.max)) or None

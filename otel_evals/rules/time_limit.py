@@ -1,4 +1,4 @@
-"""Time limits on what a case file can make run for ever: regular expressions, schemas and expressions.
+"""Limits the time of a case's regular expressions, schemas and expressions.
 
 Rules run a user's regular expression only through `search` and `find_all`, which stop in any thread.
 Limits count processor time, so that a busy machine changes no verdict.

@@ -1,4 +1,4 @@
-"""What the rules on the final answer share."""
+"""Gives the rules on the answer their text, or says why it is missing."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -74,5 +74,5 @@ def no_answer(run: Run) -> Finding:
 
 
 def quoted_list(contents: Sequence[str]) -> str:
-    """The first few of some trace contents, each one quoted."""
+    """Lists the first few of some trace contents, each one quoted."""
     return listed(contents, _MOST_QUOTED, _LONGEST_QUOTE, quoted)

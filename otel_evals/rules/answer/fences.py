@@ -1,4 +1,4 @@
-"""Markdown code fences, as models write them."""
+"""Finds Markdown code fences, as models write them."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,8 @@ _OPENING = re.compile(r"(?:^[ \t]*|(?<=[:.] ))(`{3,}(?!`)|~{3,}(?!~))[ \t]*([A-Z
 
 
 class Fence(Struct, frozen=True):
+    """One fenced block of a text."""
+
     language: str
     """In lower case, and empty if none is named."""
     body: str
@@ -17,7 +19,7 @@ class Fence(Struct, frozen=True):
 
 
 def fences(text: str) -> Iterator[Fence]:
-    """Each fenced block. A closing fence may share the last line of code, or be missing at the end."""
+    """Yields each fenced block. A closing fence may share the last line of code, or be missing."""
     position = 0
     while opening := _OPENING.search(text, position):
         mark = opening[1]
@@ -32,6 +34,7 @@ def fences(text: str) -> Iterator[Fence]:
 
 
 def without_fences(text: str) -> str:
+    """Returns the text that stands outside fenced blocks."""
     kept, position = [], 0
     for fence in fences(text):
         kept.append(text[position : fence.start])

@@ -1,4 +1,4 @@
-"""JSON Schemas that are whole once their case has loaded. Nothing is ever fetched."""
+"""Reads JSON Schemas whole when their case loads, and validates with them. Nothing is fetched."""
 
 import json
 import sys

@@ -38,11 +38,12 @@ _ENGLISH_SILENT = re.compile(
 
 
 def words(text: str) -> list[str]:
+    """Returns the words of a text."""
     return _WORD.findall(re.sub(_LIST_MARK, "", _LINK_TARGET.sub("", text), flags=re.MULTILINE))
 
 
 def sentences(text: str) -> list[list[str]]:
-    """The words of each sentence. Fenced code is no prose."""
+    """Returns the words of each sentence. Fenced code is no prose."""
     blocks = filter(None, _BLOCK.split(without_fences(text)))
     found = (words(sentence) for block in blocks for sentence in _split(block))
     return [sentence for sentence in found if sentence]
@@ -70,13 +71,13 @@ def _ends_sentence(token: str, following: str) -> bool:
 
 @lru_cache(maxsize=20_000)
 def syllables(word: str, language: str) -> int:
-    """An estimate, of at least one: a number or a symbol counts as one."""
+    """Estimates a word's syllables, at one or more. A number or a symbol counts as one."""
     parts = _LETTERS.findall(word.lower().replace("'", "").replace("’", ""))
     return max(1, sum(_syllables_of_letters(part, language) for part in parts))
 
 
 def _syllables_of_letters(letters: str, language: str) -> int:
-    """Hyphenation alone misses syllables (a-bout, man-y) and invents some (p-neu).
+    """Counts vowel groups between hyphens, which alone miss syllables (a-bout) and invent some.
 
     So its breaks only say which neighbouring vowels are apart, and the groups of vowels are counted.
     """

@@ -1,4 +1,4 @@
-"""Figures that stand in for quality. None proves an answer good or bad; a move in one signals change."""
+"""Measures figures that stand in for quality. None proves an answer good or bad."""
 
 from math import inf
 from typing import Self

@@ -1,4 +1,4 @@
-"""Rules on an answer that a program will parse as JSON."""
+"""Checks an answer that a program will parse as JSON."""
 
 import json
 import re
@@ -32,7 +32,7 @@ def _parse(text: str) -> Any:
 
 
 def _documents(answer: str) -> list[Any]:
-    """The whole answer; else every fence marked as JSON; else the other fences that hold JSON."""
+    """Parses the whole answer, else every fence marked as JSON, else the other fences that hold JSON."""
     answer = answer.removeprefix("\ufeff")
     try:
         return [_parse(answer)]

@@ -1,4 +1,4 @@
-"""Rules on what the answer says. Text is compared in NFC, and case matters."""
+"""Checks what the answer says. Text is compared in NFC, and letter case matters."""
 
 import re
 from abc import abstractmethod
@@ -161,6 +161,8 @@ class MaxLength(AnswerRule, frozen=True, kw_only=True):
 
 
 class OccurrenceOptions(Bounds, frozen=True, kw_only=True):
+    """What to count in the answer, and how often it may occur."""
+
     pattern: re.Pattern[str]
 
 

@@ -1,1 +1,1 @@
-"""The expressions of `require`: Python's syntax on recorded data, with three outcomes."""
+"""Evaluates the expressions of `require`: Python's syntax on recorded data, with three outcomes."""

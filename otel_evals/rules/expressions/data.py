@@ -1,4 +1,4 @@
-"""The values that expressions handle besides JSON's: steps and turns, and what is not known."""
+"""Defines the values that expressions handle besides JSON's: steps, turns and what is not known."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any

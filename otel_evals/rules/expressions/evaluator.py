@@ -54,15 +54,15 @@ def explain(expression: Expression, subject: Record, names: Mapping[str, Any]) -
     return printable(expression.source(node), _LONGEST_SOURCE), evaluator.shown(node)
 
 
-def _evaluator(expression: Expression, subject: Record, names: Mapping[str, Any]) -> "_Evaluator":
+def _evaluator(expression: Expression, subject: Record, names: Mapping[str, Any]) -> "_Interpreter":
     """Returns this thread's evaluator, since making one costs more than most expressions do."""
-    evaluator: _Evaluator = getattr(_evaluators, "own", None) or _Evaluator()
+    evaluator: _Interpreter = getattr(_evaluators, "own", None) or _Interpreter()
     _evaluators.own = evaluator
     evaluator.start(expression, subject, names)
     return evaluator
 
 
-class _Evaluator(SimpleEval):  # type: ignore[misc]
+class _Interpreter(SimpleEval):  # type: ignore[misc]
     """simpleeval with three outcomes, and with a dot that means a key and never an attribute."""
 
     def __init__(self) -> None:

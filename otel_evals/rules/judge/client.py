@@ -53,7 +53,9 @@ class NoVerdictError(Exception):
     """The judge gave no verdict. The message says why, and holds no key."""
 
 
-class Verdict(Struct, frozen=True):
+class Ruling(Struct, frozen=True):
+    """The score that a model gave, with its reason."""
+
     model: str
     score: Score
     reason: str | None
@@ -64,20 +66,20 @@ class _Opinion(Struct):
     reason: str | None = None
 
 
-class _Message(Struct):
+class _ChatMessage(Struct):
     content: str
 
 
-class _Choice(Struct):
-    message: _Message
+class _ChatChoice(Struct):
+    message: _ChatMessage
 
 
 class _Completion(Struct):
-    choices: Annotated[list[_Choice], Meta(min_length=1)]
+    choices: Annotated[list[_ChatChoice], Meta(min_length=1)]
     model: str | None = None
 
 
-def consult(settings: JudgeSettings, instructions: str, evidence: str) -> Verdict:
+def consult(settings: JudgeSettings, instructions: str, evidence: str) -> Ruling:
     """Returns the judge's verdict, from the cache if it is there. Raises NoVerdictError."""
     url = _endpoint(settings)
     messages = [{"role": "system", "content": instructions}, {"role": "user", "content": evidence}]
@@ -85,7 +87,7 @@ def consult(settings: JudgeSettings, instructions: str, evidence: str) -> Verdic
     path = CACHE / f"{digest}.json"
     with _asking.setdefault(digest, threading.Lock()):  # Equal runs wait for one verdict and share it.
         with suppress(OSError, ValueError, msgspec.DecodeError):
-            return msgspec.json.decode(path.read_bytes(), type=Verdict)
+            return msgspec.json.decode(path.read_bytes(), type=Ruling)
         key = _key(settings)
         verdict = _verdict(_request(settings, url, key, messages), settings.model, key, evidence)
         _store(path, verdict)
@@ -186,7 +188,7 @@ def _explanation(error: "APIStatusError", key: str) -> str:
     return quoted(_redacted(str(said or error.response.text or "no explanation"), key), 200)
 
 
-def _verdict(body: bytes, model: str, key: str, evidence: str) -> Verdict:
+def _verdict(body: bytes, model: str, key: str, evidence: str) -> Ruling:
     try:
         completion = msgspec.json.decode(body, type=_Completion)
     except (ValueError, RecursionError, msgspec.DecodeError):
@@ -203,7 +205,7 @@ def _verdict(body: bytes, model: str, key: str, evidence: str) -> Verdict:
         raise NoVerdictError(
             f"the judge could not tell from the record: {quoted(reason or 'no reason', 300)}"
         )
-    return Verdict(printable(_redacted(completion.model or model, key), 200), opinion.score, reason)
+    return Ruling(printable(_redacted(completion.model or model, key), 200), opinion.score, reason)
 
 
 def _opinions(text: str, evidence: str) -> list[_Opinion]:
@@ -232,7 +234,7 @@ def _redacted(text: str, key: str) -> str:
     )
 
 
-def _store(path: Path, verdict: Verdict) -> None:
+def _store(path: Path, verdict: Ruling) -> None:
     """Writes a verdict whole and for its owner alone. If that fails, the judge is only asked again."""
     draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
     try:

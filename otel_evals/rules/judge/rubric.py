@@ -1,4 +1,4 @@
-"""`rubric`: a model's opinion of the answer."""
+"""Turns a run and a `rubric` into a question for the judge."""
 
 import hashlib
 import json
@@ -14,6 +14,7 @@ from otel_evals.model.run import Run, Step
 from otel_evals.model.text import as_text, printable, quoted
 from otel_evals.rules.answer.base import no_answer
 from otel_evals.rules.base import CaseContext, Finding, JudgeSettings, Question, Rule
+from otel_evals.rules.judge.client import NoVerdictError, consult
 from otel_evals.rules.values import nfc
 
 PASS_MARK = 0.5
@@ -38,13 +39,13 @@ not recorded or was left out, give null as the score."""
 
 
 class RubricQuestion(Question, frozen=True):
+    """A rubric, with the record of the run that the judge is shown."""
+
     settings: JudgeSettings
     rubric: str
     evidence: str
 
     def ask(self) -> Finding:
-        from otel_evals.rules.judge.client import NoVerdictError, consult
-
         try:
             verdict = consult(self.settings, _INSTRUCTIONS.format(rubric=self.rubric), self.evidence)
         except NoVerdictError as error:
@@ -97,7 +98,7 @@ class Rubric(Rule, frozen=True, kw_only=True):
 
 
 def _trajectory(run: Run) -> list[Any]:
-    """It holds no id and no time, so that the same behaviour finds the same cached verdict."""
+    """Lists the steps with no id and no time, so that the same behaviour finds the same cached score."""
     steps, half = run.steps, _MAX_STEPS // 2
     if len(steps) <= _MAX_STEPS:
         entries: list[Any] = [*map(_entry, steps)]
@@ -117,7 +118,7 @@ def _entry(step: Step) -> dict[str, Any]:
 
 
 def _shortened(value: Any, limit: int) -> Any:
-    """Both ends are kept: a test run says how it went last."""
+    """Returns both ends of a long value, since a test run says how it went last."""
     text = as_text(value)
     if len(text) <= limit:
         return value if value is None else text

@@ -1,4 +1,4 @@
-"""The search behind `exactly`: an order of all the steps that their times allow and the stages describe."""
+"""Finds, for `exactly`, an order of all the steps that their times allow and the stages describe."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -47,7 +47,7 @@ class Arrangement:
         self._furthest, self._last = self._search()
 
     def placements(self) -> list[Placement]:
-        """Of the arrangement that was found or, without one, of the attempt that got furthest."""
+        """Returns the placements that were found or else those of the attempt that got furthest."""
         placed, last = [], self._last
         while last is not None:
             placed.append(last)
@@ -55,7 +55,7 @@ class Arrangement:
         return placed[::-1]
 
     def obstacle(self) -> tuple[Step | None, list[Member]]:
-        """The step that the furthest attempt could not place, and the members that could have come next."""
+        """Returns the step that the furthest attempt could not place, and what could have come next."""
         state, expected = self._furthest, []
         step = next((self._steps[index] for index in state.waiting if self._needed[index]), None)
         while state.stage < len(self._stages):
@@ -66,7 +66,7 @@ class Arrangement:
         return step, expected
 
     def open_tie(self) -> tuple[Step, Step] | None:
-        """Two steps of no duration at one moment, which would not fit their stages the other way round."""
+        """Returns two steps of no duration at one moment that would not fit the other way round."""
         instants = defaultdict(list)
         for placed in self.placements():
             if placed.step.opened == placed.step.closed:
@@ -81,7 +81,7 @@ class Arrangement:
         return None
 
     def _intervals(self, steps: Sequence[Step]) -> None:
-        """One step is before another, by the clock, when its end here is below the other's start."""
+        """Sets intervals such that a step is before another when its end is below the other's start."""
         spans = {}
         for step in steps:
             inset = not self._hopeful and step.opened < step.closed
@@ -94,7 +94,7 @@ class Arrangement:
         self._ends = [spans[step.number][1] for step in self._steps]
 
     def _nest(self, steps: Sequence[Step], spans: dict[int, tuple[int, int]]) -> None:
-        """No step starts ahead of its ancestors, and each waits for the nearest that must be placed."""
+        """Makes each step start after its ancestors, and wait for the nearest that must be placed."""
         ranges = self._lineage.ranges
         nearest: dict[int, int] = {}
         path: list[Step] = []
@@ -178,7 +178,7 @@ class Arrangement:
         return self._hopeful if answer is None else answer
 
     def _moves(self, state: State) -> Iterator[tuple[int, int]]:
-        """The steps worth placing next, each with the place of a member that it would fill."""
+        """Yields the steps worth placing next, each with the place of a member that it would fill."""
         members = self._stages[state.stage].members
         # Of equal members, a required one is always the better to fill.
         places = {
@@ -192,7 +192,7 @@ class Arrangement:
             yield from ((index, place) for place in places.values() if self._fits(members[place], index))
 
     def _worth_trying(self, free: list[int], state: State) -> list[int]:
-        """Of steps that match the same patterns, the one that ends first holds up the most others."""
+        """Keeps, of steps that match the same patterns, the first to end, which holds up the most."""
         kinds: dict[Hashable, int] = {}
         doubtful = [self._steps[index] for index in state.waiting if not self._needed[index]]
         for index in sorted(free, key=self._ends.__getitem__):
@@ -208,7 +208,7 @@ class Arrangement:
         return list(kinds.values())
 
     def _signature(self, index: int) -> tuple[frozenset[str], int]:
-        """The patterns that a step fits, and the last stage that has one of them."""
+        """Returns the patterns that a step fits, and the last stage that has one of them."""
         if index not in self._signatures:
             fitting = {
                 text: stage for text, (member, stage) in self._last_uses.items() if self._fits(member, index)

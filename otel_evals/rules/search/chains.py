@@ -1,4 +1,4 @@
-"""The search behind `order`: steps for each group of patterns, each group before the next."""
+"""Finds steps for `order`: some for each group of patterns, each group before the next."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ def longest_chain(groups: Sequence[Candidates], lineage: Lineage, ties: bool) ->
 
 
 def _earliest_chain(groups: Sequence[Candidates], ties: bool) -> list[Choice]:
-    """By the clock alone, where it is always best to end each group as early as possible."""
+    """Finds a chain by the clock alone, where it is best to end each group as early as possible."""
     chain: list[Choice] = []
     queues: dict[int, list[Step]] = {}
     after, last = -inf, None
@@ -45,7 +45,7 @@ def _earliest_chain(groups: Sequence[Candidates], ties: bool) -> list[Choice]:
 
 
 def _first_ending(queue: list[Step], after: float, needed: int, last: Step | None) -> list[Step]:
-    """The next steps that began `after`. Those that began earlier are of no use again, and are dropped."""
+    """Returns the next steps that began `after`, and drops those that began earlier for good."""
     head: list[Step] = []
     while queue and len(head) < needed + (last is not None):
         if (step := queue.pop()).opened > after:
@@ -55,7 +55,7 @@ def _first_ending(queue: list[Step], after: float, needed: int, last: Step | Non
 
 
 def _earliest(group: Candidates) -> Choice | None:
-    """A different step for each pattern, such that the last of them ends as early as it can."""
+    """Returns a different step for each pattern, such that the last ends as early as it can."""
     if not all(group):
         return None
     firsts = [min(steps, key=by_closing) for steps in group]
@@ -130,6 +130,6 @@ def _searched(groups: list[Candidates], lineage: Lineage, ties: bool) -> list[Ch
 
 
 def _worth_trying(steps: Sequence[Step], needed: int, lineage: Lineage) -> list[Step]:
-    """A step with no descendants is only worth having for ending early."""
+    """Keeps the steps that can help. One with no descendants helps only by ending early."""
     leaves = sorted((step for step in steps if not lineage.is_parent(step)), key=by_closing)
     return [*filter(lineage.is_parent, steps), *leaves[:needed]]

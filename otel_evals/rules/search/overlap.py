@@ -1,4 +1,4 @@
-"""The search behind `in_parallel`: steps that were asked for together, or that ran together."""
+"""Finds steps for `in_parallel` that were asked for together, or that ran together."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -12,6 +12,7 @@ from otel_evals.rules.search.precedence import Budget, Lineage
 
 
 def asked_together(options: Candidates) -> list[Step] | None:
+    """Returns a step for each pattern, all asked for by one model call, if there are such."""
     return _in_one_bucket(options, lambda step: step.model_call)
 
 
@@ -60,14 +61,14 @@ def overlapping(options: Candidates, lineage: Lineage, ties: bool) -> list[Step]
 
 
 def _unrelated(steps: Iterable[Step], lineage: Lineage) -> bool:
-    """A sub-agent's call runs during the call that started it, but comes after it."""
+    """Says whether no step started another. A sub-agent's call runs during its parent, but after it."""
     return not any(
         a is b or lineage.descends(a, b) or lineage.descends(b, a) for a, b in combinations(steps, 2)
     )
 
 
 def _moments(options: Candidates, ties: bool) -> Iterator[dict[int, dict[Step, None]]]:
-    """The steps of each list, by its id, that are running just before one of them ends."""
+    """Yields the steps of each list, by its id, that are running just before one of them ends."""
     running: dict[int, dict[Step, None]] = {id(steps): {} for steps in options}
     arrivals = [(step, id(steps)) for steps in _distinct(options) for step in steps]
     arrivals.sort(key=lambda arrival: (arrival[0].opened, arrival[0].closed, arrival[0].number))

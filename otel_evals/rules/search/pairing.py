@@ -1,4 +1,4 @@
-"""Giving each pattern a step of its own."""
+"""Gives each pattern a step of its own."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,7 +10,7 @@ Candidates = Sequence[Sequence[Step]]
 
 
 def candidates(patterns: Iterable[Pattern], steps: Sequence[Step]) -> tuple[Candidates, Candidates]:
-    """For each pattern the steps that surely match, and for each those that may."""
+    """Returns for each pattern the steps that surely match, and for each those that may."""
     selected: dict[str, tuple[list[Step], list[Step]]] = {}
     sure, possible = [], []
     for pattern in patterns:
@@ -23,7 +23,7 @@ def candidates(patterns: Iterable[Pattern], steps: Sequence[Step]) -> tuple[Cand
 
 
 def best_pairing(options: Candidates) -> dict[int, Step]:
-    """A different step for as many patterns as can have one, by the patterns' places."""
+    """Returns a different step for as many patterns as can have one, by the patterns' places."""
     paired: dict[int, Step] = {}
     taken: set[int] = set()
     unread: dict[int, Iterator[Step]] = {}
@@ -43,7 +43,7 @@ def best_pairing(options: Candidates) -> dict[int, Step]:
 
 
 def whole_pairing(options: Candidates) -> list[Step] | None:
-    """A different step for every pattern, in the patterns' order, if there is such a choice."""
+    """Returns a different step for every pattern, in the patterns' order, if there is such a choice."""
     paired = best_pairing(options) if all(options) else {}
     return [paired[place] for place in range(len(options))] if len(paired) == len(options) else None
 

@@ -28,7 +28,7 @@ def key_of(step: Step, names: Sequence[str]) -> Key | None:
     return {place: identity(value) for place, value in present.items() if not has_masks(value)}
 
 
-class Index:
+class PartnerIndex:
     """Some partners, by their `same` arguments. When `hopeful`, ties and unrecorded values fit too."""
 
     def __init__(self, steps: Sequence[Step], same: Same, lineage: Lineage, *, hopeful: bool) -> None:
@@ -86,11 +86,11 @@ class Partners:
     def __init__(self, steps: Sequence[Step], pattern: Pattern, same: Same) -> None:
         sure, self.steps = pattern.select(steps)
         self._same, self._lineage = same, Lineage(steps if self.steps else ())
-        self.sure = Index(sure, same, self._lineage, hopeful=False)
+        self.sure = PartnerIndex(sure, same, self._lineage, hopeful=False)
 
     @cached_property
-    def possible(self) -> Index:
-        return Index(self.steps, self._same, self._lineage, hopeful=True)
+    def possible(self) -> PartnerIndex:
+        return PartnerIndex(self.steps, self._same, self._lineage, hopeful=True)
 
 
 class Earlier:

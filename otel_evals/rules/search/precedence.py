@@ -1,4 +1,4 @@
-"""The order of `model.order`, asked of many steps at once without comparing all pairs."""
+"""Answers questions of `model.order` for many steps at once, without comparing all pairs."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
@@ -23,6 +23,8 @@ class TooManyStatesError(Exception):
 
 
 class Budget:
+    """The number of states that a search may still visit."""
+
     def __init__(self, allowance: int) -> None:
         self._left = MAX_STATES + allowance
 
@@ -67,7 +69,7 @@ class Lineage:
         return len(self.ranges.get(step.number, ())) > 1
 
     def before(self, first: Step, second: Step, ties: bool) -> bool:
-        """With `ties`, whether it may be before."""
+        """Says whether one step is before another or, with `ties`, whether it may be."""
         timed = first.closed - ties < second.opened and first.number != second.number
         return timed or self.descends(second, first)
 
@@ -111,7 +113,7 @@ class Pool:
 
     @cached_property
     def _by_closing(self) -> tuple[list[Step], list[list[Step]]]:
-        """The steps in the order in which they closed and, for each prefix of those, the latest to begin."""
+        """Returns the steps in the order of closing and, for each prefix of those, the latest to begin."""
         steps = sorted(self._steps, key=by_closing)
         latest: list[list[Step]] = [[]]
         for step in steps:
@@ -142,7 +144,7 @@ class Pool:
 
     @cached_property
     def _widest(self) -> list[Step]:
-        """For each prefix of `_nested`, the step whose range reaches furthest."""
+        """Returns, for each prefix of `_nested`, the step whose range reaches furthest."""
         ranges = self._lineage.ranges
 
         def wider(one: Step, other: Step) -> Step:

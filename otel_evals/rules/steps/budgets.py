@@ -1,4 +1,4 @@
-"""Limits on what a run may spend. What was seen is a lower bound, so it can fail a run that was cut off."""
+"""Limits what a run may spend. What was seen is a lower bound, so it can fail a run that was cut off."""
 
 from collections.abc import Sequence
 from typing import Annotated, ClassVar, Self

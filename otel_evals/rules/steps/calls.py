@@ -1,4 +1,4 @@
-"""Which tools were called, and how often. Failed calls and sub-agents' calls count."""
+"""Checks which tools were called, and how often. Failed calls and sub-agents' calls count."""
 
 from collections.abc import Sequence
 
@@ -37,7 +37,7 @@ class Calls(Rule, frozen=True):
         return missing_call(run, self.calls, possible)
 
     def _first_fit(self, steps: Sequence[Step]) -> bool:
-        """It settles the usual run at a fraction of the cost."""
+        """Tries the first step that fits each pattern, which settles the usual run cheaply."""
         taken = set()
         for pattern in self.calls:
             step = pattern.first(steps)
@@ -120,6 +120,8 @@ class OnlyCalls(Rule, frozen=True):
 
 
 class CountOptions(Bounds, frozen=True, kw_only=True):
+    """Which calls to count, and how many there may be."""
+
     call: Pattern
 
 

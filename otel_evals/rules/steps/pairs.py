@@ -1,4 +1,4 @@
-"""Rules on two patterns: what must, or must not, come before what."""
+"""Checks what must, or must not, come before what."""
 
 from bisect import bisect_left
 from collections.abc import Sequence

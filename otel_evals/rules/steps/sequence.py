@@ -1,4 +1,4 @@
-"""The order of steps. Parallel steps prove no order, and `exactly` lets them stand either way."""
+"""Checks the order of steps. Parallel steps prove no order, and `exactly` lets them stand either way."""
 
 from functools import cached_property
 from itertools import accumulate, compress, pairwise, product
@@ -45,7 +45,7 @@ class Order(Rule, frozen=True):
 
     @cached_property
     def _groups(self) -> list[list[Member]]:
-        """Since other steps may come between, an optional entry asks for nothing."""
+        """Returns the groups that must occur. As other steps may come between, optional ones ask nothing."""
         groups = ([m for m in stage.members if not m.optional] for stage in self.order if not stage.optional)
         return [group for group in groups if group]
 
@@ -58,7 +58,7 @@ class Order(Rule, frozen=True):
         return [slice(*ends) for ends in pairwise(accumulate(map(len, self._groups), initial=0))]
 
     def _first_fit(self, run: Run) -> bool:
-        """It settles the usual run at a fraction of the cost."""
+        """Tries the first step that fits each pattern, which settles the usual run cheaply."""
         steps, closed = iter(run.steps), -inf
         for pattern in self._patterns:
             step = pattern.first(steps, closed)

@@ -1,4 +1,4 @@
-"""Spans that are no tool calls: graph nodes, retrievals, guardrails."""
+"""Counts spans that are no tool calls, such as graph nodes, retrievals and guardrails."""
 
 from typing import ClassVar
 
@@ -14,6 +14,8 @@ from otel_evals.yaml_source import one_line
 
 
 class SpanOptions(Bounds, frozen=True, kw_only=True):
+    """Which spans to count, and how many there may be."""
+
     name: Globs = ()
     """The span's name: a glob, or a list of which one must fit."""
     attributes: dict[str, Expected] | None = None

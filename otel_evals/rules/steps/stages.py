@@ -1,4 +1,4 @@
-"""The entries of `order` and `exactly`: a pattern or a group, either of which may be optional."""
+"""Defines the entries of `order` and `exactly`: a pattern or a group, either perhaps optional."""
 
 from typing import Annotated, Any, ClassVar, Self
 
@@ -24,6 +24,8 @@ class Member(Pattern, frozen=True, kw_only=True):
 
 
 class Group(Options, frozen=True, kw_only=True):
+    """Steps that may come in any order, as one entry."""
+
     any_order: Annotated[tuple[Member, ...], Meta(min_length=1)]
     """Steps that may stand in any order among themselves."""
     optional: bool = False
