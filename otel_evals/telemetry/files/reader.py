@@ -75,7 +75,8 @@ def _pieces(content: Content, ranges: Sequence[ByteRange]) -> Iterator[Piece | D
 
 
 def _whole_file(content: Content) -> list[Piece | DamageError] | None:
-    if content.offset or OTLP_START.match(content.peek(64)):
+    is_ours = content.source.acknowledged is not None
+    if content.offset or is_ours or OTLP_START.match(content.peek(64)):
         return None
     from otel_evals.telemetry.files.whole_files import read_whole_file  # OTLP starts faster without it.
 
