@@ -17,6 +17,9 @@ MIN_BYTES_A_PART = 12
 An empty span is 2 bytes as sent and about 170 once decoded. Real requests have over 20 bytes a part.
 """
 
+UNCOUNTED_BYTES = MIB
+"""The parts of a smaller request, as the usual batch is, are not counted. At worst it takes about 100 MB."""
+
 MAX_EXPANSION = 500
 EXPANSION_ALLOWANCE = 256 * MIB
 """A compressed file may grow to the allowance plus MAX_EXPANSION times its size."""

@@ -12,12 +12,17 @@ from msgspec import Meta, Raw, Struct
 
 from otel_evals.telemetry.formats.otlp_values import DeferredJson, read_value
 from otel_evals.telemetry.ids import canonical_id
-from otel_evals.telemetry.limits import MIB, MIN_BYTES_A_PART, PARTS_ALLOWANCE, refuse_too_many_parts
+from otel_evals.telemetry.limits import (
+    MIB,
+    MIN_BYTES_A_PART,
+    PARTS_ALLOWANCE,
+    UNCOUNTED_BYTES,
+    refuse_too_many_parts,
+)
 from otel_evals.telemetry.records import Attributes, Batch, Event, Link, LogRecord, Span
 
 _Unsigned = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
 _ABSENT = Raw()
-_UNCHECKED_BYTES = MIB  # The usual batch is smaller, and the worst of that size takes under 100 MB.
 _REQUEST_KEY = re.compile(rb'"resource_?(?:[sS]pans|[lL]ogs)"')
 _NO_QUOTE_OR_COMMA = bytes(set(range(256)) - set(b'",'))
 
@@ -173,7 +178,7 @@ def decode(data: bytes) -> Batch | None:
 
 def _check_parts(data: bytes) -> None:
     """Counts the members of lists and objects by the commas that stand outside strings."""
-    if len(data) <= _UNCHECKED_BYTES or data.count(b",") <= PARTS_ALLOWANCE + len(data) // MIN_BYTES_A_PART:
+    if len(data) <= UNCOUNTED_BYTES or data.count(b",") <= PARTS_ALLOWANCE + len(data) // MIN_BYTES_A_PART:
         return
     if _REQUEST_KEY.search(data):  # Other formats may hold long lists of small numbers.
         refuse_too_many_parts(_commas_outside_strings(data), len(data))

@@ -19,12 +19,13 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from otel_evals.errors import TraceError
 from otel_evals.telemetry.defects import attribute_defects
 from otel_evals.telemetry.formats.otlp_values import NestedValue
-from otel_evals.telemetry.limits import MAX_NESTING, PARTS_ALLOWANCE, refuse_too_many_parts
+from otel_evals.telemetry.limits import MAX_NESTING, UNCOUNTED_BYTES, refuse_too_many_parts
 from otel_evals.telemetry.records import Attributes, Batch, Defect, Event, Link, LogRecord, Span
 
 Signal = Literal["traces", "logs"]
 
 _REQUESTS = {"traces": "trace.v1.TracesData", "logs": "logs.v1.LogsData"}
+_NO_SPAN_ID = "a span could not be read: it has no span id"
 _SMALLEST_PART = 2
 _RECORDS_TO_TELL_SIGNAL = 1000
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
@@ -81,7 +82,7 @@ def _check_parts(signal: Signal, data: bytes) -> None:
 
     Whatever else stands outside the records, resources and scopes counts as parts too.
     """
-    if len(data) > _SMALLEST_PART * PARTS_ALLOWANCE:
+    if len(data) > UNCOUNTED_BYTES:
         merged = _message_class(_REQUESTS[signal], _merge_parts).FromString(data)
         group = _field(merged, 1)
         scoped = _field(group, 2)
@@ -242,8 +243,8 @@ def _add_spans(scoped: Any, resource: Attributes, batch: Batch) -> None:
     for span in scoped.spans:
         trace_id, span_id = _id(span.trace_id), _id(span.span_id)
         if not (trace_id and span_id):
-            subject, lack = (f"span {span_id[:32]}", "trace") if span_id else ("a span", "span")
-            batch.defects.append(Defect(trace_id, f"{subject} could not be read: it has no {lack} id"))
+            no_trace = f"span {span_id[:32]} could not be read: it has no trace id"
+            batch.defects.append(Defect(trace_id, no_trace if span_id else _NO_SPAN_ID))
             continue
         status = span.status
         batch.spans.append(

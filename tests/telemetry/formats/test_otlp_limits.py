@@ -13,7 +13,7 @@ from otel_evals.telemetry.formats import otlp_json, otlp_proto
 from support.receiving import as_json, as_protobuf
 from support.traces import request, spans
 
-MANY = 500_000
+MANY = 600_000
 
 
 def inside(numbers, data):
