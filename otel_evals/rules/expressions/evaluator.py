@@ -267,6 +267,8 @@ class _Interpreter(SimpleEval):  # type: ignore[misc]
 
     def _shown_call(self, node: ast.Call) -> str:
         value = self.value(node)
+        if type(value) is Unknown:
+            return _written(value)
         match node:
             case ast.Call(ast.Name("all" | "any" as name), [ast.GeneratorExp() | ast.ListComp() as inner]):
                 return self._shown_quantifier(inner, value, deciding=name == "any")

@@ -56,6 +56,7 @@ def test_true_expressions(expression):
         ("matches(user, r'^No')", ": matches(\"Yes, please\", r'^No')"),
         ("not args.id.startswith('A')", ': not "A1".startswith("A")'),
         ("all(tag == 'a' for tag in args.tags)", ': all("b" == "a" where tag is "b")'),
+        ("all(x for x in args.n) and False or False", ": (? and False) or False"),
         ("args.missing > 1 and args.n < 1", "args.n < 1 is false: 385 < 1"),
     ],
 )
