@@ -148,11 +148,6 @@ def as_result(value: Any) -> Any:
     return unless_too_deep(value)
 
 
-def is_plain_text(value: Any) -> bool:
-    """Returns, quickly, whether this is text that `as_result` would leave as it is."""
-    return type(value) is str and value[:1].isalnum() and not may_hold_masks(value)
-
-
 def is_mcp_result(value: Any) -> bool:
     envelope = {"content", "isError", "is_error", "structuredContent", "_meta", "meta"}
     return isinstance(value, dict) and isinstance(value.get("content"), list) and value.keys() <= envelope
