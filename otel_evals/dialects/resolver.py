@@ -152,13 +152,18 @@ class _Shape:
                 return speaks_of_tools("", {"kind": values[dialect.kind_key]})
         return speaks_of_tools(name, values)
 
-    def _compile(self, marker: Marker, convention: str, rank: int) -> Plan:
+    def _sources(self, role: Role) -> dict[Field, list[Source]]:
+        """Returns the sources of each field that spans of this shape hold, in the dialects' order."""
         sources: dict[Field, list[Source]] = {}
         for dialect in self.dialects:
-            for field, places in (*_fields(dialect, marker.role).items(), *dialect.common.items()):
+            for field, places in (*_fields(dialect, role).items(), *dialect.common.items()):
                 candidates = (Source(place) if isinstance(place, str) else place for place in places)
                 if present := [source for source in candidates if self._holds(source.key)]:
                     sources.setdefault(field, []).extend(present)
+        return sources
+
+    def _compile(self, marker: Marker, convention: str, rank: int) -> Plan:
+        sources = self._sources(marker.role)
         rootless = any(dialect.rootless for dialect in self.dialects)
         naming = re.compile(marker.naming) if marker.naming else None
         plan = Plan(marker.role, convention, rank, self.dialects, rootless, naming, marker.called)

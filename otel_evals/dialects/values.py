@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from otel_evals.model.masks import has_masks, is_hidden, may_hold_masks
+from otel_evals.model.masks import has_masks, is_hidden
 from otel_evals.telemetry.json_text import loads
 from otel_evals.telemetry.limits import MAX_NESTING
 from otel_evals.telemetry.records import decoded

@@ -310,8 +310,7 @@ class _Books:
         """Looks for an agent of whose work nothing is seen."""
         if len(self.scopes) == 1 and (self.calls or self.model_calls):
             return None
-        busy = {member.scope for members in (self.model_calls, self.calls) for member in members}
-        busy |= {scope.caller for scope in self.scopes if scope.caller is not None}
+        busy = self._busy_scopes()
         names = {self.scopes[index].name for index in busy}
         for index, scope in enumerate(self.scopes):
             node = scope.node
@@ -324,6 +323,11 @@ class _Books:
             if not has_twin and not self._shows_its_work(node):
                 return _gap(_EMPTY_AGENT, node)
         return None
+
+    def _busy_scopes(self) -> set[int]:
+        """Returns the scopes that called a model, a tool or another agent."""
+        busy = {member.scope for members in (self.model_calls, self.calls) for member in members}
+        return busy | {scope.caller for scope in self.scopes if scope.caller is not None}
 
     @cached_property
     def _parents(self) -> set[str]:

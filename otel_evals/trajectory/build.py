@@ -55,8 +55,13 @@ def assemble(traces: Sequence[Trace], reading: Reading = BY_DEFAULT) -> list[Run
     links = [link for trace in traces for link in trace.links]
     if links and (attempt_id := _commonest(links, ATTEMPT)):
         return [_attempt(attempt_id, traces)]
+    return list(_named_runs(traces, links, reading)) or _only_defects(traces)
+
+
+def _named_runs(traces: Sequence[Trace], links: list[str], reading: Reading) -> Iterator[Run]:
+    """Yields each run with its final id."""
     tie, name = _tie(links) if links else (Tie.CALLS, "")
-    runs, numbers = [], count(1)
+    numbers = count(1)
     for run, head, is_split in _runs(traces, tie):
         if head:
             run.id = f"{name if tie is Tie.GROUP else run.id}:{head}"
@@ -65,8 +70,7 @@ def assemble(traces: Sequence[Trace], reading: Reading = BY_DEFAULT) -> list[Run
         if run.spans and is_transcript(run.spans[0]):
             complete_transcript(run)
         run.id = reading.redaction.run_id(run)
-        runs.append(run)
-    return runs or _only_defects(traces)
+        yield run
 
 
 def _runs(traces: Sequence[Trace], tie: Tie) -> Iterator[tuple[Run, str, bool]]:

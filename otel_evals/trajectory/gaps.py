@@ -20,8 +20,8 @@ def missing_end(
     `nodes` have a role. `process_ended` says that the runner saw the agent exit well.
     """
     # AutoGen's swarm gives each agent a trace of its own, and records no model calls.
-    if not model_calls and calls and is_handoff((last := max(calls, key=lambda call: call.start)).name):
-        return Gap("no_end", _HANDED_OVER.format(last.name))
+    if not model_calls and (handoff := _closing_handoff(calls)):
+        return Gap("no_end", _HANDED_OVER.format(handoff.name))
     unrooted, is_scattered = _without_a_root(nodes, calls)
     if not (unrooted or is_scattered):
         return None
@@ -37,6 +37,12 @@ def missing_end(
         # One agent span whose parent is missing is a whole run, unless it left work to do.
         replied = process_ended or (len(unrooted) == 1 and not loose_work)
     return None if replied else Gap("no_end", _NO_REPLY)
+
+
+def _closing_handoff(calls: list[Call]) -> Call | None:
+    """Returns the last call, if it hands the work to another agent."""
+    last = max(calls, key=lambda call: call.start, default=None)
+    return last if last and is_handoff(last.name) else None
 
 
 def _lost_root(loose_work: list[Node]) -> str | None:

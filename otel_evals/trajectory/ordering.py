@@ -52,10 +52,16 @@ def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: l
     numbered = list(steps.values())
     if not in_sequence:
         _settle_ties(numbered)
-    if skewed and any(_has_rivals(skew, own, numbered) for skew, own in skewed.items()):
-        for step in numbered:
-            step.opened = step.closed = 0
+    if skewed:
+        _drop_unproven_order(numbered, skewed)
     return numbered
+
+
+def _drop_unproven_order(steps: list[Step], skewed: dict[Skew, set[Step]]) -> None:
+    """Ties all steps if a subtree on another clock may have run beside any of the others."""
+    if any(_has_rivals(skew, own, steps) for skew, own in skewed.items()):
+        for step in steps:
+            step.opened = step.closed = 0
 
 
 def _has_rivals(skew: Skew, own: set[Step], steps: list[Step]) -> bool:
