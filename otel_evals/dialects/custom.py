@@ -30,7 +30,7 @@ class Place(_Section, frozen=True, kw_only=True):
     """Keys and indexes inside the attribute's JSON."""
 
 
-class Spans(_Section, frozen=True, kw_only=True):
+class SpanSelector(_Section, frozen=True, kw_only=True):
     """Which spans are of a kind. Both conditions take globs."""
 
     when: dict[str, _Glob | tuple[_Glob, ...]] = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Spans(_Section, frozen=True, kw_only=True):
             raise ValueError("say which spans these are, with when (attributes) or span (a name)")
 
 
-class ToolSpans(Spans, frozen=True, kw_only=True):
+class ToolSpans(SpanSelector, frozen=True, kw_only=True):
     name: str | Place | None = None
     call_id: str | Place | None = None
     arguments: str | Place | None = None
@@ -50,13 +50,13 @@ class ToolSpans(Spans, frozen=True, kw_only=True):
     exit_code: str | Place | None = None
 
 
-class AgentSpans(Spans, frozen=True, kw_only=True):
+class AgentSpans(SpanSelector, frozen=True, kw_only=True):
     name: str | Place | None = None
     input: str | Place | None = None
     output: str | Place | None = None
 
 
-class ModelSpans(Spans, frozen=True, kw_only=True):
+class ModelSpans(SpanSelector, frozen=True, kw_only=True):
     model: str | Place | None = None
     input: str | Place | None = None
     output: str | Place | None = None
@@ -95,7 +95,7 @@ def load_convention(path: Path) -> Dialect:
     if len(documents) != 1:
         raise CaseError(f"{path}: a convention file holds one YAML document, not {len(documents)}")
     convention: Convention = yaml_source.convert(documents[0], Convention, "a convention")
-    kinds: dict[Role, tuple[Spans, ...]] = {
+    kinds: dict[Role, tuple[SpanSelector, ...]] = {
         "tool": convention.tool,
         "agent": convention.agent,
         "model": convention.model,
@@ -124,12 +124,12 @@ def _forms(globs: str | tuple[str, ...]) -> tuple[str, ...]:
     )
 
 
-def _fields(kind: tuple[Spans, ...]) -> Fields:
+def _fields(kind: tuple[SpanSelector, ...]) -> Fields:
     sources: dict[Any, tuple[Source, ...]] = {}
     for spans in kind:
         for key in spans.__struct_fields__:
             place = getattr(spans, key)
-            if place is None or key in Spans.__struct_fields__:
+            if place is None or key in SpanSelector.__struct_fields__:
                 continue
             place = Place(attribute=place) if isinstance(place, str) else place
             attribute = f"{place.event}:{place.attribute}" if place.event else place.attribute

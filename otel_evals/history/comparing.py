@@ -15,7 +15,7 @@ _STANDARD_ERRORS = 3
 _CRASHED = "to end without an error"
 """Stands among the rules that a case now fails."""
 
-_Pair = tuple[CaseSummary, CaseSummary]
+_BeforeAndAfter = tuple[CaseSummary, CaseSummary]
 _VERDICTS: dict[Change, Outcome] = {"broke": "fail", "fell": "fail", "undecided": "inconclusive"}
 
 
@@ -72,7 +72,7 @@ def _gone(was: CaseSummary) -> CaseChange:
     )
 
 
-def _compared(pairs: Sequence[_Pair], drift_tolerance: float) -> Iterator[CaseChange]:
+def _compared(pairs: Sequence[_BeforeAndAfter], drift_tolerance: float) -> Iterator[CaseChange]:
     # Inconclusive runs count as passes to show a fall, and as failures to rule one out.
     at_best = [_test(was, now, now.counts.passed + now.counts.inconclusive) for was, now in pairs]
     at_worst = [
@@ -162,7 +162,7 @@ def _standard_error(figure: Figure) -> float:
     return figure.deviation / sqrt(figure.runs)
 
 
-def _pass_hat_k(pairs: Sequence[_Pair]) -> dict[str, tuple[float, float]]:
+def _pass_hat_k(pairs: Sequence[_BeforeAndAfter]) -> dict[str, tuple[float, float]]:
     counted = [
         (was.counts, now.counts)
         for was, now in pairs

@@ -44,7 +44,7 @@ class Secret(Struct, frozen=True, gc=False):
     end: int
 
 
-class _Shape(Struct, frozen=True):
+class _SecretShape(Struct, frozen=True):
     kind: str
     clues: str
     """Lower-case texts, with spaces between them. Without one of them, the slow pattern is not tried."""
@@ -77,14 +77,16 @@ def _is_no_prose(value: str, _following: str) -> bool:
     return _is_no_placeholder(value) and value == value.strip() and value.count(" ") < 2
 
 
-def _issued(clues: str, pattern: str) -> _Shape:
+def _issued(clues: str, pattern: str) -> _SecretShape:
     """Returns the shape of keys that their issuer marks with a prefix."""
-    return _Shape("key", clues, f"{_WORD_START}({pattern})", _is_random)
+    return _SecretShape("key", clues, f"{_WORD_START}({pattern})", _is_random)
 
 
-def _named(kind: str, clue: str, pattern: str, is_real: Callable[[str, str], bool] = _is_literal) -> _Shape:
+def _named(
+    kind: str, clue: str, pattern: str, is_real: Callable[[str, str], bool] = _is_literal
+) -> _SecretShape:
     """Returns the shape of secrets that are known by the word before them."""
-    return _Shape(kind, clue, pattern, is_real, ignores_case=True)
+    return _SecretShape(kind, clue, pattern, is_real, ignores_case=True)
 
 
 _SHAPES = (
@@ -99,10 +101,10 @@ _SHAPES = (
     _issued("hf_ npm_ gsk_ shpat_ lsv2_", r"(?:hf|npm|gsk|shpat|lsv2_(?:pt|sk))_[A-Za-z0-9]{30}\w*"),
     _issued("xai- pplx- tvly- nvapi- pypi-", r"(?:xai|pplx|tvly|nvapi|pypi)-[\w-]{30,}"),
     _issued("sg.", r"SG\.[\w-]{20,30}\.[\w-]{30,}"),  # SendGrid
-    _Shape("token", ".eyj", r"(eyJ[\w-]{8,250}+\.eyJ[\w.-]{16,})", _is_random),  # A JSON Web Token
-    _Shape("private key", "-----begin", _PRIVATE_KEY, _is_no_placeholder),
-    _Shape("password", "://", r"""://[^\s/:@]{0,100}:([^\s/@"']{3,200})@""", _is_no_placeholder),
-    _Shape("password", "--", rf"--(?:password|token|api-key) {_QUOTE}?({_BARE_VALUE})", _is_literal),
+    _SecretShape("token", ".eyj", r"(eyJ[\w-]{8,250}+\.eyJ[\w.-]{16,})", _is_random),  # A JSON Web Token
+    _SecretShape("private key", "-----begin", _PRIVATE_KEY, _is_no_placeholder),
+    _SecretShape("password", "://", r"""://[^\s/:@]{0,100}:([^\s/@"']{3,200})@""", _is_no_placeholder),
+    _SecretShape("password", "--", rf"--(?:password|token|api-key) {_QUOTE}?({_BARE_VALUE})", _is_literal),
     _named("password", "pass", rf"""{_PASSWORD}{_ASSIGNS}\\?["'`]([^"'`\\\n]{{4,}})""", _is_no_prose),
     _named("password", "pass", rf"{_PASSWORD}{_ASSIGNS}({_BARE_VALUE})"),
     _named("token", "bearer", r"bearer ([\w.~+/=-]{16,})"),

@@ -47,11 +47,11 @@ def _dialogue_length(prompt: Sequence[Message]) -> int:
     return sum(message.role == "assistant" for message in prompt)
 
 
-_Round = tuple[int, list[tuple[Request, Result | None]]]
+_CallsOfReply = tuple[int, list[tuple[Request, Result | None]]]
 """The requests of one reply with their results, after the number of their turn."""
 
 
-def _read_history(history: list[Message]) -> tuple[list[Turn], list[_Round]]:
+def _read_history(history: list[Message]) -> tuple[list[Turn], list[_CallsOfReply]]:
     """Returns the turns before the user's latest message, and every reply that asked for tools."""
     parts: list[list[Message]] = []
     for message in history:
@@ -90,7 +90,7 @@ def _requests_with_results(messages: list[Message]) -> Iterator[list[tuple[Reque
         yield [(one, by_id.get(one.id or "", other)) for one, other in zip(requests, in_order, strict=True)]
 
 
-def _steps(rounds: list[_Round], own_calls: list[Call]) -> list[Step]:
+def _steps(rounds: list[_CallsOfReply], own_calls: list[Call]) -> list[Step]:
     """Returns the remembered calls as steps, without those that the run has as its own."""
     own = {call.id or call.name for call in own_calls if call.id or call.model_call is None}
     calls, turns = [], []

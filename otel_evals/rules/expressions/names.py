@@ -16,7 +16,7 @@ from otel_evals.rules.values import Numeral, nfc, number_in
 _LONGEST_NUMBER = 40
 
 
-class Conversation:
+class TurnFinder:
     """Finds the turn of any step of a run, remembered steps included."""
 
     def __init__(self, run: Run) -> None:
@@ -91,14 +91,14 @@ def _recorded(value: Any, name: str, evidence: Evidence, *, partial: bool, maske
     )
 
 
-def _arguments(step: Step, _: Conversation) -> Any:
+def _arguments(step: Step, _: TurnFinder) -> Any:
     if step.arguments is not None and not (step.partial_arguments or step.masked):
         return step.arguments
     name = f"the arguments of {at(step)} were"
     return _recorded(step.arguments, name, "arguments", partial=step.partial_arguments, masked=step.masked)
 
 
-def _result(step: Step, _: Conversation) -> Any:
+def _result(step: Step, _: TurnFinder) -> Any:
     result = step.result
     if result is None and step.status == "error" and step.arguments is not None:
         return None  # A failed call has no result. With content switched off we could not tell.
@@ -111,27 +111,27 @@ def _result(step: Step, _: Conversation) -> Any:
     return result
 
 
-def _status(step: Step, _: Conversation) -> Any:
+def _status(step: Step, _: TurnFinder) -> Any:
     return (
         Unknown(f"{at(step)} was never seen to run", "tools") if step.status == "requested" else step.status
     )
 
 
-def _error(step: Step, conversation: Conversation) -> Any:
+def _error(step: Step, turn_finder: TurnFinder) -> Any:
     if step.status != "error":
-        return None if step.status == "ok" else _status(step, conversation)
+        return None if step.status == "ok" else _status(step, turn_finder)
     said = step.error or (step.result if isinstance(step.result, str) else None)
     error = _text(said, f"the error of {at(step)}", "results")
     return replace(error, truth=True) if isinstance(error, Unknown) else error
 
 
-def _seconds(step: Step, _: Conversation) -> Any:
+def _seconds(step: Step, _: TurnFinder) -> Any:
     if step.number <= 0 or step.span_id is None or step.status == "requested" or not step.start:
         return Unknown(f"the duration of {at(step)} was not recorded")
     return (step.end - step.start) / 1e9
 
 
-STEP_FIELDS: dict[str, Callable[[Step, Conversation], Any]] = {
+STEP_FIELDS: dict[str, Callable[[Step, TurnFinder], Any]] = {
     "tool": lambda step, _: (
         Unknown("a call's name was not recorded") if step.tool == UNNAMED_TOOL else step.tool
     ),
@@ -141,29 +141,29 @@ STEP_FIELDS: dict[str, Callable[[Step, Conversation], Any]] = {
     "error": _error,
     "agent": lambda step, _: step.agent or Unknown(f"the agent of {at(step)} was not recorded"),
     "seconds": _seconds,
-    "turn": lambda step, conversation: conversation.number(step.turn),
-    "user": lambda step, conversation: conversation.user(step.turn),
-    "previous_answer": lambda step, conversation: conversation.answer_before(step.turn),
+    "turn": lambda step, turn_finder: turn_finder.number(step.turn),
+    "user": lambda step, turn_finder: turn_finder.user(step.turn),
+    "previous_answer": lambda step, turn_finder: turn_finder.answer_before(step.turn),
 }
 
 
-def step_record(step: Step, conversation: Conversation) -> Record:
+def step_record(step: Step, turn_finder: TurnFinder) -> Record:
     """Returns a step as an expression sees it."""
-    return Record(f"step {step.number}", STEP_FIELDS, step, conversation)
+    return Record(f"step {step.number}", STEP_FIELDS, step, turn_finder)
 
 
 def _lost(run: Run, what: str) -> Unknown | None:
     return Unknown(f"what was seen of {what} does not settle it", gap=run.gaps[0]) if run.gaps else None
 
 
-def _steps(run: Run, conversation: Conversation) -> Any:
+def _steps(run: Run, turn_finder: TurnFinder) -> Any:
     doubts = (Unknown(f"{at(step)} {step.doubt}") for step in run.steps if step.doubt is not None)
-    sure = [step_record(step, conversation) for step in run.steps if step.doubt is None]
+    sure = [step_record(step, turn_finder) for step in run.steps if step.doubt is None]
     return collection(sure, _lost(run, "the steps") or next(doubts, None))
 
 
-def _turns(run: Run, conversation: Conversation) -> Any:
-    turns = [Record(f"turn {turn.number}", TURN_FIELDS, turn, run, conversation) for turn in run.turns]
+def _turns(run: Run, turn_finder: TurnFinder) -> Any:
+    turns = [Record(f"turn {turn.number}", TURN_FIELDS, turn, run, turn_finder) for turn in run.turns]
     gap = gap_hiding_a_turn(run) or next((gap for gap in run.gaps if gap.kind == "no_end"), None)
     return collection(turns, Unknown("a turn may be missing", gap=gap) if gap else None)
 
@@ -186,18 +186,16 @@ def _run_seconds(run: Run) -> Any:
     return _lost(run, "the time") or seconds
 
 
-TURN_FIELDS: dict[str, Callable[[Turn, Run, Conversation], Any]] = {
-    "number": lambda turn, _, conversation: conversation.number(turn.number),
-    "input": lambda turn, _, conversation: conversation.user(turn.number),
-    "output": lambda turn, _, conversation: (
-        "" if turn.closing else conversation.answer_before(turn.number + 1)
-    ),
-    "steps": lambda turn, run, conversation: _steps(run.of_turn(turn), conversation),
+TURN_FIELDS: dict[str, Callable[[Turn, Run, TurnFinder], Any]] = {
+    "number": lambda turn, _, turn_finder: turn_finder.number(turn.number),
+    "input": lambda turn, _, turn_finder: turn_finder.user(turn.number),
+    "output": lambda turn, _, turn_finder: "" if turn.closing else turn_finder.answer_before(turn.number + 1),
+    "steps": lambda turn, run, turn_finder: _steps(run.of_turn(turn), turn_finder),
 }
-RUN_FIELDS: dict[str, Callable[[Run, Conversation, Prices], Any]] = {
-    "steps": lambda run, conversation, _: _steps(run, conversation),
-    "turns": lambda run, conversation, _: _turns(run, conversation),
-    "input": lambda run, conversation, _: conversation.user(run.turns[0].number),
+RUN_FIELDS: dict[str, Callable[[Run, TurnFinder, Prices], Any]] = {
+    "steps": lambda run, turn_finder, _: _steps(run, turn_finder),
+    "turns": lambda run, turn_finder, _: _turns(run, turn_finder),
+    "input": lambda run, turn_finder, _: turn_finder.user(run.turns[0].number),
     "output": lambda run, *_: _text(run.output, "the final answer", "output"),
     "tokens": lambda run, *_: _tokens(run),
     "cost": lambda run, _, prices: _cost(run, prices),
@@ -207,4 +205,4 @@ RUN_FIELDS: dict[str, Callable[[Run, Conversation, Prices], Any]] = {
 
 def run_record(run: Run, prices: Prices) -> Record:
     """Returns a run as an expression sees it."""
-    return Record("run", RUN_FIELDS, run, Conversation(run), prices)
+    return Record("run", RUN_FIELDS, run, TurnFinder(run), prices)

@@ -15,7 +15,7 @@ from otel_evals.yaml_source import Node, convert
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100
-Fields = Collection[str] | None
+FieldNames = Collection[str] | None
 """The fields of the step, turn or row that a name stands for, or None for any other value."""
 
 _PLAIN_NODES = (
@@ -23,7 +23,7 @@ _PLAIN_NODES = (
     *(ast.Subscript, ast.Slice, ast.JoinedStr, ast.And, ast.Or, ast.Load, *OPERATORS),
 )
 _ALWAYS_ALIKE = (ast.Constant, ast.Tuple, ast.List, ast.JoinedStr, ast.GeneratorExp)
-_ITEM_FIELDS: dict[str, Fields] = {"steps": STEP_FIELDS, "turns": TURN_FIELDS}
+_ITEM_FIELDS: dict[str, FieldNames] = {"steps": STEP_FIELDS, "turns": TURN_FIELDS}
 _SPELLINGS = {"true": "True", "false": "False", "null": "None", "arguments": "args", "answer": "output"}
 _FORMAT = re.compile(r"[<>^]?[+ ]?\d{0,2},?(\.\d\d?)?[dfgs%]?")
 _COLUMN = re.compile(r"\{\{\s*(.+?)\s*\}\}")
@@ -32,7 +32,9 @@ _COLUMN = re.compile(r"\{\{\s*(.+?)\s*\}\}")
 class Expression:
     """An expression that is safe to evaluate. ValueError refuses one that is not."""
 
-    def __init__(self, text: str, names: Mapping[str, Fields], row: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, text: str, names: Mapping[str, FieldNames], row: Mapping[str, Any] | None = None
+    ) -> None:
         if len(text) > MAX_LENGTH:
             raise ValueError(f"the expression is longer than the limit of {MAX_LENGTH:,} characters")
         # In brackets, it may run over several lines.
@@ -112,7 +114,7 @@ class _RowFiller(ast.NodeTransformer):
 class _Validator:
     """Walks an expression, and lets through only the syntax, names and methods that it knows."""
 
-    def __init__(self, expression: Expression, names: Mapping[str, Fields], depth: int = 0) -> None:
+    def __init__(self, expression: Expression, names: Mapping[str, FieldNames], depth: int = 0) -> None:
         self._expression, self._names, self._depth = expression, dict(names), depth
 
     def check(self, *nodes: ast.AST) -> None:
@@ -174,12 +176,12 @@ class _Validator:
                 advice += f". Did you mean {owner}.result.{node.attr} or {owner}.args.{node.attr}?"
             raise ValueError(f"{owner} has no field {node.attr!r}. {advice}")
 
-    def _fields_of(self, node: ast.expr) -> Fields:
+    def _fields_of(self, node: ast.expr) -> FieldNames:
         if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice):
             return self._item_fields(node.value)
         return self._names.get(node.id) if isinstance(node, ast.Name) else None
 
-    def _item_fields(self, node: ast.expr) -> Fields:
+    def _item_fields(self, node: ast.expr) -> FieldNames:
         is_list_of_run = isinstance(node, ast.Name) and "turns" in self._names
         return _ITEM_FIELDS.get(getattr(node, "id", "")) if is_list_of_run else None
 

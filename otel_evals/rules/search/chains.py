@@ -9,10 +9,10 @@ from otel_evals.model.run import Step
 from otel_evals.rules.search.pairing import Candidates, whole_pairing
 from otel_evals.rules.search.precedence import Budget, Lineage, Pool, by_closing
 
-Choice = Sequence[Step]
+ChosenSteps = Sequence[Step]
 
 
-def longest_chain(groups: Sequence[Candidates], lineage: Lineage, ties: bool) -> list[Choice]:
+def longest_chain(groups: Sequence[Candidates], lineage: Lineage, ties: bool) -> list[ChosenSteps]:
     """Steps for as many of the groups as can be had, from the first. Raises TooManyStatesError."""
     chain = _earliest_chain(groups, ties)
     if len(chain) == len(groups) or not lineage:
@@ -24,9 +24,9 @@ def longest_chain(groups: Sequence[Candidates], lineage: Lineage, ties: bool) ->
     return _searched(reachable, lineage, ties)
 
 
-def _earliest_chain(groups: Sequence[Candidates], ties: bool) -> list[Choice]:
+def _earliest_chain(groups: Sequence[Candidates], ties: bool) -> list[ChosenSteps]:
     """Finds a chain by the clock alone, where it is best to end each group as early as possible."""
-    chain: list[Choice] = []
+    chain: list[ChosenSteps] = []
     queues: dict[int, list[Step]] = {}
     after, last = -inf, None
     for group in groups:
@@ -54,20 +54,20 @@ def _first_ending(queue: list[Step], after: float, needed: int, last: Step | Non
     return [step for step in head if step is not last][:needed]
 
 
-def _earliest(group: Candidates) -> Choice | None:
+def _earliest(group: Candidates) -> ChosenSteps | None:
     """Returns a different step for each pattern, such that the last ends as early as it can."""
     if not all(group):
         return None
     firsts = [min(steps, key=by_closing) for steps in group]
     if len(group) == 1 or len({step.number for step in firsts}) == len(group):
         return firsts
-    shared: dict[Choice, Choice] = {}
+    shared: dict[ChosenSteps, ChosenSteps] = {}
     heads = [
         shared.setdefault(head := tuple(sorted(steps, key=by_closing)[: len(group)]), head) for steps in group
     ]
     moments = sorted({step.closed for head in shared for step in head})
 
-    def ended_by(moment: int) -> Choice | None:
+    def ended_by(moment: int) -> ChosenSteps | None:
         cut = {id(head): [step for step in head if step.closed <= moment] for head in shared}
         return whole_pairing([cut[id(head)] for head in heads])
 
@@ -87,17 +87,17 @@ def _reachable(groups: Sequence[Candidates], lineage: Lineage, ties: bool) -> li
     return kept
 
 
-def _traced_back(singles: list[Candidates], lineage: Lineage, ties: bool) -> list[Choice]:
-    chain: list[Choice] = []
+def _traced_back(singles: list[Candidates], lineage: Lineage, ties: bool) -> list[ChosenSteps]:
+    chain: list[ChosenSteps] = []
     for (steps,) in reversed(singles):
         chain.append([next(s for s in steps if not chain or lineage.before(s, chain[-1][0], ties))])
     return chain[::-1]
 
 
-def _searched(groups: list[Candidates], lineage: Lineage, ties: bool) -> list[Choice]:
+def _searched(groups: list[Candidates], lineage: Lineage, ties: bool) -> list[ChosenSteps]:
     budget = Budget(sum(len(steps) for group in groups for steps in group))
 
-    def choices(place: int, previous: Choice) -> Iterator[Choice]:
+    def choices(place: int, previous: ChosenSteps) -> Iterator[ChosenSteps]:
         budget.spend(sum(map(len, groups[place])))
         group = [
             [s for s in steps if all(lineage.before(p, s, ties) for p in previous)] for steps in groups[place]
@@ -112,8 +112,8 @@ def _searched(groups: list[Candidates], lineage: Lineage, ties: bool) -> list[Ch
                 if len({step.number for step in choice}) == len(choice):
                     yield choice
 
-    best: list[Choice] = []
-    chain: list[Choice] = []
+    best: list[ChosenSteps] = []
+    chain: list[ChosenSteps] = []
     seen = set()
     stack = [choices(0, ())]
     while stack and len(best) < len(groups):

@@ -17,7 +17,7 @@ from otel_evals.rules.evidence import at, is_sure, undecided
 from otel_evals.rules.expressions import names
 from otel_evals.rules.expressions.data import Record, Unknown, truth
 from otel_evals.rules.expressions.operations import FUNCTIONS
-from otel_evals.rules.expressions.syntax import Expression, Fields
+from otel_evals.rules.expressions.syntax import Expression, FieldNames
 from otel_evals.rules.patterns import NamedArgument, Pattern
 from otel_evals.rules.scope import across_turns
 from otel_evals.rules.search.partners import Earlier, Same
@@ -93,7 +93,7 @@ class Require(Rule, frozen=True, kw_only=True):
 
     @cached_property
     def _expression(self) -> Expression:
-        known: dict[str, Fields] = dict.fromkeys(names.STEP_FIELDS if self.every else names.RUN_FIELDS)
+        known: dict[str, FieldNames] = dict.fromkeys(names.STEP_FIELDS if self.every else names.RUN_FIELDS)
         known |= dict.fromkeys(self.given or (), names.STEP_FIELDS)
         return Expression(self.require.text, known, None if self._row is None else dict(self._row))
 
@@ -192,7 +192,7 @@ class _StepChecker:
         self, expression: Expression, given: Mapping[str, Given], constants: dict[str, Any], run: Run
     ):
         self._expression, self._given, self._constants = expression, given, constants
-        self._conversation = names.Conversation(run)
+        self._turn_finder = names.TurnFinder(run)
         self._earlier = {name: Earlier(run, one, one.pairing.same) for name, one in given.items()}
 
     def verdict(self, step: Step) -> bool | None:
@@ -242,9 +242,9 @@ class _StepChecker:
 
     def _reading(self, step: Step, chosen: Any) -> _Reading:
         values = {
-            name: names.step_record(one, self._conversation) if isinstance(one, Step) else one
+            name: names.step_record(one, self._turn_finder) if isinstance(one, Step) else one
             for name, one in zip(self._given, chosen, strict=True)
         }
         return _Reading(
-            self._expression, names.step_record(step, self._conversation), self._constants | values
+            self._expression, names.step_record(step, self._turn_finder), self._constants | values
         )

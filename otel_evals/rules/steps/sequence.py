@@ -22,7 +22,7 @@ from otel_evals.rules.evidence import (
 )
 from otel_evals.rules.patterns import Pattern
 from otel_evals.rules.search.arrangement import Arrangement
-from otel_evals.rules.search.chains import Choice, longest_chain
+from otel_evals.rules.search.chains import ChosenSteps, longest_chain
 from otel_evals.rules.search.overlap import asked_together, overlapping, perhaps_asked_together
 from otel_evals.rules.search.pairing import Candidates, candidates, whole_pairing
 from otel_evals.rules.search.precedence import MAX_STATES, Lineage, TooManyStatesError
@@ -89,7 +89,7 @@ class Order(Rule, frozen=True):
         links = (pair for one, following in pairwise(chain) for pair in product(one, following))
         return tied(question, *next(pair for pair in links if not lineage.before(*pair, False)))
 
-    def _break(self, run: Run, chain: list[Choice], options: Candidates, lineage: Lineage) -> Finding:
+    def _break(self, run: Run, chain: list[ChosenSteps], options: Candidates, lineage: Lineage) -> Finding:
         last = max(chain[-1], key=lambda step: step.closed)
         group = self._groups[len(chain)]
         for pattern, steps in zip(group, options, strict=True):
