@@ -86,7 +86,12 @@ def outcome_of(step: Step) -> tuple[object, ...] | None:
     if not has_outcome(step):
         return None
     text = step.error or "" if step.result is None else canonical(step.result)
-    return step.status, step.exit_code, re.sub(_TIMINGS, "", text)
+    return step.status, step.exit_code, without_timings(text)
+
+
+def without_timings(text: str) -> str:
+    """Returns a result without its durations, timestamps and whatever else an agent changes in each."""
+    return re.sub(_TIMINGS, "", text)
 
 
 def is_poll(step: Step) -> bool:
