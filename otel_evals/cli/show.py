@@ -34,7 +34,9 @@ class _PrintedRun(Struct, frozen=True, gc=False):
 
 @click.command("show")
 @click.argument("traces", nargs=-1, required=True)
-@click.option("--run", "prefix", default="", metavar="ID", help="Show only runs whose id starts like this.")
+@click.option(
+    "--run", "prefix", default="", metavar="ID", help="Show only the run with this id, or start of one."
+)
 @options.filter_options
 @options.reading_options
 @options.format_option
@@ -75,6 +77,7 @@ def command(
                 partial(_draw, prefix=prefix, run_filter=run_filter, layout=layout, redaction=printed)
             )
         runs = [run for run in drawn if run]
+        runs = [run for run in runs if run.id == prefix] or runs
         console.warn(replay.remarks)
         if drawn and not runs:
             problem = f"--run {prefix}: no{' selected' if run_filter else ''} run's id starts like that"

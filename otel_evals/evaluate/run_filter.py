@@ -34,11 +34,16 @@ class RunFilter(Struct, frozen=True, kw_only=True):
         """Returns whether any of the run lies in the window, so that a late turn is not missed."""
         if self.since is None and self.until is None:
             return True
-        if run.start is None or run.start < _EARLIEST_REAL_TIME:
+        if run.start is None or not is_real_time(run.start):
             return None
         if self.since and max(run.start, run.end or 0) < _nanoseconds(self.since):
             return False
         return self.until is None or run.start < _nanoseconds(self.until)
+
+
+def is_real_time(nanoseconds: int) -> bool:
+    """Returns False for the stand-in times of a format that records none."""
+    return nanoseconds >= _EARLIEST_REAL_TIME
 
 
 def _nanoseconds(moment: datetime) -> int:
@@ -47,7 +52,7 @@ def _nanoseconds(moment: datetime) -> int:
 
 def _has_value(run: Run, key: str, glob: str) -> bool | None:
     fits = glob_matcher(glob)
-    values = {nfc(as_text(value)) for value in _values(run, key) if value is not None}
+    values = {nfc(as_text(value)) for value in values_under(run, key) if value is not None}
     if any(map(fits, values)):
         return True
     if values:
@@ -56,7 +61,8 @@ def _has_value(run: Run, key: str, glob: str) -> bool | None:
     return None if may_be_lost or key in ("agent", "model") else False
 
 
-def _values(run: Run, key: str) -> Iterator[Any]:
+def values_under(run: Run, key: str) -> Iterator[Any]:
+    """Yields what the run has for `agent`, `model` or an attribute's key, None included."""
     if key == "agent":
         yield from (run.agent, *(invocation.agent for invocation in run.invocations))
     elif key == "model":

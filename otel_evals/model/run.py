@@ -1,7 +1,7 @@
 """The types that describe what an agent did, in terms that are the same for every framework."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -162,6 +162,16 @@ class Memory(Struct, frozen=True, kw_only=True):
     """The conversation has earlier turns or steps that neither the run nor this memory shows."""
 
 
+class Offer(Struct, frozen=True, gc=False):
+    """The tools that one span records as offered to a model."""
+
+    span_id: str
+    tools: Mapping[str, dict[str, Any] | None]
+    """Each tool's name, with the JSON Schema of its parameters if that was recorded."""
+    partial: bool = False
+    """More tools may have been offered than it lists."""
+
+
 class Recall:
     """Computes a run's memory when it is first asked for, since that means decoding whole prompts."""
 
@@ -207,6 +217,8 @@ class Run(Struct, kw_only=True, eq=False):
     gaps: Sequence[Gap] = ()
     unrecorded_tools: Sequence[str] = ()
     """Tools that the model could use without leaving a step, such as a provider's own. "*" is any tool."""
+    read_offers: Callable[[Sequence[Span]], Iterator[Offer]] | None = None
+    """Call `offers` instead."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     partial_tokens: bool = False
@@ -286,6 +298,10 @@ class Run(Struct, kw_only=True, eq=False):
     def memory(self) -> Memory:
         """Returns what the run remembers of the time before it."""
         return self.recall()
+
+    def offers(self) -> Iterator[Offer]:
+        """Yields each record of the tools that a model was offered. It is decoded only when reached."""
+        return self.read_offers(self.spans) if self.read_offers else iter(())
 
     def set_input(self, text: str | None) -> None:
         """Replaces the user's first message, in the run and in its first turn."""

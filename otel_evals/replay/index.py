@@ -39,6 +39,13 @@ class LocationIndex:
     def _locations(self, key: str) -> list[Location]:
         return [self._first[key], *self._further.get(key, ())]
 
+    def sources_of(self, group: TraceGroup) -> list[TraceFile]:
+        """Returns the files that hold records of these traces."""
+        extents = (
+            extent for key in group for location in self._locations(key) for extent in location.extents
+        )
+        return [self._sources[number] for number in sorted({number for number, _, _ in extents})]
+
     def in_file_order(self, groups: Iterable[TraceGroup]) -> list[TraceGroup]:
         return sorted(groups, key=lambda group: (self._first[group[0]].extents, group[0]))
 

@@ -129,6 +129,11 @@ class Replay:
                 traces = read_group(group, [batches.pop(key) for key in group], self._reading)
                 yield from (run for run in assemble(traces, self._reading) if run.id in wanted)
 
+    def files_of(self, run_id: str) -> list[str]:
+        """Returns the names of the files that hold a run. It needs `map` to have been called."""
+        key = self._run_keys[self._run_ids.index(run_id)]
+        return [source.name for source in self._index.sources_of(self._groups.get(key, (key,)))]
+
     def _scratch(self) -> Path:
         folder = tempfile.TemporaryDirectory(prefix="otel-evals-", ignore_cleanup_errors=True)
         return Path(self._cleanup.enter_context(folder))

@@ -105,6 +105,7 @@ def _joined(runs: list[Run], *, has_closing: bool) -> Run:
         recall=Recall(partial(_memory, [run.recall for run in runs])),
         gaps=[replace(gap, turn=number) for number, run in enumerate(runs, 1) for gap in run.gaps],
         unrecorded_tools=tuple(dict.fromkeys(name for run in runs for name in run.unrecorded_tools)),
+        read_offers=next(filter(None, (run.read_offers for run in runs)), None),
         spans=[span for run in runs for span in run.spans],
     )
     if any(run.settings is not whole.settings for run in worked):

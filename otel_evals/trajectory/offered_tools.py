@@ -1,14 +1,17 @@
 """Reads the tools that a run's model was offered, where the telemetry records their definitions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
 from otel_evals.dialects.events import flattened
-from otel_evals.dialects.providers import hosted_name, hosted_tools_in
+from otel_evals.dialects.providers import ANY_TOOL, hosted_name, hosted_tools_in
 from otel_evals.dialects.resolver import Plan, reader_for
 from otel_evals.dialects.values import as_name, parsed, unless_too_deep
-from otel_evals.model.run import Run
+from otel_evals.model.masks import has_masks, may_hold_masks
+from otel_evals.model.run import Offer, Run
+from otel_evals.model.text import as_text
+from otel_evals.telemetry.records import Span
 from otel_evals.trajectory.model_calls import ModelCallRecord
 
 _WRAPPERS = (
@@ -21,24 +24,38 @@ _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_sc
 def offered_tools(run: Run) -> dict[str, dict[str, Any] | None]:
     """Returns each offered tool by name, with the JSON Schema of its parameters if that was recorded.
 
-    It is empty when no definitions were recorded. They are decoded on each call.
+    It is empty when no definitions were recorded.
     """
-    reader = reader_for(())
     tools: dict[str, dict[str, Any] | None] = {}
-    seen: set[str] = set()
-    for span in run.spans:
+    for offer in run.offers():
+        tools |= {name: schema for name, schema in offer.tools.items() if tools.get(name) is None}
+    return tools
+
+
+def read_offers(spans: Sequence[Span]) -> Iterator[Offer]:
+    """Yields the tools of each span that records some."""
+    reader = reader_for(())
+    for span in spans:
         values = flattened(span, ()) if span.events else span.attributes
         plan = reader.plan(span.name, span.scope, values)
-        offered = plan.offered(values) if plan.offered else None
-        if isinstance(offered, str):
-            if offered in seen:
-                continue
-            seen.add(offered)
-        for definition in _definitions(offered):
-            name = as_name(definition.get("name")) or hosted_name(str(definition.get("type")))
-            if name and tools.get(name) is None:
-                tools[name] = _schema(definition)
-    return tools
+        if plan.offered and (offered := plan.offered(values)):
+            tools, partial = _tools_in(offered if type(offered) is str else as_text(parsed(offered)))
+            if tools:
+                yield Offer(span.span_id, tools, partial or bool(span.dropped_attributes))
+
+
+@lru_cache(maxsize=32)  # An agent is offered the same tools in every model call of every run.
+def _tools_in(text: str) -> tuple[dict[str, dict[str, Any] | None], bool]:
+    """Returns the tools, and whether there may be others: masked, unnamed, or found by a search."""
+    tools: dict[str, dict[str, Any] | None] = {}
+    partial = may_hold_masks(text) and has_masks(parsed(text))
+    for definition in _definitions(text):
+        name = as_name(definition.get("name")) or hosted_name(str(definition.get("type")))
+        if name and tools.get(name) is None:
+            tools[name] = _schema(definition)
+        tools |= {one: None for one in hosted_tools_in(definition) if one not in (*tools, ANY_TOOL)}
+        partial = partial or not name or "toolsearch" in name.lower().replace("_", "")
+    return tools, partial
 
 
 def unrecorded_tools(model_calls: list[ModelCallRecord], plans: frozenset[Plan]) -> tuple[str, ...]:
@@ -74,6 +91,8 @@ def _definitions(offered: Any) -> Iterator[dict[str, Any]]:
         elif isinstance(one, str) and one[:1] not in "[{":
             # A bare name is the framework's own tool, even if a provider has one of that name.
             yield {"name": one, "description": one}
+        elif isinstance(one, str):
+            yield {}  # JSON that was cut short stands for tools whose names are unknown.
         elif isinstance(one, dict):
             inner = [] if "name" in one else [one[key] for key in _WRAPPERS if one.get(key)]
             pending += inner

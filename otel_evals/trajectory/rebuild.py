@@ -36,7 +36,7 @@ from otel_evals.trajectory.invocations import (
 )
 from otel_evals.trajectory.memory import remember
 from otel_evals.trajectory.model_calls import ModelCallRecord, merged_model_calls
-from otel_evals.trajectory.offered_tools import unrecorded_tools
+from otel_evals.trajectory.offered_tools import read_offers, unrecorded_tools
 from otel_evals.trajectory.ordering import numbered_steps
 from otel_evals.trajectory.replays import without_replays
 from otel_evals.trajectory.requests import pair_requests
@@ -169,6 +169,7 @@ def _as_run(work: _Work, outer: list[Node], gaps: list[Gap]) -> Run:
         model_call_list=[one.as_model_call(invocation_of[one.scope]) for one in work.model_calls],
         gaps=gaps,
         unrecorded_tools=unrecorded_tools(work.model_calls, work.plans),
+        read_offers=read_offers if any(plan.offered for plan in work.plans) else None,
         start=start,
         end=end,
         concluded=concluded,

@@ -1,7 +1,7 @@
 """Checks that the agent passes its tools only values that it was given."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +20,8 @@ from otel_evals.rules.search.words import WordFinder, word_of
 from otel_evals.rules.values import glob_matcher, number_in, texts_in
 
 _Scalar = str | int | float
+PassedValue = tuple[Step, str, _Scalar]
+"""A step, the name of one of its arguments, and a value under that name."""
 
 
 class ArgsGrounded(Rule, frozen=True):
@@ -32,33 +34,38 @@ class ArgsGrounded(Rule, frozen=True):
         return [NamedArgument(None, name) for name in self.args_grounded]
 
     def check(self, run: Run) -> Finding:
-        # `among` chooses the steps to judge. What any other step returned was still given to the agent.
-        sources = across_turns(run, self, _Sources, every_step=True)
         is_named = glob_matcher(*self.args_grounded)
-        unfound = [
-            (step, name, value)
-            for step in run.steps
-            for name, value in _named_values(step.arguments, is_named)
-            if not sources.surely_gave(value, step)
-        ]
-        findings = (sources.finding(run, *one) for one in unfound)
-        open_finding = None
-        for finding in findings:
-            if finding.outcome == "fail":
-                more = f" ({counted(len(unfound), 'such value')})" if len(unfound) > 1 else ""
-                return failed(finding.message + more, *finding.steps)
+        values = ((step, *named) for step in run.steps for named in named_values(step.arguments, is_named))
+        return check_grounded(run, self, values)
+
+
+def check_grounded(
+    run: Run,
+    rule: Rule,
+    values: Iterable[PassedValue],
+    reconsider: Callable[[PassedValue, Finding], Finding] = lambda _, finding: finding,
+) -> Finding:
+    """Checks that each value was given to the agent. `reconsider` has the last word on one that was not."""
+    # `among` chooses the steps to judge. What any other step returned was still given to the agent.
+    sources = across_turns(run, rule, _Sources, every_step=True)
+    unfound = [(step, name, value) for step, name, value in values if not sources.surely_gave(value, step)]
+    open_finding = None
+    for one in unfound:
+        finding = reconsider(one, sources.finding(run, *one))
+        if finding.outcome == "fail":
+            more = f" ({counted(len(unfound), 'such value')})" if len(unfound) > 1 else ""
+            return failed(finding.message + more, *finding.steps)
+        if finding.outcome == "inconclusive":
             open_finding = open_finding or finding
-        if open_finding:
-            return open_finding
-        if unread := next(filter(_may_hide_arguments, run.steps), None):
-            message = f"the arguments of {at(unread)} were not recorded in full"
-            return unrecorded(
-                run, "arguments", f"cannot tell whether a value was invented: {message}", unread
-            )
-        return incomplete(run, "every value so far was given to the agent") if run.gaps else PASSED
+    if open_finding:
+        return open_finding
+    if unread := next(filter(may_hide_arguments, run.steps), None):
+        message = f"the arguments of {at(unread)} were not recorded in full"
+        return unrecorded(run, "arguments", f"cannot tell whether a value was invented: {message}", unread)
+    return incomplete(run, "every value so far was given to the agent") if run.gaps else PASSED
 
 
-def _named_values(arguments: Any, is_named: Callable[[str], bool]) -> Iterator[tuple[str, _Scalar]]:
+def named_values(arguments: Any, is_named: Callable[[str], bool]) -> Iterator[tuple[str, _Scalar]]:
     """Yields each text and number under an argument so named, with that name."""
     pending: list[tuple[str | None, Any]] = [(None, arguments)]
     for name, value in pending:
@@ -70,7 +77,8 @@ def _named_values(arguments: Any, is_named: Callable[[str], bool]) -> Iterator[t
             yield name, value
 
 
-def _may_hide_arguments(step: Step) -> bool:
+def may_hide_arguments(step: Step) -> bool:
+    """Says whether the step may have had arguments that its record lacks."""
     return step.arguments is None or step.partial_arguments or (step.masked and _is_cut(step.arguments))
 
 
@@ -91,7 +99,7 @@ def _words(value: _Scalar) -> list[str]:
     return list(dict.fromkeys(map(word_of, spellings)))
 
 
-def _returned(step: Step) -> str:
+def returned_text(step: Step) -> str:
     """Returns what the agent read of a call: its result and its error."""
     value = [step.result, step.error]
     if step.masked or step.partial_result:
@@ -111,7 +119,7 @@ class _Results:
 
     def __init__(self, steps: Sequence[Step]) -> None:
         self._steps = sorted(steps, key=by_closing)
-        self._texts = WordFinder([_returned(step) for step in self._steps])
+        self._texts = WordFinder([returned_text(step) for step in self._steps])
 
     def source(self, word: str, step: Step, *, ties: bool = False) -> Step | None:
         """Returns the first step that returned the word, if that was before `step`."""
@@ -160,7 +168,9 @@ class _Sources:
     @cached_property
     def _memory(self) -> WordFinder:
         memory = self._run.memory
-        return WordFinder([*memory.system_prompts, *map(_said, memory.turns), *map(_returned, memory.steps)])
+        return WordFinder(
+            [*memory.system_prompts, *map(_said, memory.turns), *map(returned_text, memory.steps)]
+        )
 
     def finding(self, run: Run, step: Step, name: str, value: _Scalar) -> Finding:
         """Returns a failure for a value that no source surely gave, unless one may have."""
