@@ -30,10 +30,11 @@ class Dialogue:
         return following
 
     @cached_property
-    def _anywhere(self) -> dict[str | None, Result]:
+    def _anywhere(self) -> dict[str | None, tuple[int, Result]]:
+        """Holds each result by its id, with the last model call that was given it."""
         return {
-            r.id: r
-            for model_call in self.model_calls
+            r.id: (index, r)
+            for index, model_call in enumerate(self.model_calls)
             for message in model_call.prompt()
             for r in message.results
             if r.id
@@ -69,7 +70,11 @@ class Dialogue:
             latest = _latest_results(following.prompt())
             if found := next((one for one in latest if call_id and one.id == call_id), None):
                 return found
-        return None if self._reused_ids else self._anywhere.get(call_id)
+        if self._reused_ids or call_id not in self._anywhere:
+            return None
+        given_to, result = self._anywhere[call_id]
+        # What the model was given before it asked answers an earlier call with the same id.
+        return result if given_to > model_call else None
 
 
 def _results_in_order(model_call: ModelCallRecord, following: ModelCallRecord | None) -> list[Result | None]:

@@ -128,6 +128,12 @@ def test_a_request_is_paired_by_its_arguments_where_spans_have_no_id():
     assert {(s.arguments["q"], s.status) for s in found.steps} == {("second", "ok"), ("first", "requested")}
 
 
+def test_a_result_in_the_prompt_does_not_answer_a_call_that_the_reply_asks_for():
+    prompt = [message("user", text("hi")), answer("call_0", "paid"), message("user", text("Again"))]
+    found = run(chat("m", None, 0, 1, [ask("pay", "call_0")], prompt))
+    assert [(step.tool, step.status, step.result) for step in found.steps] == [("pay", "requested", None)]
+
+
 def test_a_reused_id_is_paired_with_the_turn_before_the_call():
     turns = [chat(f"m{n}", "root", n, n + 1, [ask("s", "call_0", q=n)]) for n in (10, 20, 30)]
     found = run(
