@@ -9,6 +9,7 @@ from otel_evals.model.run import Run
 from otel_evals.replay.partition import Sizes
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory import Reading, Trace, assemble, group_traces, read_trace
+from otel_evals.trajectory.unjudged import kind_of_loss
 
 TraceGroup = tuple[str, ...]
 """The keys of traces that are assembled together."""
@@ -37,8 +38,8 @@ class Assembly(Struct):
 
     values: list[RunValue] = field(default_factory=list)
     without_agent: list[str] = field(default_factory=list)
-    unread: list[str] = field(default_factory=list)
-    """Traces that gave no run, though a span that could not be read might have."""
+    lost: dict[str, str] = field(default_factory=dict)
+    """The kind of loss of each trace that gave no run, though it may be an agent's."""
     links: dict[str, Sequence[str]] = field(default_factory=dict)
     """Traces that may have to be joined with others."""
     groups: list[TraceGroup] = field(default_factory=list)
@@ -59,12 +60,12 @@ class Assembly(Struct):
             self.values.append(RunValue(traces[0].key, run.start or 0, run.id, job.function(run)))
         if not runs:
             self.without_agent += [t.key for t, batch in zip(traces, batches, strict=True) if batch.spans]
-            self.unread += [t.key for t, batch in zip(traces, batches, strict=True) if _own_defects(batch)]
+            self.lost |= {trace.key: kind for trace in traces if (kind := kind_of_loss(trace))}
 
     def extend(self, other: "Assembly") -> None:
         self.values += other.values
         self.without_agent += other.without_agent
-        self.unread += other.unread
+        self.lost |= other.lost
         self.links |= other.links
         self.groups += other.groups
 
@@ -73,7 +74,7 @@ class Assembly(Struct):
         if keys:
             self.values = [one for one in self.values if one.key not in keys]
             self.without_agent = [key for key in self.without_agent if key not in keys]
-            self.unread = [key for key in self.unread if key not in keys]
+            self.lost = {key: kind for key, kind in self.lost.items() if key not in keys}
             self.links = {key: links for key, links in self.links.items() if key not in keys}
             self.groups = [group for group in self.groups if keys.isdisjoint(group)]
 
@@ -81,10 +82,6 @@ class Assembly(Struct):
 def read_group(group: TraceGroup, batches: Sequence[Batch], reading: Reading) -> list[Trace]:
     """Returns the traces of a group, given the records of each."""
     return [read_trace(key, batch, reading) for key, batch in zip(group, batches, strict=True)]
-
-
-def _own_defects(batch: Batch) -> bool:
-    return any(not defect.stray for defect in batch.defects)
 
 
 def joined_groups(links: dict[str, Sequence[str]], seen: Container[str]) -> list[TraceGroup]:

@@ -20,7 +20,6 @@ from msgspec.structs import replace
 
 from otel_evals.errors import TraceError
 from otel_evals.model.run import Run
-from otel_evals.model.text import printable
 from otel_evals.replay.assembly import Assembly, Job, TraceGroup, joined_groups, read_group
 from otel_evals.replay.first_pass import read_task, read_whole_input
 from otel_evals.replay.index import LocationIndex
@@ -33,6 +32,7 @@ from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory import Reading, assemble
 from otel_evals.trajectory.grouping import ATTEMPT, GROUP
 from otel_evals.trajectory.reading import EACH_TRACE
+from otel_evals.trajectory.unjudged import losses_of_traces
 
 T = TypeVar("T")
 
@@ -109,7 +109,7 @@ class Replay:
             noted, lost = next(pool.map(_describe, [notes])) if notes.count or notes.lost else ([], [])
             warnings = [*pool.warnings, *_first_few(noted, notes.count), *_first_few(self._found.warnings)]
         self.warnings = list(map(_valid_unicode, warnings))
-        losses = [*self._found.losses, *lost, *map(_unread_trace, sorted(assembly.unread))]
+        losses = [*self._found.losses, *lost, *losses_of_traces(assembly.lost)]
         self.losses = [replace(loss, where=_valid_unicode(loss.where)) for loss in losses]
         values = assembly.values
         for name in ("key", "run_id", "start"):  # One sort by all three would hold a tuple for each run.
@@ -223,11 +223,6 @@ def _describe(_: Job, notes: Notes) -> tuple[list[str], list[Loss]]:
 def _valid_unicode(text: str) -> str:
     """A file's name need not be valid Unicode, but reports must be."""
     return text.encode(errors="replace").decode()
-
-
-def _unread_trace(key: str) -> Loss:
-    message = "it shows no agent, but part of it could not be read"
-    return Loss("unreadable_span", f"trace {printable(key, 64)}", message)
 
 
 def _first_few(warnings: list[str], count: int | None = None) -> list[str]:

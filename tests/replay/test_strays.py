@@ -1,12 +1,14 @@
 """What belongs to no trace."""
 
+import json
+
 import pytest
 
 from otel_evals.replay import Replay
 from otel_evals.trajectory import Reading
 
-from support.process import otel_evals_json
-from support.traces import request, spans, write_traces
+from support.process import FIXTURES, otel_evals_json
+from support.traces import request, spans, wire_attributes, write_traces
 
 
 def test_a_span_with_no_trace_at_all_keeps_the_round_from_passing(tmp_path):
@@ -48,3 +50,32 @@ def test_other_json_with_a_key_of_tempos_is_no_trace(tmp_path):
     write_traces(tmp_path / "t.jsonl", request(spans(["read"])))
     (tmp_path / "settings.json").write_text('{"batches": 32}')
     assert len(otel_evals_json("show", ".", cwd=tmp_path)["runs"]) == 1
+
+
+def losses_beside_a_good_run(folder, *requests):
+    write_traces(folder / "t.jsonl", request(spans(["read"])), *requests)
+    with Replay([str(folder)], Reading()) as replay:
+        replay.map(id)
+    return [(loss.kind, loss.count) for loss in replay.losses]
+
+
+@pytest.mark.parametrize("producer", ["openai-plain", "google-adk", "bedrock-botocore", "openai-openlit"])
+def test_a_run_of_which_only_the_logs_arrived_is_a_loss(tmp_path, producer):
+    lines = (FIXTURES / "producers" / producer / "good.jsonl").read_text(encoding="utf-8").splitlines()
+    logs = [one for one in map(json.loads, lines) if "resourceLogs" in one]
+    assert [kind for kind, _ in losses_beside_a_good_run(tmp_path, *logs)] == ["lost_spans"]
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes", "losses"),
+    [
+        ("ToolCall", {}, [("unknown_convention", 2)]),
+        ("step", {"acme.tool_name": "drop"}, [("unknown_convention", 2)]),
+        ("GET /tools", {"http.request.method": "GET"}, []),
+        ("list tools", {}, []),
+    ],
+)
+def test_a_trace_of_an_unknown_agent_is_a_loss(tmp_path, name, attributes, losses):
+    span = {"spanId": "d" * 16, "name": name, "attributes": wire_attributes(attributes)}
+    strangers = request([span | {"traceId": letter * 32} for letter in "ce"])
+    assert losses_beside_a_good_run(tmp_path, strangers) == losses
