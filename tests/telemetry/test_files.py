@@ -1,3 +1,4 @@
+import bz2
 import codecs
 import gzip
 import io
@@ -282,6 +283,10 @@ IN_A_FOLDER = {
     "traces.parquet": (b"PAR1\x15\0\x15\x04PAR1", "named like a trace"),
     "artifact.zip": (b"PK\3\4\0", "Unpack it"),
     "download": (lzma.compress(LINES), "Unpack it"),
+    "artifact": (b"PK\3\4\0", "Unpack it"),
+    "packed": (bz2.compress(LINES, 1), "Unpack it"),
+    "part-0001.parquet": (b"PAR1\x15\0\x08trace_id\x07span_idPAR1", "ids of spans"),
+    "notes.docx": (b"PK\3\4\0", None),
     "cut.gz": (gzip.compress(LINES)[:12], "ends in the middle"),
     "export.csv": (b"TraceId,SpanId\n5b8efff798038103d269b633813fc60c,eee19b7ec3c1b174\n", "ids of spans"),
     "vendor.json": (b'{"rows": [{%s}]}' % IDS.replace(b"_id", b".id"), "ids of spans"),
@@ -304,6 +309,12 @@ def test_an_unread_file_in_a_folder_is_a_loss_unless_it_is_plainly_of_another_ki
     assert re.match(f"LOST .*({reason})" if reason else ".*: skipped, not a trace file", remark)
 
 
+def test_a_checksum_beside_a_trace_file_is_no_loss(saved):
+    saved(LINES, "in/t.jsonl")
+    checksum = saved(b"a" * 64 + b"  t.jsonl\n", os.path.join("in", "t.jsonl.sha256"))
+    assert read("in") == (NAMES, [f"{checksum}: skipped, not a trace file"])
+
+
 @pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
 def test_a_broken_link_that_is_named_like_a_trace_is_a_loss(saved):
     saved(LINES)
@@ -323,6 +334,8 @@ def test_another_kind_of_file_is_skipped_in_a_folder_and_an_error_when_named(sav
 def test_a_folder_passes_over_hidden_files_and_prose_that_quotes_a_trace(saved):
     saved(LINES, "in/.cache/t")
     saved(b"# Example\n" + LINES, "in/README.md")
+    saved(b"", "in/.gitkeep")
+    saved(b"\0\5\x16\7", "in/._t.jsonl")
     names, warnings = read("in")
     assert names == []
     assert [warning.split(": ")[1] for warning in warnings] == [

@@ -14,7 +14,8 @@ MISNAMED = "it is named like a trace file, but is in no known format"
 
 _ARCHIVE = "an archive, or a compression other than gzip and zstd. Unpack it if it holds traces"
 _ARCHIVE_SUFFIXES = {".zip", ".tar", ".tgz", ".7z", ".rar", ".xz", ".bz2", ".lz4", ".lzma", ".br", ".sz"}
-_ARCHIVE_MAGIC = (b"\xfd7zXZ\0", b"BZh91AY&SY", b"\x04\x22\x4d\x18", b"7z\xbc\xaf")
+_ARCHIVE_MAGIC = re.compile(rb"\xfd7zXZ\0|BZh\d1AY&SY|\x04\x22\x4d\x18|7z\xbc\xaf")
+_ZIP_MAGIC, _PARQUET_MAGIC = b"PK\3\4", b"PAR1"
 _MEDIA_SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".pdf", ".mp4", ".webm", ".pyc"}
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _TRACE_WORD = re.compile("trace|span|otlp|otel|telemetry", re.IGNORECASE)
@@ -45,7 +46,7 @@ def why_lost(source: TraceFile, *, all_json: bool) -> str | None:
     with source.open() as file:
         content = Content(file, source)
         head = content.peek(MIB)
-        if head.startswith(_ARCHIVE_MAGIC) or _ARCHIVE_SUFFIXES.intersection(name.suffixes[-2:]):
+        if _is_an_archive(name, head):
             return _ARCHIVE
         named = is_named_like_a_trace(name.name)
         hinted = named or _TRACE_WORD.search(name.name) is not None
@@ -61,6 +62,12 @@ def why_lost(source: TraceFile, *, all_json: bool) -> str | None:
         return "it holds the ids of spans, but is in no known format" if shows_spans else None
 
 
+def _is_an_archive(name: PurePath, head: bytes) -> bool:
+    if _ARCHIVE_MAGIC.match(head) or _ARCHIVE_SUFFIXES.intersection(name.suffixes[-2:]):
+        return True
+    return head.startswith(_ZIP_MAGIC) and not name.suffix  # Office documents are zip files too.
+
+
 def _is_json(text: bytes) -> bool:
     try:
         return bool(msgspec.json.Decoder(msgspec.Raw).decode_lines(text))
@@ -69,7 +76,11 @@ def _is_json(text: bytes) -> bool:
 
 
 def _shows_spans(content: Content) -> bool:
+    is_parquet = content.peek(len(_PARQUET_MAGIC)).startswith(_PARQUET_MAGIC)
     while content.offset < MAX_RECORD_BYTES and (window := content.peek(2 * MIB)):
+        # Parquet compresses its values, so only the names of its columns show.
+        if is_parquet and all(key.search(window.lower()) for key in _ID_KEYS):
+            return True
         if _holds_ids(window.lower()) or (content.framing == "binary" and _RESOURCE_KEY.search(window)):
             return True
         content.advance(MIB)

@@ -25,6 +25,7 @@ STANDARD_INPUT = "-"
 
 # These may quote a trace without being one.
 _PROSE_AND_CODE = {".md", ".rst", ".html", ".xml", ".yaml", ".yml", ".py", ".js", ".mjs", ".ts", ".go", ".sh"}
+_CHECKSUMS = {".sha1", ".sha256", ".sha512", ".md5", ".crc", ".sig", ".asc"}
 # Rotation, compression and downloads add suffixes of their own.
 _TRACE_NAME = re.compile(r"\.(?:jsonl?|ndjson|pb|binpb|protobuf|otlp)(?:$|[.-])", re.IGNORECASE)
 
@@ -181,8 +182,10 @@ def _spooled(name: str, path: Path) -> TraceFile:
 def _passed_over(relative: str, shown: str, warnings: list[str]) -> bool:
     path = PurePath(relative)
     if any(part.startswith(".") for part in path.parts):
-        warnings.append(f"{shown}: skipped, hidden")
-    elif path.suffix.lower() in _PROSE_AND_CODE:
+        # macOS leaves a `._NAME` beside each file that it copies.
+        if os.path.isdir(shown) or (is_named_like_a_trace(path.name) and not path.name.startswith("._")):
+            warnings.append(f"{shown}: skipped, hidden")
+    elif path.suffix.lower() in _PROSE_AND_CODE | _CHECKSUMS:
         warnings.append(f"{shown}: skipped, not a trace file")
     else:
         return False
