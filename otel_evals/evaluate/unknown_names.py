@@ -29,9 +29,12 @@ class Vocabulary(Struct, eq=False):
     """Called or offered."""
     arguments: dict[str, set[str]] = field(default_factory=dict)
     """The keys of each tool's recorded arguments."""
+    has_offers: bool = False
+    """Some run recorded which tools its model was offered."""
 
     def add(self, other: "Vocabulary") -> None:
         self.tools |= other.tools
+        self.has_offers |= other.has_offers
         for tool, keys in other.arguments.items():
             self.arguments.setdefault(tool, set()).update(keys)
 
@@ -72,7 +75,9 @@ class NameCollector:
         if len(known) >= _MOST_NAMES:
             new = {tool for tool in new if glob_matcher(*self._tools)(tool)}
         if new or self._runs <= _RUNS_READ_WHOLE or not self._runs % _THEN_EVERY:
-            new |= offered_tools(run).keys() - known
+            offered = offered_tools(run).keys()
+            self.vocabulary.has_offers |= bool(offered)
+            new |= offered - known
         if new:
             known |= new
             self._tools = {glob for glob in self._tools if not any(map(glob_matcher(glob), new))}
@@ -130,7 +135,8 @@ def _unknown_tools(check: Check, seen: Vocabulary, redaction: Redaction) -> Iter
         # A list of what is allowed may well be longer than what was used, and `among` has its own warning.
         elif check.info.rule != "only_calls" and not (check.among and glob in check.among.tool):
             others.append(repr(glob))
-    if others:
+    # With no record of what was offered, a prohibition that every run keeps would look just the same.
+    if others and seen.has_offers:
         yield f"{listed(others)}, {unused}"
 
 

@@ -154,6 +154,12 @@ def test_a_name_that_no_run_has_is_warned_about(rule, warning):
     assert report.warnings == ([f"never_calls {warning}"] if warning else [])
 
 
+@pytest.mark.parametrize(("tool", "warned"), [("drop_table", False), ("isue_refund", True)])
+def test_with_no_offers_recorded_only_a_near_miss_is_warned_about(tool, warned):
+    report = report_of(suite(c={"trajectory": [{"never_calls": tool}]}), run_of(["issue_refund"]))
+    assert bool(report.warnings) == warned
+
+
 def test_attributes_are_matched_on_any_span_or_the_resource():
     cases = suite(
         both={"match": {"attributes": {"service.name": "example", "tier": 1.0}}},
