@@ -15,6 +15,7 @@ from otel_evals.model.redaction import MASK_SECRETS
 from otel_evals.model.results import CaseResult, CheckResult, Report, RunResult
 from otel_evals.model.text import printable
 from otel_evals.reports.common.problems import crash
+from otel_evals.telemetry.losses import Loss
 
 _EVENT_NAME = "gen_ai.evaluation.result"
 _BATCH = 512
@@ -46,8 +47,9 @@ class Delivery(NamedTuple):
 
 
 def export(report: Report, *, commit: str | None, label: str | None) -> Delivery:
-    """Sends one event a check."""
-    total = sum(len(run.checks) + bool(run.crash) for case in report.cases for run in case.runs)
+    """Sends one event a loss, and then one a check."""
+    total = len(report.losses)
+    total += sum(len(run.checks) + bool(run.crash) for case in report.cases for run in case.runs)
     replies: list[Any] = []
     try:
         exporter = _EXPORTERS[_protocol()](replies.append)
@@ -166,17 +168,20 @@ def _batches(records: Iterator[Any]) -> Iterator[list[Any]]:
 
 def _records(report: Report, shared: dict[str, Any]) -> Iterator[Any]:
     record_type, now = logs_module("logs").LogRecord, time.time_ns()
+    for context, own in _events(report):
+        attributes = {key: value for key, value in (shared | own).items() if value is not None}
+        yield record_type(timestamp=now, context=context, event_name=_EVENT_NAME, attributes=attributes)
+
+
+def _events(report: Report) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Yields the context and the attributes of each event."""
+    for loss in report.losses:
+        yield None, _attributes_of_loss(loss, allowed=report.losses_allowed)
     for case in report.cases:
         for run in case.runs:
             context = _context(run)
             for check in filter(None, (crash(run), *run.checks)):
-                attributes = shared | _attributes(case, run, check)
-                yield record_type(
-                    timestamp=now,
-                    context=context,
-                    event_name=_EVENT_NAME,
-                    attributes={key: value for key, value in attributes.items() if value is not None},
-                )
+                yield context, _attributes(case, run, check)
 
 
 def _context(run: RunResult) -> Any:
@@ -188,6 +193,16 @@ def _context(run: RunResult) -> Any:
         return None
     span = SpanContext(int(trace_id, 16), int(span_id, 16), True, TraceFlags(TraceFlags.SAMPLED))
     return set_span_in_context(NonRecordingSpan(span))
+
+
+def _attributes_of_loss(loss: Loss, *, allowed: bool) -> dict[str, Any]:
+    return {
+        "gen_ai.evaluation.name": "loss",
+        "gen_ai.evaluation.score.label": "inconclusive",
+        "gen_ai.evaluation.explanation": printable(str(loss), _LONGEST_TEXT),
+        "otel_evals.severity": "warn" if allowed else "block",
+        "otel_evals.loss.kind": loss.kind,
+    }
 
 
 def _attributes(case: CaseResult, run: RunResult, check: CheckResult) -> dict[str, Any]:

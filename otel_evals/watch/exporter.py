@@ -39,7 +39,8 @@ class LiveExporter:
     def add(self, settled: Sequence[SettledRun], evaluator: Evaluator) -> None:
         if runs := [one.run for one in settled if not one.awaits_judge]:
             with suppress(queue.Full):
-                self._waiting.put_nowait(evaluator.report(runs))
+                # The final check sends the losses, once it is known which of them remain.
+                self._waiting.put_nowait(replace(evaluator.report(runs), losses=[]))
 
     def stop(self) -> set[bytes]:
         """Finishes the request under way. Returns what was delivered, for `without_exported`."""

@@ -51,6 +51,17 @@ def test_each_check_arrives_on_the_span_of_its_run(tmp_path, protocol):
     assert failed.get("otel_evals.span_ids") == [bad[3]["spanId"]]
 
 
+def test_a_loss_arrives_ahead_of_the_passes(tmp_path):
+    with Serve("--store", "store", cwd=tmp_path) as backend:
+        stray = [{"name": "execute_tool b"}]
+        done = export(tmp_path, spans(["a"]), stray, ENDPOINT=f"http://127.0.0.1:{backend.http}")
+    assert (done.returncode, done.stderr) == (3, "")
+    lost, *checks = stored(tmp_path / "store").logs
+    assert (lost.get("gen_ai.evaluation.name"), lost.get("otel_evals.severity")) == ("loss", "block")
+    assert lost.get("gen_ai.evaluation.explanation").startswith("t.jsonl, line 2")
+    assert [check.get("gen_ai.evaluation.score.label") for check in checks] == ["pass", "pass"]
+
+
 def test_more_events_than_the_sdk_would_queue_all_arrive(tmp_path):
     with Serve("--store", "store", cwd=tmp_path) as backend:
         endpoint = f"http://127.0.0.1:{backend.http}/v1/logs"
