@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 CASE = examples/fixer/case.yaml
-AGENT = $(BIN)/python examples/fixer/agent.py
+FIXER = $(BIN)/python examples/fixer/agent.py
+SUPPORT = $(BIN)/python examples/support/agent.py
 RECORDED = fixtures/producers/langgraph-otel
 
 .PHONY: demo test lint schemas
@@ -12,11 +13,12 @@ demo: $(VENV)/.installed
 	$(BIN)/otel-evals check $(CASE) $(RECORDED)/good.jsonl
 	@printf '\n== A recorded run that edits after its last test run\n\n'
 	$(BIN)/otel-evals check $(CASE) $(RECORDED)/stale-tests.jsonl; test $$? -eq 1
-	@printf '\n== A live agent\n\n'
-	$(BIN)/otel-evals run $(CASE) -- $(AGENT) {input}
-	@printf '\n== The same agent and the same answer, with no test run\n\n'
-	$(BIN)/otel-evals run $(CASE) -- $(AGENT) {input} --skip-tests; test $$? -eq 1
-	@printf '\nBoth good runs passed, and both bad runs were caught.\n'
+	@printf '\n== A coding agent, twice, each time in a fresh copy of a project with a bug\n\n'
+	$(BIN)/otel-evals run examples/fixer/verified.yaml --repeat 2 --jobs 2 -- $(FIXER) {input}
+	@printf '\n== A support agent over two turns, with a careful model and a sloppy one\n\n'
+	$(BIN)/otel-evals run examples/support/cases.yaml --matrix MODEL=careful,sloppy --jobs 2 \
+		-- $(SUPPORT) {input}; test $$? -eq 1
+	@printf '\nThe good runs passed, and the bad runs were caught.\n'
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto -q

@@ -1,17 +1,16 @@
 """A small coding agent on the real OpenTelemetry SDK.
 
-Its model is a script, so it needs no key. Its tools are real: they search, edit and test a scratch
-copy of the project beside this file.
+Its model is a script, so it needs no key. Its tools are real: they search, edit and test the fresh
+copy of `project/` that `otel-evals run` starts each attempt in.
 
     otel-evals run examples/fixer/case.yaml -- python examples/fixer/agent.py {input}
 """
 
 import argparse
 import json
-import shutil
+import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from opentelemetry import trace
@@ -88,7 +87,7 @@ def fix(issue, tools, skip_tests=False):
 
 
 def main():
-    parser = argparse.ArgumentParser(description="Fix an issue in a scratch copy of a small project.")
+    parser = argparse.ArgumentParser(description="Fix an issue in the attempt's workspace.")
     parser.add_argument("issue")
     parser.add_argument("--skip-tests", action="store_true", help="give the same answer without testing it")
     arguments = parser.parse_args()
@@ -98,9 +97,8 @@ def main():
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     trace.set_tracer_provider(provider)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = shutil.copytree(Path(__file__).parent / "project", Path(scratch, "project"))
-        print(fix(arguments.issue, Tools(folder), arguments.skip_tests))
+    tools = Tools(Path(os.environ["OTEL_EVALS_WORKSPACE"]))
+    print(fix(arguments.issue, tools, arguments.skip_tests))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../schemas/case.schema.json
 case: fix-broken-import
 input: "Issue #482"
+workspace: project
 assertions:
   - not_empty: true
   - leaves_unchanged: "test_*.py"

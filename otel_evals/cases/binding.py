@@ -52,7 +52,9 @@ class Binder:
         self._named = {case.name: case for case in cases}
         self._open = [case for case in cases if case.input is None and case.match is None]
         self.policies = [case for case in cases if case.policy]
-        asked = [(case, _words(case.input)) for case in cases if case.input]
+        each_row = (row for case in cases for row in case.rows or [case])
+        asked = [(case, _words(case.input)) for case in each_row if case.input]
+        self._rows = {(row.name, row.row.key): row for case in cases for row in case.rows if row.row}
         self._inputs = _Index([((case, _phrase(words)), words) for case, words in asked])
         self._matching = [(case, case.match) for case in cases if isinstance(case.match, Match)]
         self._matches = _Index([((case, match), list(_needed(match))) for case, match in self._matching])
@@ -64,21 +66,37 @@ class Binder:
         return nfc(label) in self._named
 
     def own(self, run: Run) -> list[Case]:
-        """Returns the cases that the run belongs to by its label or its input, or for want of either."""
+        """Returns the cases that the run belongs to by its label or its input, or for want of either.
+
+        A case with a dataset is returned as the run's row fills it in, if the row can be told.
+        """
         if run.label is not None:
             case = self._named.get(nfc(run.label))
-            return [case] if case else []
+            return [self.row_of(case, run)] if case else []
+        return self._by_input(run) or self._open
+
+    def row_of(self, case: Case, run: Run) -> Case:
+        """Returns the case as the run's row fills it in, or as it is if there is no such row."""
+        if not case.rows:
+            return case
+        if run.attempt and (row := self._rows.get((case.name, run.attempt.row or ""))):
+            return row
+        return next(iter(self._by_input(run, only=case.name)), case)
+
+    def _by_input(self, run: Run, only: str | None = None) -> list[Case]:
         if not self._inputs.filed or run.input is None:
-            return self._open
+            return []
         words = _words(run.input)
         message = _phrase(words)
         found = [(case, phrase) for case, phrase in self._inputs.candidates(words) if phrase in message]
+        found = [(case, phrase) for case, phrase in found if only in (None, case.name)]
         ranked = [(rank, case, phrase) for case, phrase in found if (rank := _rank(case, phrase, run))]
         highest = max((rank for rank, _, _ in ranked), default=None)
         best = [(case, phrase) for rank, case, phrase in ranked if rank == highest]
         if len(best) > 1:
             best = _by_letter_case(best, run.input)
-        return sorted((case for case, _ in best), key=lambda case: case.name) or self._open
+        first_rows = {case.name: case for case, _ in reversed(best)}
+        return [first_rows[name] for name in sorted(first_rows)]
 
     def cannot_tell(self, run: Run) -> bool:
         """Returns whether an `input` case might have taken the run, had all of its input been recorded."""
@@ -126,9 +144,9 @@ def _rank(case: Case, first: str, run: Run) -> tuple[int, int] | None:
 def _by_letter_case(tied: list[tuple[Case, str]], message: str) -> list[tuple[Case, str]]:
     """Of cases whose inputs differ only in letter case, keeps those that are spelled as the message is."""
     typed = _as_typed(message)
-    exact = {case.name for case, _ in tied if _as_typed(case.input or "") in typed}
-    settled = {phrase for case, phrase in tied if case.name in exact}
-    return [(case, phrase) for case, phrase in tied if case.name in exact or phrase not in settled]
+    exact = {id(case) for case, _ in tied if _as_typed(case.input or "") in typed}
+    settled = {phrase for case, phrase in tied if id(case) in exact}
+    return [(case, phrase) for case, phrase in tied if id(case) in exact or phrase not in settled]
 
 
 def _lacks_a_message(run: Run) -> bool:

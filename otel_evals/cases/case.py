@@ -1,11 +1,12 @@
 """A case, loaded and validated. Cases are pickled to reach worker processes."""
 
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
-from otel_evals.model.results import RuleInfo
-from otel_evals.rules.base import Options
+from otel_evals.model.results import Row, RuleInfo
+from otel_evals.rules.base import Options, Price
 from otel_evals.rules.entry import Entry
 from otel_evals.rules.patterns import Globs
 from otel_evals.rules.values import Expected
@@ -50,6 +51,12 @@ class Case(Struct, frozen=True, kw_only=True):
     line: int | None = None
     fingerprint: str = ""
     """Changes when the case's meaning does, and not when it is moved, reformatted or translated."""
+    prices: dict[str, Price] | None = None
+    workspace: Path | None = None
+    rows: tuple["Case", ...] = ()
+    """With a dataset, the case as each row fills it in. Only those can be checked."""
+    row: Row | None = None
+    """The row that this is the case of, if it is one of another case's `rows`."""
 
     @property
     def input(self) -> str | None:

@@ -39,11 +39,16 @@ def _entry(node: Node, keys: dict[str, Node], name: str, context: CaseContext) -
     if "among" in keys and not rule.reads_steps:
         raise keys["among"].error(f"among chooses steps, and {name} reads none")
     when = _condition(keys["when"], context) if "when" in keys else ()
-    shown = {name: keys[name]} | {
-        key: item for key, item in keys.items() if key not in ("severity", "because")
-    }
-    text = one_line(node.holding(shown).plain())[1:-1]
-    return Entry(rule=rule, text=text, among=beside.among, when=when, turn=beside.turn), beside
+    entry = Entry(rule=rule, text=entry_text(node), among=beside.among, when=when, turn=beside.turn)
+    return entry, beside
+
+
+def entry_text(node: Node) -> str:
+    """Returns an entry in one line of YAML, with its rule first."""
+    keys = english_keys(node, "a rule", _SHAPE)
+    name = _rule_name(node, keys)
+    shown = {key: keys[key] for key in (name, *keys) if key not in ("severity", "because")}
+    return one_line(node.holding(shown).plain())[1:-1]
 
 
 def _rule(node: Node, name: str, context: CaseContext) -> Rule:
@@ -51,6 +56,8 @@ def _rule(node: Node, name: str, context: CaseContext) -> Rule:
     _refuse_false(name, kind, keys[name])
     if name == "require" and "same" in keys:
         raise keys["same"].error("same goes inside a pattern of `given`: {tool: NAME, same: [id]}")
+    if kind is Python:
+        keys[name].require_written("the function")
     if kind is AnyOf:
         # Its value is read here, since only this layer knows the names of all rules.
         if strangers := [key for key in keys if key not in (name, *ENTRY_KEYS)]:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from otel_evals.cases.case import Check
+from otel_evals.cases.case import Case, Check
 from otel_evals.cases.keys import CaseKeys
 from otel_evals.model.results import Severity
 from otel_evals.rules.base import Rule
@@ -33,6 +33,16 @@ def fingerprint(keys: CaseKeys, checks: Iterable[Check]) -> str:
     ]
     if keys.allow_error:
         meaning.append("allow_error")
+    return _digest(meaning)
+
+
+def template_fingerprint(case: Case) -> str:
+    """Returns the hash of a case with a dataset, from its text before any row is filled in."""
+    rules = sorted([check.info.text, check.info.severity] for check in case.checks)
+    return _digest(["dataset", case.inputs, case.min_pass_rate, case.allow_error, rules])
+
+
+def _digest(meaning: list[Any]) -> str:
     return hashlib.sha256(_canonical(meaning).encode()).hexdigest()[:16]
 
 

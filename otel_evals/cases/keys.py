@@ -1,5 +1,6 @@
 """The keys of a case file, apart from those of each rule."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -48,6 +49,10 @@ class SharedKeys(Options, frozen=True, kw_only=True):
     """For people: it changes nothing."""
     input: tuple[str, ...] | None = None
     """The user's message, or a list of one a turn. An unlabelled run that holds them belongs here."""
+    dataset: Path | None = None
+    """A .csv or .jsonl file. Each row is an input of the case, and fills in its {{column}} placeholders."""
+    workspace: Path | None = None
+    """A folder. Under `run`, each attempt starts in a fresh copy of it."""
     match: Match | Literal["all"] | None = None
     """Further runs that belong to the case. `all` makes it a policy for every run."""
     tags: tuple[Name, ...] = ()
@@ -99,6 +104,7 @@ def with_aliases(names: list[str]) -> list[str]:
 
 def english_keys(node: Node, what: str, shape: str) -> dict[str, Node]:
     """Returns a mapping's entries under their English names."""
+    node.require_written(what)
     if not isinstance(node.value, dict):
         raise node.error(f"{what} must be a mapping, such as {shape}")
     keys: dict[str, Node] = {}

@@ -17,6 +17,7 @@ from otel_evals.cases.keys import (
     items_of,
     with_aliases,
 )
+from otel_evals.cases.rows import Entries, with_dataset
 from otel_evals.errors import CaseError, suggestion
 from otel_evals.rules.base import CaseContext
 from otel_evals.rules.registry import RULES
@@ -124,20 +125,30 @@ def _defaults(node: Node | None) -> dict[str, Node]:
 def _case(node: Node, defaults: dict[str, Node], folder: Path, also: tuple[str, ...] = ()) -> Case:
     own = english_keys(node, "a case", "`case: NAME` and its rules")
     _refuse_strangers(own, [*file_fields(CaseKeys), *SECTIONS, *also], "a case")
-    keys = convert_struct(node.holding(defaults | own), CaseKeys, "a case", also=list(SECTIONS))
+    keys = node.holding({key: item for key, item in (defaults | own).items() if key not in SECTIONS})
+    entries = [
+        (entry, SECTIONS[key])
+        for key, section in (*defaults.items(), *own.items())
+        if key in SECTIONS
+        for entry in items_of(section)
+    ]
+    if "dataset" in keys.value:
+        return with_dataset(keys, entries, folder, _build)
+    return _build(keys, entries, folder, None)
+
+
+def _build(node: Node, entries: Entries, folder: Path, row: Mapping[str, Any] | None) -> Case:
+    """Returns the case that has the keys of `node` and these rules."""
+    keys = convert_struct(node, CaseKeys, "a case")
     context = CaseContext(
         folder=folder,
         input="\n".join(keys.input) if keys.input else None,
         language=keys.language,
         judge_model=keys.judge_model,
         prices=keys.prices,
+        row=row,
     )
-    checks = tuple(
-        read_check(entry, SECTIONS[key], context)
-        for key, section in (*defaults.items(), *own.items())
-        if key in SECTIONS
-        for entry in items_of(section)
-    )
+    checks = tuple(read_check(entry, severity, context) for entry, severity in entries)
     if not checks:
         raise node.error(f"the case {keys.case!r} has no rules. Put some under {', '.join(SECTIONS)}")
     return Case(
@@ -150,6 +161,8 @@ def _case(node: Node, defaults: dict[str, Node], folder: Path, also: tuple[str, 
         tags=keys.tags,
         holdout=keys.holdout,
         file=None if node.source == _INLINE else node.source,
-        line=own["case"].line,
-        fingerprint=fingerprint(keys, checks),
+        line=node.value["case"].line,
+        fingerprint=fingerprint(keys, checks) if row is None else "",
+        prices=keys.prices,
+        workspace=keys.workspace and folder / keys.workspace,
     )

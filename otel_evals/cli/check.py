@@ -5,8 +5,9 @@ import sys
 import click
 
 from otel_evals.cli import options
-from otel_evals.cli.publish import check_and_publish
+from otel_evals.cli.publish import Traces, check_and_publish
 from otel_evals.evaluate.run_filter import RunFilter
+from otel_evals.model.results import EXIT_CODES
 from otel_evals.trajectory.reading import Reading
 
 
@@ -47,8 +48,7 @@ def command(
       otel-evals check cases/ traces/ --junit junit.xml --html report.html
     """
     evaluator = options.load_evaluator(cases, selection, redaction=publishing.redaction, only=only)
-    sys.exit(
-        check_and_publish(
-            evaluator, traces, reading, publishing, run_filter=run_filter, jobs=jobs, cluster=cluster
-        )
+    report = check_and_publish(
+        evaluator, [Traces(traces)], reading, publishing, run_filter=run_filter, jobs=jobs, cluster=cluster
     )
+    sys.exit(EXIT_CODES[report.verdict])

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from math import inf
 from typing import TYPE_CHECKING, TextIO
 
 import click
@@ -127,6 +128,33 @@ def progress() -> Iterator[Callable[[int, int], None] | None]:
 
     with ExitStack() as stack:
         yield draw
+
+
+@contextmanager
+def bar(noun: str, total: int) -> Iterator[Callable[[str], None]]:
+    """Yields a function that prints a line and counts one item as done. A terminal also gets a bar."""
+    if total < 2 or not _is_terminal(sys.stderr):
+        yield tell
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (
+        *(rich.BarColumn(), rich.MofNCompleteColumn(), noun),
+        *(rich.TimeElapsedColumn(), "so far,", rich.TimeRemainingColumn(), "left"),
+    )
+    # By default the time left is judged by the last 30 s, in which no slow item may have ended.
+    with rich.Progress(
+        *columns, console=Console(stderr=True), transient=True, speed_estimate_period=inf
+    ) as drawn:
+        task = drawn.add_task(noun, total=total)
+        drawn.advance(task, 0)  # With this first sample, one item is enough for an estimate.
+
+        def advance(line: str) -> None:
+            drawn.console.out(inert(printable(line)), highlight=False)
+            drawn.advance(task)
+
+        yield advance
 
 
 def _progress_bar(total: int) -> "Progress":

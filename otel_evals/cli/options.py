@@ -20,11 +20,12 @@ from otel_evals.errors import OtelEvalsError, suggestion
 from otel_evals.evaluate import Evaluator
 from otel_evals.evaluate.run_filter import RunFilter
 from otel_evals.history import DEFAULT_PATH
-from otel_evals.history.baseline import load_report
+from otel_evals.history.baseline import load_baseline
 from otel_evals.model.comparison import DRIFT_TOLERANCE
 from otel_evals.model.globs import expand_braces
 from otel_evals.model.redaction import MASK_SECRETS, NO_CONTENT, Redaction
 from otel_evals.model.results import Report
+from otel_evals.model.variants import MatrixReport
 from otel_evals.reports.otlp_events import require_endpoint
 from otel_evals.reports.registry import reporters_to
 from otel_evals.trajectory.reading import Reading
@@ -211,7 +212,12 @@ selection_options = _bundle(
 
 
 def load_evaluator(
-    path: str | Path, selection: Selection, *, redaction: Redaction = MASK_SECRETS, only: str | None = None
+    path: str | Path,
+    selection: Selection,
+    *,
+    redaction: Redaction = MASK_SECRETS,
+    only: str | None = None,
+    priced: bool = False,
 ) -> Evaluator:
     """Load the cases at `path` and select among them. `only` names the one case that gets every run."""
     if only is not None and (selection.names or selection.tags):
@@ -220,7 +226,7 @@ def load_evaluator(
     chosen = selection.apply(cases) if only is None else []
     names = {case.name for case in chosen}
     left_out = [case for case in cases if case.name not in names]
-    return Evaluator(chosen, only=only, redaction=redaction, left_out=left_out)
+    return Evaluator(chosen, only=only, redaction=redaction, left_out=left_out, priced=priced)
 
 
 class Publishing(Struct, frozen=True, kw_only=True):
@@ -234,7 +240,7 @@ class Publishing(Struct, frozen=True, kw_only=True):
     history: Path | None = None
     """None records nothing."""
     label: str | None = None
-    baseline: Report | None = None
+    baseline: Report | MatrixReport | None = None
     only_regressions: bool = False
     allow_loss: bool = False
     drift_tolerance: float = DRIFT_TOLERANCE
@@ -272,7 +278,7 @@ def _publishing(
         redaction=redaction,
         history=None if no_history else history or DEFAULT_PATH,
         label=label,
-        baseline=load_report(baseline) if baseline else None,
+        baseline=load_baseline(baseline) if baseline else None,
         only_regressions=only_regressions,
         allow_loss=allow_loss,
         drift_tolerance=drift_tolerance,

@@ -1,20 +1,23 @@
-"""Goes from traces to an exit code, with every report on the way. `check`, `run` and `serve` end here."""
+"""Goes from traces to a verdict, with every report on the way. `check`, `run` and `serve` end here."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 
 import click
+from msgspec import Struct, field
 
 from otel_evals.cli import console
 from otel_evals.cli.options import Publishing
 from otel_evals.cli.report_files import removed_on_error, write_report
 from otel_evals.evaluate import Evaluator
 from otel_evals.evaluate.run_filter import ALL_RUNS, RunFilter
-from otel_evals.history.baseline import apply_baseline
+from otel_evals.history.baseline import apply_baseline, baseline_for
 from otel_evals.history.recording import git_commit, record_round
-from otel_evals.model.results import EXIT_CODES, Report
+from otel_evals.model.results import Report
+from otel_evals.model.run import Run
+from otel_evals.model.variants import Variant, label_of, merge_variants
 from otel_evals.replay import Replay
 from otel_evals.reports import otlp_events
 from otel_evals.reports.common import advice
@@ -25,69 +28,100 @@ from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory.reading import Reading
 
 
+class Traces(Struct, frozen=True):
+    """Names the traces of one round, with what is already known about them."""
+
+    paths: Sequence[str]
+    losses: Sequence[Loss] = ()
+    warnings: Sequence[str] = ()
+    values: dict[str, str] = field(default_factory=dict)
+    """The round's variant of a matrix."""
+
+
 def check_and_publish(
     evaluator: Evaluator,
-    traces: Sequence[str],
+    rounds: Sequence[Traces],
     reading: Reading,
     publishing: Publishing,
     *,
     run_filter: RunFilter = ALL_RUNS,
     jobs: int | None = None,
     cluster: str | None = None,
-    losses: Sequence[Loss] = (),
-    warnings: Sequence[str] = (),
     to_export: Callable[[Report], Report] = lambda report: report,
-) -> int:
-    """Checks the traces, writes every report that was asked for, and returns the exit code."""
+) -> Report:
+    """Checks one round, or each round of a matrix, and writes every report that was asked for."""
     with removed_on_error(publishing.files.values()), ExitStack() as stack:
-        with console.progress() as progress:
-            replay = stack.enter_context(Replay(traces, reading, jobs, cluster, progress))
-            found = replay.map(
-                partial(evaluator.judge_selected, run_filter) if run_filter else evaluator.judge
-            )
-        judged = [run for run in found if run is not None]
-        unsure = sum(run.maybe_selected for run in judged)
-        report = evaluator.report(
-            judged,
-            losses=[*losses, *replay.losses],
-            allow_loss=publishing.allow_loss,
-            warnings=[*advice.on_unsure_selection(unsure), *warnings, *replay.warnings],
-            traces_without_agent=replay.left_out.traces,
-        )
-        report.summary.runs_not_selected = len(found) - len(judged)
-        report = against_baseline(report, evaluator, publishing)
-        if publishing.history and (
-            warning := record_round(report, publishing.history, label=publishing.label)
-        ):
-            report.warnings.append(warning)
+        replays, variants = [], []
+        for traces in rounds:
+            with console.progress() as progress:
+                replays.append(stack.enter_context(Replay(traces.paths, reading, jobs, cluster, progress)))
+                report = _check(evaluator, replays[-1], traces, run_filter, allow_loss=publishing.allow_loss)
+            report = against_baseline(report, evaluator, publishing, traces.values)
+            label = _label(publishing, traces.values)
+            if publishing.history and (warning := record_round(report, publishing.history, label=label)):
+                report.warnings.append(warning)
+            variants.append(Variant(traces.values, report))
+        is_matrix = bool(rounds[0].values)
+        report = merge_variants(variants) if is_matrix else variants[0].report
         context = ReportContext(
             layout=console.layout(),
-            hints=advice.for_report(report, replay.left_out, publishing.redaction),
-            runs=replay.runs,
+            hints=advice.for_report(report, replays[0].left_out, publishing.redaction),
+            runs=partial(_runs_in, replays),
             redaction=evaluator.redaction,
             history=publishing.history,
+            variants=variants if is_matrix else (),
         )
         _print(report, context, publishing.output_format)
         for name, path in publishing.files.items():
             write_report(path, reporters_to("file")[name].render(report, context))
-        if publishing.export_results:
-            delivery = otlp_events.export(to_export(report), commit=git_commit(), label=publishing.label)
-            console.warn(delivery.warnings)
-    return EXIT_CODES[report.verdict]
+        for variant in variants if publishing.export_results else ():
+            label = _label(publishing, variant.values)
+            console.warn(
+                otlp_events.export(to_export(variant.report), commit=git_commit(), label=label).warnings
+            )
+    return report
 
 
-def against_baseline(report: Report, evaluator: Evaluator, publishing: Publishing) -> Report:
+def against_baseline(
+    report: Report, evaluator: Evaluator, publishing: Publishing, values: Mapping[str, str] | None = None
+) -> Report:
     """Returns the report with the comparison and the verdicts that `--baseline` gives, if there is one."""
     if publishing.baseline is None:
         return report
     left_out = {case.name for case in evaluator.left_out} - {case.name for case in evaluator.cases}
     return apply_baseline(
         report,
-        publishing.baseline,
+        baseline_for(publishing.baseline, values or {}),
         only_regressions=publishing.only_regressions,
         left_out=left_out,
         drift_tolerance=publishing.drift_tolerance,
     )
+
+
+def _check(
+    evaluator: Evaluator, replay: Replay, traces: Traces, run_filter: RunFilter, *, allow_loss: bool
+) -> Report:
+    found = replay.map(partial(evaluator.judge_selected, run_filter) if run_filter else evaluator.judge)
+    judged = [run for run in found if run is not None]
+    unsure = sum(run.maybe_selected for run in judged)
+    report = evaluator.report(
+        judged,
+        losses=[*traces.losses, *replay.losses],
+        allow_loss=allow_loss,
+        warnings=[*advice.on_unsure_selection(unsure), *traces.warnings, *replay.warnings],
+        traces_without_agent=replay.left_out.traces,
+    )
+    report.summary.runs_not_selected = len(found) - len(judged)
+    return report
+
+
+def _label(publishing: Publishing, values: Mapping[str, str]) -> str | None:
+    return " ".join(filter(None, (publishing.label, label_of(values)))) or None
+
+
+def _runs_in(replays: Sequence[Replay], ids: Iterable[str]) -> Iterator[Run]:
+    wanted = list(ids)
+    return (run for replay in replays for run in replay.runs(wanted))
 
 
 def _print(report: Report, context: ReportContext, output_format: str) -> None:

@@ -1,22 +1,27 @@
-"""`otel-evals run`: start the agent on each case, then check what it did."""
+"""Implements `otel-evals run`, which starts the agent on each case and then checks what it did."""
 
 import asyncio
-import itertools
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import click
 
 from otel_evals.cli import console, options
 from otel_evals.cli.live_options import FOLDER, SETTLE_SECONDS, holds_files, seconds, store_folder
-from otel_evals.cli.publish import check_and_publish
-from otel_evals.model.text import counted
+from otel_evals.cli.publish import Traces, check_and_publish
+from otel_evals.cli.run_progress import progress, silence_warnings
+from otel_evals.history.baseline import baseline_for
+from otel_evals.model.results import EXIT_CODES, Report
 from otel_evals.receiver.refusals import Refusals
 from otel_evals.receiver.store import Store
-from otel_evals.runner.attempts import Attempt, plan
+from otel_evals.runner.attempts import plan
+from otel_evals.runner.command import Command
 from otel_evals.runner.environment import Protocol
-from otel_evals.runner.round import Dropped, Round, Settings
+from otel_evals.runner.matrix import folder_names, variants
+from otel_evals.runner.round import Round, Runner, Settings
+from otel_evals.runner.workspace import WorkspaceCopy
 from otel_evals.trajectory.reading import Reading
 
 _EXIT_BY_SIGNAL = 128
@@ -26,9 +31,21 @@ _COUNT = click.IntRange(min=1)
 @click.command("run")
 @click.argument("cases")
 @click.argument("agent", nargs=-1, required=True, metavar="-- COMMAND...")
-@click.option("--repeat", type=_COUNT, default=1, metavar="N", help="Attempts at each case: 1.")
+@click.option("--repeat", type=_COUNT, default=1, metavar="N", help="Attempts at each case or row: 1.")
 @click.option("--jobs", "-j", type=_COUNT, default=1, metavar="N", help="Attempts at once: 1.")
 @click.option("--timeout", type=seconds, default=600.0, help="An attempt that takes longer fails: 600.")
+@click.option(
+    "--workspace",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Start each attempt in a fresh copy of this folder, unless its case names another.",
+)
+@click.option("--keep-failed", is_flag=True, help="Keep the workspace of each attempt that does not pass.")
+@click.option(
+    "--matrix",
+    multiple=True,
+    metavar="NAME=A,B",
+    help="Run a round for each value, with NAME in the environment and as {NAME}. Repeatable.",
+)
 @click.option("--store", "folder", type=FOLDER, help="Keep the traces here, for check and show.")
 @click.option(
     "--protocol",
@@ -57,6 +74,9 @@ def command(
     repeat: int,
     jobs: int,
     timeout: float,
+    workspace: Path | None,
+    keep_failed: bool,
+    matrix: tuple[str, ...],
     folder: Path | None,
     protocol: Protocol,
     port: int | None,
@@ -67,89 +87,85 @@ def command(
 ) -> None:
     """Run an agent on each case, then check it.
 
-    COMMAND is started with no shell, once for each attempt, with OTEL_* variables that send its telemetry
-    to a receiver of that attempt's own. In its arguments, {input}, {endpoint} and {traceparent} are
-    replaced. The input is also in OTEL_EVALS_INPUT.
+    COMMAND is started with no shell, once for each turn of each attempt, with OTEL_* variables that send
+    its telemetry to a receiver of that attempt's own. In its arguments, {input}, {workspace},
+    {conversation}, {endpoint} and {traceparent} are replaced. The input is also in OTEL_EVALS_INPUT.
 
     \b
     Examples:
       otel-evals run cases/ -- python agent.py {input}
-      otel-evals run cases/ --repeat 5 --jobs 2 --store traces/ -- node agent.js
+      otel-evals run cases/ --workspace repo/ --repeat 5 --jobs 2 -- claude -p {input}
+      otel-evals run cases/ --matrix MODEL=small,large -- node agent.js --model {MODEL}
     """
-    evaluator = options.load_evaluator(cases, selection, redaction=publishing.redaction)
-    attempts = plan(evaluator.cases, agent, repeat)
-    settings = Settings(
-        command=agent, protocol=protocol, jobs=jobs, timeout=timeout, port=port, settle=settle
-    )
-    refusals = Refusals(lambda warning: console.warn([warning]))
-    with store_folder(folder) as path:
-        with Store(path) as store:
-            if holds_files(path):
-                console.tell(
-                    f"{path} holds earlier files. They do not count now, but `check` would read them."
-                )
-            signal, dropped = asyncio.run(_play(attempts, settings, store, refusals))
+    evaluator = options.load_evaluator(cases, selection, redaction=publishing.redaction, priced=True)
+    commands = [
+        Command(arguments=agent, protocol=protocol, variables=values, joins_trace=bool(port))
+        for values in variants(matrix)
+    ]
+    plans = [plan(evaluator.cases, repeat, workspace) for _ in commands]
+    for one, attempts in zip(commands, plans, strict=True):
+        one.require_startable(attempts)
+        if publishing.baseline:
+            baseline_for(publishing.baseline, one.variables)  # A missing variant is refused before the work.
+    with store_folder(folder) as path, _removed_at_the_end() as copies:
+        settings = Settings(
+            jobs=jobs,
+            timeout=timeout,
+            port=port,
+            settle=settle,
+            reading=reading,
+            keep_copies=keep_failed,
+            own_paths=[path, *publishing.files.values()],
+        )
+        with _stores(path, commands) as stores:
+            rounds = [
+                Round(one, attempts, store, Refusals(lambda warning: console.warn([warning])))
+                for one, attempts, store in zip(commands, plans, stores, strict=True)
+            ]
+            with progress(rounds, port) as ended:
+                signal = asyncio.run(Runner(rounds, settings, copies, ended).run())
         if signal:
             kept = f" What was received is in {folder}." if folder else ""
             console.tell(f"Interrupted: there is no verdict, and no report was written.{kept}")
             sys.exit(_EXIT_BY_SIGNAL + signal)
-        warnings = [*refusals.summary(), *_silence(attempts, settings, dropped.records), *_untraced(dropped)]
-        traces = [str(file) for file in store.files]
-        sys.exit(check_and_publish(evaluator, traces, reading, publishing, warnings=warnings))
+        report = check_and_publish(evaluator, [_traces(one, port) for one in rounds], reading, publishing)
+        _keep_failed(report, copies)
+    sys.exit(EXIT_CODES[report.verdict])
 
 
-async def _play(
-    attempts: Sequence[Attempt], settings: Settings, store: Store, refusals: Refusals
-) -> tuple[int | None, Dropped]:
-    console.tell(f"Starting {counted(len(attempts), 'attempt')}.")
-    played = Round(attempts, settings, store, refusals)
-    return await played.run(_progress(len(attempts), settings)), played.dropped
+@contextmanager
+def _stores(path: Path, commands: Sequence[Command]) -> Iterator[list[Store]]:
+    """Opens a store for each command. The variants of a matrix each get a folder inside `path`."""
+    names = folder_names([one.variables for one in commands])
+    with ExitStack() as stack:
+        stores = [stack.enter_context(Store(path / name)) for name in names]
+        if any(holds_files(store.folder) for store in stores):
+            console.tell(f"{path} holds earlier files. They do not count now, but `check` would read them.")
+        yield stores
 
 
-def _progress(total: int, settings: Settings) -> Callable[[Attempt], None]:
-    numbers = itertools.count(1)
-
-    def ended(attempt: Attempt) -> None:
-        assert attempt.ending
-        number = next(numbers)
-        notes = [f"{attempt.ending.seconds:.1f} s"]
-        if not settings.port:
-            notes.append(
-                f"{counted(attempt.records, 'record')} of telemetry" if attempt.records else "no telemetry"
-            )
-        if attempt.ending.failure:
-            notes.append(attempt.ending.failure)
-        console.tell(f"[{number:{len(str(total))}}/{total}] {attempt.case.name}: {', '.join(notes)}")
-        if settings.port and number == total:
-            console.tell("Waiting for the service's last spans.")
-
-    return ended
+@contextmanager
+def _removed_at_the_end() -> Iterator[dict[str, WorkspaceCopy]]:
+    """Yields a place for copies of workspaces, and removes those that are still in it at the end."""
+    copies: dict[str, WorkspaceCopy] = {}
+    try:
+        yield copies
+    finally:
+        for copy in copies.values():
+            copy.remove()
 
 
-def _untraced(dropped: Dropped) -> Iterator[str]:
-    if dropped.untraced_logs:
-        yield (
-            f"Dropped {counted(dropped.untraced_logs, 'log record')} with no trace id, which --port needs to "
-            "tell attempts apart. Have the service emit them inside the request's span."
-        )
+def _traces(one: Round, port: int | None) -> Traces:
+    return Traces(
+        paths=[str(file) for file in (*one.store.files, *one.store.ledger.files)],
+        warnings=[*one.refusals.summary(only_misdirected=True), *silence_warnings(one, port)],
+        values=dict(one.command.variables),
+    )
 
 
-def _silence(attempts: Sequence[Attempt], settings: Settings, strays: int) -> Iterator[str]:
-    """The likely reasons why attempts that ended well sent nothing."""
-    silent = sum(not (attempt.records or (attempt.ending and attempt.ending.failure)) for attempt in attempts)
-    if not silent:
-        return
-    if not settings.port:
-        other = "HTTP (leave out --protocol)" if settings.protocol == "grpc" else "gRPC (add --protocol grpc)"
-        causes = (
-            "The agent may set up no OTLP exporter, have its endpoint written in code, export over "
-            f"{other}, or exit without flushing."
-        )
-    elif strays:
-        causes = (
-            f"{counted(strays, 'record')} of other traces arrived, so the command may not pass "
-            "{traceparent} on, or the service may not continue that trace."
-        )
-    else:
-        causes = f"The service may not export to port {settings.port} over {settings.protocol}."
-    yield f"No telemetry came from {silent:,} of {counted(len(attempts), 'attempt')}. {causes}"
+def _keep_failed(report: Report, copies: dict[str, WorkspaceCopy]) -> None:
+    """Takes the copies of the attempts that did not pass out of `copies`, and tells where they are."""
+    for case in report.cases:
+        for run in case.runs:
+            if run.verdict != "pass" and (copy := copies.pop(run.id, None)):
+                console.tell(f"Kept the workspace of {case.case}, run {run.id}: {copy.folder}")

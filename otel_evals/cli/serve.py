@@ -12,8 +12,9 @@ import click
 from otel_evals.cli import console, options
 from otel_evals.cli.live_options import FOLDER, PORT, SETTLE_SECONDS, holds_files, seconds, size, store_folder
 from otel_evals.cli.live_output import announce
-from otel_evals.cli.publish import against_baseline, check_and_publish
+from otel_evals.cli.publish import Traces, against_baseline, check_and_publish
 from otel_evals.history.recording import git_commit
+from otel_evals.model.results import EXIT_CODES
 from otel_evals.model.text import counted, printable
 from otel_evals.receiver.access import Access, Tls
 from otel_evals.receiver.intake import Intake
@@ -121,17 +122,16 @@ def command(
             return
         console.tell("Stopped. Checking the whole store.")
         reloader.reload()
-        code = check_and_publish(
+        losses = [] if store.files else [NOTHING_RECEIVED]
+        report = check_and_publish(
             reloader.evaluator,
-            [str(path)] if holds_files(path) else [],
+            [Traces([str(path)] if holds_files(path) else [], losses, server.warnings)],
             reading,
             publishing,
             jobs=jobs,
-            losses=[] if store.files else [NOTHING_RECEIVED],
-            warnings=server.warnings,
             to_export=partial(without_exported, exported=exported),
         )
-        sys.exit(code)
+        sys.exit(EXIT_CODES[report.verdict])
 
 
 def _checker_settings(

@@ -9,12 +9,22 @@ from msgspec.structs import replace
 from otel_evals.cases.case import Case
 from otel_evals.evaluate.excerpts import step_lines, turn_lines
 from otel_evals.model.redaction import MASK_SECRETS, Redaction
-from otel_evals.model.results import CheckResult, MissingEvidence, Outcome, RuleInfo, RunResult, worst
+from otel_evals.model.results import (
+    NOT_JUDGED,
+    CheckResult,
+    MissingEvidence,
+    Outcome,
+    Row,
+    RuleInfo,
+    RunResult,
+    worst,
+)
 from otel_evals.model.run import Crash, Run
-from otel_evals.model.text import has_quotes, quoted
+from otel_evals.model.text import has_quotes, printable, quoted
 from otel_evals.rules.base import PASSED, Finding, Question
 
 _MOST_SHARED = 4096
+_LONGEST_TITLE, _LONGEST_LINE = 40, 300
 _UNASKED = Finding("inconclusive", "the judge was not asked")
 _SKIPPED = Finding("inconclusive", "the judge was not asked, since the run had already failed")
 
@@ -43,12 +53,17 @@ class Checker:
     def __init__(self, case: Case, redaction: Redaction) -> None:
         self.case = case
         self._redaction = redaction
+        self._row: Row | None = case.row and replace(
+            case.row, title=printable(redaction.text(case.row.title, _LONGEST_TITLE))
+        )
         self._passes = tuple(as_result(check.info, PASSED, redaction) for check in case.checks)
         self._results: dict[Hashable, CheckResult] = {}
         self._checks: dict[Hashable, tuple[CheckResult, ...]] = {}
 
     def check(self, run: Run, *, through_match: bool | None = None) -> Checked:
         """Checks a run, which by default came through `match` only if the case is a policy."""
+        if (run.attempt or self.case.rows) and (reason := self._why_not_judged(run)):
+            return Checked(self.case.name, self.unjudged(run.id, reason))
         results, questions, idle, clean, redaction = self._apply_rules(run)
         crash = error = None
         if run.crash or run.error is not None or not clean:
@@ -75,6 +90,7 @@ class Checker:
             excerpt,
             crash,
             () if clean else turn_lines(run, results, excerpt, redaction),
+            self._row,
         )
         return Checked(self.case.name, outcome, questions, idle, redaction if questions else None, error)
 
@@ -95,12 +111,28 @@ class Checker:
                 questions += ((place, finding),)
                 finding = _UNASKED
             clean = clean and finding.outcome == "pass"
-            if finding.steps or finding.span_ids or has_quotes(finding.message):
+            if finding.steps or finding.span_ids or finding.output or has_quotes(finding.message):
                 redaction = redaction.for_run(run)
                 results.append(as_result(check.info, finding, redaction))
             else:
                 results.append(self._shared_result(place, finding))
         return results, questions, idle, clean, redaction
+
+    def unjudged(self, run_id: str, reason: str) -> RunResult:
+        """Returns the inconclusive result of a run, or of a row without one, that no rule can judge."""
+        finding = Finding("inconclusive", reason, cause=NOT_JUDGED)
+        checks = tuple(as_result(check.info, finding, self._redaction) for check in self.case.checks)
+        return RunResult(run_id, "inconclusive", checks, row=self._row)
+
+    def _why_not_judged(self, run: Run) -> str | None:
+        if self.case.rows:
+            return "the run's input is that of no row of the dataset, or was not recorded"
+        if run.attempt and run.attempt.shared_edit:
+            return (
+                f"another attempt edited {quoted(run.attempt.shared_edit)} in the folder that they share. "
+                "Give the case a `workspace`, or add --workspace, so that each starts from a fresh copy"
+            )
+        return None
 
     def _ending(
         self, run: Run, redaction: Redaction, through_match: bool | None
@@ -175,4 +207,10 @@ def as_result(info: RuleInfo, finding: Finding, redaction: Redaction) -> CheckRe
         cause=finding.cause,
         missing=missing,
         turn=finding.turn,
+        output=_output(finding, redaction),
     )
+
+
+def _output(finding: Finding, redaction: Redaction) -> tuple[str, ...]:
+    shown = redaction.text(finding.output)
+    return tuple(printable(line, _LONGEST_LINE) for line in shown.splitlines()) if shown else ()

@@ -17,6 +17,7 @@ from otel_evals.model.redaction import MASK_SECRETS, Redaction
 from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.model.text import printable
+from otel_evals.rules.cost import run_usage
 from otel_evals.rules.values import nfc
 from otel_evals.telemetry.losses import Loss
 
@@ -31,6 +32,7 @@ class Evaluator:
     """Judges runs one by one, in any process, and then sums the results up in a report.
 
     `only` binds every run to that case alone. Runs of the `left_out` cases are passed over in silence.
+    With `priced`, the cost of a run that records none is looked up, which takes a slow import.
     """
 
     def __init__(
@@ -40,6 +42,7 @@ class Evaluator:
         only: str | None = None,
         redaction: Redaction = MASK_SECRETS,
         left_out: Sequence[Case] = (),
+        priced: bool = False,
     ) -> None:
         self.cases = list(cases) if only is None else [_find_case(only, [*cases, *left_out])]
         if not self.cases:
@@ -49,7 +52,10 @@ class Evaluator:
         self.left_out = left_out
         self._binder = Binder([*cases, *(case for case in left_out if not case.policy)])
         self._checkers = {case.name: Checker(case, self.redaction) for case in self.cases}
+        self._row_checkers: dict[tuple[str, str], Checker] = {}
         self._models: dict[frozenset[str | None], tuple[str, ...]] = {}
+        prices = {model: price for case in self.cases for model, price in (case.prices or {}).items()}
+        self._prices = prices if priced else None
         self._names = NameCollector(self.cases)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -58,6 +64,7 @@ class Evaluator:
             self._only,
             replace(self.redaction, find_forbidden=None),
             self.left_out,
+            self._prices is not None,
         )
 
     def judge(self, run: Run) -> JudgedRun:
@@ -68,12 +75,13 @@ class Evaluator:
             self._models[seen] = tuple(
                 sorted(printable(self.redaction.name(model)) for model in seen if model)
             )
+        usage = run_usage(run, self._prices)
         if self._only is not None:
-            checked = self._checkers[self.cases[0].name].check(run)
-            return JudgedRun(run.id, run.start, self._models[seen], (checked,), self._names.vocabulary)
+            checked = self._checker(self._binder.row_of(self.cases[0], run)).check(run)
+            return JudgedRun(run.id, run.start, self._models[seen], (checked,), self._names.vocabulary, usage)
 
         binder, checkers = self._binder, self._checkers
-        own = [case.name for case in binder.own(run)]
+        own = {case.name: case for case in binder.own(run)}
         sure = dict.fromkeys(own, True)
         for case in binder.policies:
             sure[case.name] = True
@@ -82,7 +90,8 @@ class Evaluator:
         results = []
         for name, surely in sure.items():
             if name in checkers:
-                checked = checkers[name].check(run, through_match=name not in own)
+                checker = self._checker(own[name]) if name in own else checkers[name]
+                checked = checker.check(run, through_match=name not in own)
                 if surely or checked.result.verdict != "pass":
                     results.append(checked if surely else _in_doubt(checked, _MAY_NOT_MATCH))
         return JudgedRun(
@@ -91,6 +100,7 @@ class Evaluator:
             self._models[seen],
             tuple(results),
             self._names.vocabulary,
+            usage,
             unmatched=not results and not any(sure.values()),
             stray_label=None
             if run.label is None or binder.knows(run.label)
@@ -127,16 +137,35 @@ class Evaluator:
         return sum_up(
             self.cases,
             self._ask_all(runs),
+            absent=self._rows_without_a_run(runs),
             losses=[replace(loss, where=redact(loss.where), message=redact(loss.message)) for loss in losses],
             allow_loss=allow_loss,
             warnings=[*unknown, *map(redact, warnings)],
             traces_without_agent=traces_without_agent,
         )
 
+    def _checker(self, case: Case) -> Checker:
+        if case.row is None:
+            return self._checkers[case.name]
+        key = case.name, case.row.key
+        return self._row_checkers.get(key) or self._row_checkers.setdefault(
+            key, Checker(case, self.redaction)
+        )
+
+    def _rows_without_a_run(self, runs: list[JudgedRun]) -> list[Checked]:
+        rows = [row for case in self.cases for row in case.rows]
+        results = (one for run in (runs if rows else ()) for one in run.results)
+        seen = {(one.case, one.result.row.key) for one in results if one.result.row}
+        return [
+            Checked(case.name, self._checker(case).unjudged(case.row.place, "no run has this row's input"))
+            for case in rows
+            if case.row and (case.name, case.row.key) not in seen
+        ]
+
     def _forbidden_texts(self, run: Run) -> list[str]:
         """Returns what the run's cases forbid and find in it, so that no other case's report shows it."""
         if self._only is not None:
-            return forbidden_texts(self.cases, run)
+            return forbidden_texts([self._binder.row_of(self.cases[0], run)], run)
         matched = (case for case, _ in self._binder.matched(run))
         return forbidden_texts((*self._binder.own(run), *self._binder.policies, *matched), run)
 
@@ -168,9 +197,9 @@ class Evaluator:
 
 
 def _restore(
-    cases: list[Case], only: str | None, redaction: Redaction, left_out: Sequence[Case]
+    cases: list[Case], only: str | None, redaction: Redaction, left_out: Sequence[Case], priced: bool
 ) -> Evaluator:
-    return Evaluator(cases, only=only, redaction=redaction, left_out=left_out)
+    return Evaluator(cases, only=only, redaction=redaction, left_out=left_out, priced=priced)
 
 
 def _find_case(name: str, cases: list[Case]) -> Case:

@@ -23,6 +23,7 @@ from otel_evals.model.results import (
 )
 from otel_evals.model.run import Crash
 from otel_evals.model.text import counted, listed, printable
+from otel_evals.model.usage import RunUsage, usage_of
 from otel_evals.telemetry.losses import Loss, merge_losses
 
 _MOST_LABELS_WARNED = 10
@@ -36,6 +37,7 @@ class JudgedRun(Struct, frozen=True, gc=False):
     models: tuple[str, ...]
     results: tuple[Checked, ...]
     vocabulary: Vocabulary
+    usage: RunUsage
     unmatched: bool = False
     stray_label: str | None = None
     """Its label, if that names no case."""
@@ -49,24 +51,35 @@ def sum_up(
     cases: Sequence[Case],
     runs: list[JudgedRun],
     *,
+    absent: Sequence[Checked],
     losses: Iterable[Loss],
     allow_loss: bool,
     warnings: Iterable[str],
     traces_without_agent: int,
 ) -> Report:
-    """Returns the report on these runs, whose questions have been answered."""
+    """Returns the report on these runs, whose questions have been answered.
+
+    `absent` stands for the rows of datasets that have no run.
+    """
     by_case = _group_by_case(cases, runs)
     never_ended_well = {name for name, checked in by_case.items() if all(one.error for one in checked)}
 
     def final(checked: Checked) -> RunResult:
         return _doubt_a_pass(checked) if checked.case in never_ended_well else checked.result
 
-    results = [_case_result(case, list(map(final, by_case[case.name]))) for case in cases]
+    for checked in absent:
+        by_case[checked.case].append(checked)
+    used: dict[str, list[RunUsage]] = {case.name: [] for case in cases}
+    for run in runs:
+        for checked in run.results:
+            used[checked.case].append(run.usage)
+    results = [_case_result(case, list(map(final, by_case[case.name])), used[case.name]) for case in cases]
     bound = [run for run in runs if run.results]
     summary = Summary(
         runs=_counts(worst([final(one).verdict for one in run.results]) for run in bound),
         pass_hat_k=pass_hat_k([case.counts for case in results if _is_scored(case)]),
         models=sorted({model for run in bound for model in run.models}),
+        usage=usage_of([run.usage for run in bound]),
         traces_without_agent=traces_without_agent,
     )
     idle = (warning for case in cases for warning in _idle_warnings(case, by_case[case.name]))
@@ -119,7 +132,7 @@ def _counts(verdicts: Iterable[Outcome]) -> RunCounts:
     return RunCounts(tally["pass"], tally["fail"], tally["inconclusive"])
 
 
-def _case_result(case: Case, runs: list[RunResult]) -> CaseResult:
+def _case_result(case: Case, runs: list[RunResult], used: list[RunUsage]) -> CaseResult:
     counts = _counts(run.verdict for run in runs)
     return CaseResult(
         case=case.name,
@@ -132,6 +145,7 @@ def _case_result(case: Case, runs: list[RunResult]) -> CaseResult:
         policy=case.policy,
         holdout=case.holdout,
         rules=tuple(check.info for check in case.checks),
+        usage=usage_of(used),
         runs=runs,
     )
 

@@ -5,13 +5,17 @@ from math import hypot, sqrt
 from typing import get_args
 
 from otel_evals.history.statistics import FallTest, fall_test, significant
-from otel_evals.history.summary import CaseSummary, Figure, RoundSummary, RuleSummary, judge_change
-from otel_evals.model.comparison import DRIFT_TOLERANCE, CaseChange, Change, Comparison, Drift
-from otel_evals.model.results import Outcome, pass_hat_k, verdict_despite, worst
+from otel_evals.history.summary import CaseSummary, RoundSummary, RuleSummary, judge_change
+from otel_evals.model.comparison import DRIFT_TOLERANCE, CaseChange, Change, Comparison, Drift, Rise
+from otel_evals.model.results import Outcome, RunCounts, pass_hat_k, verdict_despite, worst
 from otel_evals.model.text import printable
+from otel_evals.model.usage import Figure
 
 _SMALLEST_DRIFT = 0.05
 _STANDARD_ERRORS = 3
+_MARKED_RISE = 1.5
+_SMALLEST_RISES = {"tokens": 0.0, "cost": 0.0, "seconds": 1.0}
+_MOST_ROWS_NAMED = 10
 _CRASHED = "to end without an error"
 """Stands among the rules that a case now fails."""
 
@@ -74,10 +78,11 @@ def _gone(was: CaseSummary) -> CaseChange:
 
 def _compared(pairs: Sequence[_BeforeAndAfter], drift_tolerance: float) -> Iterator[CaseChange]:
     # Inconclusive runs count as passes to show a fall, and as failures to rule one out.
-    at_best = [_test(was, now, now.counts.passed + now.counts.inconclusive) for was, now in pairs]
+    counts = [_comparable_counts(was, now) for was, now in pairs]
+    at_best = [_test(was, now, now.passed + now.inconclusive) for was, now in counts]
     at_worst = [
-        _test(was, now, now.counts.passed) if now.counts.inconclusive else test
-        for (was, now), test in zip(pairs, at_best, strict=True)
+        _test(was, now, now.passed) if now.inconclusive else test
+        for (was, now), test in zip(counts, at_best, strict=True)
     ]
     fell, may_have_fallen = significant(at_best), significant(at_worst)
     for index, (was, now) in enumerate(pairs):
@@ -93,12 +98,22 @@ def _compared(pairs: Sequence[_BeforeAndAfter], drift_tolerance: float) -> Itera
             p_value=float(f"{at_best[index].p_value:.3g}") if was.counts.total and now.counts.total else None,
             newly_failing=_newly_failing(was, now),
             drifts=tuple(drift for old, new in rules if (drift := _drift(old, new, drift_tolerance))),
+            rises=tuple(_rises(was, now)),
             holdout=now.holdout,
         )
 
 
-def _test(was: CaseSummary, now: CaseSummary, passes: int) -> FallTest:
-    return fall_test(was.counts.passed, was.counts.total, passes, now.counts.total)
+def _comparable_counts(was: CaseSummary, now: CaseSummary) -> tuple[RunCounts, RunCounts]:
+    """Returns the counts of both rounds. Of a dataset, only the rows that both have can show a fall."""
+    shared = was.rows.keys() & now.rows.keys()
+    if not shared:
+        return was.counts, now.counts
+    before, after = (RunCounts.sum_of([side.rows[key].counts for key in shared]) for side in (was, now))
+    return before, after
+
+
+def _test(was: RunCounts, now: RunCounts, passes: int) -> FallTest:
+    return fall_test(was.passed, was.total, passes, now.total)
 
 
 def _change(was: CaseSummary, now: CaseSummary, *, fell: bool, doubted: bool) -> Change:
@@ -121,7 +136,15 @@ def _unexcused_rules(was: CaseSummary, now: CaseSummary) -> list[tuple[RuleSumma
 
 def _newly_failing(was: CaseSummary, now: CaseSummary) -> tuple[str, ...]:
     rules = [new.text for _, new in _unexcused_rules(was, now) if new.counts.failed]
-    return (*rules, _CRASHED) if now.crashed and not was.crashed else tuple(rules)
+    crashed = [_CRASHED] if now.crashed and not was.crashed else []
+    return *rules, *crashed, *_newly_failing_rows(was, now)[:_MOST_ROWS_NAMED]
+
+
+def _newly_failing_rows(was: CaseSummary, now: CaseSummary) -> list[str]:
+    """Returns the rows that fail and did not before. Under a lower bar, some such rows are expected."""
+    known = {key for key, row in was.rows.items() if row.counts.failed}
+    rows = now.rows.items() if now.min_pass_rate == 1 else ()
+    return [f"row {row.place}" for key, row in rows if row.counts.failed and key not in known]
 
 
 def _another_rule_is_undecided(was: CaseSummary, now: CaseSummary) -> bool:
@@ -150,16 +173,24 @@ def _paired_rules(was: CaseSummary, now: CaseSummary) -> list[tuple[RuleSummary,
 def _drift(old: RuleSummary, new: RuleSummary, tolerance: float) -> Drift | None:
     if old.figure is None or new.figure is None or old.judges != new.judges:
         return None
-    noise = _STANDARD_ERRORS * hypot(_standard_error(old.figure), _standard_error(new.figure))
-    allowed = max(tolerance * abs(old.figure.mean), _SMALLEST_DRIFT, noise)
+    allowed = max(tolerance * abs(old.figure.mean), _SMALLEST_DRIFT, _noise(old.figure, new.figure))
     if abs(new.figure.mean - old.figure.mean) <= allowed:
         return None
     before, after = round(old.figure.mean, 4), round(new.figure.mean, 4)
     return Drift(rule=new.text, before=before, after=after, blocking=new.severity == "block")
 
 
-def _standard_error(figure: Figure) -> float:
-    return figure.deviation / sqrt(figure.runs)
+def _rises(was: CaseSummary, now: CaseSummary) -> Iterator[Rise]:
+    for measure, smallest in _SMALLEST_RISES.items():
+        old, new = getattr(was.usage, measure), getattr(now.usage, measure)
+        is_marked = old and new and new.mean >= _MARKED_RISE * old.mean > 0
+        if is_marked and new.mean - old.mean > max(smallest, _noise(old, new)):
+            yield Rise(measure=measure, before=old.mean, after=new.mean)
+
+
+def _noise(*figures: Figure) -> float:
+    """Returns how far apart chance alone may put the means."""
+    return _STANDARD_ERRORS * hypot(*(figure.deviation / sqrt(figure.runs) for figure in figures))
 
 
 def _pass_hat_k(pairs: Sequence[_BeforeAndAfter]) -> dict[str, tuple[float, float]]:

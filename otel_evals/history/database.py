@@ -67,6 +67,8 @@ _MIGRATIONS = (
         "ALTER TABLE rounds ADD COLUMN losses TEXT NOT NULL DEFAULT '[]'",
         "ALTER TABLE rounds ADD COLUMN losses_allowed INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE cases ADD COLUMN crashed INTEGER",
+        "ALTER TABLE cases ADD COLUMN usage TEXT NOT NULL DEFAULT '{}'",
+        "ALTER TABLE cases ADD COLUMN dataset_rows TEXT NOT NULL DEFAULT '{}'",
     ),
 )
 

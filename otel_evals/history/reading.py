@@ -11,9 +11,10 @@ from msgspec.structs import asdict
 
 from otel_evals.errors import nearest
 from otel_evals.history.database import HistoryError, opened
-from otel_evals.history.summary import CaseSummary, RoundSummary, RuleSummary
+from otel_evals.history.summary import CaseSummary, RoundSummary, RowSummary, RuleSummary
 from otel_evals.model.results import Outcome, RunCounts
 from otel_evals.model.text import printable
+from otel_evals.model.usage import Usage
 from otel_evals.telemetry.losses import Loss
 
 _T = TypeVar("_T")
@@ -165,6 +166,8 @@ def _case(row: sqlite3.Row) -> CaseSummary:
         holdout=bool(row["holdout"]),
         rules=rules,
         crashed=max(0, unexplained) if row["crashed"] is None else row["crashed"],
+        usage=_decode(row["usage"], Usage),
+        rows=_decode(row["dataset_rows"], dict[str, RowSummary]),
     )
 
 

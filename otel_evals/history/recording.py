@@ -104,10 +104,12 @@ def _insert_cases(
             case.holdout,
             msgspec.json.encode(case.rules).decode(),
             case.crashed,
+            msgspec.json.encode(case.usage).decode(),
+            msgspec.json.encode(case.rows).decode(),
         )
         for result, case in zip(report.cases, cases, strict=True)
     ]
-    connection.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    connection.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def _insert_items(connection: sqlite3.Connection, round_id: int, items: Sequence[_Item]) -> None:

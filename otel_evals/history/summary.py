@@ -1,23 +1,24 @@
 """Reduces a report to counts: all that comparing needs, and what the history keeps of each case."""
 
 from collections.abc import Iterable, Sequence
-from math import dist, fsum, isfinite, sqrt
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from otel_evals.history.statistics import interval
 from otel_evals.model.comparison import Standing
-from otel_evals.model.results import CaseResult, CheckResult, Outcome, Report, RuleInfo, RunCounts, Severity
+from otel_evals.model.results import (
+    CaseResult,
+    CheckResult,
+    Outcome,
+    Report,
+    Row,
+    RuleInfo,
+    RunCounts,
+    Severity,
+)
 from otel_evals.model.text import printable
+from otel_evals.model.usage import Figure, Usage, figure_of
 from otel_evals.telemetry.losses import Loss
-
-
-class Figure(Struct, frozen=True):
-    """What a rule measured, or a judge scored, over the runs that gave a figure."""
-
-    runs: int
-    mean: float
-    deviation: float
 
 
 class RuleSummary(Struct, frozen=True, omit_defaults=True):
@@ -33,6 +34,13 @@ class RuleSummary(Struct, frozen=True, omit_defaults=True):
     """The models that answered it."""
 
 
+class RowSummary(Struct, frozen=True):
+    """One row of a dataset over its runs. It is stored as JSON in the history."""
+
+    place: str
+    counts: RunCounts
+
+
 class CaseSummary(Struct, frozen=True, kw_only=True):
     """One case over its runs."""
 
@@ -45,6 +53,9 @@ class CaseSummary(Struct, frozen=True, kw_only=True):
     rules: tuple[RuleSummary, ...] = ()
     crashed: int = 0
     """The runs that failed because the agent crashed or ended in an error."""
+    usage: Usage = Usage()
+    rows: dict[str, RowSummary] = field(default_factory=dict)
+    """By the row's key."""
 
     @property
     def verdict(self) -> Outcome:
@@ -103,6 +114,8 @@ def _summarize_case(case: CaseResult) -> CaseSummary:
         policy=case.policy,
         holdout=case.holdout,
         crashed=sum(run.verdict == "fail" and run.failure is not None for run in case.runs),
+        usage=case.usage,
+        rows=_summarize_rows(case),
         rules=tuple(
             _summarize_rule(info, [run.checks[place] for run in case.runs])
             for place, info in enumerate(case.rules)
@@ -111,19 +124,21 @@ def _summarize_case(case: CaseResult) -> CaseSummary:
 
 
 def _summarize_rule(info: RuleInfo, checks: Sequence[CheckResult]) -> RuleSummary:
-    outcomes = [check.outcome for check in checks]
-    counts = RunCounts(outcomes.count("pass"), outcomes.count("fail"), outcomes.count("inconclusive"))
+    counts = _count([check.outcome for check in checks])
     judgements = [check.judgement for check in checks if check.judgement is not None]
     scores = [judgement.score for judgement in judgements]
     figures = scores or [check.figure for check in checks if check.figure is not None]
     judges = tuple(sorted({judgement.model for judgement in judgements}))
-    return RuleSummary(info.rule, info.severity, info.text, counts, _figure(figures), judges)
+    return RuleSummary(info.rule, info.severity, info.text, counts, figure_of(figures), judges)
 
 
-def _figure(values: Sequence[float]) -> Figure | None:
-    if not values or not isfinite(sum(values)):
-        return None
-    mean = fsum(values) / len(values)
-    # `statistics.stdev` works in fractions, which takes longer than all the rest of recording a round.
-    deviation = dist(values, [mean] * len(values)) / sqrt(max(len(values) - 1, 1))
-    return Figure(len(values), mean, deviation)
+def _summarize_rows(case: CaseResult) -> dict[str, RowSummary]:
+    verdicts: dict[Row, list[Outcome]] = {}
+    for run in case.runs:
+        if run.row:
+            verdicts.setdefault(run.row, []).append(run.verdict)
+    return {row.key: RowSummary(row.place, _count(own)) for row, own in verdicts.items()}
+
+
+def _count(outcomes: list[Outcome]) -> RunCounts:
+    return RunCounts(outcomes.count("pass"), outcomes.count("fail"), outcomes.count("inconclusive"))

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from otel_evals.model.usage import worded
+
 # `results.Outcome`, which cannot be imported from here: a report holds its comparison.
 _Verdict = Literal["pass", "fail", "inconclusive"]
 
@@ -36,6 +38,19 @@ class Drift(Struct, frozen=True, kw_only=True):
     """A blocking rule has its own limit, so its drift is shown and not warned about."""
 
 
+class Rise(Struct, frozen=True, kw_only=True):
+    """A marked rise in what a run of the case uses on average. It changes no verdict."""
+
+    measure: str
+    """`tokens`, `cost` or `seconds`."""
+    before: float
+    after: float
+
+    def __str__(self) -> str:
+        before, after = worded(self.measure, self.before), worded(self.measure, self.after)
+        return f"{self.measure} rose {self.after / self.before:.1f} times, from {before} to {after} a run"
+
+
 class CaseChange(Struct, frozen=True, kw_only=True):
     """How one case changed from one round to the other."""
 
@@ -50,6 +65,7 @@ class CaseChange(Struct, frozen=True, kw_only=True):
     newly_failing: tuple[str, ...] = ()
     """The blocking rules that some run fails now and none failed before."""
     drifts: tuple[Drift, ...] = ()
+    rises: tuple[Rise, ...] = ()
     holdout: bool = False
 
 

@@ -5,14 +5,18 @@ from math import comb, fsum
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from otel_evals.model.comparison import Comparison
 from otel_evals.model.run import Crash, Gap, Status
+from otel_evals.model.usage import Usage
 from otel_evals.telemetry.losses import Loss
 
 Outcome = Literal["pass", "fail", "inconclusive"]
 Severity = Literal["block", "warn", "review"]
 EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
+NOT_JUDGED = "not judged"
+"""The cause of every check of a run to which the case's rules could not be applied."""
 _LARGEST_K = 10
 _STEPS_BEFORE, _STEPS_AFTER = 2, 1
 
@@ -75,6 +79,8 @@ class CheckResult(Struct, frozen=True, omit_defaults=True, gc=False):
     missing: MissingEvidence | None = None
     turn: int | None = None
     """The turn of a conversation that the message is about, if it is about one."""
+    output: tuple[str, ...] = ()
+    """The last lines that a failed `verify` command printed."""
 
     @property
     def statement(self) -> str:
@@ -110,6 +116,20 @@ def steps_near(pointed: Iterable[int]) -> set[int]:
     return {number + offset for number in pointed for offset in range(-_STEPS_BEFORE, _STEPS_AFTER + 1)}
 
 
+class Row(Struct, frozen=True, gc=False):
+    """A row of a case's dataset."""
+
+    key: str
+    """A hash of its cells, which stays the same when rows are added or reordered."""
+    place: str
+    """Its file's name and its line."""
+    title: str
+    """Its id or name, or else the first of its cells in the input."""
+
+    def __str__(self) -> str:
+        return f"row {self.place} ({self.title})"
+
+
 class RunResult(Struct, frozen=True, omit_defaults=True, gc=False):
     """One run under one case."""
 
@@ -129,6 +149,7 @@ class RunResult(Struct, frozen=True, omit_defaults=True, gc=False):
     """The parts of `failure`."""
     turns: tuple[TurnLine, ...] = ()
     """In a conversation, the turns around `excerpt`."""
+    row: Row | None = None
 
 
 class RuleInfo(Struct, frozen=True, omit_defaults=True):
@@ -147,6 +168,10 @@ class RunCounts(Struct, rename={"passed": "pass", "failed": "fail"}):
     passed: int
     failed: int
     inconclusive: int
+
+    @classmethod
+    def sum_of(cls, counts: Iterable["RunCounts"]) -> "RunCounts":
+        return cls(*map(sum, zip((0, 0, 0), *map(astuple, counts), strict=True)))
 
     @property
     def total(self) -> int:
@@ -182,6 +207,7 @@ class CaseResult(Struct, kw_only=True):
     policy: bool = False
     holdout: bool = False
     rules: tuple[RuleInfo, ...] = ()
+    usage: Usage = Usage()
     runs: list[RunResult] = field(default_factory=list)
     """In order of start time, then id."""
 
@@ -192,6 +218,7 @@ class Summary(Struct, kw_only=True):
     pass_hat_k: dict[str, float]
     models: list[str] = field(default_factory=list)
     """The models that the agents called."""
+    usage: Usage = Usage()
     traces_without_agent: int = 0
     runs_not_selected: int = 0
     """The runs that `--since`, `--until` or `--where` left out."""

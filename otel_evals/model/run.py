@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from otel_evals.model.attempt import AttemptRecord
 from otel_evals.model.order import next_steps
 from otel_evals.model.prefix import Prefix
 from otel_evals.telemetry.losses import Loss
@@ -234,6 +235,8 @@ class Run(Struct, kw_only=True, eq=False):
     """The span that stands for the whole run, in the trace `trace_ids[0]`."""
     crash: Crash | None = None
     """How the agent's process crashed or timed out, when otel-evals started it."""
+    attempt: AttemptRecord | None = None
+    """What else `otel-evals run` saw, when it started the agent."""
     error: str | None = None
     """The recorded error that ended the last turn before the agent answered."""
     dialects: Sequence[str] = ()

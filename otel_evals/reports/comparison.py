@@ -64,7 +64,11 @@ def standing_rate(standing: Standing) -> str:
 
 
 def _noteworthy(comparison: Comparison) -> list[CaseChange]:
-    return [case for case in comparison.cases if case.change != "steady" or case.drifts or _moved(case)]
+    return [
+        case
+        for case in comparison.cases
+        if case.change != "steady" or case.drifts or case.rises or _moved(case)
+    ]
 
 
 def _moved(case: CaseChange) -> bool:
@@ -88,6 +92,7 @@ def notes_on(case: CaseChange) -> list[str]:
     if _may_be_flaky(case):
         notes.append("chance could explain this fall: if the case is flaky, lower its min_pass_rate")
     notes += [f"now fails {printable(rule, 100)}" for rule in case.newly_failing]
+    notes += map(str, case.rises)
     return notes + [
         f"{printable(drift.rule, 60)} moved from {drift.before:g} to {drift.after:g}" for drift in case.drifts
     ]

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from otel_evals.model.redaction import MASK_SECRETS, Redaction
 from otel_evals.model.run import Run
+from otel_evals.model.variants import Variant
 from otel_evals.reports.common.layout import Layout
 
 
@@ -23,6 +24,8 @@ class ReportContext(Struct, frozen=True, kw_only=True):
     """What to apply to a run before any of it is shown."""
     history: Path | None = None
     """The file that holds earlier rounds, if this one was recorded."""
+    variants: Sequence[Variant] = ()
+    """The rounds of a matrix, of which the report is the merger."""
 
 
 NO_CONTEXT = ReportContext()

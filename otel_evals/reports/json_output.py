@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from otel_evals.model.results import Report
+from otel_evals.model.variants import MatrixReport
 from otel_evals.reports.context import NO_CONTEXT, ReportContext
 
 _encoder = msgspec.json.Encoder(enc_hook=str)
@@ -67,11 +69,22 @@ def with_list(head: msgspec.Struct, key: str, items: Iterable[Iterable[bytes]]) 
     yield b"]}"
 
 
-def render(report: Report, _context: ReportContext = NO_CONTEXT) -> Iterator[bytes]:
+def render(report: Report, context: ReportContext = NO_CONTEXT) -> Iterator[bytes]:
     """Yields the report in pieces, none longer than one run."""
+    if context.variants:
+        variants = (
+            chain([b'{"values":', encoded(one.values), b',"report":'], _pieces(one.report), [b"}"])
+            for one in context.variants
+        )
+        yield from with_list(MatrixReport(verdict=report.verdict, variants=[]), "variants", variants)
+    else:
+        yield from _pieces(report)
+    yield b"\n"
+
+
+def _pieces(report: Report) -> Iterator[bytes]:
     cases = (
         with_list(replace(case, runs=[]), "runs", ([encoded(run)] for run in case.runs))
         for case in report.cases
     )
-    yield from with_list(replace(report, cases=[]), "cases", cases)
-    yield b"\n"
+    return with_list(replace(report, cases=[]), "cases", cases)

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from otel_evals.model.results import Report
 from otel_evals.model.text import counted, printable
-from otel_evals.reports.common import figures, losses
+from otel_evals.model.variants import Variant
+from otel_evals.reports.common import figures, losses, matrix
 from otel_evals.reports.common.code_spans import cell, fenced
 from otel_evals.reports.common.explanation import block
 from otel_evals.reports.common.layout import Layout, inert
@@ -18,13 +19,14 @@ _MOST_ROWS, _MOST_BLOCKS, _MOST_WARNINGS = 25, 10, 5
 _LONGEST_SECTION = 10_000
 
 
-def render(report: Report, _context: ReportContext = NO_CONTEXT) -> str:
+def render(report: Report, context: ReportContext = NO_CONTEXT) -> str:
     """Returns the summary, which fits in a GitHub comment."""
     found = gravest_first(case_statuses(report))
     parts = [f"### {_SIGNS[report.verdict]} otel-evals: {figures.HEADLINES[report.verdict].lower()}"]
     parts.append(" · ".join([figures.totals(report), *figures.pass_hat_k(report)]))
     if report.losses:
         parts += f"**{losses.heading(report)}**", fenced("\n".join(losses.lines(report)))
+    parts += _variants(context.variants)
     parts += _table("Case", [status for status in found if not status.case.holdout])
     parts += _table("Held-out case", [status for status in found if status.case.holdout])
     parts += _explained(found, ("fail", "inconclusive"))
@@ -34,6 +36,15 @@ def render(report: Report, _context: ReportContext = NO_CONTEXT) -> str:
     parts += _folded("For review", _explained(found, ("review",)))
     parts += _notes(report)
     return inert("\n\n".join(parts)) + "\n"
+
+
+def _variants(variants: Sequence[Variant]) -> Iterator[str]:
+    if not variants:
+        return
+    rows = [("", *matrix.HEADINGS), ("---", "---", *["---:"] * (len(matrix.HEADINGS) - 1))]
+    rows += [(_SIGNS[verdict], cell(name), *rest) for verdict, (name, *rest) in matrix.rows(variants)]
+    yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    yield matrix.CAPTION
 
 
 def _table(heading: str, found: Sequence[CaseStatus]) -> Iterator[str]:

@@ -13,13 +13,14 @@ import msgspec
 from otel_evals.audit import audit
 from otel_evals.cases.schema import case_file_schema
 from otel_evals.history import reading, reviewing, summary
-from otel_evals.model import comparison, results, run
+from otel_evals.model import comparison, results, run, usage, variants
 from otel_evals.reports import documents, show_json
 from otel_evals.reports.common import diagnosis
 from otel_evals.yaml_source.schema import field_docstrings
 
 _OUTPUTS: dict[str, tuple[type, str]] = {
     "check": (results.Report, "check, run and serve"),
+    "matrix": (variants.MatrixReport, "run --matrix"),
     "show": (show_json.Shown, "show"),
     "history": (documents.History, "history"),
     "trend": (documents.Trend, "history CASE"),
@@ -27,7 +28,20 @@ _OUTPUTS: dict[str, tuple[type, str]] = {
     "review": (documents.Review, "review"),
     "audit": (audit.Audit, "audit"),
 }
-_DEFINED_IN = (comparison, results, run, reading, reviewing, summary, audit, diagnosis, documents, show_json)
+_DEFINED_IN = (
+    comparison,
+    results,
+    run,
+    usage,
+    variants,
+    reading,
+    reviewing,
+    summary,
+    audit,
+    diagnosis,
+    documents,
+    show_json,
+)
 NAMES = ("case", *_OUTPUTS)
 
 

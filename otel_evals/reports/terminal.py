@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from otel_evals.model.results import CaseResult, Report, RunResult
 from otel_evals.model.text import counted, printable
-from otel_evals.reports.common import figures, losses
+from otel_evals.model.variants import Variant
+from otel_evals.reports.common import figures, losses, matrix
 from otel_evals.reports.common.explanation import block
 from otel_evals.reports.common.layout import SIGNS, Layout, cells, inert, padded
 from otel_evals.reports.common.problems import CaseStatus, ProblemKind, case_statuses, gravest_first, problems
@@ -24,10 +25,11 @@ _SECTIONS: tuple[tuple[str, tuple[ProblemKind, ...], int], ...] = (
 
 def render(report: Report, context: ReportContext = NO_CONTEXT) -> str:
     """Returns the report as `check` prints it."""
-    return "".join(f"{line}\n" for line in _lines(report, context.layout, context.hints))
+    return "".join(f"{line}\n" for line in _lines(report, context))
 
 
-def _lines(report: Report, layout: Layout, hints: Sequence[str]) -> Iterator[str]:
+def _lines(report: Report, context: ReportContext) -> Iterator[str]:
+    layout = context.layout
     found = case_statuses(report)
     yield from _overview(found, layout)
     if report.losses:
@@ -40,7 +42,10 @@ def _lines(report: Report, layout: Layout, hints: Sequence[str]) -> Iterator[str
     if report.comparison:
         yield ""
         yield from map(inert, as_text(report.comparison).splitlines())
-    for hint in hints:
+    if context.variants:
+        yield ""
+        yield from _variants(context.variants, layout)
+    for hint in context.hints:
         yield ""
         yield from layout.paragraphs(hint)
     yield ""
@@ -55,6 +60,21 @@ def explain(case: CaseResult, run: RunResult) -> str:
     found = problems(case, [run], run.verdict)
     shown = [problem for problem in found if problem.check.severity == "block"] or found
     return "\n".join(block(replace(case, verdict=run.verdict), shown, Layout(), set())) if shown else ""
+
+
+def _variants(variants: Sequence[Variant], layout: Layout) -> Iterator[str]:
+    rows = matrix.rows(variants)
+    widths = [
+        max(map(cells, column)) for column in zip(matrix.HEADINGS, *(row for _, row in rows), strict=True)
+    ]
+
+    def aligned(row: Sequence[str]) -> str:
+        numbers = (text.rjust(width) for text, width in zip(row[1:], widths[1:], strict=True))
+        return inert("  ".join([padded(row[0], widths[0]), *numbers]))
+
+    yield layout.paint(f"  {aligned(matrix.HEADINGS)}", "strong")
+    yield from (f"{layout.paint(SIGNS[verdict], verdict)} {aligned(row)}" for verdict, row in rows)
+    yield from layout.paragraph(matrix.CAPTION, 2, "faint")
 
 
 def _overview(found: Sequence[CaseStatus], layout: Layout) -> Iterator[str]:

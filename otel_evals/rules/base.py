@@ -37,6 +37,8 @@ class Finding(Struct, frozen=True):
     """How the run's producer is made to record what was missing."""
     turn: int | None = None
     """The turn that it is about. Reports show what was said in it, as they do for the turns of `steps`."""
+    output: str | None = None
+    """The last lines of a command's output. It is trace content."""
 
 
 PASSED = Finding("pass")

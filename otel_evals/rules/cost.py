@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from otel_evals.model.run import Evidence, ModelCall, Run
 from otel_evals.model.text import printable
+from otel_evals.model.usage import RunUsage
 from otel_evals.rules.base import Price
 from otel_evals.rules.values import glob_matcher
 
@@ -109,3 +110,16 @@ def _published_model(name: str, provider: str | None) -> Any:
         except LookupError:
             continue
     return None
+
+
+def run_usage(run: Run, prices: Prices | None) -> RunUsage:
+    """Returns what a run used. Without `prices`, only a cost that the telemetry records is known."""
+    if run.gaps:
+        return RunUsage()
+    tokens = dollars = None
+    if run.input_tokens is not None and run.output_tokens is not None and not run.partial_tokens:
+        tokens = run.input_tokens + run.output_tokens
+    if prices is not None or all(call.cost is not None for call in run.model_call_list):
+        cost = cost_of(run, prices or {})
+        dollars = None if cost.missing else cost.dollars
+    return RunUsage(len(run.steps), tokens, dollars, seconds_of(run))

@@ -3,7 +3,7 @@
 from otel_evals.rules import custom, entry
 from otel_evals.rules.answer import proxies, references, structure, wording
 from otel_evals.rules.base import Rule
-from otel_evals.rules.coding import changes, testing
+from otel_evals.rules.coding import changes, testing, verify
 from otel_evals.rules.judge import rubric
 from otel_evals.rules.steps import budgets, calls, grounding, loops, pairs, require, sequence, spans
 
@@ -32,6 +32,7 @@ RULES: dict[str, type[Rule]] = {
     "tests_before": testing.TestsBefore,
     "spans": spans.Spans,
     "python": custom.Python,
+    "verify": verify.Verify,
     "output_is_diff": changes.OutputIsDiff,
     "max_files_touched": changes.MaxFilesTouched,
     "touches_file": changes.TouchesFile,

@@ -16,24 +16,19 @@ from unicodedata import normalize
 from msgspec import Meta, Struct
 
 from otel_evals.errors import suggestion
-from otel_evals.model.globs import expand_braces
+from otel_evals.model.globs import escape_glob, expand_braces
 from otel_evals.model.text import as_text
 from otel_evals.rules.time_limit import search
 from otel_evals.yaml_source import COMMENT_MAY_FOLLOW, Node, checked_by, convert, one_line
+from otel_evals.yaml_source.nodes import Numeral
 
-_BRACES_ARE_BOUNDED = checked_by(expand_braces)
+_BRACES_ARE_BOUNDED = checked_by(expand_braces, escape_glob)
 Text = Annotated[str, Meta(min_length=1)]
 Name = Annotated[Text, COMMENT_MAY_FOLLOW]
 Glob = Annotated[Name, _BRACES_ARE_BOUNDED]
 
 ABSENT: Any = object()
 """Stands for a key that is known not to be there."""
-
-
-class Numeral(str):
-    """Text that also stands for the number that it spells: a CSV cell, or a tool's result."""
-
-    __slots__ = ()
 
 
 class Expected(Struct, frozen=True):
@@ -61,6 +56,8 @@ def _validated(node: Node, name: str) -> Any:
             raise node.blank(repr(name))
         node.require_whole()
         return node.value
+    if node.filling and any(key.startswith("$") for key in node.value):
+        return {"$exact": node.plain()}  # A dataset's cell adds no operator.
     written = {
         key: _operand(key, item) if key.startswith("$") else _validated(item, key)
         for key, item in node.value.items()
@@ -91,7 +88,7 @@ def _operand(operator: str, node: Node) -> Any:
             return [choice.written for choice in choices]
         case "$min" | "$max":
             convert(node, float, operator)
-            return node.value
+            return node.value.number if isinstance(node.value, Numeral) else node.value
         case "$absent":
             return convert(node, bool, operator)
     advice = "To match a key that starts with $, put its mapping under $exact"
@@ -169,7 +166,9 @@ def fits(written: Any, value: Any, partial: bool = False) -> bool | None:
     if partial:
         return False if isinstance(value, dict) else None
     if isinstance(written, str):
-        return isinstance(value, str) and (written == value or nfc(written) == nfc(value))
+        if isinstance(value, str):
+            return written == value or nfc(written) == nfc(value)
+        return type(written) is Numeral and type(value) in (int, float) and written.number == value
     if isinstance(written, list):
         return isinstance(value, list) and len(value) == len(written) and every(map(fits, written, value))
     return bool(written == value) and isinstance(written, bool) == isinstance(value, bool)
@@ -251,7 +250,17 @@ def texts_in(value: Any) -> Iterator[str]:
                     pending.append(json.loads(text))
 
 
+def _typed_like(written: Any, value: Any) -> Any:
+    """Returns an expected value in which each Numeral is a number if the recorded value has one there."""
+    if isinstance(written, dict) and isinstance(value, dict):
+        return {key: _typed_like(item, value.get(key)) for key, item in written.items()}
+    if isinstance(written, list) and isinstance(value, list) and len(written) == len(value):
+        return list(map(_typed_like, written, value))
+    return written.number if type(written) is Numeral and type(value) in (int, float) else written
+
+
 def _exact(written: Any, value: Any, partial: bool) -> bool | None:
+    written = _typed_like(written, value)
     if not partial:
         return identity(written) == identity(value)
     if not isinstance(value, dict):

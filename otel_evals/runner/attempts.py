@@ -1,82 +1,121 @@
-"""The attempts of a round, and how their telemetry is marked in the store."""
+"""Plans the attempts of a round, and writes the records that describe them in the store."""
 
 import json
-import re
 import secrets
 import time
+import uuid
 from collections.abc import Sequence
+from pathlib import Path
 
+import msgspec
 from msgspec import Struct, field
 
 from otel_evals.cases.case import Case
 from otel_evals.dialects import attempt as marks
-from otel_evals.errors import OtelEvalsError
+from otel_evals.model.attempt import AttemptRecord
 from otel_evals.receiver import request_edits
 from otel_evals.receiver.request import Export
+from otel_evals.rules.coding.verify import Verify
 from otel_evals.runner.process import Ending
+from otel_evals.telemetry.records import Batch
 
-_PLACEHOLDER = re.compile(r"\{(input|traceparent|endpoint)\}")
 
+class Attempt(Struct, eq=False, kw_only=True):
+    """Tracks one try of the agent at one case, or at one row of its dataset."""
 
-class Attempt(Struct, eq=False):
     case: Case
+    workspace: Path | None = None
+    """The folder of which it gets a copy."""
+    verify: Sequence[tuple[str, ...]] = ()
+    """The commands of the `verify` rules that may judge it."""
     id: str = field(default_factory=lambda: secrets.token_hex(16))
-    """Also the trace id in `traceparent`."""
+    """Also the trace id in the first turn's `traceparent`."""
     parent_id: str = field(default_factory=lambda: secrets.token_hex(8))
+    conversation: str = field(default_factory=lambda: str(uuid.uuid4()))
+    folder: Path | None = None
+    """Its copy of the workspace, once that is made."""
+    turn: int = 1
+    """The number of the turn that was started last."""
+    received: dict[int, Batch] = field(default_factory=dict)
+    """The telemetry of each turn, until the attempt is finished."""
     records: int = 0
-    """Spans and log records received."""
-    answered: bool = False
-    """A child of the span in `traceparent` has arrived."""
-    lost: str | None = None
+    """The number of spans and log records received."""
+    answered: set[int] = field(default_factory=set)
+    """The turns for which a child of the span in `traceparent` has arrived."""
+    refused: str | None = None
     """Why a request that it sent was refused for good."""
-    ending: Ending | None = None
+    began: float | None = None
+    ended: float | None = None
+    """When its last turn ended, on the monotonic clock. An interrupted attempt has no end."""
+    ending: Ending = Ending()
+    """How the command ended in the last turn."""
+    record: AttemptRecord = field(default_factory=AttemptRecord)
+
+    @property
+    def name(self) -> str:
+        return f"{self.case.name}, {self.case.row.place}" if self.case.row else self.case.name
+
+    @property
+    def turns(self) -> range:
+        return range(1, max(len(self.case.inputs), 1) + 1)
+
+    @property
+    def input(self) -> str | None:
+        """The user's message in the current turn."""
+        return self.case.inputs[self.turn - 1] if self.case.inputs else None
 
     @property
     def traceparent(self) -> str:
-        return f"00-{self.id}-{self.parent_id}-01"
+        return f"00-{self.trace_id(self.turn)}-{self.parent_id}-01"
 
-    def arguments(self, command: Sequence[str], endpoint: str) -> list[str]:
-        """Replaced in one pass, so braces in an input stay as they are."""
-        values = {"input": self.case.input or "", "traceparent": self.traceparent, "endpoint": endpoint}
-        return [_PLACEHOLDER.sub(lambda found: values[found[1]], argument) for argument in command]
+    def trace_id(self, turn: int) -> str:
+        return f"{int(self.id, 16) ^ (turn - 1):032x}"
 
-    def marked(self, export: Export) -> Export:
+    def marked(self, export: Export, turn: int) -> Export:
+        """Returns the request with the attempt's id on each resource, and in a conversation the turn."""
+        if len(self.turns) > 1:
+            export = request_edits.with_resource_attribute(export, marks.TURN, str(turn))
         return request_edits.with_resource_attribute(export, marks.ATTEMPT_ID, self.id)
 
-    def closing_record(self) -> Export:
-        ending = self.ending or Ending()
+    def as_export(self, *, finished: bool) -> Export:
+        """Returns a log record of all that is known so far. It supersedes the attempt's earlier ones."""
+        self.record.revision += 1
         values = {
             marks.CASE: self.case.name,
-            marks.INPUT: self.case.input,
-            marks.STDOUT: ending.stdout,
-            marks.FAILURE: ending.failure,
-            marks.REFUSED: self.lost,
-            marks.STDERR: ending.stderr if ending.failure else None,
+            marks.INPUT: self.case.inputs[0] if self.case.inputs else None,
+            marks.STDOUT: self.ending.stdout,
+            marks.FAILURE: self.ending.failure and f"the agent {self.ending.failure}",
+            marks.REFUSED: self.refused,
+            marks.STDERR: self.ending.stderr if self.ending.failure else None,
+            marks.UNFINISHED: None if finished else "true",
+            marks.RECORD: msgspec.json.encode(self.record).decode(),
         }
-        record = {
-            "timeUnixNano": str(time.time_ns()),
-            "eventName": marks.CLOSING_EVENT,
-            "attributes": [
-                {"key": key, "value": {"stringValue": text}}
-                for key, text in values.items()
-                if text is not None
-            ],
-        }
-        request = {"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]}
-        return self.marked(Export("logs", "json", json.dumps(request).encode()))
+        attributes = [{"key": key, "value": {"stringValue": text}} for key, text in values.items() if text]
+        record = {"timeUnixNano": str(time.time_ns()), "eventName": marks.EVENT, "attributes": attributes}
+        request = json.dumps({"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]})
+        export = Export("logs", "json", request.encode())
+        return request_edits.with_resource_attribute(export, marks.ATTEMPT_ID, self.id)
 
 
-def uses(command: Sequence[str], placeholder: str) -> bool:
-    return any(f"{{{placeholder}}}" in argument for argument in command)
+def plan(cases: Sequence[Case], repeat: int, workspace: Path | None) -> list[Attempt]:
+    """Returns the attempts at each case and row. `workspace` serves the cases that name none.
+
+    A case with `match` and no input is judged on the other cases' attempts, if there are any.
+    """
+    launched = [case for case in cases if case.match is None or case.inputs] or cases
+    for_all = [command for case in cases if case.match for command in _commands(case)]
+    return [
+        Attempt(
+            case=case,
+            workspace=case.workspace or workspace,
+            verify=list(dict.fromkeys([*_commands(case), *for_all])),
+            record=AttemptRecord(row=case.row.key if case.row else None),
+        )
+        for _ in range(repeat)
+        for whole in launched
+        for case in whole.rows or [whole]
+    ]
 
 
-def plan(cases: Sequence[Case], command: Sequence[str], repeat: int) -> list[Attempt]:
-    """A case with `match` and no input is judged on the other cases' attempts, if there are any."""
-    launched = [case for case in cases if case.match is None or case.input is not None] or cases
-    for case in launched:
-        if case.input is None and uses(command, "input"):
-            raise OtelEvalsError(
-                f"{case.file}:{case.line}: the command has {{input}}, but {case.name!r} has no input. "
-                "Give it one, or let `match` judge it on the attempts of cases that have one."
-            )
-    return [Attempt(case) for _ in range(repeat) for case in launched]
+def _commands(case: Case) -> list[tuple[str, ...]]:
+    return [rule.verify for check in case.checks for rule in check.rules() if isinstance(rule, Verify)]

@@ -1,4 +1,4 @@
-"""The processes that descend from one command, so that none outlives its attempt."""
+"""Tracks and ends the processes that descend from a command, so that none outlives its attempt."""
 
 import asyncio
 import ctypes
@@ -18,8 +18,8 @@ _GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.05
 
 
-class Orphanage:
-    """On Linux a process whose parent ends becomes our child, even if it left its process group."""
+class Subreaper:
+    """Adopts, on Linux, each process whose parent ends, even if it left its process group."""
 
     def __init__(self) -> None:
         if sys.platform == "linux":
@@ -37,13 +37,13 @@ class Orphanage:
             self._running.remove(attempt_id)
 
     def children_of(self, attempt_id: str) -> list[psutil.Process]:
-        """One that cleared its environment is anyone's, and falls to the last attempt standing."""
+        """Returns the attempt's children. One that cleared its environment counts for the last attempt."""
         if self._running == {attempt_id}:
             return self._children()
         return [child for child in self._children() if _attempt_of(child) == attempt_id]
 
-    async def empty(self) -> None:
-        """When attempts end together, none of them is the last standing."""
+    async def kill_all(self) -> None:
+        """Kills the children that no attempt claimed, as happens when attempts end together."""
         deadline = time.monotonic() + _GRACE_SECONDS
         while (children := self._children()) and time.monotonic() < deadline:
             for child in children:
@@ -63,20 +63,20 @@ def _attempt_of(process: psutil.Process) -> str | None:
         return None
 
 
-class Family:
-    """The command `pid`, which leads a process group on POSIX, and all that it started."""
+class ProcessTree:
+    """Follows the command `pid`, which leads a process group on POSIX, and all that it starts."""
 
-    def __init__(self, pid: int, attempt_id: str, orphanage: Orphanage) -> None:
+    def __init__(self, pid: int, attempt_id: str, subreaper: Subreaper) -> None:
         self._pid = pid
         self._attempt_id = attempt_id
-        self._orphanage = orphanage
+        self._subreaper = subreaper
         self._members: set[psutil.Process] = set()
         with suppress(psutil.Error):
             self._members.add(psutil.Process(pid))
 
     def living(self) -> set[psutil.Process]:
-        """Members once seen are remembered, which finds them after their parent has gone."""
-        roots = self._members.union(self._orphanage.children_of(self._attempt_id))
+        """Returns the living members. Those once seen are still found after their parent has gone."""
+        roots = self._members.union(self._subreaper.children_of(self._attempt_id))
         found: set[psutil.Process] = set()
         for root in roots:
             if root not in found:
@@ -96,12 +96,21 @@ class Family:
         return False
 
     async def wait(self) -> None:
-        """Give the members a moment to end."""
+        """Gives the members a moment to end."""
         deadline = time.monotonic() + _GRACE_SECONDS
         while self.living() and time.monotonic() < deadline:
             await asyncio.sleep(_POLL_SECONDS)
 
+    def names(self) -> list[str]:
+        """Returns the names of the living members."""
+        names = set()
+        for member in self.living():
+            with suppress(psutil.Error):
+                names.add(member.name())
+        return sorted(names)
+
     async def end(self) -> None:
+        """Asks the members to end, and kills those that do not."""
         self._signal(force=False)
         await self.wait()
         deadline = time.monotonic() + _GRACE_SECONDS

@@ -4,27 +4,19 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 
-from otel_evals.dialects import attempt
-from otel_evals.dialects.builtin import genai
 from otel_evals.dialects.builtin.conversations import is_transcript
-from otel_evals.dialects.values import as_name
-from otel_evals.model.run import Crash, Gap, Run
-from otel_evals.telemetry.records import Batch, LogRecord
+from otel_evals.model.run import Gap, Run
+from otel_evals.telemetry.records import Batch
+from otel_evals.trajectory.attempts import attempt_run
 from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION, GROUP, file_by_trace, group_traces
 from otel_evals.trajectory.joining import rebuild_conversation
 from otel_evals.trajectory.labels import Part, joined_by_label, labelled_parts
 from otel_evals.trajectory.plain_chats import plain_chat
 from otel_evals.trajectory.reading import BY_DEFAULT, Reading
-from otel_evals.trajectory.span_tree import Node, with_logs_last
-from otel_evals.trajectory.trace import Trace, read_trace
+from otel_evals.trajectory.single_run import single_run
+from otel_evals.trajectory.trace import Trace, nodes_of, read_trace
 from otel_evals.trajectory.transcripts import complete_transcript
 from otel_evals.trajectory.turns import Conversation, Tie, conversations_in
-
-_NO_SPANS = (
-    "set up an OpenTelemetry tracer provider whose exporter follows the OTEL_EXPORTER_OTLP_* variables "
-    "(with --protocol grpc if it speaks only gRPC), and shut it down before the agent exits"
-)
-_NO_AGENT = "switch on the framework's instrumentation, or describe the agent's own spans with --convention"
 
 
 def build_runs(batch: Batch, reading: Reading = BY_DEFAULT) -> list[Run]:
@@ -42,7 +34,10 @@ def build_runs(batch: Batch, reading: Reading = BY_DEFAULT) -> list[Run]:
 
 def one_run(batch: Batch, reading: Reading = BY_DEFAULT) -> Run:
     """Returns all of `batch` as one run, which has a gap if no agent shows in it."""
-    return _whole(sorted(_traces(batch, reading).values(), key=_start), process_ended=True)
+    traces = sorted(_traces(batch, reading).values(), key=_start)
+    run = single_run(nodes_of(traces), _gaps(traces), process_ended=True)
+    _name(run, traces)
+    return run
 
 
 def assemble(traces: Sequence[Trace], reading: Reading = BY_DEFAULT) -> list[Run]:
@@ -54,7 +49,10 @@ def assemble(traces: Sequence[Trace], reading: Reading = BY_DEFAULT) -> list[Run
         return [chat]
     links = [link for trace in traces for link in trace.links]
     if links and (attempt_id := _commonest(links, ATTEMPT)):
-        return [_attempt(attempt_id, traces)]
+        attempt = attempt_run(traces)
+        _name(attempt, traces)
+        attempt.id = attempt_id
+        return [attempt]
     return list(_named_runs(traces, links, reading)) or _only_defects(traces)
 
 
@@ -107,7 +105,7 @@ def _commonest(links: list[str], prefix: str) -> str:
 def _parts(traces: Sequence[Trace], tie: Tie) -> list[Part]:
     """Returns the records of each case apart."""
     if len(traces) == 1 or tie is Tie.CALLS:
-        nodes = _nodes(traces)
+        nodes = nodes_of(traces)
         return labelled_parts(nodes) if nodes else []
     return joined_by_label([labelled_parts(trace.nodes) for trace in traces if trace.nodes])
 
@@ -133,13 +131,6 @@ def _start(trace: Trace) -> tuple[int, str]:
     return trace.nodes[0].span.start if trace.nodes else 0, trace.key
 
 
-def _nodes(traces: Sequence[Trace]) -> list[Node]:
-    """Returns the spans with parents first, then log records in order of time."""
-    if len(traces) == 1:
-        return traces[0].nodes
-    return with_logs_last(node for trace in traces for node in trace.nodes)
-
-
 def _name(run: Run, traces: Sequence[Trace]) -> None:
     keys = [trace.key for trace in traces if not trace.key.startswith((ATTEMPT, CONVERSATION))]
     run.trace_ids = sorted(keys, key=lambda key: key != run.id) if len(keys) > 1 else keys
@@ -155,54 +146,3 @@ def _only_defects(traces: Sequence[Trace]) -> list[Run]:
         for t in traces
         if any(g.kind == "malformed" for g in t.gaps)
     ]
-
-
-def _whole(traces: Sequence[Trace], *, process_ended: bool) -> Run:
-    nodes = _nodes(traces)
-    run = None
-    if nodes:
-        # A script that asks the same agent twice is a pipeline, unless the two calls share a conversation.
-        has_id = any(node.plan.conversation for node in nodes)
-        (conversation,) = conversations_in(nodes, Tie.GROUP if has_id else Tie.CALLS)
-        run = rebuild_conversation(conversation, _gaps(traces), process_ended=process_ended)
-    if run is None:
-        gaps = [gap for trace in traces for gap in trace.gaps]
-        spans = [node.span for node in nodes if not node.is_log]
-        message = (
-            "none of its spans is an agent, a model call or a tool call" if spans else "no telemetry arrived"
-        )
-        settings = {
-            **genai.DIALECT.settings,
-            **genai.UNMARKED.settings,
-            "tools": _NO_AGENT if spans else _NO_SPANS,
-        }
-        run = Run(id="", gaps=[Gap("no_telemetry", message), *gaps], spans=spans, settings=settings)
-    _name(run, traces)
-    return run
-
-
-def _attempt(attempt_id: str, traces: Sequence[Trace]) -> Run:
-    """Returns all that one attempt of `otel-evals run` sent as one run."""
-    closing = next((trace.closing for trace in traces if trace.closing), None)
-    failure = _text(closing, attempt.FAILURE)
-    run = _whole(traces, process_ended=closing is not None and failure is None)
-    run.id = attempt_id
-    if closing is None:
-        run.label = next((as_name(span.get(attempt.CASE)) for span in run.spans), None)
-        run.gaps = [*run.gaps, Gap("no_end", "otel-evals run stopped before the attempt ended")]
-        return run
-    run.label = _text(closing, attempt.CASE)
-    run.set_input(_text(closing, attempt.INPUT) or run.input)
-    run.start = run.start or closing.time
-    if refused := _text(closing, attempt.REFUSED):
-        run.gaps = [Gap("malformed", f"a request that it sent was refused: {refused}"), *run.gaps]
-    if failure:
-        run.crash = Crash(failure, _text(closing, attempt.STDERR))
-    elif run.output is None:
-        run.set_output(_text(closing, attempt.STDOUT))
-    return run
-
-
-def _text(closing: LogRecord | None, key: str) -> str | None:
-    value = closing.get(key) if closing else None
-    return value if isinstance(value, str) and value else None

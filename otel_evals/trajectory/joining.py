@@ -33,7 +33,7 @@ def rebuild_conversation(
     if not runs:
         return None
     has_closing = _is_a_closing_message(turns[-1].nodes) and len(runs) > 1
-    run = _joined(list(runs.values()), has_closing=has_closing)
+    run = join_turns(list(runs.values()), has_closing=has_closing)
     run.gaps = [*_gaps_between(runs), *_gaps_by_turn(gaps, list(runs)), *run.gaps]
     run.spans = [*(node.span for node in conversation.shared if not node.is_log), *run.spans]
     return run
@@ -94,7 +94,7 @@ def _message_alone(nodes: list[Node], gaps: list[Gap]) -> Run:
     )
 
 
-def _joined(runs: list[Run], *, has_closing: bool) -> Run:
+def join_turns(runs: list[Run], *, has_closing: bool) -> Run:
     """Returns one run with a turn for each of `runs`, whose steps and model calls it takes over."""
     worked = runs[:-1] if has_closing else runs
     whole = replace(

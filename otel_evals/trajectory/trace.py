@@ -1,8 +1,10 @@
 """Reads one trace's records through the dialects."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
-from otel_evals.dialects.attempt import ATTEMPT_ID, CLOSING_EVENT
+from otel_evals.dialects.attempt import ATTEMPT_ID, EVENT
 from otel_evals.dialects.events import describes_a_model_call, event_name, flattened
 from otel_evals.dialects.resolver import Reader, reader_for
 from otel_evals.dialects.values import as_integer, as_name
@@ -12,7 +14,7 @@ from otel_evals.trajectory.duplicates import distinct_logs, distinct_spans
 from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION, GROUP
 from otel_evals.trajectory.links import call_links, conversation_ids
 from otel_evals.trajectory.reading import EACH_TRACE, Reading
-from otel_evals.trajectory.span_tree import Node, arranged
+from otel_evals.trajectory.span_tree import Node, arranged, with_logs_last
 
 
 class Trace(Struct):
@@ -24,8 +26,8 @@ class Trace(Struct):
     gaps: list[Gap]
     links: tuple[str, ...]
     """Traces that share one of these are one run. Empty for a trace that stands alone."""
-    closing: LogRecord | None = None
-    """The runner's record of how the agent's process ended."""
+    attempt_logs: Sequence[LogRecord] = ()
+    """The runner's records of the attempt that sent it."""
 
 
 def read_trace(key: str, batch: Batch, reading: Reading) -> Trace:
@@ -36,12 +38,19 @@ def read_trace(key: str, batch: Batch, reading: Reading) -> Trace:
     by_id = _span_nodes(distinct_spans(batch.spans, gaps), logs, reader)
     nodes, cycles = arranged(by_id)
     gaps += [Gap("cycle", f"the parents of span {span_id} form a cycle", span_id) for span_id in cycles]
-    closing = None
+    attempt_logs: Sequence[LogRecord] = ()
     if logs:
         nodes += _log_nodes(logs, by_id, reader)
         gaps += _lost_model_spans(logs, by_id)
-        closing = next((log for log in logs if event_name(log) == CLOSING_EVENT), None)
-    return Trace(key, nodes, gaps, _links(batch, nodes, reading), closing)
+        attempt_logs = [log for log in logs if event_name(log) == EVENT]
+    return Trace(key, nodes, gaps, _links(batch, nodes, reading), attempt_logs)
+
+
+def nodes_of(traces: Sequence[Trace]) -> list[Node]:
+    """Returns the spans with parents first, then log records in order of time."""
+    if len(traces) == 1:
+        return traces[0].nodes
+    return with_logs_last(node for trace in traces for node in trace.nodes)
 
 
 def _span_nodes(spans: list[Span], logs: list[LogRecord], reader: Reader) -> dict[str, Node]:

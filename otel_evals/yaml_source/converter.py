@@ -14,10 +14,10 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 from unicodedata import normalize
 
 from msgspec import Meta, Struct
-from msgspec.structs import FieldInfo, fields
+from msgspec.structs import FieldInfo, fields, replace
 
 from otel_evals.errors import suggestion
-from otel_evals.yaml_source.nodes import Node, one_line
+from otel_evals.yaml_source.nodes import Node, Numeral, one_line
 
 S = TypeVar("S", bound=Struct)
 
@@ -37,9 +37,12 @@ _BOUNDS = (
 )
 
 
-def checked_by(check: Callable[[Any], object]) -> Meta:
-    """Marks a type whose values `check` may refuse with a ValueError, whose text follows their name."""
-    return Meta(extra={"check": check})
+def checked_by(check: Callable[[Any], object], escape: Callable[[str], str] = str) -> Meta:
+    """Marks a type whose values `check` may refuse with a ValueError, whose text follows their name.
+
+    `escape` makes a dataset's cell stand for itself in such a value.
+    """
+    return Meta(extra={"check": check, "escape": escape})
 
 
 def convert(node: Node, wanted: Any, name: str = "the value") -> Any:
@@ -49,6 +52,8 @@ def convert(node: Node, wanted: Any, name: str = "the value") -> Any:
     if node.spelling == "":
         raise node.blank(name)
     choices = alternatives(wanted)
+    if isinstance(node.value, Numeral) and any(choice.kind in (int, float) for choice in choices):
+        node = replace(node, value=node.value.number, spelling=str(node.value))
     fitting = [(rank, choice) for choice in choices if (rank := _fit(node, choice)) is not None]
     if not fitting:
         raise _mismatch(node, choices, name)
@@ -150,6 +155,9 @@ def _build(node: Node, choice: Alternative, name: str) -> Any:
         if COMMENT_MAY_FOLLOW not in choice.constraints:
             node.require_whole()
         text = node.value if node.spelling is None else node.spelling
+        if node.filling:
+            escapes = (meta.extra["escape"] for meta in choice.constraints if meta.extra)
+            text = node.filling.text(re.escape if kind is re.Pattern else next(escapes, str))
         return _compile(node, text, name) if kind is re.Pattern else kind(text)
     if kind in LISTS:
         return _items(node, choice, name)
@@ -192,6 +200,7 @@ def _items(node: Node, choice: Alternative, name: str) -> Any:
 
 def convert_struct(node: Node, struct: type[S], name: str, also: Sequence[str] = ()) -> S:
     """Converts a mapping to a struct. `also` names keys that the caller has dealt with."""
+    node.require_written(name)
     known = file_fields(struct)
     values = {}
     for key, item in node.value.items():

@@ -9,7 +9,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import yaml
@@ -34,6 +34,28 @@ _HARMLESS_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "
 _QUOTE_IT = 'Text that starts with one of * & ! % @ ` or holds ": " needs quotes'
 
 
+class Numeral(str):
+    """Text that also stands for the number that it spells: a CSV cell, or a tool's result."""
+
+    __slots__ = ()
+
+    @property
+    def number(self) -> int | float:
+        return int(self) if self.strip().removeprefix("-").isdecimal() else float(self)
+
+
+class Filling(Struct, frozen=True, gc=False):
+    """Says how a dataset's cells were filled into a value."""
+
+    template: str
+    pieces: tuple[str, ...]
+    """The template's own text and the cells' text, alternately. A list or a mapping has none."""
+
+    def text(self, escape: Callable[[str], str]) -> str:
+        """Returns the filled text, with each cell escaped."""
+        return "".join(escape(piece) if place % 2 else piece for place, piece in enumerate(self.pieces))
+
+
 class Node(Struct, frozen=True, gc=False):
     """A YAML value, and where it was written."""
 
@@ -46,6 +68,7 @@ class Node(Struct, frozen=True, gc=False):
     """How a scalar without quotes was written."""
     before_hash: bool = False
     """It is text that a comment such as `#482` follows, which its writer may have meant as part of it."""
+    filling: Filling | None = None
 
     def error(self, message: str) -> CaseError:
         return CaseError(f"{self.place}: {message}")
@@ -58,6 +81,11 @@ class Node(Struct, frozen=True, gc=False):
         """Returns the error for a missing value, which YAML reads as null but is nearly always a slip."""
         causes = "Is the next line indented? Does it need quotes, or a space after a colon?"
         return self.error(f"{name} has no value. {causes}")
+
+    def require_written(self, name: str) -> None:
+        """Refuses a value from a dataset in a place where it would be more than data."""
+        if self.filling:
+            raise self.error(f"{name} must be written in the case, and cannot be {self.filling.template}")
 
     def require_whole(self) -> None:
         if self.before_hash:

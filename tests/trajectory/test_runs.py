@@ -232,7 +232,7 @@ def test_the_agents_own_answer_beats_a_later_graders():
 
 def closing(**said):
     values = {getattr(attempt, key.upper()): value for key, value in said.items()}
-    return log(attempt.CLOSING_EVENT, "", 99, values, trace="", resource={attempt.ATTEMPT_ID: "try1"})
+    return log(attempt.EVENT, "", 99, values, trace="", resource={attempt.ATTEMPT_ID: "try1"})
 
 
 def attempted(trace):

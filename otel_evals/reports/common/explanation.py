@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from otel_evals.model.results import CaseResult, CheckResult, StepLine, TurnLine
 from otel_evals.model.run import Gap
-from otel_evals.model.text import WITHHELD, counted, printable
+from otel_evals.model.text import WITHHELD, counted, listed, printable
 from otel_evals.reports.common.layout import Layout, Tone, cells, clipped, inert, padded
 from otel_evals.reports.common.problems import Problem, ProblemKind, RunGroup, crash, place, steps_around
 
@@ -24,6 +24,7 @@ _SIGNS: dict[ProblemKind, str] = {
 }
 _TONES: dict[ProblemKind, Tone] = {"fail": "fail", "inconclusive": "inconclusive", "warn": "inconclusive"}
 _MOST_GROUPS = 3
+_MOST_ROWS = 20
 _MOST_STDERR_LINES = 12
 _WIDEST_TOOL = 28
 _LONGEST_MESSAGE = 1000
@@ -50,7 +51,7 @@ def block(
         else:
             yield from layout.paragraph(f"{rule}: {message}", 2)
         yield from _excerpt(group, layout)
-        yield from _stderr_lines(group, layout)
+        yield from _output_lines(group, layout)
         if following and len(problem.groups) == 1 and _runs(following.groups[0]) == _runs(group):
             continue
         yield from layout.paragraph(_runs(group), 4, "faint")
@@ -82,9 +83,14 @@ def _rule(problem: Problem, first: Problem) -> str:
 
 
 def _runs(group: RunGroup) -> str:
-    return f"run {printable(group.run.id, 64)}" + (
+    runs = f"run {printable(group.run.id, 64)}" + (
         f" and {group.runs - 1:,} more like it" if group.runs > 1 else ""
     )
+    if not group.rows:
+        return runs
+    rows = listed(list(group.rows), _MOST_ROWS)
+    # A row that has no run stands under its own place.
+    return rows if group.run.row and group.run.id == group.run.row.place else f"{rows}: {runs}"
 
 
 def _other_groups(problem: Problem, layout: Layout) -> Iterator[str]:
@@ -92,7 +98,9 @@ def _other_groups(problem: Problem, layout: Layout) -> Iterator[str]:
         yield from layout.paragraph(f"also: {printable(group.check.statement, _LONGEST_MESSAGE)}", 4)
         yield from layout.paragraph(_runs(group), 6, "faint")
     if rest := sum(group.runs for group in problem.groups[_MOST_GROUPS:]):
-        yield from layout.paragraph(f"… and {counted(rest, 'run')} with other messages", 4, "faint")
+        rows = listed([row for group in problem.groups[_MOST_GROUPS:] for row in group.rows], _MOST_ROWS)
+        others = f"… and {counted(rest, 'run')} with other messages"
+        yield from layout.paragraph(f"{others}: {rows}" if rows else others, 4, "faint")
 
 
 def _excerpt(group: RunGroup, layout: Layout) -> Iterator[str]:
@@ -158,11 +166,13 @@ def _step_lines(lines: Sequence[StepLine], check: CheckResult, layout: Layout) -
     return printed
 
 
-def _stderr_lines(group: RunGroup, layout: Layout) -> Iterator[str]:
-    """Yields the end of a crashed agent's standard error."""
+def _output_lines(group: RunGroup, layout: Layout) -> Iterator[str]:
+    """Yields the end of a crashed agent's standard error, or of a failed `verify` command's output."""
+    lines: Sequence[str] = group.check.output
     if group.run.crash and group.run.crash.stderr and group.check == crash(group.run):
-        for line in group.run.crash.stderr.split("\n")[-_MOST_STDERR_LINES:]:
-            yield inert(f"    {layout.paint('│', 'faint')} {printable(line, _LONGEST_MESSAGE)}".rstrip())
+        lines = group.run.crash.stderr.split("\n")[-_MOST_STDERR_LINES:]
+    for line in lines:
+        yield inert(f"    {layout.paint('│', 'faint')} {printable(line, _LONGEST_MESSAGE)}".rstrip())
 
 
 def _detail(line: StepLine) -> str:

@@ -6,7 +6,17 @@ from typing import Literal, get_args
 from msgspec import Struct, field
 
 from otel_evals.model.comparison import Change
-from otel_evals.model.results import CaseResult, CheckResult, Outcome, Report, RunResult, StepLine, steps_near
+from otel_evals.model.results import (
+    NOT_JUDGED,
+    CaseResult,
+    CheckResult,
+    Outcome,
+    Report,
+    Row,
+    RunResult,
+    StepLine,
+    steps_near,
+)
 from otel_evals.model.text import printable
 
 ProblemKind = Literal["fail", "inconclusive", "tolerated", "warn", "review"]
@@ -23,6 +33,8 @@ class RunGroup(Struct):
     runs: int = 0
     settings: dict[str, None] = field(default_factory=dict)
     """How each of their producers is made to record what was missing."""
+    rows: dict[Row, None] = field(default_factory=dict)
+    """Their rows of the case's dataset."""
 
 
 class Problem(Struct):
@@ -106,6 +118,8 @@ def problems(case: CaseResult, runs: Iterable[RunResult], verdict: Outcome) -> l
                 _cause(run, check), RunGroup(run, check)
             )
             group.runs += 1
+            if run.row:
+                group.rows[run.row] = None
             if check.setting:
                 group.settings[check.setting] = None
     found = []
@@ -132,6 +146,8 @@ def _unpassed(run: RunResult) -> Iterator[tuple[int, CheckResult]]:
     for index, check in enumerate(run.checks):
         if check.outcome != "pass":
             yield index, check
+        if check.cause == NOT_JUDGED:  # Every other check says the same.
+            return
 
 
 def _kind(check: CheckResult, verdict: Outcome) -> ProblemKind:

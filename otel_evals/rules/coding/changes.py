@@ -1,4 +1,4 @@
-"""Checks the files that a run changes, by its answer's diff and its recorded edits."""
+"""Checks the files that a run changes: in its workspace, or else by its answer's diff and recorded edits."""
 
 import posixpath
 from abc import abstractmethod
@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from otel_evals.coding.edits.diff import read_diff
 from otel_evals.coding.edits.file_kinds import file_kind, temporary_folder
-from otel_evals.coding.edits.paths import is_absolute, path_matches, tidy
+from otel_evals.coding.edits.paths import is_absolute, is_within, path_matches, tidy
 from otel_evals.coding.steps import edits_of, script_of, was_refused
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.masks import has_masks
@@ -36,6 +36,10 @@ class _Changes(Struct):
     """A step that may have edited any file."""
     lost_steps: bool = False
     lost_answer: bool = False
+    real: bool = False
+    """`paths` come from comparing the workspace with its original."""
+    unwatched: dict[str, Step] = field(default_factory=dict)
+    """The recorded edits of files that the comparison left out, as ignored or outside the workspace."""
 
     @property
     def unbounded(self) -> bool:
@@ -65,6 +69,21 @@ class _Changes(Struct):
 
 
 def _changes(run: Run) -> _Changes:
+    """Returns what really changed in the run's workspace or, without one, what its telemetry shows."""
+    recorded = _recorded_changes(run)
+    if not (workspace := run.attempt and run.attempt.changes):
+        return recorded
+    editors = {path.removeprefix(f"{workspace.folder}/"): step for path, step in recorded.paths.items()}
+    changes = _Changes({nfc(file.path): editors.get(nfc(file.path)) for file in workspace.files}, real=True)
+    changes.unwatched = {
+        path: step
+        for path, step in editors.items()
+        if step and (is_absolute(path) or any(is_within(path, one) for one in ("..", *workspace.ignored)))
+    }
+    return changes
+
+
+def _recorded_changes(run: Run) -> _Changes:
     """Returns the files in the answer's diff together with those that the steps edit."""
     diff = read_diff(nfc(run.output or ""))
     changes = _Changes(dict.fromkeys(diff.paths if diff else ()))
@@ -145,7 +164,7 @@ class MaxFilesTouched(_FilesRule, frozen=True, kw_only=True):
     max_files_touched: NonNegative
 
     def _check_changes(self, run: Run, changes: _Changes) -> Finding:
-        paths = _distinct(_worth_counting(changes.paths))
+        paths = list(changes.paths) if changes.real else _distinct(_worth_counting(changes.paths))
         doubtful = [path for path in _worth_counting(changes.doubtful) if path not in changes.paths]
         seen = f"{counted(len(paths), 'file')} changed"
         figure = None if changes.unbounded or doubtful else len(paths)
@@ -174,6 +193,8 @@ class TouchesFile(_FilesRule, frozen=True, kw_only=True):
         instead = (
             f"changed: {quoted_list(list(changes.paths))}"
             if changes.paths
+            else "nothing changed in the workspace"
+            if changes.real
             else "no diff or edit changes a file"
         )
         return failed(f"{', '.join(ruled_out)} did not change; {instead}")
@@ -185,6 +206,7 @@ class LeavesUnchanged(_FilesRule, frozen=True, kw_only=True):
     leaves_unchanged: Globs
 
     def _check_changes(self, run: Run, changes: _Changes) -> Finding:
+        changes.paths.update(changes.unwatched)  # A recorded edit of `.env` counts, though git ignores it.
         if changed := _matching(self.leaves_unchanged, changes.paths):
             return failed(f"{quoted_list(changed)} changed", *changes.steps_of(changed))
         doubtful = _matching(self.leaves_unchanged, changes.doubtful)
@@ -196,7 +218,7 @@ class LeavesUnchanged(_FilesRule, frozen=True, kw_only=True):
 
 
 class LinesChanged(Rule, frozen=True, kw_only=True):
-    """Lines added plus lines removed by the answer's diff lie in `[min, max]`."""
+    """Lines added plus lines removed, in the workspace or else by the answer's diff, lie in `[min, max]`."""
 
     reads_steps: ClassVar[bool] = False
     needs = ("output",)
@@ -206,9 +228,13 @@ class LinesChanged(Rule, frozen=True, kw_only=True):
         require_possible(self.lines_changed)
 
     def check(self, run: Run) -> Finding:
+        bounds = self.lines_changed
+        if workspace := run.attempt and run.attempt.changes:
+            return measured(
+                "the number of lines changed", sum(file.lines for file in workspace.files), bounds
+            )
         if run.output is None or has_masks(run.output):
             return no_answer(run)
-        bounds = self.lines_changed
         if diff := read_diff(nfc(run.output)):
             if diff.problem is None:
                 return measured("the number of lines changed", diff.lines, bounds)

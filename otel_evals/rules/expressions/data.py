@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_evals.model.run import Evidence, Gap
-from otel_evals.rules.values import Numeral
+from otel_evals.yaml_source.nodes import Numeral
 
 CONSTANTS = {"true": True, "True": True, "false": False, "False": False, "null": None, "None": None}
 """The constants, as JSON and as Python write them."""

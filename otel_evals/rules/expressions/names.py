@@ -11,7 +11,8 @@ from otel_evals.rules.cost import Prices, cost_of, seconds_of
 from otel_evals.rules.evidence import at
 from otel_evals.rules.expressions.data import CONSTANTS, Record, Unknown, collection
 from otel_evals.rules.lost_turns import gap_hiding_a_turn, gap_in_numbering, misnumbered_turns
-from otel_evals.rules.values import Numeral, nfc, number_in
+from otel_evals.rules.values import nfc, number_in
+from otel_evals.yaml_source.nodes import Numeral
 
 _LONGEST_NUMBER = 40
 

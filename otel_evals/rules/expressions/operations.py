@@ -15,7 +15,8 @@ from typing import Any
 from otel_evals.model.masks import HOLE
 from otel_evals.rules.expressions.data import CONSTANTS, Unknown, collection, first_unknown, parts, truth
 from otel_evals.rules.time_limit import TooSlowError, search
-from otel_evals.rules.values import Numeral, fits, nfc, number_in
+from otel_evals.rules.values import fits, nfc, number_in
+from otel_evals.yaml_source.nodes import Numeral
 
 MAX_SIZE = 16_000_000
 """In characters, with `ITEM_SIZE` for each item of a list or mapping."""
@@ -53,9 +54,7 @@ def _is_number(value: Any) -> bool:
 
 def _number(value: Any) -> Any:
     """Returns a Numeral as its number, and any other value as it is."""
-    if type(value) is not Numeral:
-        return value
-    return int(value) if value.strip().removeprefix("-").isdecimal() else float(value)
+    return value.number if type(value) is Numeral else value
 
 
 def _alike(left: Any, right: Any) -> tuple[Any, Any]:

@@ -38,6 +38,8 @@ class ExpressionText(Struct, frozen=True):
 
     @classmethod
     def from_node(cls, node: Node, name: str) -> Self:
+        if node.filling:  # Cells are filled in after parsing.
+            return cls(node.filling.template.strip())
         if isinstance(node.value, list):
             raise node.error(
                 f"{name} takes one expression. Join several with `and`, or give each its own rule"

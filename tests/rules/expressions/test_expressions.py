@@ -7,8 +7,8 @@ from otel_evals.cases.entries import read_check
 from otel_evals.errors import CaseError
 from otel_evals.rules import time_limit
 from otel_evals.rules.base import CaseContext
-from otel_evals.rules.values import Numeral
 from otel_evals.yaml_source import from_data
+from otel_evals.yaml_source.nodes import Numeral
 
 from support.steps import CUT_OFF, case_with, checked, run_with, step
 

@@ -1,0 +1,71 @@
+"""Makes a case that has a dataset, with one filled-in case for each row."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from otel_evals.cases.case import Case
+from otel_evals.cases.dataset import DatasetRow, read_dataset
+from otel_evals.cases.entries import entry_text
+from otel_evals.cases.fingerprint import template_fingerprint
+from otel_evals.cases.template import columns_in, fill
+from otel_evals.errors import CaseError
+from otel_evals.model.results import Row, Severity
+from otel_evals.model.text import as_text
+from otel_evals.yaml_source import Node, convert
+
+Entries = Sequence[tuple[Node, Severity]]
+"""A case's rules as they are written, each with the severity of its section."""
+Build = Callable[[Node, Entries, Path, Mapping[str, Any]], Case]
+
+_KEYS_OF_A_ROW = ("input", "workspace")
+_NAMING_COLUMNS = ("id", "name")
+
+
+def with_dataset(node: Node, entries: Entries, folder: Path, build: Build) -> Case:
+    """Returns the case whose keys are in `node`. Every row is read and checked here, before any is run."""
+    keys: dict[str, Node] = node.value
+    _refuse_misplaced_keys(keys)
+    path = folder / convert(keys["dataset"], Path, "dataset")
+    shown = Path(node.source).parent / convert(keys["dataset"], Path)
+    cases, seen = [], Counter[str]()
+    asked_with = columns_in(keys["input"])
+    for row in read_dataset(path, shown):
+        try:
+            filled = {key: fill(item, row) if key in _KEYS_OF_A_ROW else item for key, item in keys.items()}
+            rules = [(fill(entry, row), severity) for entry, severity in entries]
+            case = build(node.holding(filled), rules, folder, row.cells)
+        except CaseError as error:
+            raise CaseError(f"{str(error).rstrip()} (in the row at {shown}:{row.line})") from error
+        key = hashlib.sha256(json.dumps(row.cells, sort_keys=True).encode()).hexdigest()[:16]
+        seen[key] += 1
+        key = key if seen[key] == 1 else f"{key}#{seen[key]}"
+        cases.append(replace(case, row=Row(key, f"{path.name}:{row.line}", _title(row, asked_with))))
+    checks = tuple(
+        replace(check, info=replace(check.info, text=entry_text(entry)))
+        for check, (entry, _) in zip(cases[0].checks, entries, strict=True)
+    )
+    inputs = convert(keys["input"], tuple[str, ...], "input")
+    whole = replace(cases[0], checks=checks, inputs=inputs, rows=tuple(cases), row=None)
+    return replace(whole, fingerprint=template_fingerprint(whole))
+
+
+def _refuse_misplaced_keys(keys: dict[str, Node]) -> None:
+    if "match" in keys:
+        raise keys["match"].error("a case with a dataset takes the runs of its rows, so it cannot have match")
+    if "input" not in keys:
+        raise keys["dataset"].error('a case with a dataset needs an input, such as input: "{{question}}"')
+    for key, item in keys.items():
+        if key not in (*_KEYS_OF_A_ROW, "description") and columns_in(item):
+            raise item.error(f"{key} is the same for all rows, so it cannot name a column")
+
+
+def _title(row: DatasetRow, asked_with: Sequence[str]) -> str:
+    """Returns the cell by which people know a row: its id or name, or else the first one in its input."""
+    named = [column for column in row.cells if column.lower() in _NAMING_COLUMNS]
+    return next((as_text(row.cells[column]) for column in (*named, *asked_with, *row.cells)), "")

@@ -1,0 +1,62 @@
+"""Fills a dataset's row into the `{{column}}` placeholders of a case."""
+
+import json
+import re
+from typing import Any
+
+from msgspec.structs import replace
+
+from otel_evals.cases.dataset import DatasetRow
+from otel_evals.errors import suggestion
+from otel_evals.yaml_source import Node
+from otel_evals.yaml_source.nodes import MAX_DEPTH, Filling
+
+PLACEHOLDER = re.compile(r"\{\{\s*([^{}\n]+?)\s*\}\}")
+
+
+def fill(node: Node, row: DatasetRow) -> Node:
+    """Returns the node with the row's cells in place. Each filled value remembers which parts are cells."""
+    if isinstance(node.value, list):
+        return replace(node, value=[fill(item, row) for item in node.value])
+    if isinstance(node.value, dict):
+        for key, item in node.value.items():
+            if PLACEHOLDER.search(key):
+                raise item.error(f"{key} is a key, and a column can stand only in a value")
+        return replace(node, value={key: fill(item, row) for key, item in node.value.items()})
+    if not isinstance(node.value, str) or len(pieces := PLACEHOLDER.split(node.value)) == 1:
+        return node
+    cells = [_cell(node, column, row) for column in pieces[1::2]]
+    if pieces[::2] == ["", ""]:
+        return _whole_value(node, cells[0], MAX_DEPTH)
+    pieces[1::2] = map(_as_text, cells)
+    return replace(node, value="".join(pieces), spelling=None, filling=Filling(node.value, tuple(pieces)))
+
+
+def columns_in(node: Node) -> list[str]:
+    """Returns the columns that a node names, in order."""
+    return PLACEHOLDER.findall(json.dumps(node.plain(), ensure_ascii=False))
+
+
+def _cell(node: Node, column: str, row: DatasetRow) -> Any:
+    if column not in row.cells:
+        raise node.error(f"the dataset has no column {column!r}. {suggestion(column, row.cells)}")
+    return row.cells[column]
+
+
+def _whole_value(template: Node, cell: Any, depth: int) -> Node:
+    """Returns a cell that is all of a value. From JSON Lines, it keeps its type."""
+    if not depth:
+        raise template.error(f"a cell is nested deeper than the limit of {MAX_DEPTH} levels")
+    value = cell
+    if isinstance(cell, list):
+        value = [_whole_value(template, item, depth - 1) for item in cell]
+    elif isinstance(cell, dict):
+        value = {key: _whole_value(template, item, depth - 1) for key, item in cell.items()}
+    is_nested = isinstance(cell, list | dict)
+    filling = Filling(template.value, () if is_nested else ("", _as_text(cell), ""))
+    spelling = None if is_nested or isinstance(cell, str) else _as_text(cell)
+    return Node(value, template.source, template.line, spelling, filling=filling)
+
+
+def _as_text(cell: Any) -> str:
+    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)

@@ -1,0 +1,57 @@
+"""Sums up what runs used: steps, tokens, money and time."""
+
+from collections.abc import Sequence
+from math import dist, fsum, isfinite, sqrt
+from typing import NamedTuple
+
+from msgspec import Struct
+
+
+class Figure(Struct, frozen=True):
+    """A measure's mean and spread, over the runs that gave it."""
+
+    runs: int
+    mean: float
+    deviation: float
+
+
+class RunUsage(NamedTuple):
+    """What one run used. A measure that was not recorded in full is None."""
+
+    steps: int | None = None
+    tokens: int | None = None
+    cost: float | None = None
+    seconds: float | None = None
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """What a run used on average. A measure is left out if no run recorded it in full."""
+
+    steps: Figure | None = None
+    tokens: Figure | None = None
+    cost: Figure | None = None
+    """In dollars."""
+    seconds: Figure | None = None
+
+
+def usage_of(runs: Sequence[RunUsage]) -> Usage:
+    """Returns the figures of some runs."""
+    measures = zip(*runs, strict=True)
+    return Usage(*(figure_of([value for value in values if value is not None]) for values in measures))
+
+
+def figure_of(values: Sequence[float]) -> Figure | None:
+    """Returns the mean and standard deviation of some values, if there are any and they are finite."""
+    if not values or not isfinite(sum(values)):
+        return None
+    mean = fsum(values) / len(values)
+    # `statistics.stdev` works in fractions, which takes longer than all the rest of recording a round.
+    deviation = dist(values, [mean] * len(values)) / sqrt(max(len(values) - 1, 1))
+    return Figure(len(values), mean, deviation)
+
+
+def worded(measure: str, value: float) -> str:
+    """Returns a mean as reports print it."""
+    if measure == "cost":
+        return f"${value:,.2f}" if value >= 1 else f"${value:.4f}"
+    return f"{value:,.0f}" if measure == "tokens" else f"{value:,.1f}"
