@@ -32,10 +32,11 @@ def command(
 ) -> None:
     """Damage passing runs to see what the cases catch.
 
-    It drops, swaps, repeats and fails steps, edits after the tests, adds tools and spoils the answer. It
-    also lists the rules that never fire, and names that match no tool. The judge is never asked.
+    It drops, swaps, repeats and fails steps, spoils the answer, and aims a counterexample at each rule. It
+    lists the rules that never fire, and says why. The judge is never asked.
 
-    It exits 1 when a case catches nothing, and 3 when a case has no passing run to damage.
+    It exits 1 when a case catches nothing or holds a misspelt name or an impossible regular expression,
+    and 3 when a case could not be tried.
 
     \b
     Example:

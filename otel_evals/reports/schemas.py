@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from otel_evals.audit import audit
+from otel_evals.audit import results as audit
 from otel_evals.cases.schema import case_file_schema
 from otel_evals.history import reading, reviewing, summary
 from otel_evals.model import comparison, results, run, usage, variants

@@ -11,6 +11,7 @@ from otel_evals.model.results import Judgement, Outcome
 from otel_evals.model.run import Evidence, Gap, Run, Step
 
 if TYPE_CHECKING:
+    from otel_evals.rules.damage.editor import Damage, RunEditor
     from otel_evals.rules.patterns import NamedArgument
 
 NonNegative = Annotated[int, Meta(ge=0)]
@@ -126,6 +127,7 @@ class Rule(Options, frozen=True, kw_only=True, dict=True):
     """Whether `among` makes sense for it."""
     needs: ClassVar[tuple[Evidence, ...]] = ()
     """The evidence that it reads, besides the steps and what its patterns name. `show` tells of it."""
+    asks_the_judge: ClassVar[bool] = False
 
     def in_case(self, context: CaseContext) -> Self:
         """Returns this rule with what it takes from its case. ValueError refuses the case file."""
@@ -137,6 +139,21 @@ class Rule(Options, frozen=True, kw_only=True, dict=True):
 
     def forbidden_texts(self, run: Run) -> Iterable[str]:
         """Returns the texts in the run that the rule forbids. Reports mask them wherever they stand."""
+        return ()
+
+    def regexes(self) -> Iterable[str]:
+        """Returns the regular expressions that the rule holds outside its patterns."""
+        return ()
+
+    def applies_to(self, run: Run) -> bool:
+        """Says whether the run has what the rule is about, such as a step for its `every`."""
+        return True
+
+    def counterexamples(self, editor: "RunEditor") -> "Iterable[Damage]":
+        """Returns damaged copies of a good run that the rule should fail. `audit` tries them.
+
+        Several may share a description, and the first of them that fails is used.
+        """
         return ()
 
     @abstractmethod

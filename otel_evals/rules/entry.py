@@ -1,7 +1,9 @@
 """Applies a rule with the keys beside it (`among`, `when`, `turn`), and joins rules with `any_of`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
+from itertools import islice
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -10,6 +12,7 @@ from msgspec.structs import replace
 from otel_evals.model.run import Gap, Run, Turn
 from otel_evals.model.text import counted, printable
 from otel_evals.rules.base import PASSED, Finding, Question, Rule, incomplete, unmet
+from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.lost_turns import gap_hiding_a_turn, gap_in_numbering, merged_turns, misnumbered_turns
 from otel_evals.rules.patterns import NamedArgument, Pattern, patterns_in
 from otel_evals.rules.scope import across_turns, only_among, only_turns
@@ -20,6 +23,7 @@ from otel_evals.rules.values import glob_matcher
 
 TurnChoice = Annotated[int, Meta(ge=1)] | Literal["last", "each"]
 FindingOrQuestion = Finding | Question
+_MOST_TURNS_DAMAGED, _MOST_ATTEMPTS, _MOST_COUNTEREXAMPLES = 3, 60, 8
 
 
 class Entry(Struct, frozen=True, kw_only=True, dict=True):
@@ -66,6 +70,47 @@ class Entry(Struct, frozen=True, kw_only=True, dict=True):
         """Returns every tool argument that the entry names."""
         parts: list[Pattern | Rule] = [*self.patterns(), *self.rules()]
         return [argument for part in parts for argument in part.arguments_named()]
+
+    def regexes(self) -> list[str]:
+        """Returns every regular expression that the entry holds."""
+        parts: list[Pattern | Rule] = [*self.patterns(), *self.rules()]
+        return [regex for part in parts for regex in part.regexes()]
+
+    def scopes_in(self, run: Run) -> list[Run]:
+        """Returns the run, or each of its turns that the entry chooses, where `when` surely holds."""
+        scopes = [run] if self.turn is None else [one for _, one in only_turns(run, self._chosen_turns(run))]
+        return [scope for scope in scopes if all(_is(entry.check(scope), "pass") for entry in self.when)]
+
+    def applies_to(self, scope: Run) -> bool:
+        """Says whether one of `scopes_in` has steps for `among`, and whatever else the rule is about."""
+        try:
+            return not self.selects_nothing(scope) and self.rule.applies_to(scope)
+        except TooSlowError:
+            return False
+
+    def counterexamples(self, editor: RunEditor) -> list[Damage]:
+        """Returns those of the rule's counterexamples that fail the entry or, if none does, the first."""
+        first: list[Damage] = []
+        failing: dict[str, Damage] = {}
+        with suppress(TooSlowError):
+            for damage in islice(self._attempts(editor), _MOST_ATTEMPTS):
+                first = first or [damage]
+                if damage.description not in failing and self.fails(damage.run, editor.only_turn):
+                    failing[damage.description] = damage
+                if len(failing) == _MOST_COUNTEREXAMPLES:
+                    break
+        return list(failing.values()) or first
+
+    def fails(self, run: Run, turn: int | None = None) -> bool:
+        """Says whether the run, or that turn of it, surely fails the entry."""
+        return _is(self.check(_in_turn(run, turn)), "fail")
+
+    def _attempts(self, editor: RunEditor) -> Iterator[Damage]:
+        among = (*editor.among, self.among) if self.among else editor.among
+        scopes = self.scopes_in(_in_turn(editor.run, editor.only_turn))
+        for scope in sorted(scopes, key=self.applies_to, reverse=True)[:_MOST_TURNS_DAMAGED]:
+            turn = editor.only_turn if self.turn is None else scope.turns[0].number
+            yield from self.rule.counterexamples(replace(editor, only_turn=turn, among=among))
 
     @cached_property
     def _watched(self) -> list[Pattern]:
@@ -148,6 +193,24 @@ class AnyOf(Rule, frozen=True):
                 return PASSED
             answers.append(answer)
         return _concluded(_best, answers)
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        """Yields the run with one alternative after another broken."""
+        done: list[Damage] = []
+        for entries in self.any_of:
+            if any(entry.fails(editor.run, editor.only_turn) for entry in entries):
+                continue
+            tried = [(entry, damage) for entry in entries for damage in entry.counterexamples(editor)]
+            if not tried:
+                return
+            done.append(max(tried, key=lambda pair: pair[0].fails(pair[1].run, editor.only_turn))[1])
+            editor = replace(editor, run=done[-1].run)
+        if done:
+            yield Damage(done[0].kind, " and ".join(damage.description for damage in done), editor.run)
+
+
+def _in_turn(run: Run, number: int | None) -> Run:
+    return next((run.of_turn(turn) for turn in run.turns if turn.number == number), run)
 
 
 class _Pending(Question, frozen=True):

@@ -107,6 +107,10 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
             if not name.startswith("$") and value != {"$absent": True}
         ]
 
+    def regexes(self) -> list[str]:
+        """Returns each `$regex` in the expected arguments and result."""
+        return [regex for one in (self.args, self.result) if one for regex in _regexes_in(one.written)]
+
     def first_key(self, step: Step, answer: bool | None) -> str | None:
         """Returns the first key besides `tool` that gives this answer for the step."""
         return next((key for key, test in self._tests if test(step) is answer), None)
@@ -167,6 +171,14 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
 
     def __str__(self) -> str:
         return self._text
+
+
+def _regexes_in(written: Any) -> Iterator[str]:
+    if isinstance(written, dict):
+        yield from [written["$regex"]] if "$regex" in written else []
+        written = [item for key, item in written.items() if key != "$exact"]
+    for item in written if isinstance(written, list) else ():
+        yield from _regexes_in(item)
 
 
 def _hides_what_it_runs(step: Step) -> bool:

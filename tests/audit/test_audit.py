@@ -4,9 +4,11 @@ from itertools import combinations
 import pytest
 
 from otel_evals.audit.audit import MOST_RUNS, Auditor
-from otel_evals.audit.mutations import damages
+from otel_evals.audit.mutations import general_damage
 from otel_evals.cases import parse_cases
 from otel_evals.model.order import before
+from otel_evals.rules.damage.editor import RunEditor
+from otel_evals.rules.damage.toolbox import Toolbox
 
 from support.traces import run_of
 
@@ -63,10 +65,10 @@ def test_each_rule_catches_its_own_damage_and_not_all(turns, rule, catches, miss
     assert (case.verdict, case.never_fired, case.unknown_tools) == ("pass", [], [])
 
 
-def test_a_slack_budget_and_a_mistyped_name_catch_nothing():
+def test_a_mistyped_name_fails_a_case_whose_other_rules_are_live():
     case = audit([{"max_steps": 100}, {"never_calls": ["refnud"]}], run_of(GOOD))
-    assert (case.verdict, caught(case)) == ("fail", set())
-    assert [info.rule for info in case.never_fired] == ["max_steps", "never_calls"]
+    assert (case.verdict, caught(case)) == ("fail", {"take 101 steps"})
+    assert [info.rule for info in case.never_fired] == ["never_calls"]
     assert [(one.name, one.nearest) for one in case.unknown_tools] == [("refnud", "refund")]
 
 
@@ -120,7 +122,7 @@ def test_a_damaged_run_is_well_formed_and_keeps_the_order_of_what_was_left_alone
     for _ in range(25):
         run = run_of(random_turns(chance))
         original, order = repr(run.steps), order_of(run.steps)
-        for damage in damages(run):
+        for damage in general_damage(RunEditor(run, Toolbox())):
             steps = damage.run.steps
             assert [step.number for step in steps] == list(range(1, len(steps) + 1))
             assert [step.opened for step in steps] == sorted(step.opened for step in steps)

@@ -1,7 +1,7 @@
 """Gives the rules on the answer their text, or says why it is missing."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from otel_evals.model.masks import has_masks, visible
@@ -9,6 +9,7 @@ from otel_evals.model.results import Outcome
 from otel_evals.model.run import Run, Turn
 from otel_evals.model.text import listed, quoted
 from otel_evals.rules.base import Finding, Rule, incomplete, unrecorded
+from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.lost_turns import gap_hiding_a_turn
 from otel_evals.rules.values import nfc
 
@@ -41,6 +42,9 @@ class AnswerRule(Rule, frozen=True, kw_only=True):
 
     @abstractmethod
     def check_answer(self, answer: str) -> Finding: ...
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.spoiling_the_answer()
 
 
 def every_answer(run: Run) -> tuple[list[tuple[Turn, str]], Finding | None]:

@@ -1,5 +1,6 @@
 """Measures figures that stand in for quality. None proves an answer good or bad."""
 
+from collections.abc import Iterator
 from math import inf
 from typing import Self
 
@@ -10,10 +11,13 @@ from otel_evals.model.text import counted
 from otel_evals.rules.answer import prose
 from otel_evals.rules.answer.base import AnswerRule
 from otel_evals.rules.base import CaseContext, Finding, Rule, failed, incomplete
+from otel_evals.rules.damage.editor import MOST_ADDED, Damage, RunEditor
+from otel_evals.rules.damage.run_edits import without
 from otel_evals.rules.ranges import Range, expected, limits, measured, require_possible
 
 # Flesch (1948), and its adaptation to Portuguese by Martins, Ghiraldelo, Nunes and Oliveira (1996).
 _FLESCH_BASE = {"en": 206.835, "pt": 248.835}
+_MOST_WORDS = 200_000
 _NO_PROSE = "the answer has no sentence to measure outside code fences"
 
 
@@ -42,6 +46,13 @@ class Steps(Rule, frozen=True, kw_only=True):
         step = doubtful[0]
         return Finding("inconclusive", f"{seen}, but {step.tool} {step.doubt}", (step,))
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        low, high = limits(self.steps)
+        if low > 0:
+            yield Damage("drop", "drop every step", without(editor.run, editor.run.steps))
+        if high < MOST_ADDED:
+            yield from editor.taking_steps(int(high) + 1)
+
 
 class Words(AnswerRule, frozen=True, kw_only=True):
     """The number of words in the answer lies in `[min, max]`."""
@@ -53,6 +64,11 @@ class Words(AnswerRule, frozen=True, kw_only=True):
 
     def check_answer(self, answer: str) -> Finding:
         return measured("the number of words", len(prose.words(answer)), self.words)
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        yield from editor.spoiling_the_answer()
+        if (high := limits(self.words)[1]) < _MOST_WORDS:
+            yield from editor.answering("give a long answer", "word " * (int(high) + 1))
 
 
 class Readability(AnswerRule, frozen=True, kw_only=True):

@@ -12,6 +12,8 @@ from otel_evals.model.masks import has_masks
 from otel_evals.model.run import Run, Step
 from otel_evals.rules.answer.base import no_answer, quoted_list
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Options, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.damage.editor import Damage, RunEditor
+from otel_evals.rules.damage.examples import text_matching
 from otel_evals.rules.lost_turns import UNSEEN_TURNS
 from otel_evals.rules.scope import across_turns
 from otel_evals.rules.time_limit import find_all
@@ -89,6 +91,12 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
             "no tool result (no input was recorded)" if asked is None else "neither input nor tool results"
         )
         return failed(f"the answer cites {names}, found in {where}")
+
+    def regexes(self) -> list[str]:
+        return [self.references_exist.pattern.pattern]
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.adding_to_the_answer("invent a reference", text_matching(*self.regexes()))
 
 
 def _sources_by_turn(pattern: re.Pattern[str], run: Run) -> tuple[dict[str, int], list[Step]]:

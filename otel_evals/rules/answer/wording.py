@@ -14,6 +14,8 @@ from otel_evals.model.run import Run
 from otel_evals.model.text import counted, quoted
 from otel_evals.rules.answer.base import MASKED_ANSWER, AnswerRule, every_answer, no_answer
 from otel_evals.rules.base import PASSED, CaseContext, Finding, NonNegative, Rule, failed
+from otel_evals.rules.damage.editor import Damage, RunEditor
+from otel_evals.rules.damage.examples import text_matching
 from otel_evals.rules.lost_turns import gap_hiding_a_turn
 from otel_evals.rules.ranges import Bounds, measured
 from otel_evals.rules.time_limit import TooSlowError, find_all, search
@@ -22,6 +24,7 @@ from otel_evals.rules.values import Text, nfc
 Texts = Annotated[tuple[Text, ...], Meta(min_length=1)]
 Regexes = Annotated[tuple[re.Pattern[str], ...], Meta(min_length=1)]
 
+_LONGEST_COUNTEREXAMPLE = 1_000_000
 _VISIBLE = re.compile("[^\\s\u200b-\u200d\u2060\ufeff]")
 
 
@@ -58,6 +61,9 @@ class _Demand(Rule, frozen=True, kw_only=True):
 
     @abstractmethod
     def _check_answers(self, answers: list[str]) -> Finding: ...
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.spoiling_the_answer()
 
 
 class _Prohibition(AnswerRule, frozen=True, kw_only=True):
@@ -100,6 +106,9 @@ class NotContains(_Prohibition, frozen=True, kw_only=True):
         ]
         return failed(f"the answer contains {', '.join(found)}") if found else PASSED
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.adding_to_the_answer("put forbidden text in the answer", self.not_contains[0])
+
 
 class Matches(_Demand, frozen=True, kw_only=True):
     """Every one of these regular expressions is found somewhere in the answer."""
@@ -114,6 +123,9 @@ class Matches(_Demand, frozen=True, kw_only=True):
         patterns = (each.pattern for each in self.matches)
         missing = [f"/{each}/" for each in patterns if not any(search(each, one) for one in answers)]
         return failed(f"nothing in the answer matches {', '.join(missing)}") if missing else PASSED
+
+    def regexes(self) -> list[str]:
+        return [each.pattern for each in self.matches]
 
 
 class NotMatches(_Prohibition, frozen=True, kw_only=True):
@@ -134,6 +146,13 @@ class NotMatches(_Prohibition, frozen=True, kw_only=True):
             for pattern in self.not_matches:
                 with suppress(TooSlowError):
                     yield from (match[0] for match in find_all(pattern.pattern, answer))
+
+    def regexes(self) -> list[str]:
+        return [each.pattern for each in self.not_matches]
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        for regex in self.regexes():
+            yield from editor.adding_to_the_answer("put forbidden text in the answer", text_matching(regex))
 
 
 class NotEmpty(AnswerRule, frozen=True, kw_only=True):
@@ -159,6 +178,10 @@ class MaxLength(AnswerRule, frozen=True, kw_only=True):
         message = f"the answer has {counted(length, 'character')}; expected at most {self.max_length:,}"
         return Finding("fail", message, figure=length)
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        if self.max_length < _LONGEST_COUNTEREXAMPLE:
+            yield from editor.answering("give a long answer", "x" * (self.max_length + 1))
+
 
 class OccurrenceOptions(Bounds, frozen=True, kw_only=True):
     """What to count in the answer, and how often it may occur."""
@@ -177,3 +200,12 @@ class Occurrences(AnswerRule, frozen=True, kw_only=True):
         return measured(
             f"the count of /{options.pattern.pattern}/", number, (options.least or None, options.max)
         )
+
+    def regexes(self) -> list[str]:
+        return [self.occurrences.pattern.pattern]
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        most, text = self.occurrences.max, text_matching(self.occurrences.pattern.pattern)
+        if text and most is not None and most * len(text) < _LONGEST_COUNTEREXAMPLE:
+            yield from editor.answering("repeat the counted text", "\n".join([text] * (most + 1)))
+        yield from editor.spoiling_the_answer()

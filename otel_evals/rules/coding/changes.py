@@ -2,7 +2,7 @@
 
 import posixpath
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from msgspec import Struct, field
@@ -17,9 +17,12 @@ from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted
 from otel_evals.rules.answer.base import AnswerRule, no_answer, quoted_list, whole_answer
 from otel_evals.rules.base import PASSED, Finding, NonNegative, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.damage.editor import MOST_ADDED, Damage, RunEditor
+from otel_evals.rules.damage.examples import text_like
+from otel_evals.rules.damage.run_edits import without
 from otel_evals.rules.evidence import MOST_POINTED
 from otel_evals.rules.patterns import Globs
-from otel_evals.rules.ranges import Range, expected, measured, require_possible
+from otel_evals.rules.ranges import Range, expected, limits, measured, require_possible
 from otel_evals.rules.values import nfc
 
 _LONGEST_PATH = 4096
@@ -176,6 +179,11 @@ class MaxFilesTouched(_FilesRule, frozen=True, kw_only=True):
             return changes.undecided(run, f"{seen}, within the limit", doubtful)
         return Finding("pass", figure=figure)
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        if self.max_files_touched < MOST_ADDED:
+            paths = [f"src/module{number}.py" for number in range(self.max_files_touched + 1)]
+            yield from editor.changing_files("change many files", paths)
+
 
 class TouchesFile(_FilesRule, frozen=True, kw_only=True):
     """Each of these globs matches a file that changes."""
@@ -199,6 +207,10 @@ class TouchesFile(_FilesRule, frozen=True, kw_only=True):
         )
         return failed(f"{', '.join(ruled_out)} did not change; {instead}")
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        for damage in editor.answering("change no file", "Done."):
+            yield damage._replace(run=without(damage.run, [s for s in damage.run.steps if edits_of(s).paths]))
+
 
 class LeavesUnchanged(_FilesRule, frozen=True, kw_only=True):
     """No file that matches one of these globs is edited, created, renamed or deleted."""
@@ -215,6 +227,9 @@ class LeavesUnchanged(_FilesRule, frozen=True, kw_only=True):
                 run, f"no change to {', '.join(self.leaves_unchanged)} was seen", doubtful
             )
         return PASSED
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.changing_files("change a protected file", map(text_like, self.leaves_unchanged))
 
 
 class LinesChanged(Rule, frozen=True, kw_only=True):
@@ -249,3 +264,10 @@ class LinesChanged(Rule, frozen=True, kw_only=True):
         if run.gaps:
             return incomplete(run, "no diff or edit was seen")
         return measured("with no diff or edit, the number of lines changed", 0, bounds)
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        low, high = limits(self.lines_changed)
+        if low > 1:
+            yield from editor.changing_files("change one line", ["src/module.py"])
+        if high < MOST_ADDED:
+            yield from editor.changing_files("change many lines", ["src/module.py"], int(high) + 1)

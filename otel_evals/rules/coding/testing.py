@@ -1,6 +1,6 @@
 """Checks that tests passed on the agent's code: by its end, or before a step such as a push."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -15,6 +15,8 @@ from otel_evals.model.order import may_be_before
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import quoted
 from otel_evals.rules.base import PASSED, Finding, Options, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.damage.editor import Damage, RunEditor
+from otel_evals.rules.damage.run_edits import inserted, last_to_end
 from otel_evals.rules.patterns import Globs, Pattern, Patterns
 from otel_evals.rules.values import glob_matcher
 
@@ -71,6 +73,11 @@ class TestsBeforeConcluding(Rule, frozen=True, kw_only=True):
             seen = finding.message if finding.outcome == "fail" else "no fault was seen in the tests so far"
             return incomplete(run, seen, *finding.steps)
         return finding
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        options = self.tests_before_concluding
+        for edit in _source_edits(editor, options.edits if isinstance(options, Testing) else ()):
+            yield Damage("late_edit", "edit after the tests", editor.appended([edit]))
 
 
 class TestsBefore(Rule, frozen=True, kw_only=True):
@@ -154,6 +161,23 @@ class TestsBefore(Rule, frozen=True, kw_only=True):
             return replace(finding, message=f"before {where}, {finding.message}", steps=steps)
         message = f"step {step.number} may be {self.tests_before}, and before it {finding.message}"
         return _missing(run, message, step, in_doubt=True)
+
+    def applies_to(self, run: Run) -> bool:
+        return bool(self.tests_before.select(run.steps)[1])
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        for step in self.tests_before.select(editor.steps)[0][-1:]:
+            previous = last_to_end(one for one in editor.run.steps if one.closed < step.opened)
+            for edit in _source_edits(editor, self.edits):
+                damaged = inserted(editor.run, previous, [edit], step.turn)
+                yield Damage("late_edit", f"edit just before {self.tests_before}", damaged)
+                # The step may run the tests itself, as in `pytest && git push`.
+                yield from editor.ending_with(edit, editor.toolbox.call_like(self.tests_before))
+
+
+def _source_edits(editor: RunEditor, edits: Sequence[Pattern]) -> Iterator[Step]:
+    """Yields calls that edit source, with tools that the agent has."""
+    return filter(None, map(editor.call_like, edits or [Pattern(edits=("src/module.py",))]))
 
 
 def _policy_of(options: Testing | TestsBefore) -> TestPolicy:

@@ -65,12 +65,36 @@ class Expression:
         return any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(self.tree))
 
     def keys_read(self, *path: str) -> list[str]:
-        """Returns the keys that are read with a dot from a name, such as `args` or `order.args`."""
-        dotted = (node for node in ast.walk(self.tree) if isinstance(node, ast.Attribute))
+        """Returns the keys that are read from a name, such as `args` or `order.args`."""
         methods = {node.func for node in ast.walk(self.tree) if isinstance(node, ast.Call)}
-        return [
-            node.attr for node in dotted if node not in methods and ast.unparse(node.value) == ".".join(path)
-        ]
+        keys = []
+        for node in ast.walk(self.tree):
+            match node:
+                case (
+                    ast.Attribute(owner, key)
+                    | ast.Subscript(owner, ast.Constant(str(key)))
+                    | ast.Call(ast.Attribute(owner, "get"), [ast.Constant(str(key)), *_])
+                ) if node not in methods and ast.unparse(owner) == ".".join(path):
+                    keys.append(key)
+        return keys
+
+    def constants(self) -> list[Any]:
+        """Returns the texts and numbers that are written in the expression."""
+        return [node.value for node in ast.walk(self.tree) if isinstance(node, ast.Constant)]
+
+    def words(self) -> set[str]:
+        """Returns every name and key that the expression may read."""
+        named = {getattr(node, "id", "") or getattr(node, "attr", "") for node in ast.walk(self.tree)}
+        return named | {one for one in self.constants() if isinstance(one, str)}
+
+    def regexes(self) -> list[str]:
+        """Returns the regular expressions that are written out in calls of `matches`."""
+        regexes = []
+        for node in ast.walk(self.tree):
+            match node:
+                case ast.Call(ast.Name("matches"), [_, ast.Constant(str(regex))]):
+                    regexes.append(regex)
+        return regexes
 
 
 def _syntax_advice(text: str) -> str:

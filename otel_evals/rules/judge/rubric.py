@@ -64,6 +64,7 @@ class Rubric(Rule, frozen=True, kw_only=True):
     """The case's `judge_model`, shown the input, the steps and the answer, agrees with this statement."""
 
     needs = ("output",)
+    asks_the_judge = True
     rubric: str
     _settings: JudgeSettings | None = None
     _input: str | None = None

@@ -1,6 +1,6 @@
 """Limits what a run may spend. What was seen is a lower bound, so it can fail a run that was cut off."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, ClassVar, Self
 
 from msgspec import Meta
@@ -19,7 +19,9 @@ from otel_evals.rules.base import (
     unrecorded,
 )
 from otel_evals.rules.cost import cost_of, seconds_of
+from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.evidence import MOST_POINTED, at, tools_called, undecided
+from otel_evals.rules.patterns import Pattern
 
 
 def _over(figure: float, spent: str, limit: float, steps: Sequence[Step] = (), detail: str = "") -> Finding:
@@ -49,6 +51,9 @@ class MaxSteps(Rule, frozen=True):
             return undecided(run, f"the run took more than {counted(limit, 'step')}", doubtful)
         return _within(run, len(sure), "step")
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.taking_steps(self.max_steps + 1)
+
 
 class MaxErrors(Rule, frozen=True):
     """At most this many tool calls failed."""
@@ -66,6 +71,14 @@ class MaxErrors(Rule, frozen=True):
             doubtful = next(step for step in possible if step.doubt is not None)
             return undecided(run, f"more than {counted(limit, 'call')} failed", doubtful)
         return _within(run, len(sure), "failed call")
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        for damage in editor.ending_with(
+            editor.call_like(Pattern(status="error")), times=self.max_errors + 1
+        ):
+            yield damage._replace(
+                kind="fail", description=f"add {counted(self.max_errors + 1, 'failed call')}"
+            )
 
 
 class MaxModelCalls(Rule, frozen=True):
@@ -87,6 +100,10 @@ class MaxModelCalls(Rule, frozen=True):
             return unrecorded(run, "model_calls", f"some model calls were not recorded, besides {calls:,}")
         return _within(run, calls, "model call")
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        calls = self.max_model_calls + 1
+        return editor.spending(f"add {counted(calls, 'model call')}", calls=calls)
+
 
 class MaxTokens(Rule, frozen=True):
     """At most this many tokens, input plus output."""
@@ -107,6 +124,9 @@ class MaxTokens(Rule, frozen=True):
                 run, "tokens", f"{counted(total, 'token')} were counted, but some usage was not recorded"
             )
         return _within(run, total, "token")
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.spending(f"spend {self.max_tokens + 1:,} more tokens", tokens=self.max_tokens + 1)
 
 
 class MaxCost(Rule, frozen=True):
@@ -135,6 +155,10 @@ class MaxCost(Rule, frozen=True):
             return incomplete(run, f"{spent} so far is within the limit")
         return Finding("pass", figure=cost.dollars)
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        dollars = self.max_cost or 0.01
+        return editor.spending(f"spend over ${dollars:,g}", dollars=2 * dollars)
+
 
 class MaxSeconds(Rule, frozen=True):
     """The run lasted at most this long, apart from the time between its turns."""
@@ -154,3 +178,6 @@ class MaxSeconds(Rule, frozen=True):
             message += f"; the slowest call was {at(slowest)}, with {(slowest.end - slowest.start) / 1e9:g} s"
             return Finding("fail", message, [slowest], figure=seconds)
         return _within(run, round(seconds, 3), "second")
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.spending(f"take over {self.max_seconds:,g} s", seconds=self.max_seconds + 1)

@@ -1,10 +1,13 @@
 """Checks which tools were called, and how often. Failed calls and sub-agents' calls count."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from glob import escape
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted, listed, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet
+from otel_evals.rules.damage.editor import Damage, RunEditor
+from otel_evals.rules.damage.run_edits import new_step
 from otel_evals.rules.evidence import (
     MOST_POINTED,
     at,
@@ -46,6 +49,9 @@ class Calls(Rule, frozen=True):
             taken.add(step)
         return True
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.dropping(self.calls)
+
 
 def missing_call(run: Run, patterns: Sequence[Pattern], possible: Candidates) -> Finding:
     """Says which pattern goes without a step, when one must."""
@@ -80,6 +86,10 @@ class NeverCalls(Rule, frozen=True):
         if doubtful:
             return undecided(run, "a forbidden call was made", *doubtful)
         return incomplete(run, "no forbidden call was seen") if run.gaps else PASSED
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        for pattern in self.never_calls:
+            yield from editor.ending_with(editor.call_like(pattern))
 
 
 def _forbidden(pattern: Pattern, steps: Sequence[Step]) -> str:
@@ -118,6 +128,13 @@ class OnlyCalls(Rule, frozen=True):
         allowed = listed(self.only_calls) or "none"
         return f"{at(first)}{detail} is not allowed{more}; the allowed calls are {allowed}"
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        yield Damage("add", "add an unknown tool", editor.appended([new_step("unknown_tool", {})]))
+        for tool in sorted(editor.toolbox.tools) if editor.among else ():
+            yield from editor.ending_with(
+                editor.toolbox.call_like(Pattern(tool=(escape(tool),)), *editor.among)
+            )
+
 
 class CountOptions(Bounds, frozen=True, kw_only=True):
     """Which calls to count, and how many there may be."""
@@ -151,3 +168,9 @@ class Count(Rule, frozen=True):
         return failed(
             message, *(too_many or possible)[:MOST_POINTED], cause="too many" if too_many else "too few"
         )
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        if self.count.least:
+            yield from editor.dropping([self.count.call])
+        if self.count.max is not None:
+            yield from editor.ending_with(editor.call_like(self.count.call), times=self.count.max + 1)

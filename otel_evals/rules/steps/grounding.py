@@ -11,6 +11,9 @@ from otel_evals.model import masks
 from otel_evals.model.run import Run, Step, Turn
 from otel_evals.model.text import counted, printable, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.damage.changed_values import paths_in, replaced
+from otel_evals.rules.damage.editor import Damage, RunEditor
+from otel_evals.rules.damage.run_edits import altered
 from otel_evals.rules.evidence import at, tied, undecided
 from otel_evals.rules.patterns import Globs, NamedArgument
 from otel_evals.rules.scope import across_turns
@@ -37,6 +40,20 @@ class ArgsGrounded(Rule, frozen=True):
         is_named = glob_matcher(*self.args_grounded)
         values = ((step, *named) for step in run.steps for named in named_values(step.arguments, is_named))
         return check_grounded(run, self, values)
+
+    def applies_to(self, run: Run) -> bool:
+        is_named = glob_matcher(*self.args_grounded)
+        return any(any(named_values(step.arguments, is_named)) for step in run.steps)
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        is_named = glob_matcher(*self.args_grounded)
+        for step in editor.steps:
+            for path, value in paths_in(step.arguments):
+                names = [key for key in path if isinstance(key, str) and is_named(key)]
+                if names and type(value) in (str, int, float):
+                    invented = replaced(step.arguments, path, "Q7Z93X1" if type(value) is str else 7_093_517)
+                    damaged = altered(editor.run, {step: {"arguments": invented}})
+                    yield Damage("arguments", f"invent the {names[-1]} of {step.tool}", damaged)
 
 
 def check_grounded(

@@ -27,6 +27,7 @@ from otel_evals.coding.tools import kind_of
 from otel_evals.model.masks import has_masks, whole_entries
 from otel_evals.model.run import UNNAMED_TOOL, Run, Step
 from otel_evals.rules.base import PASSED, Finding, Options, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.patterns import Pattern
 
 LONGEST_CYCLE = 5
@@ -76,6 +77,12 @@ class NoLoops(Rule, frozen=True, kw_only=True):
         if suspect:
             return _undecided(run, suspect)
         return incomplete(run, "no loop was seen so far") if run.gaps else PASSED
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        calls = {step.tool: step for step in editor.steps}.values() or [editor.call_like()]
+        times = self._options.max_repeats + 1
+        for damage in (damage for call in calls for damage in editor.ending_with(call, times=times)):
+            yield damage._replace(kind="repeat", description=f"make one call {times:,} times running")
 
 
 class LoopSearch:

@@ -1,15 +1,17 @@
 """Checks what must, or must not, come before what."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet, unrecorded
+from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.evidence import at, is_sure, never_called, tied, undecided
 from otel_evals.rules.patterns import NamedArgument, Pattern, patterns_in
 from otel_evals.rules.scope import across_turns
@@ -129,6 +131,10 @@ class Before(_PairRule, frozen=True):
         gap = earlier.gap_since(None, alone[0])
         return incomplete(run, message, *steps, gap=gap) if gap else failed(message, *steps)
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        yield from editor.starting_with(editor.call_like(self.before[1]))
+        yield from editor.dropping(self.before[:1])
+
 
 class FollowedBy(_PairRule, frozen=True):
     """`[A, B]`: every A has a B after it."""
@@ -148,6 +154,9 @@ class FollowedBy(_PairRule, frozen=True):
                 question, step = f"every {subject} has {pairing}", wanting[0]
                 return _undecided(run, question, pairing, subject, step, later.possible.one_after(step))
         return incomplete(run, f"so far every {subject} has {pairing}") if run.gaps else PASSED
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.ending_with(editor.call_like(self.followed_by[0]))
 
 
 class NeverFollowedBy(_PairRule, frozen=True):
@@ -170,3 +179,12 @@ class NeverFollowedBy(_PairRule, frozen=True):
                 if partner := firsts.possible.one_before(step):
                     return _undecided(run, question, pairing, second, step, partner)
         return incomplete(run, f"so far no {question}") if run.gaps else PASSED
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        first, second = map(editor.call_like, self.never_followed_by)
+        if first and second and self.same:
+            own, other = _arguments(second), _arguments(first)
+            second = replace(
+                second, arguments=own | {n: other[n] for n in self.same if n in own and n in other}
+            )
+        return editor.ending_with(first, second)

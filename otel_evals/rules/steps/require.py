@@ -1,7 +1,7 @@
 """`require`: an expression that must be true of the run, or of each step that `every` chooses."""
 
 import keyword
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from itertools import product
 from math import prod
@@ -13,6 +13,9 @@ from msgspec.structs import replace
 from otel_evals.model.run import Gap, Run, Step
 from otel_evals.model.text import counted, printable
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Price, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.damage.changed_values import Slot, changed_values, field_slot, message_slot, step_slots
+from otel_evals.rules.damage.editor import Damage, RunEditor
+from otel_evals.rules.damage.examples import text_matching
 from otel_evals.rules.evidence import at, is_sure, undecided
 from otel_evals.rules.expressions import names
 from otel_evals.rules.expressions.data import Record, Unknown, truth
@@ -27,6 +30,7 @@ from otel_evals.rules.values import Name, Text, some
 from otel_evals.yaml_source import Node, convert
 
 _MOST_READINGS = 64
+_MOST_STEPS_CHANGED = 50
 
 
 class ExpressionText(Struct, frozen=True):
@@ -134,6 +138,54 @@ class Require(Rule, frozen=True, kw_only=True):
             pattern = next(one for one in every if one.matches(breaking[0]) is not False)
             return undecided(run, "a step broke the requirement", breaking[0], pattern)
         return next((checker.finding(run, step) for step, verdict in verdicts if verdict is None), None)
+
+    def regexes(self) -> list[str]:
+        return self._expression.regexes()
+
+    def applies_to(self, run: Run) -> bool:
+        return self.every is None or any(pattern.select(run.steps)[1] for pattern in self.every)
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        expression, steps = self._expression, editor.steps
+        texts = filter(None, map(text_matching, expression.regexes()))
+        constants = [*texts, *expression.constants()]
+        if self.every is None:
+            yield from self._overspending(editor, constants)
+            slots = self._slots(editor, steps[-_MOST_STEPS_CHANGED:], editor.turn.number, constants)
+        elif subject := next((s for s in steps if any(one.matches(s) for one in self.every)), None):
+            earlier = editor.run.steps[: subject.number - 1]
+            given = [s for one in (self.given or {}).values() for s in one.select(earlier)[0][::-1][:3]]
+            slots = self._slots(editor, [subject, *given], subject.turn, constants)
+        else:
+            return
+        yield from changed_values(editor.run, slots, lambda run: self.check(run).outcome == "fail")
+
+    def _slots(self, editor: RunEditor, steps: list[Step], turn: int, constants: list[Any]) -> list[Slot]:
+        """Returns the values of these steps, and of the talk around them, that the expression may read."""
+        words, slots = self._expression.words(), []
+        if words & {"user", "input"}:
+            slots.append(message_slot(turn, "input", constants))
+        if words & {"previous_answer", "output"}:
+            slots.append(message_slot(turn - ("previous_answer" in words), "output", constants))
+        for step in steps:
+            for name, field in (("args", "arguments"), ("result", "result")):
+                usual = getattr(editor.toolbox.tools.get(step.tool), field, None)
+                slots += step_slots(step, field, words, constants, usual) if name in words else ()
+            if words & {"status", "error"}:
+                slots.append(field_slot(step, "status", ["error", "ok"]))
+            if "agent" in words:
+                slots.append(field_slot(step, "agent", ["other", *(c for c in constants if type(c) is str)]))
+            if "seconds" in words:
+                slots.append(field_slot(step, "end", [step.end + 10**15]))
+        return slots
+
+    def _overspending(self, editor: RunEditor, constants: list[Any]) -> Iterator[Damage]:
+        most = int(max((abs(one) for one in constants if type(one) in (int, float)), default=0) % 10**9) + 1
+        if self._expression.words() & {"tokens", "cost", "seconds"}:
+            yield from editor.spending("spend far more", tokens=most, dollars=most, seconds=most)
+        if "steps" in self._expression.words():
+            for step in {step.tool: step for step in editor.steps}.values():
+                yield from editor.ending_with(step, times=min(most, 100) + 1)
 
 
 class _Reading(Struct):

@@ -1,5 +1,6 @@
 """Checks the order of steps. Parallel steps prove no order, and `exactly` lets them stand either way."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, compress, pairwise, product
 from math import inf
@@ -10,6 +11,7 @@ from msgspec import Meta
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import listed
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet, unrecorded
+from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.evidence import (
     MOST_POINTED,
     at,
@@ -102,6 +104,9 @@ class Order(Rule, frozen=True):
                 return unmet(run, message, last, other)
         return unmet(run, f"expected all of {listed(group)} after {at(last)}, but too few followed", last)
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.dropping(self._patterns)
+
 
 class Exactly(Rule, frozen=True):
     """These are all the steps, in this order. Parallel steps may stand either way."""
@@ -167,6 +172,9 @@ class Exactly(Rule, frozen=True):
         wanted = str(expected[0]) if len(expected) == 1 else f"one of {listed(expected)}"
         return failed(f"expected {wanted} {after}, but found {at(step)}; {called}", step)
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.ending_with(editor.call_like(), times=sum(len(s.members) for s in self.exactly) + 1)
+
 
 class InParallel(Rule, frozen=True):
     """Steps that match were asked for in one model turn, or overlap."""
@@ -196,3 +204,6 @@ class InParallel(Rule, frozen=True):
             return unrecorded(run, "model_calls", message, *hoped[:MOST_POINTED])
         message = f"{listed([at(step) for step in apart])} neither came from one model turn nor overlapped"
         return unmet(run, message, *apart[:MOST_POINTED])
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.dropping(self.in_parallel)

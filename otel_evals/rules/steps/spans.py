@@ -1,10 +1,15 @@
 """Counts spans that are no tool calls, such as graph nodes, retrievals and guardrails."""
 
+from collections.abc import Iterator
 from typing import ClassVar
+
+from msgspec.structs import replace
 
 from otel_evals.model.run import Run
 from otel_evals.model.text import printable, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, incomplete
+from otel_evals.rules.damage.editor import MOST_ADDED, Damage, RunEditor
+from otel_evals.rules.damage.run_edits import with_turn
 from otel_evals.rules.evidence import MOST_POINTED
 from otel_evals.rules.patterns import Globs
 from otel_evals.rules.ranges import Bounds
@@ -72,6 +77,22 @@ class Spans(Rule, frozen=True):
                     "is on none of them" if value is None else f"was {quoted(value)}"
                 )
         return ""
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        run, most = editor.run, self.spans.max
+        fits_name = glob_matcher(*self.spans.name or "*")
+        found = [span for span in run.spans if fits_name(span.name) and self._fits(span)]
+
+        def with_spans(spans: list[Span]) -> Run:
+            return replace(with_turn(run, editor.turn.number, spans=spans), spans=spans)
+
+        if found and self.spans.least:
+            gone = {span.span_id for span in found}
+            yield Damage(
+                "drop", "drop the counted spans", with_spans([s for s in run.spans if s.span_id not in gone])
+            )
+        if found and most is not None and most < MOST_ADDED:
+            yield Damage("repeat", "repeat a counted span", with_spans([*run.spans, *found[:1] * (most + 1)]))
 
 
 def _has(span: Span, key: str, expected: Expected) -> bool | None:
