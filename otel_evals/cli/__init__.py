@@ -15,6 +15,7 @@ _BAD_USAGE, _CRASH, _INTERRUPTED, _CLOSED_PIPE = 2, 4, 130, 141
 # The summaries stand here so that `--help` imports no command.
 _COMMANDS = {
     "init": "Write a starter case and a sample trace.",
+    "scan": "Find common faults in traces, with no case written.",
     "check": "Check recorded traces against cases.",
     "show": "Print each run as a tree, with what its telemetry lacks.",
     "run": "Run an agent on each case, then check it.",

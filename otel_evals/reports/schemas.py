@@ -16,11 +16,13 @@ from otel_evals.history import reading, reviewing, summary
 from otel_evals.model import comparison, results, run, usage, variants
 from otel_evals.reports import documents, show_json
 from otel_evals.reports.common import diagnosis
+from otel_evals.scan import summary as scan_summary
 from otel_evals.yaml_source.schema import field_docstrings
 
 _OUTPUTS: dict[str, tuple[type, str]] = {
     "check": (results.Report, "check, run and serve"),
     "matrix": (variants.MatrixReport, "run --matrix"),
+    "scan": (scan_summary.Scan, "scan"),
     "show": (show_json.Shown, "show"),
     "history": (documents.History, "history"),
     "trend": (documents.Trend, "history CASE"),
@@ -41,6 +43,7 @@ _DEFINED_IN = (
     diagnosis,
     documents,
     show_json,
+    scan_summary,
 )
 NAMES = ("case", *_OUTPUTS)
 

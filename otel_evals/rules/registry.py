@@ -1,11 +1,23 @@
 """The table of rules: each one's name in a case file, and its class."""
 
 from otel_evals.rules import custom, entry
-from otel_evals.rules.answer import proxies, references, structure, wording
+from otel_evals.rules.answer import proxies, references, secrets, structure, wording
 from otel_evals.rules.base import Rule
-from otel_evals.rules.coding import changes, testing, verify
+from otel_evals.rules.coding import changes, claims, testing, verify
 from otel_evals.rules.judge import rubric
-from otel_evals.rules.steps import budgets, calls, grounding, loops, pairs, require, sequence, spans
+from otel_evals.rules.steps import (
+    budgets,
+    calls,
+    errors,
+    grounding,
+    identifiers,
+    loops,
+    offers,
+    pairs,
+    require,
+    sequence,
+    spans,
+)
 
 RULES: dict[str, type[Rule]] = {
     "calls": calls.Calls,
@@ -20,6 +32,11 @@ RULES: dict[str, type[Rule]] = {
     "never_followed_by": pairs.NeverFollowedBy,
     "require": require.Require,
     "args_grounded": grounding.ArgsGrounded,
+    "no_invented_ids": identifiers.NoInventedIds,
+    "only_offered_tools": offers.OnlyOfferedTools,
+    "valid_arguments": offers.ValidArguments,
+    "recovers_from_errors": errors.RecoversFromErrors,
+    "ends_without_error": errors.EndsWithoutError,
     "any_of": entry.AnyOf,
     "max_steps": budgets.MaxSteps,
     "max_errors": budgets.MaxErrors,
@@ -45,6 +62,8 @@ RULES: dict[str, type[Rule]] = {
     "not_contains": wording.NotContains,
     "matches": wording.Matches,
     "not_matches": wording.NotMatches,
+    "no_secrets": secrets.NoSecrets,
+    "no_false_test_claim": claims.NoFalseTestClaim,
     "not_empty": wording.NotEmpty,
     "max_length": wording.MaxLength,
     "occurrences": wording.Occurrences,

@@ -40,6 +40,7 @@ def test_real_output_fits_its_schema(tmp_path):
     outputs = {
         "check": otel_evals_json("check", "c.yaml", "t.jsonl", "--baseline", "base.json", cwd=tmp_path),
         "show": otel_evals_json("show", "t.jsonl", cwd=tmp_path),
+        "scan": otel_evals_json("scan", "t.jsonl", "--by", "agent", cwd=tmp_path),
         "history": otel_evals_json("history", cwd=tmp_path),
         "trend": otel_evals_json("history", "c", cwd=tmp_path),
         "compare": otel_evals_json("compare", cwd=tmp_path),

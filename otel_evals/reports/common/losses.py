@@ -1,7 +1,10 @@
 """Words a round's losses. Every report shows them ahead of its notes, and none knows their kinds."""
 
+from collections.abc import Sequence
+
 from otel_evals.model.results import Report
 from otel_evals.model.text import printable
+from otel_evals.telemetry.losses import Loss
 
 _MOST_LISTED = 20
 _LONGEST = 500
@@ -15,7 +18,12 @@ def heading(report: Report) -> str:
 
 
 def lines(report: Report) -> list[str]:
+    """Returns a round's losses as `lines_of` does."""
+    return lines_of(report.losses)
+
+
+def lines_of(losses: Sequence[Loss]) -> list[str]:
     """Returns a printable line for each of the first losses, and one that counts the rest."""
-    shown = [printable(str(loss), _LONGEST) for loss in report.losses[:_MOST_LISTED]]
-    rest = len(report.losses) - len(shown)
+    shown = [printable(str(loss), _LONGEST) for loss in losses[:_MOST_LISTED]]
+    rest = len(losses) - len(shown)
     return [*shown, f"… and {rest:,} more: --format json lists them all"] if rest else shown

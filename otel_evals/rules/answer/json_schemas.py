@@ -65,6 +65,17 @@ class SchemaValidator:
         return [error for document in documents for error in validator.iter_errors(document)]
 
 
+def validator_for_recorded(schema: dict[str, Any]) -> SchemaValidator | None:
+    """Returns a validator for a schema out of a trace, or None if it is invalid or refers to another."""
+    schemas = {"urn:recorded": schema}
+    try:
+        draft = _draft_of(schema)
+        _require_valid(schema, draft)
+        return None if _first_unread_file(schemas, draft) else SchemaValidator(schemas)
+    except (ValueError, RecursionError):
+        return None
+
+
 def _timed(keyword: Callable[..., Any]) -> Callable[..., Any]:
     def timed(*arguments: Any) -> Any:
         _deadline.get().tick()

@@ -68,7 +68,7 @@ class TestsBeforeConcluding(Rule, frozen=True, kw_only=True):
         if run.whole and status.edit and status.edit.change.action in ("remove", "unstash"):
             # An earlier turn may show that this only cleared a scratch file, or put work back.
             status = self._history_of(run.whole).at_end(run)
-        finding = _finding(run, status, self._policy, "the agent concluded")
+        finding = status_finding(run, status, self._policy, "the agent concluded")
         if run.gaps:
             seen = finding.message if finding.outcome == "fail" else "no fault was seen in the tests so far"
             return incomplete(run, seen, *finding.steps)
@@ -152,7 +152,7 @@ class TestsBefore(Rule, frozen=True, kw_only=True):
         if run.memory.partial and (evidence is None or evidence.step.number < run.steps[0].number):
             message = f"{where} depends on the edits and tests of earlier turns, which are not all known"
             return Finding("inconclusive", message, (step,), cause="earlier turns")
-        finding = _finding(run, status, self._policy, "that step began")
+        finding = status_finding(run, status, self._policy, "that step began")
         if finding.outcome == "pass":
             return PASSED
         # A remembered step is in no report, so it cannot be pointed at.
@@ -200,7 +200,7 @@ def _any_of(patterns: Sequence[Pattern]) -> Callable[[Step], bool | None] | None
     return matches if patterns else None
 
 
-def _finding(run: Run, status: TestStatus, policy: TestPolicy, moment: str) -> Finding:
+def status_finding(run: Run, status: TestStatus, policy: TestPolicy, moment: str) -> Finding:
     """Puts the status into words. `moment` says by when the tests had to end."""
     test_run, edit = status.test_run, status.edit
     if status.state == "unknown":

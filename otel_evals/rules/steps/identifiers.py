@@ -1,0 +1,104 @@
+"""Checks that the agent makes up no identifier, with no need to name the arguments that hold one."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from otel_evals.coding.tools import kind_of, words_of
+from otel_evals.model.run import Run, Step
+from otel_evals.rules.base import PASSED, Finding, Rule
+from otel_evals.rules.scope import across_turns
+from otel_evals.rules.steps.grounding import PassedValue, check_grounded, named_values, returned_text
+from otel_evals.rules.values import texts_in
+
+_ID_NAME = re.compile(r"(?:^|[_\- ])(?i:ids?|uuids?|guids?)$|[a-z](?:Ids?|IDs?|Uuid)$")
+# An agent is meant to choose these, or knows them as it knows any public name.
+_OWN_CHOICE = re.compile(
+    r"(?i)new|idempot|correlation|request|trace|call|tool|model|locale|language|zone|region|branch"
+)
+_ID_SHAPE = re.compile(r"(?=.*\d)[#\w][\w.:#/@-]{3,127}")
+_MAKING = frozenset({"create", "add", "new", "insert", "register", "upsert", "save", "write", "start"})
+_PLANNING = frozenset({"todo", "todos", "todowrite", "plan", "question", "ask", "input", "thinking"})
+_UNGUESSABLE = re.compile(r"(?=.{16}).*(?:[0-9a-f]{8}|(?:\d[A-Za-z]+){3})")
+_SHORTEST_PART = 4
+
+
+class NoInventedIds(Rule, frozen=True):
+    """Each identifier that the agent passes, such as an `order_id`, was given to it earlier."""
+
+    needs = ("arguments", "results", "input")
+    no_invented_ids: Literal[True]
+
+    def check(self, run: Run) -> Finding:
+        def reconsider(passed: PassedValue, finding: Finding) -> Finding:
+            return across_turns(run, _Excuses, _Excuses, every_step=True).reconsider(passed, finding)
+
+        return check_grounded(run, self, (one for step in run.steps for one in _ids_in(step)), reconsider)
+
+
+@lru_cache(maxsize=1024)
+def _names_an_id(key: str) -> bool:
+    return _ID_NAME.search(key) is not None and not _OWN_CHOICE.search(key)
+
+
+def _ids_in(step: Step) -> Iterator[PassedValue]:
+    """Yields the identifiers that must exist already, which leaves out those that the call creates."""
+    for name, value in named_values(step.arguments, _names_an_id):
+        if not _ID_SHAPE.fullmatch(str(value)) or kind_of(step.tool) != "other":
+            continue
+        tool = {word.removesuffix("s") for word in words_of(step.tool)}
+        is_new = tool & _MAKING and set(words_of(name)[:-1]) <= tool
+        if not is_new and not tool & _PLANNING:
+            yield step, name, value
+
+
+class _Excuses:
+    """The ways in which an agent comes by an identifier that never stood before as a whole word."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def reconsider(self, passed: PassedValue, finding: Finding) -> Finding:
+        """Returns a pass if the identifier was derived from something given, and else the finding."""
+        step, _, value = passed
+        text = str(value)
+        if self._was_given_in_other_spelling(text, step) or text in self._fixed_by_schemas:
+            return PASSED
+        if finding.outcome == "fail" and step.status == "ok" and _UNGUESSABLE.match(text):
+            doubt = "but the tool accepted it and it is too long to guess, so its source may be unrecorded"
+            return replace(finding, outcome="inconclusive", message=f"{finding.message}, {doubt}")
+        return finding
+
+    def _was_given_in_other_spelling(self, text: str, step: Step) -> bool:
+        """Says whether it stood earlier with other punctuation, or without a prefix, as 1042 for ORD-1042."""
+        bare = re.sub(r"^\D+(?=\d+$)", "", text)
+        spellings = {text, bare} if len(bare) >= _SHORTEST_PART else {text}
+        patterns = (r"[\W_]?".join(filter(str.isalnum, one)) for one in spellings)
+        start = r"(?<![^\W_])" if not text.isdigit() else r"(?<!\d)"
+        found = re.compile(rf"{start}(?:{'|'.join(patterns)})(?![^\W_])", re.IGNORECASE).search
+        return any(found(source) for source in self._sources_before(step))
+
+    def _sources_before(self, step: Step) -> Iterator[str]:
+        run, memory = self._run, self._run.memory
+        yield from memory.system_prompts
+        for turn in (*memory.turns, *run.turns):
+            if turn.number <= step.turn:
+                yield from (turn.input or "", *turn.added_inputs)
+        for other in (*memory.steps, *run.steps):
+            if other.closed <= step.opened and other.number != step.number:
+                yield returned_text(other)
+                if other.status == "ok" and not _MAKING.isdisjoint(words_of(other.tool)):
+                    yield from texts_in(other.arguments)
+
+    @cached_property
+    def _fixed_by_schemas(self) -> set[str]:
+        """The values that tools' schemas list or default to. An example in a description is none."""
+        schemas = {id(one): one for offer in self._run.offers() for one in offer.tools.values()}
+        return {str(value) for value in _fixed_values(list(schemas.values()))}
+
+
+def _fixed_values(schemas: Any) -> Iterator[Any]:
+    return (value for _, value in named_values(schemas, ("enum", "const", "default").__contains__))

@@ -1,0 +1,208 @@
+"""Checks the agent's calls against the definitions of the tools that its model was offered."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Literal
+
+from otel_evals.errors import suggestion
+from otel_evals.model.masks import has_masks
+from otel_evals.model.run import UNNAMED_TOOL, Offer, Run, Step
+from otel_evals.model.text import listed, printable, quoted
+from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.evidence import at
+from otel_evals.rules.scope import across_turns
+from otel_evals.rules.time_limit import TooSlowError
+from otel_evals.rules.values import number_in
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+
+    from otel_evals.rules.answer.json_schemas import SchemaValidator
+
+_NO_DEFINITIONS = "the definitions of the tools were not recorded"
+_NOT_RECORDED = Finding("inconclusive", _NO_DEFINITIONS, cause="no definitions")
+
+
+class OnlyOfferedTools(Rule, frozen=True):
+    """Each call is of a tool that the recorded tool definitions list."""
+
+    only_offered_tools: Literal[True]
+
+    def check(self, run: Run) -> Finding:
+        offers = across_turns(run, self, _Offers, every_step=True)
+        undecided = None
+        for step in filter(_is_the_models_own, run.steps):
+            if offers.lists(step.tool):
+                continue
+            if step.tool == UNNAMED_TOOL:
+                message = f"the tool of step {step.number} has no recorded name"
+                undecided = undecided or Finding("inconclusive", message, (step,))
+            elif not offers.are_whole_for(step):
+                undecided = undecided or _NOT_RECORDED
+            else:
+                names = sorted(offers.names)
+                hint = suggestion(step.tool, names, choices=False) or f"The tools were {listed(names)}"
+                return failed(f"{at(step)} was not offered to the model. {printable(hint)}", step)
+        return undecided or (incomplete(run, "every tool so far was offered") if run.gaps else PASSED)
+
+
+class ValidArguments(Rule, frozen=True):
+    """Each call's arguments fit the JSON Schema that the tool's recorded definition gives."""
+
+    needs = ("arguments",)
+    valid_arguments: Literal[True]
+
+    def check(self, run: Run) -> Finding:
+        offers = across_turns(run, self, _Offers, every_step=True)
+        undecided = None
+        for step in filter(_is_the_models_own, run.steps):
+            finding = _check_arguments(run, step, offers)
+            if finding.outcome == "fail":
+                return finding
+            undecided = undecided or (None if finding is PASSED else finding)
+        return undecided or (incomplete(run, "all arguments so far were valid") if run.gaps else PASSED)
+
+
+def _is_the_models_own(step: Step) -> bool:
+    """Returns False for a call that another tool's code made."""
+    return step.parent is None or step.parent.invocation != step.invocation or step.model_call is not None
+
+
+def _plain(tool: str) -> str:
+    """Returns a tool's name without its server or plugin, which a definition and a span spell apart."""
+    return re.split(r"__|[./:]", tool)[-1].lower().replace("-", "_").replace(" ", "_")
+
+
+class _Offers:
+    """A run's offers, decoded only as far as a question needs. Most runs repeat their first."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._unread = run.offers()
+        self._read: list[Offer] = []
+        self._schemas: dict[str, list[dict[str, Any] | None]] = {}
+        self.names: set[str] = set()
+
+    def schemas(self, tool: str) -> Iterator[dict[str, Any] | None]:
+        """Yields each distinct schema of a tool so named. Two agents may each have their own."""
+        known, done = self._schemas.setdefault(_plain(tool), []), 0
+        while done < len(known) or self._read_one():
+            if done < len(known):
+                yield known[done]
+                done += 1
+
+    def lists(self, tool: str) -> bool:
+        """Says whether any offer has the tool, with or without a prefix."""
+        if tool in self.names or any(True for _ in self.schemas(tool)):
+            return True
+        own = _plain(tool)
+        return any(own.endswith(f"_{one}") or one.endswith(f"_{own}") for one in map(_plain, self.names))
+
+    def are_whole_for(self, step: Step) -> bool:
+        """Says whether all that the step's agent was offered is recorded. It needs every offer read."""
+        run = self._run
+        if not self._read or any(offer.partial for offer in self._read):
+            return False
+        if len(run.invocations) < 2 and not run.gaps:
+            return True
+        if step.model_call is not None:
+            own = {run.model_call_list[step.model_call].span_id}
+        else:
+            own = {call.span_id for call in run.model_call_list if call.invocation == step.invocation}
+        own |= {one.span_id for one in run.invocations[step.invocation : step.invocation + 1]}
+        return any(offer.span_id in own for offer in self._read)
+
+    def _read_one(self) -> bool:
+        offer = next(self._unread, None)
+        if offer is None:
+            return False
+        if not self._read or offer.tools is not self._read[-1].tools:
+            self.names.update(offer.tools)
+            for name, schema in offer.tools.items():
+                if schema not in (known := self._schemas.setdefault(_plain(name), [])):
+                    known.append(schema)
+        self._read.append(offer)
+        return True
+
+
+def _check_arguments(run: Run, step: Step, offers: _Offers) -> Finding:
+    finding, is_offered = None, False
+    for schema in offers.schemas(step.tool):
+        is_offered = True
+        if schema is not None and (finding := _against(run, step, schema)) is PASSED:
+            return PASSED
+    if finding is None:
+        # A tool that does not exist has no schema to break: `only_offered_tools` is about that.
+        is_unknown = not is_offered and step.tool != UNNAMED_TOOL and not offers.lists(step.tool)
+        return PASSED if is_unknown and offers.are_whole_for(step) else _NOT_RECORDED
+    return _NOT_RECORDED if finding.outcome == "fail" and not offers.are_whole_for(step) else finding
+
+
+def _against(run: Run, step: Step, schema: dict[str, Any]) -> Finding:
+    if not schema.get("properties") and not schema.get("required"):
+        return PASSED
+    if step.arguments is None or step.partial_arguments or (step.masked and has_masks(step.arguments)):
+        return unrecorded(run, "arguments", f"the arguments of {at(step)} were not recorded in full", step)
+    if not isinstance(step.arguments, dict) and step.status == "ok":
+        # LangChain records the value of a tool's only argument, without its name.
+        return unrecorded(run, "arguments", f"the arguments of {at(step)} were recorded without names", step)
+    validator = _validator(json.dumps(schema))
+    if validator is None:
+        return Finding(
+            "inconclusive", f"the schema of {at(step)} cannot be used", (step,), cause="bad schema"
+        )
+    try:
+        errors = validator.errors_in([step.arguments])
+    except TooSlowError:
+        return Finding("inconclusive", f"the schema of {at(step)} takes too long", (step,), cause="too slow")
+    error = next((one for one in errors if step.status == "error" or not _is_tolerated(one)), None)
+    if error is None:
+        return PASSED
+    where = f"{quoted(error.json_path.removeprefix('$.'))}: " if error.path else ""
+    return failed(f"{at(step)} broke the tool's schema: {where}{quoted(error.message, 120)}", step)
+
+
+def _is_tolerated(error: "ValidationError") -> bool:
+    """Says whether a framework may have caused the error, in a call that did not fail.
+
+    A tool's span has the arguments as the function got them: converted, with defaults and a context added.
+    """
+    if error.context:
+        return any(map(_is_tolerated, error.context)) and (error.instance is None or _is_converted(error))
+    if error.validator in ("additionalProperties", "unevaluatedProperties") or error.instance is None:
+        return True
+    if error.validator == "required":
+        # OpenAI's strict mode lists optional arguments as required, and nulls are dropped on the way.
+        described = error.schema.get("properties", {}) if isinstance(error.schema, dict) else {}
+        missing = (name for name in error.validator_value if name not in error.instance)  # type: ignore[union-attr,operator]
+        return all(_is_optional(described.get(name)) for name in missing)
+    return error.validator == "type" and _is_converted(error)
+
+
+def _is_optional(schema: Any) -> bool:
+    return isinstance(schema, dict) and ("default" in schema or '"null"' in json.dumps(schema))
+
+
+def _is_converted(error: "ValidationError") -> bool:
+    """Says whether the value is a number, a flag or a structure that was written as text."""
+    value = error.instance
+    if not isinstance(value, str):
+        return False
+    return number_in(value) is not None or value.lower() in ("true", "false") or value[:1] in ("[", "{")
+
+
+@lru_cache(maxsize=256)
+def _validator(schema: str) -> "SchemaValidator | None":
+    # jsonschema is slow to import, and many traces record no schema.
+    from otel_evals.rules.answer.json_schemas import validator_for_recorded
+
+    # Gemini spells types in capitals.
+    lowered = re.sub(r'("type": )("[A-Z]+")', lambda found: found[1] + found[2].lower(), schema)
+    return validator_for_recorded(json.loads(lowered, object_hook=_without_nulls))
+
+
+def _without_nulls(keywords: dict[str, Any]) -> dict[str, Any]:
+    """SDKs write a keyword that is not set as null."""
+    return {key: value for key, value in keywords.items() if value is not None or key in ("const", "default")}
