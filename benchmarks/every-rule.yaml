@@ -19,6 +19,11 @@ trajectory:
   - require: all(s.status == 'ok' for s in steps)
     turn: each
   - args_grounded: [query, path]
+  - no_invented_ids: true
+  - only_offered_tools: true
+  - valid_arguments: true
+  - recovers_from_errors: true
+  - ends_without_error: true
   - any_of: [{never_calls: run_tests}, {calls: run_tests}]
     when: {calls: edit_file}
   - max_cost: 1000000
@@ -34,6 +39,8 @@ trajectory:
   - spans: {name: "chat *"}
   - python: own_rule:every_step_has_a_result
 assertions:
+  - no_secrets: true
+  - no_false_test_claim: true
   - output_is_diff: true
   - max_files_touched: 3
   - touches_file: lib/covers.ts

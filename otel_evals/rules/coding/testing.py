@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from otel_evals.coding.events import Edit, TestRun
 from otel_evals.coding.shell.commands import as_written
-from otel_evals.coding.steps import script_of
+from otel_evals.coding.steps import commands_of, script_of
 from otel_evals.coding.test_status import Checkpoint, TestHistory, TestPolicy, TestStatus, status_at_end
 from otel_evals.coding.timeline import Recognition
 from otel_evals.model.order import may_be_before
 from otel_evals.model.run import Run, Step
+from otel_evals.model.secrets import mask_secrets
 from otel_evals.model.text import quoted
 from otel_evals.rules.base import PASSED, Finding, Options, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.damage.editor import Damage, RunEditor
@@ -20,6 +21,7 @@ from otel_evals.rules.damage.run_edits import inserted, last_to_end
 from otel_evals.rules.patterns import Globs, Pattern, Patterns
 from otel_evals.rules.values import glob_matcher
 
+_LONGEST_PATH = 60
 _NO_VERDICT = {
     "running": "were still running when last seen, and their result was never collected",
     "blocked": "may have failed, or a command before them did",
@@ -146,8 +148,15 @@ class TestsBefore(Rule, frozen=True, kw_only=True):
             return incomplete(run, f"no untested edit was seen before {self.tests_before} so far")
         return undecided or PASSED
 
+    def _named_at(self, step: Step) -> str:
+        """Returns the pattern as text or, if it lists several commands, only the one that the step ran."""
+        globs = self.tests_before.command
+        texts = commands_of(step).texts if len(globs) > 1 else ()
+        ran = (glob.rstrip("* ") for glob in globs if any(map(glob_matcher(glob), texts)))
+        return next(ran, "") or str(self.tests_before)
+
     def _finding_at(self, run: Run, step: Step, status: TestStatus, *, surely_matches: bool) -> Finding:
-        where = f"{self.tests_before} at step {step.number}"
+        where = f"{self._named_at(step)} at step {step.number}"
         evidence = status.edit or status.test_run
         if run.memory.partial and (evidence is None or evidence.step.number < run.steps[0].number):
             message = f"{where} depends on the edits and tests of earlier turns, which are not all known"
@@ -270,7 +279,7 @@ def _untested_edit(edit: Edit, last: TestRun | None) -> str:
     if change.path is None:
         what = "files were changed" if edit.step.arguments else "a file was edited"
     else:
-        what = f"{quoted(as_written(change.path))} was {'removed' if change.action == 'remove' else 'edited'}"
+        what = f"{_quoted_path(change.path)} was {'removed' if change.action == 'remove' else 'edited'}"
     if last is None:
         when = "and no tests were run"
     elif edit.step is last.step:
@@ -281,6 +290,12 @@ def _untested_edit(edit: Edit, last: TestRun | None) -> str:
     is_assumed = change.path is None and not edit.named
     assumption = " (no path was recorded, so it is assumed to be source)" if is_assumed else ""
     return f"{what} {_at(edit.step)}, {when}{assumption}"
+
+
+def _quoted_path(path: str) -> str:
+    """Quotes a path. A long one loses its start, since the file's name says the most."""
+    path = as_written(path)
+    return quoted(path if len(path) <= _LONGEST_PATH else "…" + mask_secrets(path)[1 - _LONGEST_PATH :])
 
 
 def _at(step: Step) -> str:
