@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from otel_evals.model.attempt import AttemptRecord
 from otel_evals.model.run import Crash, Gap, Run, Step, Turn
 from otel_evals.model.secrets import mask_secrets, masked
 from otel_evals.model.text import WITHHELD, printable, unmarked
@@ -105,7 +106,19 @@ class Redaction(Struct, frozen=True, kw_only=True):
             invocations=[replace(one, agent=self.name(one.agent)) for one in run.invocations],
             gaps=[redaction.gap(gap) for gap in run.gaps],
             crash=None if run.crash is None else redaction.crash(run.crash),
+            attempt=run.attempt and redaction._attempt(run.attempt),
         )
+
+    def _attempt(self, attempt: AttemptRecord) -> AttemptRecord:
+        """Returns the parts of the record that reports draw: changed files, and how `verify` ended."""
+        changes = attempt.changes
+        if changes:
+            files = (
+                replace(one, path=self.name(one.path), diff=self.text(one.diff)) for one in changes.files
+            )
+            changes = replace(changes, files=tuple(files))
+        verifications = (replace(one, output=self.text(one.output)) for one in attempt.verifications)
+        return AttemptRecord(row=attempt.row, changes=changes, verifications=tuple(verifications))
 
     def _step(self, step: Step, parent: Step | None) -> Step:
         return replace(

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from otel_evals.model.attempt import ChangedFile
 from otel_evals.model.run import Gap, Run, Status, Step
 from otel_evals.reports.common.diagnosis import Lack, lacks
 from otel_evals.reports.json_output import encoded, with_list
@@ -66,6 +67,8 @@ class ShownRun(Struct, kw_only=True, gc=False):
     start: float | None
     """Seconds since the epoch."""
     end: float | None
+    changed_files: list[ChangedFile] | None
+    """What really changed in its workspace, when `otel-evals run` gave it one."""
     turns: list[ShownTurn]
     steps: list[ShownStep]
 
@@ -107,6 +110,7 @@ def as_json(run: Run) -> bytes:
         output_tokens=run.output_tokens,
         start=_seconds(run.start),
         end=_seconds(run.end),
+        changed_files=list(run.attempt.changes.files) if run.attempt and run.attempt.changes else None,
         turns=[ShownTurn(turn.number, turn.input, turn.output) for turn in run.turns],
         steps=[_step(step) for step in run.steps],
     )

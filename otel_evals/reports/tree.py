@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from otel_evals.model.attempt import AttemptRecord
 from otel_evals.model.run import Run, Step, Turn
 from otel_evals.model.text import arguments_line, counted, one_line, printable
 from otel_evals.reports.common.diagnosis import lacks
@@ -14,6 +15,7 @@ from otel_evals.reports.common.layout import Layout, Tone, cells, clipped, inert
 _DEEPEST = 12
 _WIDEST_TOOL = 28
 _MOST_GAPS = 5
+_MOST_FILES = 20
 
 
 class _Node(Struct):
@@ -47,6 +49,8 @@ def render(run: Run, *, layout: Layout) -> str:
         if len(run.turns) > 1:
             lines.append(layout.paint(f"  turn {turn.number}", "strong"))
         lines += _turn_lines(turn, roots[turn.number], layout)
+    if run.attempt:
+        lines += _attempt_lines(run.attempt, layout)
     if run.crash:
         lines += layout.paragraph(f"✗ {printable(run.crash.reason)}", 2, "fail")
     for gap in run.gaps[:_MOST_GAPS]:
@@ -91,6 +95,17 @@ def _turn_lines(turn: Turn, roots: list[_Node], layout: Layout) -> Iterator[str]
     yield from _branches(roots, layout)
     yield from _labelled("answer", turn.output, layout)
     yield from _labelled("error ", turn.error, layout)
+
+
+def _attempt_lines(attempt: AttemptRecord, layout: Layout) -> Iterator[str]:
+    """Yields what changed in the attempt's workspace, and how each `verify` command ended."""
+    files = attempt.changes.files if attempt.changes else ()
+    for file in files[:_MOST_FILES]:
+        yield from _labelled("change", f"{file.path} ({counted(file.lines, 'line')})", layout)
+    if len(files) > _MOST_FILES:
+        yield from layout.paragraph(f"… and {counted(len(files) - _MOST_FILES, 'more file')}", 10, "faint")
+    for one in attempt.verifications:
+        yield from _labelled("verify", f"{' '.join(one.command)} → {one.ending or 'passed'}", layout)
 
 
 def _labelled(label: str, text: str | None, layout: Layout) -> Iterator[str]:
