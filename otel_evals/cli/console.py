@@ -110,9 +110,13 @@ def warn(warnings: Sequence[str]) -> None:
         )
 
 
+def _bytes_to_read(total: int) -> str:
+    return f"Reading {total / 1e6:,.0f} MB of traces"
+
+
 @contextmanager
-def progress() -> Iterator[Callable[[int, int], None] | None]:
-    """Gives a callback for bytes done and bytes in all, on a terminal. A short replay draws nothing."""
+def progress(title: Callable[[int], str] = _bytes_to_read) -> Iterator[Callable[[int, int], None] | None]:
+    """Gives a callback for the work done and the work in all, on a terminal. Short work draws nothing."""
     if not _is_terminal(sys.stderr):
         yield None
         return
@@ -122,8 +126,8 @@ def progress() -> Iterator[Callable[[int, int], None] | None]:
     def draw(done: int, total: int) -> None:
         nonlocal due, bar
         if total and time.monotonic() >= due:
-            bar = bar or stack.enter_context(_progress_bar(total))
-            bar.update(bar.task_ids[0], completed=done, refresh=True)
+            bar = bar or stack.enter_context(_progress_bar())
+            bar.update(bar.task_ids[0], description=title(total), completed=done, total=total, refresh=True)
             due = time.monotonic() + _PROGRESS_INTERVAL
 
     with ExitStack() as stack:
@@ -157,12 +161,12 @@ def bar(noun: str, total: int) -> Iterator[Callable[[str], None]]:
         yield advance
 
 
-def _progress_bar(total: int) -> "Progress":
+def _progress_bar() -> "Progress":
     # Importing this takes a tenth of the start-up, so a short replay never does.
     from rich.console import Console
     from rich.progress import Progress
 
     # It draws from no thread of its own, since the replay may still fork its workers.
     bar = Progress(console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False)
-    bar.add_task(f"Reading {total / 1e6:,.0f} MB of traces", total=total)
+    bar.add_task("")
     return bar

@@ -27,6 +27,10 @@ class _Lost(Struct, tag="lost", tag_field="entry"):
     loss: Loss
 
 
+class _Expected(Struct, tag="expected", tag_field="entry"):
+    key: str
+
+
 class _MadeGood(Struct, tag="made_good", tag_field="entry"):
     key: str
 
@@ -40,7 +44,7 @@ class _Closed(Struct, tag="closed", tag_field="entry"):
     size: int
 
 
-_Entry = _Lost | _MadeGood | _Opened | _Closed
+_Entry = _Lost | _Expected | _MadeGood | _Opened | _Closed
 
 
 class Ledger:
@@ -78,6 +82,11 @@ class Ledger:
             if key not in self._open:
                 self._open[key] = loss
                 self._write(_Lost(key, loss))
+
+    def expect(self, key: str) -> None:
+        """Records evidence that a later writer must come back for. It is no loss, and `make_good` ends it."""
+        with self._lock:
+            self._write(_Expected(key))
 
     def make_good(self, key: str) -> None:
         """Records that the evidence is in the store. That cancels its loss in every ledger of the folder."""
@@ -119,6 +128,8 @@ class StoreAccount(Struct):
     """Those that were not made good, by key."""
     acknowledged: dict[str, int] = field(default_factory=dict)
     """The bytes of each store file that was closed, by its name."""
+    expected: list[str] = field(default_factory=list)
+    """The keys of the evidence that is still to come."""
 
 
 def read_ledgers(ledgers: Iterable[tuple[str, bytes]], size_of: Callable[[str], int | None]) -> StoreAccount:
@@ -140,6 +151,8 @@ def read_ledgers(ledgers: Iterable[tuple[str, bytes]], size_of: Callable[[str], 
             match entry:
                 case _Lost(key, loss):
                     account.losses.setdefault(key, loss)
+                case _Expected(key):
+                    account.expected.append(key)
                 case _MadeGood(key):
                     made_good.add(key)
                 case _Opened(file):
@@ -153,6 +166,7 @@ def read_ledgers(ledgers: Iterable[tuple[str, bytes]], size_of: Callable[[str], 
         if not moved_out and (short := _shortfall(file, account.acknowledged.get(file, 0), found)):
             account.losses.setdefault(_key_of_file(file), short)
     account.losses = {key: loss for key, loss in account.losses.items() if key not in made_good}
+    account.expected = [key for key in account.expected if key not in made_good]
     return account
 
 
