@@ -20,6 +20,7 @@ _COMMANDS = {
     "show": "Print each run as a tree, with what its telemetry lacks.",
     "run": "Run an agent on each case, then check it.",
     "serve": "Receive traces over OTLP, to store or check them.",
+    "pull": "Copy traces from Jaeger, Tempo, Langfuse, Phoenix or MLflow.",
     "hook": "Check Claude Code's last turn, as its Stop hook.",
     "learn": "Draft a case from good and bad runs.",
     "audit": "Damage passing runs to see what the cases catch.",

@@ -1,0 +1,1 @@
+"""Copies whole traces from a tracing backend into a store."""
