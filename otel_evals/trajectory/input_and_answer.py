@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from otel_evals.dialects.approvals import ended_in_a_pause, raised_a_pause
 from otel_evals.dialects.special_tools import gives_the_answer
-from otel_evals.dialects.values import as_arguments, is_cut_json, recorded, unless_too_deep
+from otel_evals.dialects.values import as_arguments, as_name, is_cut_json, recorded, unless_too_deep
 from otel_evals.model.text import as_text
-from otel_evals.telemetry.records import STATUS_ERROR
+from otel_evals.telemetry.records import STATUS_ERROR, STATUS_UNSET
 from otel_evals.trajectory.model_calls import ModelCallRecord, last_own_model_call
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call
@@ -66,14 +66,37 @@ def _closing_spans(enclosing: list[Node], calls: list[Call]) -> list[Node]:
     return [last] if is_inner or ended_in_a_pause(other.values) else [last, other]
 
 
-def fatal_error(enclosing: list[Node], model_calls: list[ModelCallRecord]) -> str | None:
-    """Returns why there is no answer, if the last outermost span or the last model call failed."""
-    last = last_own_model_call(model_calls)
-    outermost = sorted(enclosing, key=lambda node: (node.up is not None, -node.span.end))[:1]
+def fatal_error(enclosing: list[Node], model_calls: list[ModelCallRecord], *, answered: bool) -> str | None:
+    """Returns why the agent failed, if its last outermost span did or, with no answer, its last model call.
+
+    The span decides even after a reply, which a guardrail or a validator may have refused.
+    """
+    last = None if answered else last_own_model_call(model_calls)
+    outermost = enclosing
+    if len(enclosing) > 1:
+        outermost = [min(enclosing, key=lambda node: (node.up is not None, -node.span.end))]
+    broke_off = not answered and (last is None or bool(last.requests))
     for node in (*outermost, *(last.nodes if last else ())):
-        if node.span.status == STATUS_ERROR and not raised_a_pause(node.span, node.values):
-            return node.error() or "no reason was recorded"
+        if _has_failed(node, broke_off=broke_off) and not raised_a_pause(node.span, node.values):
+            if answered and _closed_a_stream(node):
+                continue
+            return node.error() or as_name(node.values.get("error.type")) or "no reason was recorded"
     return None
+
+
+def _has_failed(node: Node, *, broke_off: bool) -> bool:
+    """Returns whether a span failed. An exception alone may have been handled, unless the work broke off."""
+    if node.span.status != STATUS_UNSET:
+        return node.span.status == STATUS_ERROR
+    if node.values.get("error.type"):
+        return True
+    return broke_off and any(event.name == "exception" for event in node.span.events)
+
+
+def _closed_a_stream(node: Node) -> bool:
+    """Returns whether the error is only Python's for a caller that stopped reading once it had the answer."""
+    kinds = (node.values.get("exception:exception.type"), node.values.get("error.type"), node.error())
+    return any("GeneratorExit" in kind for kind in kinds if type(kind) is str)
 
 
 def _closing_text(agent: Node) -> str | None:

@@ -92,10 +92,9 @@ def rebuild(
     _count_usage(run, work)
     if no_end:
         run.concluded = None
-    elif answer is None:
-        run.error = fatal_error(outer, work.model_calls)
     else:
         run.output = answer
+        run.error = fatal_error(outer, work.model_calls, answered=answer is not None)
     inputs = user_messages([log for log in work.logs if log.role == "prompt"], outer, work.model_calls)
     run.input = inputs[0] if inputs else None
     if len(inputs) > 1:
