@@ -52,6 +52,7 @@ _PLAIN_FAILURE = (
     r"|\b(?:fail(?:ed|ures)?|errors)\"?[:=] ?[1-9]|\"(?:passed|success|ok)\": ?false"
     r"|\"(?:status|result|outcome)\": ?\"(?:fail|error)|(?<!no )(?<!0 )\btests? (?:have )?failed"
 )
+_PLAIN_NONE_RAN = r"(?i)\"(?:passed|total|tests|tests_?run|numTotalTests)\": ?0\b(?!\.)"
 _PLAIN_SUCCESS = (
     r"(?i)^\W*(?:(?:all |todos os )?(?:\d+ )?teste?s? )?(?:pass(?:ed)?|passou|passaram|success)\b"
     r"(?![:= \"]+(?:0|f))"
@@ -110,4 +111,6 @@ def plain_verdict(output: str) -> CountedOutcome | None:
         return "empty"
     if output == "false" or re.search(_PLAIN_FAILURE, output):
         return "failed"
+    if re.search(_PLAIN_NONE_RAN, output):
+        return "empty"
     return "passed" if re.search(_PLAIN_SUCCESS, output) else None
