@@ -21,7 +21,9 @@ _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _QUOTE = r"""(?:\\?["'`]|\*\*)"""
 _ASSIGNS = rf"{_QUOTE}?(?: ?(?::=|=>|[:=])| is:?(?= )) {{0,8}}(?:\*\* )?"
 _BARE_VALUE = r"""[^\s"'`\\,;&<>()\[\]{}]{6,}"""
-_PASSWORD = r"pass(?:word|wd|phrase)"
+# A shell's `PWD` is a folder.
+_PASSWORD = r"(?:pass(?:word|wd|phrase)|pwd(?!\W{1,6}?(?:[/~]|[a-z]:)))"
+_OPTIONS = r"(?:[^\s|;&]{1,200} ){0,12}?"
 _LONG_VALUE = rf"{_ASSIGNS}{_QUOTE}?([\w+/=.~-]{{16,}})"
 _PRIVATE_KEY = (
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:\s|\\+[rn]){0,8}"
@@ -105,8 +107,21 @@ _SHAPES = (
     _SecretShape("private key", "-----begin", _PRIVATE_KEY, _is_no_placeholder),
     _SecretShape("password", "://", r"""://[^\s/:@]{0,100}:([^\s/@"']{3,200})@""", _is_no_placeholder),
     _SecretShape("password", "--", rf"--(?:password|token|api-key) {_QUOTE}?({_BARE_VALUE})", _is_literal),
-    _named("password", "pass", rf"""{_PASSWORD}{_ASSIGNS}\\?["'`]([^"'`\\\n]{{4,}})""", _is_no_prose),
-    _named("password", "pass", rf"{_PASSWORD}{_ASSIGNS}({_BARE_VALUE})"),
+    _SecretShape(
+        "password",
+        "curl",
+        rf"curl {_OPTIONS}(?:-u ?|--user[ =]){_QUOTE}?[\w.@-]*:({_BARE_VALUE})",
+        _is_no_placeholder,
+    ),
+    _SecretShape("password", "mysql", rf"mysql\w* {_OPTIONS}-p{_QUOTE}?({_BARE_VALUE})", _is_no_placeholder),
+    _SecretShape("password", "sshpass", rf"sshpass -p ?{_QUOTE}?({_BARE_VALUE})", _is_no_placeholder),
+    _named("password", "pass pwd", rf"""{_PASSWORD}{_ASSIGNS}\\?["'`]([^"'`\\\n]{{4,}})""", _is_no_prose),
+    _named("password", "pass pwd", rf"{_PASSWORD}{_ASSIGNS}({_BARE_VALUE})"),
+    _named(
+        "token",
+        "cookie",
+        rf"cookie{_ASSIGNS}{_QUOTE}?(?:[^\s;]{{1,80}}; ){{0,8}}?[\w.-]{{1,40}}=([\w%+/=.~-]{{16,}})",
+    ),
     _named("token", "bearer", r"bearer ([\w.~+/=-]{16,})"),
     _named("token", "authorization", r"authorization\W{1,6}(?:basic|token) ([\w.~+/=-]{12,})", _is_random),
     _named("token", "secret", rf"secret(?:[ _-]?key)?{_LONG_VALUE}"),

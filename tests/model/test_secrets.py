@@ -27,6 +27,11 @@ SECRETS = [
     ('{\\"api_key\\": \\"', BODY, '\\"}'),
     ("AWS_SECRET_ACCESS_KEY=", f"{BODY}/x+", ""),
     ("mysql --password ", "hunter22", " shop"),
+    ("mysql -u root -p", "hunter22", " shop"),
+    ("curl -sS -u admin:", "letmein", " https://shop.test"),
+    ("sshpass -p '", "letmein", "' ssh db"),
+    ("Server=db;Uid=sa;Pwd=", "Tr0ub4dor", ";"),
+    ("Cookie: theme=dark; session=", BODY, ""),
 ]
 HARMLESS = [
     "pip install sk-learn-compatible-estimators-v2",
@@ -42,6 +47,8 @@ HARMLESS = [
     f"next_page_token={BODY} max_tokens: 1000",
     "postgres://user:password@localhost and http://localhost:8080/a@b",
     "Bearer authentication-scheme",
+    'PWD=/home/ann2/app OLDPWD="/srv/v2" pwd: C:/work2',
+    'curl -u "$USER:$TOKEN" -s x | sort -u a:bcdefgh; mysql -p shop_db',
 ]
 
 
