@@ -49,6 +49,13 @@ def command(
     """
     evaluator = options.load_evaluator(cases, selection, redaction=publishing.redaction, only=only)
     report = check_and_publish(
-        evaluator, [Traces(traces)], reading, publishing, run_filter=run_filter, jobs=jobs, cluster=cluster
+        evaluator,
+        [Traces(traces)],
+        reading,
+        publishing,
+        kept_in=traces,
+        run_filter=run_filter,
+        jobs=jobs,
+        cluster=cluster,
     )
     sys.exit(EXIT_CODES[report.verdict])

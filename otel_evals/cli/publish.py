@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 import click
 from msgspec import Struct, field
@@ -11,6 +12,7 @@ from msgspec import Struct, field
 from otel_evals.cli import console
 from otel_evals.cli.options import Publishing
 from otel_evals.cli.report_files import removed_on_error, write_report
+from otel_evals.cli.suggestions import same_traces
 from otel_evals.evaluate import Evaluator
 from otel_evals.evaluate.run_filter import ALL_RUNS, RunFilter
 from otel_evals.history.baseline import apply_baseline, baseline_for
@@ -44,12 +46,16 @@ def check_and_publish(
     reading: Reading,
     publishing: Publishing,
     *,
+    kept_in: Sequence[str | Path],
     run_filter: RunFilter = ALL_RUNS,
     jobs: int | None = None,
     cluster: str | None = None,
     to_export: Callable[[Report], Report] = lambda report: report,
 ) -> Report:
-    """Checks one round, or each round of a matrix, and writes every report that was asked for."""
+    """Checks one round, or each round of a matrix, and writes every report that was asked for.
+
+    `kept_in` names the files and folders in which the traces can be read afterwards.
+    """
     with removed_on_error(publishing.files.values()), ExitStack() as stack:
         replays, variants = [], []
         for traces in rounds:
@@ -69,6 +75,7 @@ def check_and_publish(
             runs=partial(_runs_in, replays),
             redaction=evaluator.redaction,
             history=publishing.history,
+            traces=same_traces(kept_in),
             variants=variants if is_matrix else (),
         )
         _print(report, context, publishing.output_format)

@@ -128,7 +128,8 @@ def command(
             kept = f" What was received is in {folder}." if folder else ""
             console.tell(f"Interrupted: there is no verdict, and no report was written.{kept}")
             sys.exit(_EXIT_BY_SIGNAL + signal)
-        report = check_and_publish(evaluator, [_traces(one, port) for one in rounds], reading, publishing)
+        traces = [_traces(one, port) for one in rounds]
+        report = check_and_publish(evaluator, traces, reading, publishing, kept_in=[folder] if folder else [])
         _keep_failed(report, copies)
     sys.exit(EXIT_CODES[report.verdict])
 

@@ -1,8 +1,6 @@
 """Defines `otel-evals scan`, which finds common faults in traces with no case written."""
 
 import os
-import shlex
-import subprocess
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -13,6 +11,7 @@ from msgspec.structs import replace
 
 from otel_evals.cli import console, options
 from otel_evals.cli.report_files import ReportPath, remove_reports, write_report
+from otel_evals.cli.suggestions import reading_arguments, same_traces, shell_words
 from otel_evals.evaluate.run_filter import RunFilter
 from otel_evals.model.redaction import Redaction
 from otel_evals.model.text import counted, printable
@@ -97,7 +96,9 @@ def command(
         if html:
             from otel_evals.reports.html.scan import render_scan
 
-            write_report(html, render_scan(scan, replay.runs, redaction=redaction, traces=_quoted(traces)))
+            write_report(
+                html, render_scan(scan, replay.runs, redaction=redaction, traces=same_traces(traces))
+            )
     if write_cases:
         _write_cases(write_cases, scan, traces)
 
@@ -147,19 +148,8 @@ def _show_command(
     short = run_id[:_SHORT_ID]
     if len(run_id) < 4 * _SHORT_ID or sum(run.id.startswith(short) for run in runs) > 1:
         short = run_id
-    command = _quoted(["otel-evals", "show", *paths, "--run", short, *_reading_arguments()])
+    command = shell_words(["otel-evals", "show", *paths, "--run", short, *reading_arguments()])
     return command if command.isprintable() else None
-
-
-def _reading_arguments() -> list[str]:
-    """Returns the options with which another command finds the same runs."""
-    given = click.get_current_context().params
-    grouping = ["--group-by", given["group_by"]] if given["group_by"] else []
-    return [*grouping, *(word for path in given["conventions"] for word in ("--convention", str(path)))]
-
-
-def _quoted(words: Sequence[str]) -> str:
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def _write_cases(path: Path, scan: Scan, traces: Sequence[str]) -> None:
@@ -169,6 +159,6 @@ def _write_cases(path: Path, scan: Scan, traces: Sequence[str]) -> None:
     write_report(path, policy_text(switched_off))
     paths = traces if len(traces) <= _MOST_FILES_NAMED else ["TRACES..."]
     console.tell(f"\nWrote {printable(str(path))}. To gate on it:")
-    console.tell("  " + _quoted(["otel-evals", "check", str(path), *paths, *_reading_arguments()]))
+    console.tell("  " + shell_words(["otel-evals", "check", str(path), *paths, *reading_arguments()]))
     if switched_off:
         console.tell(f"Commented out, as most of these runs leave them undecided: {', '.join(switched_off)}.")

@@ -1,7 +1,6 @@
 """Defines `otel-evals serve`, which receives OTLP, stores it, and checks it as it comes."""
 
 import asyncio
-import shlex
 import sys
 from contextlib import suppress
 from functools import partial
@@ -13,9 +12,10 @@ from otel_evals.cli import console, options
 from otel_evals.cli.live_options import FOLDER, PORT, SETTLE_SECONDS, holds_files, seconds, size, store_folder
 from otel_evals.cli.live_output import announce
 from otel_evals.cli.publish import Traces, against_baseline, check_and_publish
+from otel_evals.cli.suggestions import same_traces
 from otel_evals.history.recording import git_commit
 from otel_evals.model.results import EXIT_CODES
-from otel_evals.model.text import counted, printable
+from otel_evals.model.text import counted
 from otel_evals.receiver.access import Access, Tls
 from otel_evals.receiver.intake import Intake
 from otel_evals.receiver.refusals import Refusals
@@ -128,6 +128,7 @@ def command(
             [Traces([str(path)] if holds_files(path) else [], losses, server.warnings)],
             reading,
             publishing,
+            kept_in=[folder] if folder else [],
             jobs=jobs,
             to_export=partial(without_exported, exported=exported),
         )
@@ -205,6 +206,7 @@ class _Server:
     ) -> None:
         self.refusals = Refusals(lambda warning: console.warn([warning]))
         self._store = store
+        self._traces = same_traces([store.folder])
         self._checker = checker
         self._cases = cases
         self._access = access
@@ -241,7 +243,7 @@ class _Server:
 
     def _state(self) -> ServerState:
         return ServerState(
-            store=shlex.quote(printable(str(self._store.folder))),
+            traces=self._traces,
             grpc_port=self._ports.grpc or 0,
             needs_token=self._access.token is not None,
             has_received=bool(self._store.files),

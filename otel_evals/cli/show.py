@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from otel_evals.cli import console, options
 from otel_evals.cli.report_files import ReportPath, remove_reports, write_report
+from otel_evals.cli.suggestions import same_traces
 from otel_evals.errors import OtelEvalsError
 from otel_evals.evaluate.run_filter import RunFilter
 from otel_evals.model.redaction import NO_CONTENT, SHOW_ALL, Redaction
@@ -94,7 +95,8 @@ def command(
         if html:
             from otel_evals.reports.html import render_runs
 
-            write_report(html, render_runs(replay.runs(run.id for run in runs), redaction=redaction))
+            again = replay.runs(run.id for run in runs)
+            write_report(html, render_runs(again, redaction=redaction, traces=same_traces(traces)))
 
 
 def _draw(

@@ -24,6 +24,8 @@ class ReportContext(Struct, frozen=True, kw_only=True):
     """What to apply to a run before any of it is shown."""
     history: Path | None = None
     """The file that holds earlier rounds, if this one was recorded."""
+    traces: str | None = None
+    """The arguments with which another command reads the same traces, if they are kept."""
     variants: Sequence[Variant] = ()
     """The rounds of a matrix, of which the report is the merger."""
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from otel_evals.evaluate import JudgedRun
 from otel_evals.reports.html.live import Feed, RunRow, View
-from otel_evals.reports.html.paths import Path
+from otel_evals.reports.html.paths import Path, tools_on
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory.span_tree import has_remote_parent
 from otel_evals.watch.follower import Address
@@ -295,8 +295,7 @@ class RunIndex:
 
     def _insert(self, group: str, run: LiveRun, settle_at: float | None) -> None:
         row, judged = run.row, run.judged
-        tools = {tool for stage, _ in run.path for tool in stage}
-        words = "\n".join([row.words, *tools]).lower()
+        words = "\n".join([row.words, *tools_on(run.path)]).lower()
         start = float(judged.start or 0) if judged else 0
         values = row.id, group, row.time, start, settle_at, words, pickle.dumps(run)
         serial = self._database.execute(

@@ -23,7 +23,7 @@ from otel_evals.reports.html.live import Frame, ServerState, View
 from otel_evals.trajectory import Reading
 from otel_evals.watch.checker import LiveChecker, SettledRun
 from otel_evals.watch.exporter import LiveExporter, Send
-from otel_evals.watch.status import Counts, Gate, Status
+from otel_evals.watch.status import Counts, Gate, LiveStatus
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -57,7 +57,7 @@ class Worker:
         self._checker = LiveChecker(
             settings.folder, settings.evaluator, settings.reading, settings.settle, started
         )
-        self._status = Status(self._checker, settings.gate)
+        self._status = LiveStatus(self._checker, settings.gate)
         self._exporter = LiveExporter(settings.export, settings.warn) if settings.export else None
         self._new_cases: list[Evaluator] = []
 

@@ -43,7 +43,7 @@ class Counts(Struct, frozen=True):
     losses: int
 
 
-class Status:
+class LiveStatus:
     """Reads the state of a checker that another thread updates. It never checks a run itself."""
 
     def __init__(self, checker: LiveChecker, gate: Gate) -> None:

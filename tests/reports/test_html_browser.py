@@ -200,7 +200,9 @@ def test_agents_have_lanes_and_parallel_calls_stand_together(visit, report):
 def test_a_failing_run_is_aligned_with_a_passing_one(visit, report):
     page = visit(report)
     page.get_by_role("link", name="Against a passing run").click()
-    expect(page.locator(".difference")).to_have_text(["", "only in this run", "", "only in the passing run"])
+    expect(page.locator(".difference")).to_have_text(
+        ["", "only in this run", "", "only in the passing run", ""]
+    )
     expect(page.get_by_role("main")).to_contain_text("differ at step 2, where only this run called delete")
 
 
@@ -274,12 +276,16 @@ def test_without_scripts_the_verdicts_remain(visit, report):
 def test_a_long_list_comes_in_pages_and_a_run_that_is_not_drawn_says_so(visit, tmp_path):
     runs = [reports.run(reports.check("fail", "no call"), id=f"r{n}") for n in range(150)]
     html = render_report(
-        reports.report(reports.case("c", *runs)), lambda ids: iter(()), trends={}, redaction=MASK_SECRETS
+        reports.report(reports.case("c", *runs)),
+        lambda ids: iter(()),
+        trends={},
+        redaction=MASK_SECRETS,
+        traces="store",
     )
     page = visit(saved(tmp_path, html) + "#view=runs")
     page.get_by_role("button", name="Show more (50 left)").press("Enter")
     page.keyboard.press("Enter")
-    expect(page.locator(".callout")).to_contain_text("otel-evals show TRACES --run r100")
+    expect(page.locator(".callout")).to_contain_text("otel-evals show store --run r100")
 
 
 def test_show_draws_a_recording_without_content(visit, tmp_path):

@@ -1,21 +1,31 @@
 """Prepares a case for the page: its standing, its problems, and each run's findings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from otel_evals.history.reading import TrendPoint
 from otel_evals.history.statistics import interval
 from otel_evals.model.comparison import CaseChange, Change
-from otel_evals.model.results import CheckResult, Outcome, RunCounts, RunResult, Severity
-from otel_evals.model.text import printable
+from otel_evals.model.results import (
+    NOT_JUDGED,
+    CheckResult,
+    Outcome,
+    RuleInfo,
+    RunCounts,
+    RunResult,
+    Severity,
+)
+from otel_evals.model.text import listed, printable
 from otel_evals.reports import comparison
 from otel_evals.reports.common import figures
 from otel_evals.reports.common.problems import CaseStatus, Problem, ProblemKind, place
+from otel_evals.reports.html.comparison import Alignment
 from otel_evals.reports.html.paths import PathGraph
 from otel_evals.reports.html.texts import lines
 
 _MOST_WAYS = 3
+_MOST_ROWS = 8
 _MOST_POINTED = 200
 _LONGEST_MESSAGE = 1000
 _LONGEST_FAILURE = 4000
@@ -29,14 +39,21 @@ class _Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     """How to record what was missing."""
     figure: float | None = None
     judge: str | None = None
+    turn: int | None = None
+    output: str = ""
+    unjudged: bool = False
+    """No rule could be applied to the run."""
 
 
 class _Run(Struct, omit_defaults=True, gc=False):
     id: str
     verdict: Outcome
     findings: list[int]
-    """For each rule, an index in `CaseView.findings`: most runs say what another has judgement."""
+    """For each rule, an index in `CaseView.findings`: most runs have the same findings as others."""
     failure: str | None = None
+    alignments: list[Alignment] = field(default_factory=list)
+    row: str | None = None
+    absent: bool = False
 
 
 class _Rule(Struct):
@@ -44,6 +61,7 @@ class _Rule(Struct):
     text: str
     severity: Severity
     place: str
+    because: str | None
 
 
 class _Way(Struct):
@@ -55,8 +73,11 @@ class _Way(Struct):
 class _Problem(Struct):
     kind: ProblemKind
     rule: str
+    because: str | None
     runs: int
     ways: list[_Way]
+    rows: str
+    """The rows of the case's dataset in which it occurred."""
 
 
 class _Baseline(Struct):
@@ -66,7 +87,7 @@ class _Baseline(Struct):
     notes: list[str]
 
 
-class _Round(Struct):
+class _PastRound(Struct):
     id: int
     recorded: str
     label: str | None
@@ -98,22 +119,23 @@ class CaseView(Struct, kw_only=True):
     rules: list[_Rule]
     findings: list[_Finding]
     runs: list[_Run]
-    trend: list[_Round]
+    trend: list[_PastRound]
     paths: PathGraph
 
 
 def case_view(
     status: CaseStatus,
-    listed: Sequence[RunResult],
+    shown: Sequence[RunResult],
     *,
     change: CaseChange | None,
     trend: Sequence[TrendPoint],
     paths: PathGraph,
+    alignments: Mapping[str, list[Alignment]] | None = None,
 ) -> CaseView:
-    """Returns the case with the findings of the `listed` runs. Its counts cover all of its runs."""
+    """Returns the case with the findings of the `shown` runs. Its counts cover all of its runs."""
     case, rate = status.case, figures.pass_rate(status.case)
     findings: dict[_Finding, int] = {}
-    runs = [_run(run, findings) for run in listed]
+    runs = [_run(run, findings, (alignments or {}).get(run.id, [])) for run in shown]
     return CaseView(
         name=printable(case.case),
         place=place(case.file, case.line),
@@ -129,12 +151,7 @@ def case_view(
         reason=figures.reason(status),
         baseline=_baseline(change) if change else None,
         problems=[_problem(problem) for problem in status.problems],
-        rules=[
-            _Rule(
-                rule.rule, printable(rule.text, _LONGEST_MESSAGE), rule.severity, place(case.file, rule.line)
-            )
-            for rule in case.rules
-        ],
+        rules=[_rule(rule, case.file) for rule in case.rules],
         findings=list(findings),
         runs=runs,
         trend=[_round(point, trend[max(at - 1, 0)]) for at, point in enumerate(trend)],
@@ -142,10 +159,25 @@ def case_view(
     )
 
 
-def _run(run: RunResult, findings: dict[_Finding, int]) -> _Run:
+def is_absent(run: RunResult) -> bool:
+    """Returns whether the result stands for a dataset's row that has no run."""
+    return run.row is not None and run.id == run.row.place
+
+
+def _rule(rule: RuleInfo, file: str | None) -> _Rule:
+    text, because = printable(rule.text, _LONGEST_MESSAGE), _line(rule.because)
+    return _Rule(rule.rule, text, rule.severity, place(file, rule.line), because)
+
+
+def _line(text: str | None) -> str | None:
+    return text and printable(text, _LONGEST_MESSAGE)
+
+
+def _run(run: RunResult, findings: dict[_Finding, int], alignments: list[Alignment]) -> _Run:
     found = [findings.setdefault(_finding(check), len(findings)) for check in run.checks]
-    failure = run.failure
-    return _Run(printable(run.id), run.verdict, found, failure and lines(failure[:_LONGEST_FAILURE]))
+    failure = run.failure and lines(run.failure[:_LONGEST_FAILURE])
+    row = _line(str(run.row)) if run.row else None
+    return _Run(printable(run.id), run.verdict, found, failure, alignments, row, is_absent(run))
 
 
 def _finding(check: CheckResult) -> _Finding:
@@ -155,7 +187,17 @@ def _finding(check: CheckResult) -> _Finding:
         judge = printable(f"{judgement.model} scored it {judgement.score:g}{reason}", _LONGEST_MESSAGE)
     message, setting = (printable(part, _LONGEST_MESSAGE) for part in (check.statement, check.setting or ""))
     figure = check.figure and round(check.figure, 2)
-    return _Finding(check.outcome, message, check.steps[:_MOST_POINTED], setting, figure, judge)
+    return _Finding(
+        outcome=check.outcome,
+        message=message,
+        steps=check.steps[:_MOST_POINTED],
+        setting=setting,
+        figure=figure,
+        judge=judge,
+        turn=check.turn,
+        output="\n".join(printable(line, _LONGEST_MESSAGE) for line in check.output),
+        unjudged=check.cause == NOT_JUDGED,
+    )
 
 
 def _problem(problem: Problem) -> _Problem:
@@ -163,7 +205,10 @@ def _problem(problem: Problem) -> _Problem:
         _Way(printable(group.check.statement, _LONGEST_MESSAGE), group.runs, printable(group.run.id))
         for group in problem.groups[:_MOST_WAYS]
     ]
-    return _Problem(problem.kind, problem.check.rule, problem.runs, ways)
+    rows = list({row: None for group in problem.groups for row in group.rows})
+    return _Problem(
+        problem.kind, problem.check.rule, _line(problem.because), problem.runs, ways, listed(rows, _MOST_ROWS)
+    )
 
 
 def _baseline(change: CaseChange) -> _Baseline:
@@ -171,8 +216,8 @@ def _baseline(change: CaseChange) -> _Baseline:
     return _Baseline(change.change, comparison.HEADINGS[change.change], before, comparison.notes_on(change))
 
 
-def _round(point: TrendPoint, previous: TrendPoint) -> _Round:
-    return _Round(
+def _round(point: TrendPoint, previous: TrendPoint) -> _PastRound:
+    return _PastRound(
         id=point.id,
         recorded=printable(point.recorded_at),
         label=point.label and printable(point.label, 60),

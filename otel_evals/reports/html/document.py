@@ -17,15 +17,21 @@ from otel_evals.reports.html.drawing import Drawing
 if TYPE_CHECKING:
     from jinja2 import Template
 
-_STYLES = ("base", "frame", "case", "timeline", "run", "narrow")
+_STYLES = ("base", "frame", "case", "timeline", "run", "compare", "narrow")
 # They share one scope, since inline modules cannot import each other.
 _SCRIPTS = (
     "elements",
     "data",
+    "address",
+    "search",
     "sidebar",
     "timeline",
     "steps",
+    "conversation",
+    "checks",
+    "workspace",
     "run",
+    "run-list",
     "compare",
     "charts",
     "paths",
@@ -46,6 +52,14 @@ REPORT = Assets(_STYLES, (*_SCRIPTS, "main"), "'none'")
 LIVE = Assets((*_STYLES, "live"), (*_SCRIPTS, "live-updates", "live-feed", "live"), "'self'")
 
 
+class MatrixTable(NamedTuple):
+    """The variants of a matrix side by side. Each row is a verdict and its cells."""
+
+    headings: Sequence[str]
+    rows: Sequence[tuple[Outcome, Sequence[str]]]
+    caption: str
+
+
 class Heading(Struct, kw_only=True):
     """The top of the page, which the template writes and which needs no script."""
 
@@ -57,6 +71,7 @@ class Heading(Struct, kw_only=True):
     losses: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    matrix: MatrixTable | None = None
 
 
 class LooseRun(Struct, gc=False):
@@ -73,8 +88,10 @@ class Page(Struct, kw_only=True):
     loose: list[LooseRun]
     drawings: list[Drawing]
     content: bool
-    traces: str = "TRACES"
-    """What stands for the traces in a command that the page suggests."""
+    traces: str | None = None
+    """What follows `otel-evals show` in a command that reads the same runs, unless they are not kept."""
+    called: dict[str, list[str]] = field(default_factory=dict)
+    """For searching: each set of tools, one a line, with the ids of the runs that called just those."""
 
 
 def document(heading: Heading, page: Page) -> str:

@@ -1,4 +1,4 @@
-"""Prepares one run for the page: its steps, model calls, lanes and gaps."""
+"""Prepares one run for the page: its turns, steps, model calls, lanes and gaps."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -7,11 +7,13 @@ from typing import NamedTuple, Self
 from msgspec import Struct
 
 from otel_evals.model.redaction import Redaction
-from otel_evals.model.run import ModelCall, Run, Status, Step
+from otel_evals.model.run import ModelCall, Run, Status, Step, Turn
 from otel_evals.model.text import printable
 from otel_evals.reports.common.diagnosis import Lack, lacks
-from otel_evals.reports.html.texts import Text, Texts
+from otel_evals.reports.html.coding_steps import CodingStep, coding_steps
+from otel_evals.reports.html.texts import Shortener, ShownText
 from otel_evals.reports.html.timeline import Lane, lanes
+from otel_evals.reports.html.workspace import WorkspaceView, workspace_view
 from otel_evals.rules.steps import loops
 
 _STEPS_ON_A_PAGE, _CHARACTERS_ON_A_PAGE = 15_000, 6_000_000
@@ -29,11 +31,22 @@ class Room(NamedTuple):
     def shared_by(cls, runs: int) -> Self:
         return cls(min(_STEPS_ON_A_PAGE // (runs or 1), 300), _CHARACTERS_ON_A_PAGE // (runs or 1))
 
+    @property
+    def comparisons(self) -> int:
+        """How many passing runs it is aligned with."""
+        return min(max(self.steps // 50, 2), 5)
+
+    @property
+    def changes(self) -> int:
+        """For how many rows of an alignment the differing text is given."""
+        return self.steps // 10
+
 
 class _Step(Struct, kw_only=True, omit_defaults=True, gc=False):
-    """A step as the page draws it. Times are milliseconds from the run's start."""
+    """A step as the page draws it. Times are milliseconds from its turn's start."""
 
     number: int
+    turn: int
     tool: str
     status: Status
     start: float
@@ -41,11 +54,22 @@ class _Step(Struct, kw_only=True, omit_defaults=True, gc=False):
     agent: str | None = None
     span: str | None = None
     inside: int | None = None
-    arguments: list[Text] | None = None
-    result: list[Text] | None = None
-    error: list[Text] | None = None
+    arguments: list[ShownText] | None = None
+    result: list[ShownText] | None = None
+    error: list[ShownText] | None = None
     exit: int | None = None
     caveats: tuple[str, ...] = ()
+    coding: CodingStep | None = None
+
+
+class _Turn(Struct, kw_only=True, omit_defaults=True, gc=False):
+    number: int
+    took: float
+    input: list[ShownText] | None = None
+    added: list[ShownText] | None = None
+    output: list[ShownText] | None = None
+    error: list[ShownText] | None = None
+    closing: bool = False
 
 
 class _ModelCall(Struct, gc=False):
@@ -72,8 +96,8 @@ class Drawing(Struct, kw_only=True, rename="camel"):
     took: float
     tokens: int | None
     partial_tokens: bool
-    input: list[Text] | None
-    output: list[Text] | None
+    turns: list[_Turn]
+    turn_count: int
     steps: list[_Step]
     step_count: int
     model_calls: list[_ModelCall]
@@ -82,28 +106,36 @@ class Drawing(Struct, kw_only=True, rename="camel"):
     loops: list[_Loop]
     gaps: list[str]
     lacks: list[Lack]
+    workspace: WorkspaceView | None
     shortened: bool
 
 
-def draw(run: Run, room: Room, pointed: Iterable[int], *, redaction: Redaction) -> Drawing:
-    """Returns a run's drawing. If it is too long, the steps in `pointed` and their neighbours are kept."""
-    # Loops are found in the real values, which a redacted run no longer has.
+def draw(
+    run: Run, room: Room, pointed: Iterable[int], *, redaction: Redaction, pointed_turns: Iterable[int] = ()
+) -> Drawing:
+    """Returns a run's drawing. If it is too long, what checks point at is kept, with its neighbours."""
+    # Loops, edits and test runs are found in the real values, which a redacted run no longer has.
     real, run = run, redaction.run(run)
     steps = _kept_steps(run, pointed, room.steps)
     model_calls = _kept_model_calls(run, steps, room.steps)
-    texts = Texts(min(room.characters // (2 * len(steps) + 2), 20_000))
+    turns = _kept_turns(run, steps, pointed_turns, room.steps)
+    texts = Shortener(min(room.characters // (2 * len(steps) + 2 * len(turns)), 20_000))
+    coding = coding_steps(real, redaction)
     origin = run.start or 0
+    turn_starts = {turn.number: turn.start or origin for turn in run.turns}
     recorded = [count for count in (run.input_tokens, run.output_tokens) if count is not None]
     return Drawing(
         id=printable(run.id),
         dialects=[printable(dialect) for dialect in run.dialects],
         began=origin // 10**6 if 0 < origin < 2**64 else None,
-        took=_milliseconds((run.end or origin) - origin),
+        took=_milliseconds(run.duration or 0),
         tokens=sum(recorded) if recorded else None,
         partial_tokens=run.partial_tokens,
-        input=texts.of(run.input),
-        output=texts.of(run.output),
-        steps=[_step(step, origin, texts) for step in steps],
+        turns=[_turn(turn, texts) for turn in turns],
+        turn_count=len(run.turns),
+        steps=[
+            _step(step, turn_starts.get(step.turn, origin), texts, coding.get(step.number)) for step in steps
+        ],
         step_count=len(run.steps),
         model_calls=[_model_call(run.model_call_list[index], origin) for index in model_calls],
         model_call_count=len(run.model_call_list),
@@ -111,19 +143,29 @@ def draw(run: Run, room: Room, pointed: Iterable[int], *, redaction: Redaction) 
         loops=list(_loops(real, {step.number for step in steps})),
         gaps=_gaps(run),
         lacks=lacks(run),
+        workspace=workspace_view(real, redaction, room.characters // 2),
         shortened=texts.shortened,
     )
 
 
 def _kept_steps(run: Run, pointed: Iterable[int], most: int) -> Sequence[Step]:
-    count = len(run.steps)
+    return [run.steps[number - 1] for number in _kept_numbers(len(run.steps), pointed, most)]
+
+
+def _kept_turns(run: Run, steps: Sequence[Step], pointed: Iterable[int], most: int) -> list[Turn]:
+    kept = {*_kept_numbers(len(run.turns), pointed, most), *(step.turn for step in steps)}
+    return [turn for turn in run.turns if turn.number in kept]
+
+
+def _kept_numbers(count: int, pointed: Iterable[int], most: int) -> Sequence[int]:
+    """Returns the numbers from 1 to `count` or, if they are too many, both ends and those near `pointed`."""
     if count <= most:
-        return run.steps
+        return range(1, count + 1)
     marked = list(islice(dict.fromkeys(pointed), most // 2))
     near = (number + offset for number in marked for offset in range(-_AROUND, _AROUND + 1))
     ends = (number for inward in range(most) for number in (1 + inward, count - inward))
     wanted = dict.fromkeys(number for number in chain((1, count), marked, near, ends) if 0 < number <= count)
-    return [run.steps[number - 1] for number in sorted(islice(wanted, most))]
+    return sorted(islice(wanted, most))
 
 
 def _kept_model_calls(run: Run, steps: Sequence[Step], most: int) -> Sequence[int]:
@@ -135,7 +177,19 @@ def _kept_model_calls(run: Run, steps: Sequence[Step], most: int) -> Sequence[in
     )
 
 
-def _step(step: Step, origin: int, texts: Texts) -> _Step:
+def _turn(turn: Turn, texts: Shortener) -> _Turn:
+    return _Turn(
+        number=turn.number,
+        took=_milliseconds((turn.end or 0) - (turn.start or 0)),
+        input=texts.of(turn.input),
+        added=texts.of("\n\n".join(turn.added_inputs) or None),
+        output=texts.of(turn.output),
+        error=texts.of(turn.error),
+        closing=turn.closing,
+    )
+
+
+def _step(step: Step, origin: int, texts: Shortener, coding: CodingStep | None) -> _Step:
     caveats = (
         step.doubt and f"This step {step.doubt}.",
         step.partial_arguments and "The trace holds only part of the arguments.",
@@ -143,6 +197,7 @@ def _step(step: Step, origin: int, texts: Texts) -> _Step:
     )
     return _Step(
         number=step.number,
+        turn=step.turn,
         tool=printable(step.tool, 120),
         status=step.status,
         start=_milliseconds(step.start - origin),
@@ -153,7 +208,8 @@ def _step(step: Step, origin: int, texts: Texts) -> _Step:
         arguments=texts.of(step.arguments),
         result=texts.of(step.result),
         error=texts.of(step.error),
-        exit=step.exit_code,
+        exit=step.exit_code or (coding.exit if coding else None),
+        coding=coding,
         caveats=tuple(caveat for caveat in caveats if caveat),
     )
 

@@ -1,7 +1,7 @@
 """Builds the page of `serve`: a document once, and then a frame of data whenever its view changes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, Self
 
 import msgspec
@@ -19,7 +19,8 @@ from otel_evals.reports.common.problems import CaseStatus, crash
 from otel_evals.reports.html import document, page
 from otel_evals.reports.html.cases import CaseView, case_view
 from otel_evals.reports.html.document import Heading, LooseRun, Page
-from otel_evals.reports.html.drawing import Drawing, Room, draw
+from otel_evals.reports.html.drawer import Drawer
+from otel_evals.reports.html.drawing import Room
 from otel_evals.reports.html.paths import Path, path_graph
 from otel_evals.telemetry.losses import Loss, merge_losses
 
@@ -65,8 +66,8 @@ class View(Struct, frozen=True, kw_only=True):
 class ServerState(Struct, frozen=True, kw_only=True, rename="camel"):
     """What the receiver's process knows, and the checker's does not."""
 
-    store: str
-    """The store's folder, quoted for a shell."""
+    traces: str | None
+    """The arguments with which another command reads the store."""
     grpc_port: int
     needs_token: bool
     has_received: bool
@@ -195,22 +196,26 @@ def live_frame(
     """Returns the frame for one view. `read` gives a run by its id, and is called only for those shown."""
     report, redaction = overview.report, overview.redaction
     heading = _heading(overview, server, is_behind)
-    found = page.ordered_accounts(report) if report else []
-    shown = _account_in_view(found, view, opened)
+    found = page.ordered_cases(report) if report else []
+    shown = _case_in_view(found, view, opened)
     listed = _listed(shown, overview, opened) if shown else []
     drawn = [opened.id] if opened and not view.shows_feed else []
     if drawn and view.tab == "compare":
         drawn += _passing_near(drawn[0], listed)
-    drawings = list(_drawings(drawn, overview, read))
+    runs = [run for run in map(read, drawn) if run]
+    drawer = Drawer(report, {run.id for run in runs}, _ROOM, redaction)
+    for run in runs:
+        drawer.add(run)
+    drawings = drawer.drawings
     if opened and opened.state == "pending":  # What is still to come is no gap.
         drawings = [replace(drawing, gaps=[], lacks=[]) for drawing in drawings]
     only_strays = overview.left_out.traces and not overview.by_state
     data = _LivePage(
-        cases=[_case(one, listed if one is shown else [], overview, view) for one in found],
+        cases=[_case(one, listed if one is shown else [], overview, view, drawer) for one in found],
         loose=[LooseRun(opened.id)] if opened else [],
         drawings=drawings,
         content=not redaction.withholds,
-        traces=server.store,
+        traces=server.traces,
         title=heading.title,
         parts=document.heading_parts(heading),
         server=server,
@@ -251,7 +256,7 @@ def _heading(overview: Overview, server: ServerState, is_behind: bool) -> Headin
     return heading
 
 
-def _account_in_view(found: Sequence[CaseStatus], view: View, opened: RunRow | None) -> CaseStatus | None:
+def _case_in_view(found: Sequence[CaseStatus], view: View, opened: RunRow | None) -> CaseStatus | None:
     name = view.case or (opened.results[0].case if opened and opened.results else None)
     return next((status for status in found if printable(status.case.case) == name), None)
 
@@ -275,22 +280,17 @@ def _passing_near(run_id: str, listed: Sequence[RunResult]) -> list[str]:
     return [printable(run.id) for run in nearest if run.verdict == "pass"][:_PASSING_TO_COMPARE]
 
 
-def _drawings(ids: Sequence[str], overview: Overview, read: Callable[[str], Run | None]) -> Iterator[Drawing]:
-    runs = [run for run in map(read, ids) if run]
-    pointed = (
-        page.pointed_steps(overview.report, {run.id for run in runs}) if overview.report and runs else {}
-    )
-    for run in runs:
-        yield draw(run, _ROOM, pointed.get(run.id, ()), redaction=overview.redaction)
-
-
-def _case(status: CaseStatus, listed: Sequence[RunResult], overview: Overview, view: View) -> CaseView:
+def _case(
+    status: CaseStatus, listed: Sequence[RunResult], overview: Overview, view: View, drawer: Drawer
+) -> CaseView:
     comparison = overview.report.comparison if overview.report else None
     changes = comparison.cases if comparison else ()
     change = next((change for change in changes if change.case == status.case.case), None)
     taken = status.case.runs if listed and view.tab == "paths" else ()
     paths = path_graph([(run, overview.paths[printable(run.id)]) for run in taken])
-    return case_view(status, listed, change=change, trend=(), paths=paths)
+    return case_view(
+        status, listed, change=change, trend=(), paths=paths, alignments=drawer.alignments(listed)
+    )
 
 
 def _first_problem(result: RunResult) -> str:

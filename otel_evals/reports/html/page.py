@@ -12,14 +12,16 @@ from otel_evals.model.redaction import NO_CONTENT, Redaction
 from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
-from otel_evals.reports.common import figures, losses
-from otel_evals.reports.common.problems import CaseStatus, case_statuses, gone, gravest_first
+from otel_evals.model.variants import Variant
+from otel_evals.reports.common import figures, losses, matrix
+from otel_evals.reports.common.problems import CaseStatus, case_statuses, gravest_first
 from otel_evals.reports.context import ReportContext
 from otel_evals.reports.html import selection
-from otel_evals.reports.html.cases import case_view
-from otel_evals.reports.html.document import Heading, LooseRun, Page, document
-from otel_evals.reports.html.drawing import Drawing, Room, draw
-from otel_evals.reports.html.paths import Path, path_graph, path_of
+from otel_evals.reports.html.cases import case_view, is_absent
+from otel_evals.reports.html.document import Heading, LooseRun, MatrixTable, Page, document
+from otel_evals.reports.html.drawer import Drawer
+from otel_evals.reports.html.drawing import Room, draw
+from otel_evals.reports.html.paths import Path, path_graph, path_of, tools_on
 
 _MOST_WARNINGS = 50
 _ROUNDS_IN_TREND = 30
@@ -29,7 +31,14 @@ def render(report: Report, context: ReportContext) -> str:
     """Returns the page of a round, with each case's trend if there is a history."""
     names = [case.case for case in report.cases]
     trends = reading.trends(context.history, names, _ROUNDS_IN_TREND) if context.history else {}
-    return render_report(report, context.runs, trends=trends, redaction=context.redaction)
+    return render_report(
+        report,
+        context.runs,
+        trends=trends,
+        redaction=context.redaction,
+        traces=context.traces,
+        variants=context.variants,
+    )
 
 
 def render_report(
@@ -38,21 +47,20 @@ def render_report(
     *,
     trends: Mapping[str, Sequence[TrendPoint]],
     redaction: Redaction,
+    traces: str | None = None,
+    variants: Sequence[Variant] = (),
 ) -> str:
     """Returns the page of a round. `runs` reads runs again by id, and is called once for a bounded number."""
-    found = ordered_accounts(report)
+    found = ordered_cases(report)
     drawn = selection.to_draw(found, report.unmatched_runs)
     samples = selection.for_paths(found)
     sampled = {run.id for sample in samples for run in sample}
-    pointed, room = pointed_steps(report, drawn), Room.shared_by(len(drawn))
-
-    drawings: dict[str, Drawing] = {}
+    drawer = Drawer(report, drawn, Room.shared_by(len(drawn)), redaction)
     paths: dict[str, Path] = {}
     for run in runs(drawn | sampled):
         if run.id in drawn:
-            drawings[run.id] = draw(run, room, pointed.get(run.id, ()), redaction=redaction)
-        if run.id in sampled:
-            paths[run.id] = path_of(NO_CONTENT.run(run))
+            drawer.add(run)
+        paths[run.id] = path_of(NO_CONTENT.run(run))
 
     changes = {change.case: change for change in report.comparison.cases} if report.comparison else {}
     cases = [
@@ -62,6 +70,7 @@ def render_report(
             change=changes.get(status.case.case),
             trend=trends.get(status.case.case, ()),
             paths=path_graph([(run, paths[run.id]) for run in sample if run.id in paths]),
+            alignments=drawer.alignments(listed),
         )
         for status, listed, sample in zip(
             found, selection.to_list(found, drawn | sampled), samples, strict=True
@@ -69,12 +78,19 @@ def render_report(
     ]
     unmatched = [LooseRun(printable(run_id)) for run_id in report.unmatched_runs[: selection.MOST_LISTED]]
     page = Page(
-        cases=cases, loose=unmatched, drawings=list(drawings.values()), content=not redaction.withholds
+        cases=cases,
+        loose=unmatched,
+        drawings=drawer.drawings,
+        content=not redaction.withholds,
+        traces=traces,
+        called=_by_tools((run_id, tools_on(path)) for run_id, path in paths.items()),
     )
-    every = report.summary.runs.total + len(report.unmatched_runs)
+    absent = sum(map(is_absent, chain.from_iterable(case.runs for case in report.cases)))
+    every = report.summary.runs.total - absent + len(report.unmatched_runs)
     left_out = [*_left_out(page, every, len(report.unmatched_runs))]
     left_out += without_agent(report.summary.traces_without_agent)
-    return document(replace(report_heading(report), left_out=left_out), page)
+    table = MatrixTable(matrix.HEADINGS, matrix.rows(variants), matrix.CAPTION) if variants else None
+    return document(replace(report_heading(report), left_out=left_out, matrix=table), page)
 
 
 def report_heading(report: Report) -> Heading:
@@ -90,21 +106,31 @@ def report_heading(report: Report) -> Heading:
     )
 
 
-def ordered_accounts(report: Report) -> list[CaseStatus]:
+def ordered_cases(report: Report) -> list[CaseStatus]:
     """Returns the cases in the order that the page lists them."""
     return gravest_first(sorted(case_statuses(report), key=_worst_first))
 
 
-def render_runs(runs: Iterable[Run], *, redaction: Redaction) -> str:
+def render_runs(runs: Iterable[Run], *, redaction: Redaction, traces: str | None = None) -> str:
     """Returns the page of runs that were not checked against any case."""
     remaining = iter(runs)
     first = list(islice(remaining, selection.MOST_DRAWN))
     room = Room.shared_by(len(first))
     drawings = [draw(run, room, (), redaction=redaction) for run in first]
-    listed = islice(chain(first, remaining), selection.MOST_LISTED)
-    loose = [LooseRun(printable(run.id), _about(run, redaction)) for run in listed]
+    loose, tools = [], []
+    for run in islice(chain(first, remaining), selection.MOST_LISTED):
+        loose.append(LooseRun(printable(run.id), _about(run, redaction)))
+        called = sorted({step.tool for step in run.steps})
+        tools.append((run.id, [printable(redaction.name(tool), 60) for tool in called]))
     every = len(loose) + sum(1 for _ in remaining)
-    page = Page(cases=[], loose=loose, drawings=drawings, content=not redaction.withholds)
+    page = Page(
+        cases=[],
+        loose=loose,
+        drawings=drawings,
+        content=not redaction.withholds,
+        traces=traces,
+        called=_by_tools(tools),
+    )
     totals = f"{counted(every, 'run')}, not checked against any case"
     return document(Heading(title="Runs", totals=totals, left_out=list(_left_out(page, every, every))), page)
 
@@ -115,17 +141,18 @@ def _worst_first(status: CaseStatus) -> tuple[bool, float, bool]:
     return status.change not in ("broke", "fell"), counts.passed / (counts.total or 1), not status.problems
 
 
-def pointed_steps(report: Report, drawn: set[str]) -> dict[str, list[int]]:
-    """Returns the steps of each drawn run that checks point at, whichever cases they belong to."""
-    pointed: dict[str, list[Sequence[int]]] = defaultdict(list)
-    for run in (run for case in report.cases for run in case.runs if run.id in drawn):
-        pointed[run.id] += [check.steps for check in run.checks if check.outcome != "pass"]
-    return {run_id: selection.interleaved(steps) for run_id, steps in pointed.items()}
+def _by_tools(runs: Iterable[tuple[str, Sequence[str]]]) -> dict[str, list[str]]:
+    """Groups the ids of runs by the tools that each called, since most share theirs with many others."""
+    ids = defaultdict(list)
+    for run_id, tools in runs:
+        ids["\n".join(tools)].append(printable(run_id))
+    return ids
 
 
 def _about(run: Run, redaction: Redaction) -> str:
     name = redaction.text(run.label) or redaction.name(run.agent)
-    parts = [printable(name, 60) if name else "", counted(len(run.steps), "step")]
+    turns = counted(len(run.turns), "turn") if len(run.turns) > 1 else ""
+    parts = [printable(name, 60) if name else "", turns, counted(len(run.steps), "step")]
     return " · ".join(filter(None, [*parts, "" if run.complete else "incomplete"]))
 
 
@@ -135,8 +162,7 @@ def _facts(report: Report) -> list[str]:
 
 
 def _warnings(report: Report) -> list[str]:
-    warnings = [f"{name} is in the baseline but was not checked." for name in gone(report)]
-    warnings += report.warnings + (report.comparison.warnings if report.comparison else [])
+    warnings = report.warnings + (report.comparison.warnings if report.comparison else [])
     shown = [printable(warning, 1000) for warning in warnings[:_MOST_WARNINGS]]
     if rest := len(warnings) - len(shown):
         shown.append(f"The JSON report has {rest:,} more.")

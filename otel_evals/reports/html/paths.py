@@ -22,7 +22,7 @@ Path = tuple[tuple[_Stage, int], ...]
 """Each stage, with how many times running it came."""
 
 
-class _Link(Struct):
+class _Arrow(Struct):
     """An arrow of the graph. Its ends are 0 for the start, then each tool from 1, then the end."""
 
     source: int
@@ -42,7 +42,7 @@ class PathGraph(Struct, rename="camel"):
     runs: Counter[Outcome]
     """Those that it is drawn from."""
     tools: list[str]
-    links: list[_Link]
+    links: list[_Arrow]
     link_count: int
     routes: list[_Route]
     route_count: int
@@ -50,17 +50,27 @@ class PathGraph(Struct, rename="camel"):
 
 def path_of(run: Run) -> Path:
     """Returns a run's tools in order, with overlapping calls as one stage and repeats counted."""
+    names = (tuple(sorted(printable(step.tool, 60) for step in stage)) for stage in stages_of(run.steps))
+    return tuple((stage, sum(1 for _ in repeats)) for stage, repeats in groupby(names))
+
+
+def tools_on(path: Path) -> list[str]:
+    """Returns the tools of a path in alphabetical order."""
+    return sorted({tool for stage, _ in path for tool in stage})
+
+
+def stages_of(steps: Iterable[Step]) -> list[list[Step]]:
+    """Groups the steps that all overlap each other."""
     stages: list[list[Step]] = []
     closed = 0
-    for step in run.steps:
+    for step in steps:
         if stages and step.opened < closed and step.parent is stages[-1][0].parent:
             stages[-1].append(step)
             closed = min(closed, step.closed)
         else:
             stages.append([step])
             closed = step.closed
-    names = (tuple(sorted(printable(step.tool, 60) for step in stage)) for stage in stages)
-    return tuple((stage, sum(1 for _ in repeats)) for stage, repeats in groupby(names))
+    return stages
 
 
 def path_graph(taken: Sequence[tuple[RunResult, Path]]) -> PathGraph:
@@ -77,7 +87,7 @@ def path_graph(taken: Sequence[tuple[RunResult, Path]]) -> PathGraph:
     return PathGraph(
         runs=_verdicts([run for run, _ in taken]),
         tools=tools,
-        links=[_Link(*link, links[link]) for link in busiest],
+        links=[_Arrow(*link, links[link]) for link in busiest],
         link_count=len(links),
         routes=_routes(by_path),
         route_count=len(by_path),

@@ -47,7 +47,7 @@ class _ScanPage(Page, kw_only=True):
 
 
 def render_scan(
-    scan: Scan, runs: Callable[[Iterable[str]], Iterator[Run]], *, redaction: Redaction, traces: str
+    scan: Scan, runs: Callable[[Iterable[str]], Iterator[Run]], *, redaction: Redaction, traces: str | None
 ) -> str:
     """Returns the page. `runs` reads runs again by id, and `traces` are the paths as typed in a shell."""
     cases = {case.name: case for case in built_in_cases()}

@@ -11,7 +11,7 @@ from otel_evals.model.text import as_text, printable
 _MOST_FIELDS = 24
 
 
-class Text(Struct, omit_defaults=True, gc=False):
+class ShownText(Struct, omit_defaults=True, gc=False):
     text: str
     name: str | None = None
     """Its key, where the value is a mapping."""
@@ -21,14 +21,14 @@ class Text(Struct, omit_defaults=True, gc=False):
     """How many characters the page leaves out."""
 
 
-class Texts:
+class Shortener:
     """Prepares the content of one run, which is already redacted."""
 
     def __init__(self, longest: int) -> None:
         self._longest = longest
         self.shortened = False
 
-    def of(self, value: Any) -> list[Text] | None:
+    def of(self, value: Any) -> list[ShownText] | None:
         """Returns None for what was not recorded. A mapping gives a text a key, so code keeps its lines."""
         if value is None:
             return None
@@ -42,18 +42,18 @@ class Texts:
             room -= len(texts[-1].text)
         return texts
 
-    def _text(self, value: Any, name: str | None, longest: int) -> Text:
+    def _text(self, value: Any, name: str | None, longest: int) -> ShownText:
         text, quoted = as_text(value), name is not None and isinstance(value, str)
         if not isinstance(value, str) and 80 < len(text) < longest:
             with suppress(RecursionError):
                 indented = json.dumps(value, ensure_ascii=False, indent=2, default=str)
                 text = indented if len(indented) <= longest else text
         if len(text) <= longest:
-            return Text(lines(text), name, quoted)
+            return ShownText(lines(text), name, quoted)
         self.shortened = True
         # Test runners and tracebacks say what matters last.
         head, tail = text[: longest // 2], text[-(longest // 2) :]
-        return Text(f"{lines(head)} […] {lines(tail)}", name, quoted, len(text) - len(head) - len(tail))
+        return ShownText(f"{lines(head)} […] {lines(tail)}", name, quoted, len(text) - len(head) - len(tail))
 
 
 def lines(text: str) -> str:

@@ -4,6 +4,7 @@ A tool call often takes a millisecond between model calls of seconds, so the axi
 two calls share a column only if they overlap, and then they get rows of their own.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -24,6 +25,7 @@ class Mark(Struct, gc=False):
     last: int = 0
     """Its columns."""
     row: int = 0
+    turn: int = 1
 
 
 class Lane(Struct):
@@ -34,6 +36,7 @@ class Lane(Struct):
 class _Call(NamedTuple):
     mark: Mark
     agent: str | None
+    invocation: int
     start: int
     end: int
     tie: tuple[int, int]
@@ -42,10 +45,29 @@ class _Call(NamedTuple):
 
 def lanes(run: Run, steps: Sequence[Step], model_calls: Sequence[int]) -> list[Lane]:
     """Returns a lane for each agent, holding these of the run's steps and model calls."""
-    by_agent: dict[str | None, list[Mark]] = {}
-    for call in _in_columns(list(_calls(run, steps, model_calls))):
-        by_agent.setdefault(call.agent, []).append(call.mark)
-    return [Lane(agent and printable(agent, 60), _in_rows(marks)) for agent, marks in by_agent.items()]
+    calls = _in_columns(list(_calls(run, steps, model_calls)))
+    copies = _copies(run, calls)
+    by_agent: dict[tuple[str | None, int], list[Mark]] = {}
+    for call in calls:
+        by_agent.setdefault((call.agent, copies.get((call.agent, call.invocation), 0)), []).append(call.mark)
+    return [Lane(_lane_name(*agent), _in_rows(marks)) for agent, marks in by_agent.items()]
+
+
+def _copies(run: Run, calls: Sequence[_Call]) -> dict[tuple[str | None, int], int]:
+    """Numbers the invocations of each agent from 0, so that those that overlap get different numbers."""
+    invoked = dict.fromkeys((call.agent, call.invocation) for call in calls if run.invocations)
+    busy_until: dict[str | None, dict[int, int]] = defaultdict(dict)
+    copies = {}
+    for agent, index in sorted(invoked, key=lambda key: run.invocations[key[1]].start):
+        invocation, ends = run.invocations[index], busy_until[agent]
+        copy = next((copy for copy, end in ends.items() if end <= invocation.start), len(ends))
+        copies[agent, index], ends[copy] = copy, invocation.end
+    return copies
+
+
+def _lane_name(agent: str | None, copy: int) -> str | None:
+    name = agent and printable(agent, 60)
+    return f"{name or 'agent'} ({copy + 1})" if copy else name
 
 
 def _calls(run: Run, steps: Sequence[Step], model_calls: Sequence[int]) -> Iterator[_Call]:
@@ -55,13 +77,16 @@ def _calls(run: Run, steps: Sequence[Step], model_calls: Sequence[int]) -> Itera
         agent = run.invocations[model_call.invocation].agent if run.invocations else run.agent
         # In Codex and the Vercel AI SDK, a model call's span stays open while the tools it asked for run.
         end = min(model_call.end, first_asked.get(index, model_call.end))
-        yield _Call(Mark("model", at), agent, model_call.start, end, (2 * index, 0))
+        mark = Mark("model", at, turn=model_call.turn)
+        yield _Call(mark, agent, model_call.invocation, model_call.start, end, (2 * index, 0))
     for step in steps:
-        yield _Call(Mark("step", step.number), step.agent, step.start, step.end, _tie(step))
+        mark = Mark("step", step.number, turn=step.turn)
+        yield _Call(mark, step.agent, step.invocation, step.start, step.end, _tie(step))
     for before, after in pairwise(steps):
         if skipped := after.number - before.number - 1:
             first = run.steps[before.number]
-            yield _Call(Mark("skip", skipped), first.agent, first.start, first.start, _tie(first))
+            mark = Mark("skip", skipped, turn=first.turn)
+            yield _Call(mark, first.agent, first.invocation, first.start, first.start, _tie(first))
 
 
 def _tie(step: Step) -> tuple[int, int]:

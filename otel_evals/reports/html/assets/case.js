@@ -10,16 +10,18 @@ const CASE_VIEWS = {
 
 function caseView(testCase, run, view) {
   const count = total(testCase.counts);
+  const troubled = run && (run.verdict !== "pass" || troublesOf(testCase, run).length);
+  const comparable = troubled && !run.absent && testCase.counts.pass > (run.verdict === "pass" ? 1 : 0);
   const tabs = present([
     run && { name: "run", title: "Run" },
-    run && count > 1 && testCase.counts.pass && { name: "compare", title: "Against a passing run" },
+    comparable && { name: "compare", title: "Against a passing run" },
     count > 1 && { name: "runs", title: `All ${number(count)} runs` },
     count > 1 && { name: "paths", title: "Paths" },
     testCase.trend.length > 1 && { name: "history", title: "History" },
   ]);
   const current = tabs.find((tab) => tab.name === view) ?? tabs[0];
   const links = tabs.map(({ name, title }) => {
-    const href = link({ case: testCase.name, run: run?.id, view: name !== "run" && name });
+    const href = runLink(testCase, run?.id, name);
     return el("a", { id: `tab-${name}`, href, "aria-current": name === current.name && "page" }, title);
   });
   return [
@@ -77,7 +79,7 @@ function noRun() {
   return el("div.callout.inconclusive", el("strong", "No run belongs to this case"), el("p", why));
 }
 
-function problem({ kind, rule, runs, ways }, testCase) {
+function problem({ kind, rule, because, runs, ways, rows }, testCase) {
   const others = runs - ways.reduce((sum, way) => sum + way.runs, 0);
   const line = (way) =>
     el(
@@ -91,62 +93,10 @@ function problem({ kind, rule, runs, ways }, testCase) {
       ),
     );
   const more = others && note(`and ${counted(others, "run")} with other messages`);
-  return el("li", sign(kind), el("code", rule), el("div", ways.map(line), more));
-}
-
-function runsView(testCase) {
-  const fails = (at) => (run) => testCase.findings[run.findings[at]].outcome !== "pass";
-  const filters = [
-    ["Failed", (run) => run.verdict === "fail"],
-    ["Inconclusive", (run) => run.verdict === "inconclusive"],
-    ["Passed", (run) => run.verdict === "pass"],
-    ["Steps drawn", (run) => drawings.has(run.id)],
-    ...testCase.rules.map((rule, at) => [clipped(rule.text, 32), fails(at)]),
-  ];
-  const list = el("div", { on: { keydown: arrowKeys("a", UP_AND_DOWN) } });
-  const status = el("p.note", { role: "status" });
-  const search = finder(
-    "search-runs",
-    "Search run ids and messages",
-    testCase.runs,
-    filters,
-    (words, test) => {
-      const holds = (run) =>
-        !words.length ||
-        holdsAll([run.id, ...findingsOf(testCase, run).map(({ text }) => text)].join("\n"), words);
-      const runs = testCase.runs.filter((run) => test(run) && holds(run));
-      const body = el("tbody");
-      const more = paged(body, runs, (run) => runRow(testCase, run));
-      list.replaceChildren(el("div.card", table("runs", ["Run", "Steps", "Found"], body)), more);
-      const unlisted = rest(total(testCase.counts) - testCase.runs.length, "more run");
-      status.textContent = `${counted(runs.length, "run")}, worst first. ${unlisted || ""}`;
-    },
-  );
-  return [search, status, list];
-}
-
-function findingsOf(testCase, run) {
-  const found = troublesOf(testCase, run).map(({ rule, tone, message }) => ({
-    tone,
-    text: `${rule.name}${tone === "fail" ? "" : ` (${WORDS[tone]})`}: ${message}`,
-  }));
-  return present([run.failure && { tone: "fail", text: run.failure.split("\n")[0] }, found]);
-}
-
-function runRow(testCase, run) {
-  const drawing = drawings.get(run.id);
   return el(
-    "tr",
-    el(
-      "td",
-      sign(run.verdict),
-      " ",
-      el("a", { href: link({ case: testCase.name, run: run.id }) }, el("code", shortId(run.id))),
-    ),
-    el("td.faint", drawing ? number(drawing.stepCount) : "not drawn"),
-    el(
-      "td.wide",
-      findingsOf(testCase, run).map(({ tone, text }) => el(`p.${tone}`, clipped(text, 220))),
-    ),
+    "li",
+    sign(kind),
+    el("code", rule),
+    el("div", because && el("p.because", because), ways.map(line), more, rows && note(rows)),
   );
 }

@@ -11,6 +11,8 @@ function rateBar({ counts, interval: [low, high], needs, verdict }) {
   );
 }
 
+const LETTER_WIDTH = 7;
+
 const roundName = (round) => round.label ?? round.commit?.slice(0, 8) ?? `#${round.id}`;
 const passesOf = ({ counts }) => `${number(counts.pass)}/${number(total(counts))} passed`;
 
@@ -23,7 +25,7 @@ function historyView({ trend, needs }) {
         el("td", sign(round.verdict), ` #${round.id} `, round.edited && tag("case edited")),
         el("td", passesOf(round)),
         el("td.wide", total(round.counts) > 1 && rateBar({ ...round, needs })),
-        el("td", dotted(round.label, round.commit?.slice(0, 8))),
+        el("td.label", dotted(round.label, round.commit?.slice(0, 8))),
         el("td.faint", round.recorded.slice(0, 16).replace("T", " ")),
       ),
     );
@@ -34,24 +36,25 @@ function historyView({ trend, needs }) {
       el("h3", "Pass rate by round"),
       note("Bars are 95% intervals. The line breaks where the case was edited"),
     ),
-    el("div.card.scrolls", { tabindex: "0" }, trendChart(trend)),
+    el("div.card", trendChart(trend)),
     el("div.card.scrolls", { tabindex: "0" }, table("rounds", headings, el("tbody", rows))),
   ];
 }
 
 function trendChart(trend) {
-  const [width, height, left] = [900, 210, 56];
+  const [width, height, left] = [Math.min(900, innerWidth - 30), 210, 56];
   const x = (at) => left + ((at + 0.5) * (width - left - 16)) / trend.length;
   const y = (share) => 20 + (1 - share) * (height - 56);
   const guides = [0, 0.5, 1].map((share) => [
     svg("line.guide", { x1: left, x2: width - 16, y1: y(share), y2: y(share) }),
     svg("text", { x: left - 10, y: y(share) + 4, "text-anchor": "end" }, percent(share)),
   ]);
-  const every = Math.ceil(trend.length / 10);
+  const every = Math.ceil(trend.length / Math.floor((width - left) / 84));
+  const labels = roundLabels(trend, Math.floor(((x(every) - x(0)) * 0.9) / LETTER_WIDTH));
   const names = trend.map(
-    (round, at) =>
+    (_, at) =>
       (trend.length - 1 - at) % every === 0 &&
-      svg("text", { x: x(at), y: height - 12, "text-anchor": "middle" }, clipped(roundName(round), 12)),
+      svg("text", { x: x(at), y: height - 12, "text-anchor": "middle" }, labels[at]),
   );
   const bars = trend.map(
     ({ verdict, interval: [low, high], counts }, at) =>
@@ -63,6 +66,16 @@ function trendChart(trend) {
     "aria-label": "Pass rate by round, as in the table below",
   };
   return svg("svg.trend", attributes, guides, names, bars, trendLine(trend, x, y, 4.5));
+}
+
+/** The rounds' names in `most` letters each, cut so that names which differ still do. */
+function roundLabels(trend, most) {
+  const names = trend.map(roundName);
+  const shared = Math.min(sharedStart(names), ...names.map((name) => name.length - 1));
+  const from = (name, at) => (name.length > most ? clipped(`…${name.slice(at)}`, most) : name);
+  const cuts = [(name) => clipped(name, most), (name) => from(name, shared), (name) => from(name, 1 - most)];
+  const cut = cuts.find((one) => new Set(names.map(one)).size === new Set(names).size);
+  return cut ? names.map(cut) : trend.map((round) => `#${round.id}`);
 }
 
 function sparkline(trend) {

@@ -1,129 +1,113 @@
-// A run aligned, step by step, against a passing run of the same case.
+// A run beside a passing run of the same case. comparison.py aligned them, and found their differences.
 
-const MOST_CANDIDATES = 20;
-
-function passingRuns(testCase, run) {
-  const others = testCase.runs.filter((one) => one !== run && one.verdict === "pass" && drawings.has(one.id));
-  return others.slice(0, MOST_CANDIDATES);
-}
+const DIFFERENCES = {
+  agent: "other agent",
+  arguments: "other arguments",
+  status: "other status",
+  result: "other result",
+  "exact result": "other result",
+  overlap: "other overlap with calls beside it",
+};
+const SPEAKERS = { input: "User", answer: "Agent" };
 
 function compareView(testCase, run) {
   const drawing = drawings.get(run.id);
   const heading = runHeading(testCase, run, drawing, "compare");
   if (!drawing) return [heading, notDrawn(run)];
-  const own = comparable(drawing);
-  const candidates = passingRuns(testCase, run)
-    .map(({ id }) => ({ id, rows: aligned(own, comparable(drawings.get(id))) }))
-    .sort((one, other) => distance(one.rows) - distance(other.rows));
-  if (!candidates.length) return [heading, note("No other passing run of this case is drawn on this page.")];
+  if (!run.alignments)
+    return [
+      heading,
+      note(
+        "No passing run on this page can be compared with this one: none is drawn, or the runs are too long.",
+      ),
+    ];
 
   const troubles = troublesOf(testCase, run);
-  const result = el("div");
-  const options = candidates.map(({ id }, at) => el("option", shortId(id) + (at ? "" : " (the most alike)")));
-  const choice = el("select", options);
-  const update = () =>
-    result.replaceChildren(...alignment(run, candidates[choice.selectedIndex], testCase, troubles));
-  choice.addEventListener("change", update);
-  update();
-  const picker = el("label.picker", "Against passing run ", choice);
-  return [heading, troubles.length && checkList(troubles), picker, result];
-}
-
-/** The steps, with calls that began together in a fixed order, since theirs means nothing. */
-function comparable(drawing) {
-  const marks = drawing.lanes.flatMap((lane) => lane.marks).filter((mark) => mark.kind === "step");
-  const columns = new Map(marks.map((mark) => [mark.of, mark.first]));
-  const keyed = (step) => ({
-    ...step,
-    column: columns.get(step.number),
-    call: step.tool + sorted(step.arguments),
-  });
-  const depth = (step) => step.inside ?? 0;
-  return drawing.steps
-    .map(keyed)
-    .sort(
-      (one, other) =>
-        one.column - other.column || depth(one) - depth(other) || one.call.localeCompare(other.call),
-    );
-}
-
-const sorted = (texts) => JSON.stringify(texts?.map(({ name, text, quoted }) => [name, text, quoted]).sort());
-
-/** Pairs of steps, either of which may be missing: a longest common subsequence that prefers equal arguments. */
-function aligned(left, right) {
-  const worth = (i, j) => (left[i].tool !== right[j].tool ? -1 : left[i].call === right[j].call ? 3 : 2);
-  const best = Array.from({ length: left.length + 1 }, () => new Int16Array(right.length + 1));
-  for (let i = left.length - 1; i >= 0; i--) {
-    for (let j = right.length - 1; j >= 0; j--) {
-      best[i][j] = Math.max(best[i + 1][j], best[i][j + 1], best[i + 1][j + 1] + worth(i, j));
-    }
-  }
-  const rows = [];
-  for (let i = 0, j = 0; i < left.length || j < right.length;) {
-    const both = i < left.length && j < right.length;
-    if (both && best[i][j] === best[i + 1][j + 1] + worth(i, j)) rows.push([left[i++], right[j++]]);
-    else if (i < left.length && best[i][j] === best[i + 1][j]) rows.push([left[i++], null]);
-    else rows.push([null, right[j++]]);
-  }
-  return rows;
-}
-
-const isUnpaired = ([one, other]) => !one || !other;
-const distance = (rows) =>
-  rows.reduce((sum, row) => sum + (isUnpaired(row) ? 3 : difference(row) ? 1 : 0), 0);
-
-function difference([one, other]) {
-  if (!other) return "only in this run";
-  if (!one) return "only in the passing run";
-  if (one.call !== other.call) return "other arguments";
-  const outcome = (step) => [step.status, step.exit, sorted(step.result), sorted(step.error)].join();
-  return outcome(one) === outcome(other) ? "" : "other result";
-}
-
-function alignment(run, { id, rows }, testCase, troubles) {
-  const pointed = pointedBy(troubles);
-  const body = rows.map((row) =>
+  const chosen = () =>
+    run.alignments.find(({ other }) => other === asked().get("against")) ?? run.alignments[0];
+  const result = el("div.alignment", alignment(run, chosen(), testCase, troubles));
+  const options = run.alignments.map((one, at) =>
     el(
-      `tr.${!row[1] ? "extra" : !row[0] ? "missing" : ""}`,
-      alignedStep(row[0], pointed.get(row[0]?.number)),
-      el("td.difference", difference(row)),
-      alignedStep(row[1]),
+      "option",
+      { value: one.other, selected: one === chosen() && "" },
+      shortId(one.other),
+      !at && " (the most alike)",
     ),
   );
-  const passing = el("a", { href: link({ case: testCase.name, run: id }) }, "The passing run");
+  const change = ({ target }) => {
+    amendAddress({ case: testCase.name, run: run.id, against: target.value });
+    result.replaceChildren(...alignment(run, chosen(), testCase, troubles));
+  };
+  const picker = el("label.picker", "Against passing run ", el("select", { on: { change } }, options));
+  return [heading, troubles.length && checkList(troubles), el("div", picker, result)];
+}
+
+function alignment(run, { other, rows, more }, testCase, troubles) {
+  const [pointed, both] = [pointedBy(troubles), [run.id, other].map((id) => drawings.get(id))];
+  const passing = el("a", { href: link({ case: testCase.name, run: other }) }, "The passing run");
   const headings = [[sign(run.verdict), " This run"], "Difference", [sign("pass"), " ", passing]];
-  const both = [run.id, id].map((one) => drawings.get(one));
+  const body = el(
+    "tbody",
+    rows.map((row) => alignedRows(row, both, pointed)),
+  );
   return present([
     el("p", { role: "status" }, parting(rows)),
-    both.some((one) => one.steps.length < one.stepCount) &&
-      note("Only the steps that are drawn are compared."),
-    !data.content && note("Arguments and results are withheld, so only tools and their status are compared."),
-    el("div.card", table("aligned", headings, el("tbody", body))),
+    !data.content && note("Content is withheld, so only tools, agents and their status are compared."),
+    el("div.card", table("aligned", headings, body)),
+    more && note(rest(more, "more row")),
   ]);
 }
 
-function parting(rows) {
-  const [one, other] = rows.find(isUnpaired) ?? [];
-  if (one) return `The paths first differ at step ${one.number}, where only this run called ${one.tool}.`;
-  if (other)
-    return `The paths first differ where only the passing run called ${other.tool}, its step ${other.number}.`;
-  return "Both runs called the same tools in the same order.";
+function difference({ kind, own, other, differs = [] }) {
+  if (!other) return "only in this run";
+  if (!own) return "only in the passing run";
+  return kind && differs.length ? `other ${kind}` : differs.map((aspect) => DIFFERENCES[aspect]).join(", ");
 }
 
-function alignedStep(step, checks) {
-  if (!step) return el("td.absent");
-  const state = stateOf(step);
-  const summary = el(
-    "summary",
-    el("span.number", checks && "▶ ", `${step.number}`),
-    el(
-      "span.what",
-      el("code.tool", step.tool),
-      state && tag(...state),
-      el("code.brief", oneLine(step.arguments)),
+/** One sentence on where the runs part. */
+function parting(rows) {
+  const unequal = rows.filter((row) => typeof row !== "number" && difference(row));
+  const { tool, own, other } = unequal.find((row) => !row.kind && !(row.own && row.other)) ?? {};
+  if (own) return `The paths first differ at step ${own}, where only this run called ${tool}.`;
+  if (other) return `The paths first differ where only the passing run called ${tool}, its step ${other}.`;
+  const differing = unequal.length
+    ? `They differ in ${counted(unequal.length, "place")}.`
+    : "Nothing that is compared differs.";
+  return `Both runs called the same tools in the same order. ${differing}`;
+}
+
+function alignedRows(row, [own, other], pointed) {
+  if (typeof row === "number") return el("tr", el("td.skip", { colspan: 3 }, counted(row, "equal row")));
+  const kind = !row.other ? "extra" : !row.own ? "missing" : row.differs ? "changed" : "";
+  const [left, right] = [alignedCell(row, row.own, own, pointed), alignedCell(row, row.other, other)];
+  const isUnrecorded = row.kind && !kind && ![left, right].some((cell) => cell.querySelector(".words"));
+  return [
+    !isUnrecorded && el(`tr.${kind}`, left, el("td.difference", difference(row)), right),
+    row.changes?.map((change) =>
+      el(
+        "tr.change",
+        changedText(change, "own"),
+        el("td", el("code.key", change.name)),
+        changedText(change, "other"),
+      ),
     ),
+  ];
+}
+
+function alignedCell({ kind, tool }, at, drawing, pointed) {
+  if (!at) return el("td.absent");
+  const found = (kind ? drawing.turns : drawing.steps).find((one) => one.number === at);
+  if (!found) return el("td", el("p.skip", kind ? `turn ${at}` : `${at} ${tool}`, " (not drawn)"));
+  if (!kind) return el("td", stepItem(found, pointed?.get(at)));
+  const texts = kind === "input" ? found.input : (found.output ?? found.error);
+  return el("td", speech(kind === "input" ? "user" : "reply", SPEAKERS[kind], texts));
+}
+
+function changedText(change, side) {
+  const { before, after } = change;
+  const text = before || change[side] || after;
+  return el(
+    "td",
+    text ? el("pre", before, change[side] && el("mark", change[side]), after) : note("nothing"),
   );
-  const item = el(`details.step.${checks ? `pointed.${checks[0].tone}` : ""}`, summary);
-  item.addEventListener("toggle", () => item.append(stepBody(step, checks)), { once: true });
-  return el("td", item);
 }

@@ -9,6 +9,7 @@ const WORDS = {
   review: "for review",
   tolerated: "tolerated",
 };
+const ELLIPSIS = /…|\.{3}/;
 const VERDICTS = ["fail", "inconclusive", "pass"];
 
 /** el("a.pill.fail", {href}, "text", [more]). The attributes are optional; false and null are skipped. */
@@ -41,7 +42,14 @@ const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "
 const percent = (share) => `${share * 100}%`;
 const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 const total = (counts) => VERDICTS.reduce((sum, verdict) => sum + (counts[verdict] ?? 0), 0);
+const rest = (count, noun) => count && `${counted(count, noun)} left out.`;
 const dotted = (...parts) => present(parts).join(" · ");
+
+/** How many characters all the texts start with. */
+function sharedStart([first, ...others]) {
+  const at = first.split("").findIndex((letter, index) => others.some((text) => text[index] !== letter));
+  return at < 0 ? first.length : at;
+}
 
 function tally(counts) {
   const some = VERDICTS.filter((verdict) => counts[verdict]);
@@ -67,46 +75,20 @@ function table(name, headings, body) {
   return el(`table.${name}`, el("thead", head), body);
 }
 
-/** Fills `container` a page at a time, and returns the button that adds the next page. */
-function paged(container, items, draw, size = 100) {
+/** Fills `container` with `first` items, and returns the button that adds `size` more. */
+function paged(container, items, draw, size = 100, first = size) {
   const more = el("button.more", { type: "button" });
-  const add = () => {
-    const added = items.slice(container.children.length, container.children.length + size).map(draw);
+  const add = (count) => {
+    const added = items.slice(container.children.length, container.children.length + count).map(draw);
     container.append(...added);
     more.textContent = `Show more (${number(items.length - container.children.length)} left)`;
     more.hidden = container.children.length >= items.length;
     return added;
   };
-  more.addEventListener("click", () => add()[0].querySelector("a").focus());
-  add();
+  more.addEventListener("click", () => add(size)[0].querySelector("a").focus());
+  add(first);
   return more;
 }
-
-/** A search box and a choice of filters. `changed(words, test)` is called now and on every change. */
-function finder(name, placeholder, items, filters, changed) {
-  const box = el("input", { type: "search", id: name, placeholder, "aria-label": placeholder });
-  const useful = filters
-    .map(([label, test]) => ({ label, test, count: items.filter(test).length }))
-    .filter(({ count }) => count > 0 && count < items.length);
-  const choices = [{ label: "All", test: () => true, count: items.length }, ...useful];
-  const radios = choices.map((_, at) => el("input", { type: "radio", name, checked: at === 0 && "" }));
-  const labels = choices.map(({ label, count }, at) =>
-    el("label", radios[at], el("span", `${label} `, el("span.count", `(${number(count)})`))),
-  );
-  const update = () => {
-    const words = box.value.toLowerCase().split(/\s+/).filter(Boolean);
-    changed(words, choices[radios.findIndex((radio) => radio.checked)].test);
-  };
-  update();
-  return el(
-    "div.finder",
-    { on: { input: update } },
-    box,
-    useful.length && el("div.filters", { role: "radiogroup", "aria-label": "Show only" }, labels),
-  );
-}
-
-const holdsAll = (text, words) => words.every((word) => text.toLowerCase().includes(word));
 
 /** The keys in `moves` carry the focus along the elements that match `selector`. */
 function arrowKeys(selector, moves) {

@@ -8,8 +8,25 @@ function navigated(draw) {
   draw();
   const same = id && main.querySelector(`a[href]#${id}`);
   (same || main).focus({ preventScroll: true });
-  const { top } = main.getBoundingClientRect();
-  if (!same && (top < 0 || top > innerHeight / 3)) main.scrollIntoView();
+  if (!same || history.state) scrollToView();
+}
+
+/** Scrolls to where the reader left this address or else to what it names, if that is out of sight. */
+function scrollToView() {
+  if (history.state) return scrollTo(0, history.state.scroll);
+  if (!asked().size) return scrollTo(0, 0);
+  const run = asked().has("run") && main.querySelector(".run-heading");
+  const topOf = (element) => element.getBoundingClientRect().top;
+  if (topOf(main) < 0 || topOf(main) > innerHeight / 3) main.scrollIntoView();
+  if (run && topOf(run) > innerHeight / 2) run.scrollIntoView();
+}
+
+/** The browser would restore the scroll before the view is drawn, when the page may be too short for it. */
+function rememberScroll() {
+  history.scrollRestoration = "manual";
+  const remember = () => history.replaceState({ scroll: scrollY }, "");
+  addEventListener("click", ({ target }) => target.closest("a[href]") && remember());
+  addEventListener("pagehide", remember);
 }
 
 /** The browser's storage, or a stand-in where it is blocked, as in a CI system's sandbox. */
@@ -42,4 +59,5 @@ function prepareFrame() {
   document.getElementById("skip").addEventListener("click", () => main.focus());
   addEventListener("keydown", shortcut);
   offerTheme();
+  rememberScroll();
 }

@@ -18,7 +18,7 @@ feed.search = el("input", {
   id: "search",
   placeholder: "Search ids, inputs, cases, tools and findings",
   "aria-label": "Search runs",
-  on: { input: () => amendAddress({ search: feed.search.value, most: null }) },
+  on: { input: () => follow({ search: feed.search.value, most: null }) },
 });
 feed.finder = el("div.finder", feed.search, feed.filters);
 feed.card = el("div.card", table("feed", ["Run", "Arrived", "Steps", "About"], feed.rows));
@@ -42,7 +42,7 @@ function feedView() {
   const more = {
     type: "button",
     id: "more",
-    on: { click: () => amendAddress({ most: feed.rows.children.length + FEED_PAGE }) },
+    on: { click: () => follow({ most: feed.rows.children.length + FEED_PAGE }) },
   };
   return [
     feed.finder,
@@ -53,7 +53,7 @@ function feedView() {
 }
 
 function feedFilter(state, label, count, chosen) {
-  const choose = () => amendAddress({ only: state, most: null });
+  const choose = () => follow({ only: state, most: null });
   const attributes = { type: "radio", name: "only", id: `only-${state}`, checked: chosen && "" };
   return el(
     "label",
@@ -129,7 +129,7 @@ function casesAdvice() {
     "There are none, so runs are only stored. ",
     el("code", "otel-evals init"),
     " writes a case to start from, and ",
-    el("code", "otel-evals serve CASES"),
+    el("code", "otel-evals serve cases/"),
     " checks each run against it.",
   );
 }

@@ -54,7 +54,7 @@ function placeBeforeReload() {
   addEventListener("pagehide", () => {
     session.place = JSON.stringify({ ...readersPlace(), hash: location.hash });
   });
-  if (saved?.hash !== location.hash) return () => {};
+  if (saved?.hash !== location.hash) return scrollToView;
   return () => {
     reopen(saved);
     // A step draws its body on the toggle event, which comes later.

@@ -9,11 +9,9 @@ const whenFree = betweenClicks();
 const trusted = globalThis.trustedTypes?.createPolicy("heading", { createHTML: (markup) => markup });
 const live = { stream: null, timer: null, parts: {}, drawn: null, onArrival: null };
 
-const asked = () => new URLSearchParams(location.hash.slice(1));
-
-/** Changes the address in place, so that Back skips the change. A null or empty value drops its key. */
-function amendAddress(changes) {
-  history.replaceState(null, "", link({ ...Object.fromEntries(asked()), ...changes }));
+/** Changes the address in place, and asks for what it now shows. */
+function follow(changes) {
+  amendAddress(changes);
   connect();
 }
 
@@ -71,7 +69,7 @@ function receive(frame) {
   soundAlarm(data.server.refusing && `Data is being refused: ${data.server.refusing}.`);
   keepingPlace(showHeading);
   const moved = betterAddress();
-  if (moved) return amendAddress(moved);
+  if (moved) return follow(moved);
   const { onArrival } = live;
   live.onArrival = null;
   if (onArrival) onArrival();
@@ -154,7 +152,7 @@ function showSidebar(current) {
     el("span.about", about),
   );
   const cases = (title, holdout) => {
-    const entries = data.cases.filter((one) => one.holdout === holdout).map((one) => caseEntry(one, []));
+    const entries = data.cases.filter((one) => one.holdout === holdout).map((one) => caseEntry(one));
     return entries.length && el("section", el("h2", title), el("ul", { "aria-label": title }, entries));
   };
   const sidebar = document.getElementById("sidebar");

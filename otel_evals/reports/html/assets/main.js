@@ -24,3 +24,4 @@ document.getElementById("sidebar").append(...sidebar());
 addEventListener("hashchange", () => navigated(show));
 prepareFrame();
 show();
+scrollToView();

@@ -46,7 +46,6 @@ function pathsView(testCase) {
   ];
 }
 
-const rest = (count, noun) => count && `${counted(count, noun)} left out.`;
 const toneOf = (runs) => ["fail", "pass"].find((verdict) => runs[verdict] === total(runs)) ?? "plain";
 
 function route({ stages, more, runs, example }, testCase) {

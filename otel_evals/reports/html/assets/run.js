@@ -10,10 +10,7 @@ function runView(testCase, run) {
     troubles.length && checkList(troubles, drawing),
     checks && passedChecks(checks.filter((check) => check.tone === "pass")),
     drawing
-      ? trajectory(
-          { ...drawing, loops: drawing.loops.map((loop) => named(loop, checks)) },
-          pointedBy(troubles),
-        )
+      ? trajectory({ ...drawing, loops: drawing.loops.map((loop) => named(loop, checks)) }, troubles)
       : notDrawn(run),
   ];
 }
@@ -37,10 +34,12 @@ function named(loop, checks) {
 }
 
 function runHeading(testCase, run, drawing, view) {
-  const runs = testCase?.runs ?? data.loose;
+  const listed = testCase ? listedRuns(testCase) : data.loose;
+  const runs = listed.includes(run) ? listed : (testCase?.runs ?? []);
+  const isNarrowed = testCase && runs.length < testCase.runs.length;
   const at = runs.indexOf(run);
   const move = (id, text, other) =>
-    el("a.button", { id, href: other && link({ case: testCase?.name, run: other.id, view }) }, text);
+    el("a.button", { id, href: other && runLink(testCase, other.id, view) }, text);
   const self = el(
     "a",
     { href: link({ case: testCase?.name, run: run.id }), title: "Link to this run" },
@@ -51,12 +50,13 @@ function runHeading(testCase, run, drawing, view) {
     el(
       "div",
       el(testCase ? "h3" : "h2", run.verdict && [sign(run.verdict), " "], "Run ", el("code", self)),
+      run.row && el("p", run.row),
       drawing && note(runFacts(drawing)),
     ),
     runs.length > 1 &&
       el(
         "div.pager",
-        el("span.faint", `${number(at + 1)} of ${number(runs.length)}`),
+        el("span.faint", `${number(at + 1)} of ${number(runs.length)}${isNarrowed ? " that match" : ""}`),
         move("previous", "Previous", runs[at - 1]),
         move("next", "Next", runs[at + 1]),
       ),
@@ -65,6 +65,7 @@ function runHeading(testCase, run, drawing, view) {
 
 function runFacts(drawing) {
   return dotted(
+    drawing.turnCount > 1 && counted(drawing.turnCount, "turn"),
     counted(drawing.stepCount, "step"),
     drawing.modelCallCount && counted(drawing.modelCallCount, "model call"),
     drawing.tokens !== null && (drawing.partialTokens ? "at least " : "") + counted(drawing.tokens, "token"),
@@ -74,59 +75,13 @@ function runFacts(drawing) {
   );
 }
 
-function checkList(checks, drawing) {
-  const drawn = new Set(drawing?.steps.map((step) => step.number));
-  const stepButton = (step, at) => {
-    const attributes = {
-      type: "button",
-      "aria-label": `Open step ${step}`,
-      on: { click: () => openStep(step) },
-    };
-    return el("button.jump", attributes, at ? `${step}` : `step ${step}`);
-  };
-  const items = checks.map(({ rule, tone, outcome, message, steps, setting, figure, judge }, at) =>
-    el(
-      `li.check.${tone}`,
-      sign(tone),
-      el(
-        "div",
-        el(
-          "p.rule",
-          el("code", rule.text),
-          tone !== outcome && tag(dotted(WORDS[tone], outcome === "inconclusive" && outcome), tone),
-          !message && figure != null && el("span.faint", `measured ${number(figure)}`),
-          el("span.place", rule.place),
-        ),
-        message &&
-          el(
-            "p",
-            message,
-            " ",
-            steps
-              .filter((step) => drawn.has(step))
-              .slice(0, 8)
-              .map(stepButton),
-          ),
-        setting &&
-          checks.findIndex((one) => one.setting === setting) === at &&
-          note(`To record it: ${setting}`),
-        judge && note(judge),
-      ),
-    ),
-  );
-  return el("ul.checks", items);
-}
-
-function passedChecks(checks) {
-  const summary = el("summary", `${counted(checks.length, "rule")} passed`);
-  return checks.length && el("details.passed", summary, checkList(checks));
-}
-
-function trajectory(drawing, pointed) {
+function trajectory(drawing, troubles) {
+  const pointed = pointedBy(troubles);
   const gaps = el(
     "ul",
     drawing.gaps.map((gap) => el("li", gap)),
   );
+  const [title, span] = drawing.turnCount > 1 ? ["Conversation", "turn"] : ["Steps", "run"];
   const partial = `${number(drawing.steps.length)} of ${counted(drawing.stepCount, "step")} are drawn`;
   return [
     drawing.gaps.length &&
@@ -141,13 +96,9 @@ function trajectory(drawing, pointed) {
     ],
     drawing.steps.length < drawing.stepCount &&
       note(`${partial}: both ends, and those around a step that a check points at. `, showCommand(drawing)),
-    el("div.section", el("h3", "Steps"), drawing.steps.length && note("The bars are to scale in time")),
-    el(
-      "div.card",
-      said("Input", drawing.input),
-      drawing.steps.length ? stepList(drawing, pointed) : el("p.skip", "No tool call was seen."),
-      said("Answer", drawing.output),
-    ),
+    el("div.section", el("h3", title), drawing.steps.length && note(`Bars show time within the ${span}`)),
+    conversation(drawing, troubles),
+    drawing.workspace && workspaceView(drawing.workspace),
     drawing.lacks.length && lacking(drawing.lacks),
   ];
 }
@@ -160,17 +111,6 @@ function legend(drawing, pointed) {
     drawing.lanes.some((lane) => lane.marks.some((mark) => mark.row)) && el("span", "stacked calls overlap"),
     drawing.modelCalls.length && el("span", el("span.model"), "model call"),
     first && el("span", el(`span.${first[0].tone}`, "▶"), "a check points here"),
-  );
-}
-
-function said(title, texts) {
-  const brief = data.content && texts ? el("span.brief", oneLine(texts)) : null;
-  if (!brief)
-    return el("p.said", el("span.caption", title), el("span.faint", texts ? "withheld" : "not recorded"));
-  return el(
-    "details.step",
-    el("summary.said", el("span.caption", title), brief),
-    el("div.body", recorded(title, texts)),
   );
 }
 
@@ -188,6 +128,7 @@ function lacking(lacks) {
 }
 
 function notDrawn(run) {
+  if (run.absent) return null;
   return el(
     "div.callout",
     el("strong", "This run's steps were left out to keep the page small"),
@@ -195,10 +136,10 @@ function notDrawn(run) {
   );
 }
 
-// People paste this into a shell, so an id goes in only if it has no effect there.
 function showCommand({ id }) {
-  return [
-    "For all of it: ",
-    el("code", `otel-evals show ${data.traces} --run ${/^\w[\w.:/-]*$/.test(id) ? id : "ID"}`),
-  ];
+  if (!data.traces) return "The traces were not kept, so there is no more to see. --store DIR keeps them.";
+  // People paste this into a shell, so the id ends where it could have an effect there. Its start is enough.
+  const [start] = id.match(/^[\p{L}\p{N}_ .:/@#=+,-]*/u);
+  const word = /^\w[\w.:/-]*$/.test(start) ? start : `"${start}"`;
+  return ["For all of it: ", el("code.command", `otel-evals show ${data.traces} --run ${word}`)];
 }

@@ -44,11 +44,12 @@ function overview() {
     data.undecided.length && section("Could not judge", el("ul.card.found", data.undecided.map(doubtLine))),
     data.groups.length > 1 && section(data.groups[0][0], figureTable("groups", data.groups)),
     data.tools.length > 1 && section("Tools", figureTable("tools", data.tools)),
-    el(
-      "p.note.gate",
-      "To gate on these findings: ",
-      el("code", `otel-evals scan ${data.traces} --write-cases FILE`),
-    ),
+    data.traces &&
+      el(
+        "p.note.gate",
+        "To gate on these findings: ",
+        el("code", `otel-evals scan ${data.traces} --write-cases policy.yaml`),
+      ),
   ];
 }
 
@@ -111,3 +112,4 @@ document.getElementById("sidebar").append(scanSidebar());
 addEventListener("hashchange", () => navigated(showScan));
 prepareFrame();
 showScan();
+scrollToView();

@@ -1,12 +1,11 @@
 // The list of cases, and of runs that have none.
 
+const hasProblem = (kind) => (one) => one.problems.some((problem) => problem.kind === kind);
 const CASE_FILTERS = [
-  ["Failed", (one) => one.verdict === "fail"],
-  ["Inconclusive", (one) => one.verdict === "inconclusive"],
-  ["Passed", (one) => one.verdict === "pass"],
-  ["Warnings", (one) => one.problems.some((problem) => problem.kind === "warn")],
-  ["To review", (one) => one.problems.some((problem) => problem.kind === "review")],
-  ["Regressed", (one) => ["broke", "fell"].includes(one.baseline?.change)],
+  ...VERDICT_FILTERS,
+  { key: "warn", label: "Warnings", test: hasProblem("warn") },
+  { key: "review", label: "To review", test: hasProblem("review") },
+  { key: "regressed", label: "Regressed", test: (one) => ["broke", "fell"].includes(one.baseline?.change) },
 ];
 const BASELINE_TAGS = {
   broke: ["broke", "fail"],
@@ -21,31 +20,27 @@ function sidebar() {
   const lists = el("div.lists", { on: { keydown: arrowKeys("a", UP_AND_DOWN) } });
   const status = el("p.note", { role: "status" });
   const hint = data.cases.length ? "Search cases, rules, tools, run ids" : "Search runs and tools";
-  const search = finder("search", hint, data.cases, CASE_FILTERS, (words, test) => {
-    const cases = data.cases.filter((one) => test(one) && caseHolds(one, words));
-    const unfiltered = data.cases.every(test);
-    const loose = unfiltered ? data.loose.filter((run) => runHolds(run, words)) : [];
-    const entry = (one) => caseEntry(one, words);
+  const fill = ({ search = "", only }) => {
+    const words = wordsOf(search);
+    const cases = data.cases.filter(testOf(CASE_FILTERS, only)).filter((one) => caseHolds(one, search));
+    const loose = only ? [] : data.loose.filter((run) => looseHolds(run, words));
+    const entry = (one) => caseEntry(one, runNamed(one, search));
+    const [heldOut, others] = [true, false].map((holdout) => cases.filter((one) => one.holdout === holdout));
     lists.replaceChildren(
       ...present([
-        group(
-          "Cases",
-          cases.filter((one) => !one.holdout),
-          entry,
-        ),
-        group(
-          "Held-out cases",
-          cases.filter((one) => one.holdout),
-          entry,
-        ),
+        group("Cases", others, entry),
+        group("Held-out cases", heldOut, entry),
         group(data.cases.length ? "Runs with no case" : "Runs", loose, looseEntry),
       ]),
     );
     const found = cases.length + loose.length;
-    status.textContent = !words.length ? "" : found ? `${number(found)} found` : "Nothing matches.";
+    const outcome = found ? `${number(found)} found.` : "Nothing matches.";
+    const caveat = words.length && searchedTools([...data.cases.flatMap((one) => one.runs), ...data.loose]);
+    status.textContent = words.length ? present([outcome, caveat]).join(" ") : "";
     markCurrent();
-  });
-  return [search, status, lists];
+  };
+  fill({});
+  return [finder("search", hint, data.cases, CASE_FILTERS, {}, fill), status, lists];
 }
 
 function group(title, items, draw) {
@@ -53,27 +48,26 @@ function group(title, items, draw) {
   return items.length && el("section", el("h2", title), list, paged(list, items, draw, 200));
 }
 
-function caseHolds(one, words) {
+function caseHolds(one, search) {
+  const words = wordsOf(search);
   if (!words.length) return true;
-  const said = [one.name, one.place, one.rules.map((rule) => rule.text), one.paths.tools];
-  const text = [said, one.findings.map((finding) => finding.message)].flat(2).join("\n");
-  return holdsAll(text, words) || runNamed(one, words);
+  const ofRuns = new Set(one.runs.flatMap((run) => [toolsByRun.get(run.id), run.row]));
+  const rules = one.rules.map((rule) => [rule.text, rule.because]);
+  const messages = one.findings.map((finding) => finding.message);
+  return holdsAll([one.name, one.place, rules, messages, ...ofRuns], words) || runNamed(one, search);
 }
 
-// A few hexadecimal digits would be found in some run's id by chance.
-const runNamed = (one, words) =>
-  words.length === 1 &&
-  words[0].length >= 6 &&
-  one.runs.find((run) => run.id.toLowerCase().startsWith(words[0]));
-
-function runHolds(run, words) {
-  const tools = drawings.get(run.id)?.steps.map((step) => step.tool) ?? [];
-  return holdsAll([run.id, run.about, ...tools].join("\n"), words);
+/** The case's run that was typed. A few hexadecimal digits would start some run's id by chance. */
+function runNamed(one, search) {
+  const typed = search.trim();
+  return one.runs.find((run) => run.id === typed || (typed.length >= 6 && isNamedBy(run, typed)));
 }
 
-function caseEntry(one, words) {
+const looseHolds = (run, words) => holdsAll([run.id, run.about, toolsByRun.get(run.id)], words);
+
+function caseEntry(one, run) {
   const change = BASELINE_TAGS[one.baseline?.change];
-  const href = link({ case: one.name, run: runNamed(one, words)?.id });
+  const href = link({ case: one.name, run: run?.id });
   const aside = one.verdict === "pass" && one.problems.find((problem) => problem.kind !== "tolerated");
   return el(
     "li",

@@ -1,37 +1,60 @@
 // The list of a run's steps, each of which opens to its arguments and result.
 
-/** The words and the tone for a step that did not simply succeed. */
-function stateOf(step) {
-  if (step.status === "requested") return ["never seen to run", "inconclusive"];
-  if (step.exit) return [`exit ${step.exit}`, "fail"];
-  return step.status === "error" ? ["error", "fail"] : null;
+const TEST_MARKS = {
+  passed: ["tests passed", "pass"],
+  failed: ["tests failed", "fail"],
+  empty: ["no test ran", "inconclusive"],
+  blocked: ["tests failed or never ran", "fail"],
+  silent: ["tests ran", "plain"],
+  running: ["tests unfinished", "inconclusive"],
+};
+
+/** The words and the tone of each thing to know about a step at a glance, the most telling last. */
+function marksOf({ status, exit, coding }) {
+  if (status === "requested") return [["never seen to run", "inconclusive"]];
+  const tests = coding?.tests && (TEST_MARKS[coding.tests] ?? ["tests, verdict unknown", "inconclusive"]);
+  const failure = exit ? [`exit ${exit}`, "fail"] : status === "error" && ["error", "fail"];
+  return [coding?.edits && ["edit", "edited"], failure, tests].filter(Boolean);
 }
 
 function oneLine(texts) {
   if (!data.content || !texts) return "";
-  const literal = (text, quoted) => (quoted ? `"${text}"` : text).slice(0, 300);
+  // Coding agents start command after command with the same long cd, which would fill the line.
+  const start = (text) => text.replace(/^cd [^&;\n]{20,}(&&|;|\n)/, "cd … $1").slice(0, 300);
+  const literal = (text, quoted) => (quoted ? `"${start(text)}"` : start(text));
   const line = texts
     .map(({ name, text, quoted }) => (name ? `${name}=` : "") + literal(text, quoted))
     .join(" ");
   return line === "{}" ? "" : line.replace(/\s*\n\s*/g, " ").slice(0, 300);
 }
 
-function stepList(drawing, pointed) {
-  const agents = drawing.lanes.length > 1;
-  const items = drawing.steps.map((step, at) => {
-    const skipped = at && step.number - drawing.steps[at - 1].number - 1;
-    return [
-      skipped && el("li.skip", `${counted(skipped, "step")} left out`),
-      el("li", stepItem(step, drawing, pointed.get(step.number), agents)),
-    ];
-  });
-  return el("ol.steps", { on: { keydown: arrowKeys("summary", UP_AND_DOWN) } }, items);
+/** The name of each step's lane, where the run has several. */
+function lanesByStep({ lanes }) {
+  const ofLane = ({ agent, marks }) =>
+    marks.filter(({ kind }) => kind === "step").map(({ of }) => [of, agent]);
+  return new Map(lanes.length > 1 ? lanes.flatMap(ofLane) : []);
 }
 
-function stepItem(step, drawing, checks, agents) {
-  const state = stateOf(step);
+function stepList(steps, turn, drawing, pointed) {
+  const [first, lanes] = [drawing.steps.indexOf(steps[0]), lanesByStep(drawing)];
+  const items = steps.map((step, at) => {
+    const skipped = step.number - (drawing.steps[first + at - 1]?.number ?? 0) - 1;
+    const looped = drawing.loops.find((loop) => loop.steps.includes(step.number));
+    const tags = [
+      lanes.get(step.number) && tag(lanes.get(step.number)),
+      looped && tag(looped.tag, looped.tone),
+    ];
+    const took = el("span.took", step.status !== "requested" && duration(step.took));
+    const item = stepItem(step, pointed.get(step.number), tags, [clock(step, turn), took]);
+    item.id = `step-${step.number}`;
+    return [skipped && el("li.skip", `${counted(skipped, "step")} left out`), el("li", item)];
+  });
+  return el("ol.steps", items);
+}
+
+/** A step in one line, with `tags` after its tool and `aside` at its end. It opens to its details. */
+function stepItem(step, checks, tags, aside) {
   const [asked, outcome] = [oneLine(step.arguments), oneLine(step.result ?? step.error)];
-  const looped = drawing.loops.find((loop) => loop.steps.includes(step.number));
   const summary = el(
     "summary",
     el(
@@ -42,30 +65,27 @@ function stepItem(step, drawing, checks, agents) {
     el(
       "span.what",
       el("code.tool", step.tool),
-      agents && step.agent && tag(step.agent),
-      state && tag(...state),
-      looped && tag(looped.tag, looped.tone),
+      tags,
+      marksOf(step).map((mark) => tag(...mark)),
       el("code.brief.call", asked && el("span", asked), outcome && el("span.faint", `→ ${outcome}`)),
     ),
-    clock(step, drawing),
-    el("span.took", step.status !== "requested" && duration(step.took)),
+    aside,
   );
-  const tone = checks ? `pointed.${checks[0].tone}` : "";
-  const item = el(`details.step.${tone}`, { id: `step-${step.number}` }, summary);
+  const item = el(`details.step.${checks ? `pointed.${checks[0].tone}` : ""}`, summary);
   item.addEventListener("toggle", () => item.append(stepBody(step, checks)), { once: true });
   return item;
 }
 
-/** Where the step lies in the run's real time. */
-function clock(step, drawing) {
-  const share = (time) => Math.min(time / (drawing.took || 1), 1);
+/** Where the step lies in its turn's real time. */
+function clock(step, turn) {
+  const share = (time) => Math.min(time / (turn.took || 1), 1);
   const style = { left: percent(share(step.start)), width: percent(share(step.took)) };
   return el("span.clock", { "aria-hidden": "true" }, el("span", { style }));
 }
 
 function stepBody(step, checks) {
   const facts = dotted(
-    `started ${duration(step.start)} into the run`,
+    `started after ${duration(step.start)}`,
     step.agent && `agent ${step.agent}`,
     step.inside && `inside step ${step.inside}`,
     step.span ? `span ${step.span}` : "no span of its own",

@@ -2,9 +2,9 @@
 
 function timeline(drawing, pointed, open) {
   const steps = new Map(drawing.steps.map((step) => [step.number, step]));
-  const cells = [];
+  const cells = drawing.turnCount > 1 ? turnLabels(drawing) : [];
   const marks = [];
-  let top = 1;
+  let top = cells.length ? 2 : 1;
   for (const lane of drawing.lanes) {
     const loops = loopsIn(lane, drawing);
     const height = Math.max(...lane.marks.map((mark) => mark.row)) + 1;
@@ -31,6 +31,26 @@ function timeline(drawing, pointed, open) {
   const columns = Math.max(...marks.map((mark) => mark.last)) + 1;
   const style = { gridTemplateColumns: `max-content repeat(${columns}, max-content) minmax(8px, 1fr)` };
   return scroller(el("div.grid", { style }, cells, drawn));
+}
+
+/** A first row that names each turn above its calls. */
+function turnLabels({ lanes }) {
+  const byTurn = Map.groupBy(
+    lanes.flatMap((lane) => lane.marks),
+    (mark) => mark.turn,
+  );
+  const labels = [...byTurn].map(([turn, marks]) => {
+    const [first, last] = [
+      Math.min(...marks.map((one) => one.first)),
+      Math.max(...marks.map((one) => one.last)),
+    ];
+    return el(
+      "div.turn-label",
+      { style: { gridRow: 1, gridColumn: `${first + 2} / ${last + 3}` } },
+      `turn ${turn}`,
+    );
+  });
+  return [el("div.agent", { style: { gridRow: 1 } }), labels];
 }
 
 /** A line through the lane's first row, which shows that its marks are a sequence. */
@@ -74,13 +94,22 @@ function markCell(mark, drawing, steps, pointed, open) {
 }
 
 function chip(step, agent, checks, open) {
-  const state = stateOf(step);
+  const marks = marksOf(step);
+  const state = marks.at(-1);
   const blamed = checks?.map((check) => `${check.rule.name}: ${WORDS[check.tone]}`);
-  const title = dotted(`Step ${step.number}`, step.tool, agent, state?.[0], blamed);
+  const title = dotted(
+    `Step ${step.number}`,
+    step.tool,
+    step.coding?.gist,
+    agent,
+    marks.map(([words]) => words),
+    blamed,
+  );
   return el(
     `button.chip.${step.status}.${checks ? `pointed.${checks[0].tone}` : ""}`,
     { type: "button", tabindex: "-1", title, on: { click: () => open(step.number) } },
     el("span.label", clipped(step.tool, 26)),
+    step.coding?.gist && el("span.gist", step.coding.gist),
     el("span.number", checks && "▶ ", `${step.number}`),
     state ? el(`span.took.state.${state[1]}`, state[0]) : el("span.took", duration(step.took)),
   );
