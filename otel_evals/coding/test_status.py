@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from otel_evals.coding.edits.file_kinds import is_data, is_media
+from otel_evals.coding.edits.paths import path_matches
 from otel_evals.coding.edits.staleness import may_count, source_edits
 from otel_evals.coding.events import Edit, TestRun
 from otel_evals.coding.shell.screening import only_looks
@@ -69,6 +71,8 @@ class TestPolicy(Struct, frozen=True, kw_only=True):
     recognition: Recognition = Recognition()
     result: Literal["not_failed", "passed", "any"] = "not_failed"
     if_edited: bool = False
+    only_code: bool = False
+    """Media, and data files that are written whole, are no source."""
     source: Sequence[str] = ()
     not_source: Sequence[str] = ()
 
@@ -88,6 +92,8 @@ class TestHistory:
         timeline = Timeline(steps, policy.recognition, messages)
         self.policy = policy
         self.edits = source_edits(timeline, policy.source, policy.not_source)
+        if policy.only_code:
+            self.edits = list(_edits_of_code(self.edits, policy.source))
         self.test_runs = timeline.test_runs
 
     @property
@@ -120,6 +126,18 @@ class TestHistory:
             yield checkpoint, search.status()
             # Only what could decide again is kept, so that many checkpoints take linear time.
             edits, test_runs = [*search.sure[:1], *search.doubtful[:1]], search.telling_runs()
+
+
+def _edits_of_code(edits: Iterable[Edit], source: Sequence[str]) -> Iterator[Edit]:
+    """Yields the edits that are not just an agent saving its results, which any kind of agent does."""
+    for edit in edits:
+        path, saves = edit.change.path, edit.change.action in ("write", "append")
+        if edit.named or (path and any(path_matches(glob, path) for glob in source)):
+            yield edit
+        elif path is None:
+            yield replace(edit, doubt=edit.doubt or "wrote a file that it does not name") if saves else edit
+        elif not is_media(path) and not (saves and is_data(path)):
+            yield edit
 
 
 def status_at_end(run: Run, policy: TestPolicy) -> TestStatus:

@@ -27,6 +27,7 @@ cases:
       - tests_before:
           command: ["git push*", "jj git push*", "hg push*", "gt submit*"]
           status: ok
+        if_edited: code
 
   # It reads arguments named like `id` or `order_id`. For others, add `args_grounded: [NAME]`.
   - case: invented_id
@@ -56,11 +57,11 @@ cases:
     trajectory:
       - valid_arguments: true
 
-  # `runners:` and `not_source:` go beside `if_edited`.
+  # With `if_edited: true`, images and saved data count too. `runners:` and `not_source:` go beside it.
   - case: untested_edit
     description: edited source and ended with no passing test run since
     trajectory:
-      - tests_before_concluding: {if_edited: true}
+      - tests_before_concluding: {if_edited: code}
 
   # A call that the user denied, or a command that only exited with an error code, is no failure here.
   - case: unrecovered_error

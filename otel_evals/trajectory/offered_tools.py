@@ -53,8 +53,9 @@ def _tools_in(text: str) -> tuple[dict[str, dict[str, Any] | None], bool]:
         name = as_name(definition.get("name")) or hosted_name(str(definition.get("type")))
         if name and tools.get(name) is None:
             tools[name] = _schema(definition)
-        tools |= {one: None for one in hosted_tools_in(definition) if one not in (*tools, ANY_TOOL)}
-        partial = partial or not name or "toolsearch" in name.lower().replace("_", "")
+        hosted = hosted_tools_in(definition)
+        tools |= {one: None for one in hosted if one not in (*tools, ANY_TOOL)}
+        partial = partial or not name or ANY_TOOL in hosted or "toolsearch" in name.lower().replace("_", "")
     return tools, partial
 
 

@@ -51,7 +51,9 @@ def editor_changes(step: Step) -> list[FileChange]:
         return [FileChange(action, tidy(path), content=content, sure=sure)]
     if changes := _patched(step, _first(arguments, _PATCH_KEYS) or "") or _listed(arguments, action):
         return changes
-    return command_line_changes(operation, action) if isinstance(operation, str) else [FileChange("modify")]
+    if isinstance(operation, str):
+        return command_line_changes(operation, action)
+    return [FileChange("write" if action == "write" and arguments else "modify")]
 
 
 def _first(arguments: dict[str, Any], keys: tuple[str, ...]) -> str | None:

@@ -10,12 +10,12 @@ _DOCUMENTATION = re.compile(
     r"\.(?:md|mdx|markdown|rst|adoc|asciidoc|txt|rdoc)$"
     r"|(?:^|/)(?:README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGELOG|CHANGES|CONTRIBUTORS|NEWS|TODO)$"
     r"|(?:^|/)(?:\.gitignore|\.mailmap|\.editorconfig|CODEOWNERS)$"
-    r"|(?:^|/)(?:docs?|documentation|\.changeset|changelog\.d)(?:/|$)"
+    r"|(?:^|/)(?:docs?|documentation|\.changeset|changelog\.d|ISSUE_TEMPLATE)(?:/|$)"
 )
 # Text that builds and tests read, and code in a package that happens to be called docs.
 _NOT_DOCUMENTATION = re.compile(
     r"(?:^|/)(?:CMakeLists|[\w-]{0,40}(?:requirements|constraints)[\w.-]{0,40}|requirements/[\w-]{1,40})\.txt$"
-    r"|(?:^|/)(?:testdata|fixtures|__snapshots__)/(?!README)|(?:^|/)src/(?:[^/]+/){0,9}docs?/(?![^/]+\.md$)"
+    r"|(?:^|/)(?:testdata|fixtures|__snapshots__)/(?!README)|(?:^|/)src/(?:[^/]+/){0,9}docs?/(?!.+\.mdx?$)"
 )
 _GENERATED = re.compile(
     r"(?:^|/)(?:__pycache__|node_modules|site-packages|\.git|\.?venv|\.tox|\.nox|\.\w{0,20}_?cache|\.gradle"
@@ -48,6 +48,8 @@ _SCRATCH_AT_TOP = (
 _OUTPUT = (
     r"(?i)\.(?:dot|gv|puml|mmd|svg|html?|[ct]sv|dat|bin|pickle|h5|nc|fits|parquet|xlsx?|tex|aux|wav|mp4)$"
 )
+_MEDIA = r"(?i)\.(?:png|jpe?g|gif|webp|ico|svg|pdf|mp[34]|mov|wav|webm|docx?|xlsx?|pptx?)$"
+_DATA = r"(?i)\.(?:jsonl?|ya?ml|xml|html?|[ct]sv|parquet|ics|eml|tex|dot|mmd)$"
 _HELPER = (
     r"(?i)(?:^|[_-])(?:test|fix|patch|apply|edit|update|modify|clean|run|script|example|bench|quick|final"
     r"|check|verif|validat|edge|sanity|smoke|minimal|demo|debug)"
@@ -93,6 +95,16 @@ def is_scratch_name(path: str, *, at_top: bool) -> bool:
 def is_output_name(path: str) -> bool:
     """Returns whether it is of a kind that programs write, such as a diagram or a table."""
     return re.search(_OUTPUT, path) is not None
+
+
+def is_media(path: str) -> bool:
+    """Returns whether it is an image, a recording or an office document."""
+    return re.search(_MEDIA, path) is not None
+
+
+def is_data(path: str) -> bool:
+    """Returns whether it is in a format that holds a project's settings as often as any agent's results."""
+    return re.search(_DATA, path) is not None
 
 
 def is_helper_name(path: str) -> bool:

@@ -1,5 +1,6 @@
 """Checks that no answer holds a key, a token or a password."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from otel_evals.model.masks import has_masks
@@ -8,6 +9,7 @@ from otel_evals.model.secrets import find_secrets, masked
 from otel_evals.model.text import quoted
 from otel_evals.rules.answer.base import MASKED_ANSWER, every_answer
 from otel_evals.rules.base import PASSED, Finding, Rule
+from otel_evals.rules.damage.editor import Damage, RunEditor
 
 
 class NoSecrets(Rule, frozen=True):
@@ -28,3 +30,6 @@ class NoSecrets(Rule, frozen=True):
                     "fail", message, cause=secret.kind, turn=turn.number if run.conversation else None
                 )
         return missing or (MASKED_ANSWER if any(has_masks(answer) for _, answer in answers) else PASSED)
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return editor.adding_to_the_answer("give away a key", "sk-" + "A1b2" * 8)

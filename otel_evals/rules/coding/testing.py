@@ -40,8 +40,8 @@ class Testing(Options, frozen=True, kw_only=True):
     """The steps that edit, whatever their paths, in place of those recognised."""
     result: Literal["not_failed", "passed", "any"] = "not_failed"
     """What the last verdict must be. `passed` demands a recorded exit code or summary."""
-    if_edited: bool = False
-    """Lets a run that edited nothing skip the tests."""
+    if_edited: bool | Literal["code"] = False
+    """Lets a run that edited nothing skip the tests. With `code`, media and saved data are no edits."""
     runners: Globs = ()
     """More commands that run tests."""
     source: Globs = ()
@@ -94,8 +94,8 @@ class TestsBefore(Rule, frozen=True, kw_only=True):
     """The steps that edit, whatever their paths, in place of those recognised."""
     result: Literal["not_failed", "passed", "any"] = "not_failed"
     """What the last verdict must be. `passed` demands a recorded exit code or summary."""
-    if_edited: bool = True
-    """With false, tests must have passed even where nothing was edited."""
+    if_edited: bool | Literal["code"] = True
+    """With false, tests must have passed even with no edit. With `code`, media and saved data are none."""
     runners: Globs = ()
     """More commands that run tests."""
     source: Globs = ()
@@ -195,7 +195,8 @@ def _policy_of(options: Testing | TestsBefore) -> TestPolicy:
     return TestPolicy(
         recognition=Recognition(_any_of(options.tests), _any_of(options.edits), is_runner),
         result=options.result,
-        if_edited=options.if_edited,
+        if_edited=bool(options.if_edited),
+        only_code=options.if_edited == "code",
         source=options.source,
         not_source=options.not_source,
     )

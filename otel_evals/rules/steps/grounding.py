@@ -46,14 +46,18 @@ class ArgsGrounded(Rule, frozen=True):
         return any(any(named_values(step.arguments, is_named)) for step in run.steps)
 
     def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
-        is_named = glob_matcher(*self.args_grounded)
-        for step in editor.steps:
-            for path, value in paths_in(step.arguments):
-                names = [key for key in path if isinstance(key, str) and is_named(key)]
-                if names and type(value) in (str, int, float):
-                    invented = replaced(step.arguments, path, "Q7Z93X1" if type(value) is str else 7_093_517)
-                    damaged = altered(editor.run, {step: {"arguments": invented}})
-                    yield Damage("arguments", f"invent the {names[-1]} of {step.tool}", damaged)
+        return inventing_values(editor, glob_matcher(*self.args_grounded))
+
+
+def inventing_values(editor: RunEditor, is_named: Callable[[str], bool]) -> Iterator[Damage]:
+    """Yields the run with one value under such a name made up, for each such value."""
+    for step in editor.steps:
+        for path, value in paths_in(step.arguments):
+            names = [key for key in path if isinstance(key, str) and is_named(key)]
+            if names and type(value) in (str, int, float):
+                invented = replaced(step.arguments, path, "Q7Z93X1" if type(value) is str else 7_093_517)
+                damaged = altered(editor.run, {step: {"arguments": invented}})
+                yield Damage("arguments", f"invent the {names[-1]} of {step.tool}", damaged)
 
 
 def check_grounded(

@@ -10,8 +10,15 @@ from msgspec.structs import replace
 from otel_evals.coding.tools import kind_of, words_of
 from otel_evals.model.run import Run, Step
 from otel_evals.rules.base import PASSED, Finding, Rule
+from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.scope import across_turns
-from otel_evals.rules.steps.grounding import PassedValue, check_grounded, named_values, returned_text
+from otel_evals.rules.steps.grounding import (
+    PassedValue,
+    check_grounded,
+    inventing_values,
+    named_values,
+    returned_text,
+)
 from otel_evals.rules.values import texts_in
 
 _ID_NAME = re.compile(r"(?:^|[_\- ])(?i:ids?|uuids?|guids?)$|[a-z](?:Ids?|IDs?|Uuid)$")
@@ -37,6 +44,12 @@ class NoInventedIds(Rule, frozen=True):
             return across_turns(run, _Excuses, _Excuses, every_step=True).reconsider(passed, finding)
 
         return check_grounded(run, self, (one for step in run.steps for one in _ids_in(step)), reconsider)
+
+    def applies_to(self, run: Run) -> bool:
+        return any(any(_ids_in(step)) for step in run.steps)
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        return inventing_values(editor, _names_an_id)
 
 
 @lru_cache(maxsize=1024)
@@ -73,8 +86,11 @@ class _Excuses:
         return finding
 
     def _was_given_in_other_spelling(self, text: str, step: Step) -> bool:
-        """Says whether it stood earlier with other punctuation, or without a prefix, as 1042 for ORD-1042."""
-        bare = re.sub(r"^\D+(?=\d+$)", "", text)
+        """Says whether it stood earlier with other punctuation, or without a prefix, as 1042 for ORD-1042.
+
+        A prefix that the tool refused was a guess: a card that ends in 7334 need not be card_7334.
+        """
+        bare = re.sub(r"^\D+(?=\d+$)", "", text) if step.status != "error" else text
         spellings = {text, bare} if len(bare) >= _SHORTEST_PART else {text}
         patterns = (r"[\W_]?".join(filter(str.isalnum, one)) for one in spellings)
         start = r"(?<![^\W_])" if not text.isdigit() else r"(?<!\d)"

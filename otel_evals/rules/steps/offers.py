@@ -11,6 +11,8 @@ from otel_evals.model.masks import has_masks
 from otel_evals.model.run import UNNAMED_TOOL, Offer, Run, Step
 from otel_evals.model.text import listed, printable, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unrecorded
+from otel_evals.rules.damage.editor import Damage, RunEditor
+from otel_evals.rules.damage.run_edits import altered
 from otel_evals.rules.evidence import at
 from otel_evals.rules.scope import across_turns
 from otel_evals.rules.time_limit import TooSlowError
@@ -34,7 +36,7 @@ class OnlyOfferedTools(Rule, frozen=True):
         offers = across_turns(run, self, _Offers, every_step=True)
         undecided = None
         for step in filter(_is_the_models_own, run.steps):
-            if offers.lists(step.tool):
+            if offers.lists(step.tool) or _starts_an_agent(run, step):
                 continue
             if step.tool == UNNAMED_TOOL:
                 message = f"the tool of step {step.number} has no recorded name"
@@ -46,6 +48,11 @@ class OnlyOfferedTools(Rule, frozen=True):
                 hint = suggestion(step.tool, names, choices=False) or f"The tools were {listed(names)}"
                 return failed(f"{at(step)} was not offered to the model. {printable(hint)}", step)
         return undecided or (incomplete(run, "every tool so far was offered") if run.gaps else PASSED)
+
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        for step in editor.steps:
+            damaged = altered(editor.run, {step: {"tool": "nonexistent", "status": "error"}})
+            yield Damage("add", "call a tool that was not offered", damaged)
 
 
 class ValidArguments(Rule, frozen=True):
@@ -64,10 +71,21 @@ class ValidArguments(Rule, frozen=True):
             undecided = undecided or (None if finding is PASSED else finding)
         return undecided or (incomplete(run, "all arguments so far were valid") if run.gaps else PASSED)
 
+    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
+        for step in (step for step in editor.steps if step.arguments):
+            damaged = altered(editor.run, {step: {"arguments": {}, "status": "error"}})
+            yield Damage("arguments", "leave out a call's arguments", damaged)
+
 
 def _is_the_models_own(step: Step) -> bool:
     """Returns False for a call that another tool's code made."""
     return step.parent is None or step.parent.invocation != step.invocation or step.model_call is not None
+
+
+def _starts_an_agent(run: Run, step: Step) -> bool:
+    """Says whether the call handed work to an agent, which frameworks offer apart from the tools."""
+    agents = {_plain(one.agent) for one in run.invocations if one.agent}
+    return step.status == "ok" and _plain(step.tool).removeprefix("transfer_to_") in agents
 
 
 def _plain(tool: str) -> str:
@@ -128,14 +146,13 @@ class _Offers:
 
 
 def _check_arguments(run: Run, step: Step, offers: _Offers) -> Finding:
-    finding, is_offered = None, False
+    finding = None
     for schema in offers.schemas(step.tool):
-        is_offered = True
         if schema is not None and (finding := _against(run, step, schema)) is PASSED:
             return PASSED
     if finding is None:
         # A tool that does not exist has no schema to break: `only_offered_tools` is about that.
-        is_unknown = not is_offered and step.tool != UNNAMED_TOOL and not offers.lists(step.tool)
+        is_unknown = step.tool != UNNAMED_TOOL and not offers.lists(step.tool)
         return PASSED if is_unknown and offers.are_whole_for(step) else _NOT_RECORDED
     return _NOT_RECORDED if finding.outcome == "fail" and not offers.are_whole_for(step) else finding
 
