@@ -1,5 +1,6 @@
 """What an earlier release wrote must still open, whole, and mean the same."""
 
+import json
 import shutil
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from support.process import FIXTURES, otel_evals_json
 
 GOOD = ["verify_identity", "refund"]
+ADVICE = {"affects", "setting"}
 
 
 @pytest.fixture
@@ -54,3 +56,38 @@ def test_the_history_is_read_and_added_to(released):
     review = released("review", *history)
     assert [(one["judge"], one["agreed"]) for one in review["agreement"]] == [("scripted-judge", 1)]
     assert len(review["items"]) == 4
+
+
+def is_within(old, new):
+    """Returns whether `new` holds all that `old` does. Later releases may add keys."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(key in new and (key in ADVICE or is_within(old[key], new[key])) for key in old)
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
+
+
+@pytest.mark.parametrize(
+    ("printed", "command"),
+    [
+        ("history", "history --history history.db"),
+        ("trend", "history refund --history history.db"),
+        ("compare", "compare first second --history history.db"),
+        ("review", "review --redo --history history.db"),
+        ("run-store", "show run-store"),
+        ("serve-store", "show serve-store"),
+        ("mixed-store", "show mixed-store"),
+    ],
+)
+def test_all_that_the_release_read_in_its_files_is_still_read(released, printed, command):
+    then = json.loads((FIXTURES / f"released/v1/printed/{printed}.json").read_bytes())
+    assert is_within(then, released(*command.split()))
+
+
+def test_no_fingerprint_has_moved_and_known_failures_stay_known(released):
+    baseline = "every-rule/baseline.json"
+    then = json.loads((FIXTURES / "released/v1" / baseline).read_bytes())
+    now = released("check", "every-rule/cases.yaml", "mixed-store", "--baseline", baseline)
+    assert [case["fingerprint"] for case in now["cases"]] == [case["fingerprint"] for case in then["cases"]]
+    assert [case["counts"] for case in now["cases"]] == [case["counts"] for case in then["cases"]]
+    assert not [case for case in now["comparison"]["cases"] if case["newly_failing"]]
