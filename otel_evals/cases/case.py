@@ -53,6 +53,7 @@ class Case(Struct, frozen=True, kw_only=True):
     """Changes when the case's meaning does, and not when it is moved, reformatted or translated."""
     prices: dict[str, Price] | None = None
     workspace: Path | None = None
+    dataset: Path | None = None
     rows: tuple["Case", ...] = ()
     """With a dataset, the case as each row fills it in. Only those can be checked."""
     row: Row | None = None

@@ -51,7 +51,7 @@ def with_dataset(node: Node, entries: Entries, folder: Path, build: Build) -> Ca
         for check, (entry, _) in zip(cases[0].checks, entries, strict=True)
     )
     inputs = convert(keys["input"], tuple[str, ...], "input")
-    whole = replace(cases[0], checks=checks, inputs=inputs, rows=tuple(cases), row=None)
+    whole = replace(cases[0], checks=checks, inputs=inputs, dataset=path, rows=tuple(cases), row=None)
     return replace(whole, fingerprint=template_fingerprint(whole))
 
 

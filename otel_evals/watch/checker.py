@@ -19,6 +19,7 @@ from otel_evals.telemetry.limits import MIB
 from otel_evals.telemetry.records import Batch, Defect
 from otel_evals.trajectory import Reading, Trace, assemble, file_by_trace, group_traces, read_trace
 from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION
+from otel_evals.trajectory.unjudged import kind_of_loss
 from otel_evals.watch.follower import Address, Arrival, Follower
 from otel_evals.watch.index import LiveRun, RunIndex, TraceEntry
 
@@ -163,7 +164,11 @@ class LiveChecker:
         entries = {member.key: member for member in group}
         with_spans = [key for key in keys if any(not node.is_log for node in traces[key].nodes)]
         scheduled = [self._scheduled(run, entries, traces) for run in runs]
-        self.index.replace_runs(keys, scheduled, () if runs else with_spans)
+        lost = {} if runs else {key: kind for key in keys if (kind := kind_of_loss(traces[key]))}
+        with self.index.lock:
+            self.index.replace_runs(keys, scheduled, () if runs else with_spans)
+            # Log records usually arrive before the spans that make them a run.
+            self.index.note_losses(lost, max(one.heard for one in group) + _PATIENCE * self._settle)
 
     def _scheduled(
         self, run: Run, group: dict[str, TraceEntry], traces: dict[str, Trace]

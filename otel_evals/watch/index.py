@@ -21,9 +21,10 @@ _SCHEMA = """
 PRAGMA journal_mode = OFF;
 CREATE TABLE traces (
     key TEXT PRIMARY KEY, heard REAL, size INT, rooted INT, cut INT DEFAULT 0,
-    assemble_at REAL, group_key TEXT, without_agent INT DEFAULT 0
+    assemble_at REAL, group_key TEXT, without_agent INT DEFAULT 0, loss TEXT, loss_settles_at REAL
 ) WITHOUT ROWID;
 CREATE INDEX traces_to_assemble ON traces (assemble_at) WHERE assemble_at IS NOT NULL;
+CREATE INDEX lost_traces ON traces (loss_settles_at) WHERE loss IS NOT NULL;
 CREATE INDEX traces_by_group ON traces (group_key);
 CREATE TABLE parts (key TEXT, file INT, start INT, stop INT, PRIMARY KEY (key, file, start)) WITHOUT ROWID;
 CREATE TABLE links (key TEXT, link TEXT, PRIMARY KEY (key, link)) WITHOUT ROWID;
@@ -129,7 +130,7 @@ class RunIndex:
             emptied = [row for row in keys if not self.addresses(*row)]
             # One that was cut before its end stays known, since the rest of it may still come.
             self._query_each("DELETE FROM traces WHERE key = ? AND (rooted OR NOT cut)", emptied)
-            self._query_each("UPDATE traces SET group_key = NULL WHERE key = ?", emptied)
+            self._query_each("UPDATE traces SET group_key = NULL, loss = NULL WHERE key = ?", emptied)
             self._query_each("DELETE FROM links WHERE key = ?", emptied)
 
     def unsettle_all(self, now: float) -> None:
@@ -200,15 +201,34 @@ class RunIndex:
                 "UPDATE traces SET assemble_at = 0, group_key = NULL WHERE group_key = ?", former
             )
             self._query_each(
-                "UPDATE traces SET assemble_at = NULL, group_key = ?, without_agent = ? WHERE key = ?",
+                "UPDATE traces SET assemble_at = NULL, group_key = ?, without_agent = ?, loss = NULL "
+                "WHERE key = ?",
                 [(group, key in without_agent, key) for key in keys],
             )
             for run, settle_at in runs:
                 self._insert(group, run, settle_at)
 
+    def note_losses(self, kinds: Mapping[str, str], settle_at: float) -> None:
+        """Notes the kind of loss that each of these traces is, unless it gives a run by `settle_at`."""
+        with self.lock:
+            self._query_each(
+                "UPDATE traces SET loss = ?, loss_settles_at = ? WHERE key = ?",
+                [(kind, settle_at, key) for key, kind in kinds.items()],
+            )
+
+    def lost_traces(self) -> tuple[dict[str, str], int]:
+        """Returns the kind of each settled loss by its trace's key, and how many have yet to settle."""
+        rows = self._query("SELECT key, loss, loss_settles_at FROM traces WHERE loss IS NOT NULL")
+        settled = {key: kind for key, kind, settles_at in rows if settles_at is None}
+        return settled, len(rows) - len(settled)
+
     def settle(self, now: float, most: int) -> list[tuple[LiveRun, str]]:
         """Settles the runs whose time has come, and returns each with its group, the oldest first."""
         with self.lock:
+            self._query(
+                "UPDATE traces SET loss_settles_at = NULL WHERE loss IS NOT NULL AND loss_settles_at <= ?",
+                now,
+            )
             query = (
                 "SELECT serial, run, group_key FROM runs WHERE settle_at <= ? ORDER BY settle_at DESC LIMIT ?"
             )

@@ -15,6 +15,7 @@ from otel_evals.model.text import printable
 from otel_evals.replay import LeftOut
 from otel_evals.reports.html.live import Frame, Overview, ServerState, View, live_frame
 from otel_evals.telemetry.losses import Loss
+from otel_evals.trajectory.unjudged import losses_of_traces
 from otel_evals.watch.checker import LiveChecker
 
 NOTHING_RECEIVED = Loss(
@@ -56,7 +57,7 @@ class LiveStatus:
         checker = self._checker
         with checker.index.lock:
             cases = [case.name for case in checker.evaluator.cases] if checker.evaluator else []
-            losses = sum(loss.count for loss in checker.follower.losses)
+            losses = sum(loss.count for loss in checker.follower.losses) + len(checker.index.lost_traces()[0])
             return Counts(cases, checker.index.counts_by_case(), checker.index.counts_by_state(), losses)
 
     def frame(self, view: View, server: ServerState, unless: int | None) -> Frame | None:
@@ -83,7 +84,9 @@ class LiveStatus:
             evaluator, by_state = self._checker.evaluator, index.counts_by_state()
             pending_cases = {case for case, state in index.counts_by_case() if state == "pending"}
             settled = index.settled_runs() if evaluator else ()
+            lost, unsettled_traces = index.lost_traces()
         runs = list(settled)
+        losses += tuple(losses_of_traces(lost))
         if evaluator and not has_received and (by_state or losses):  # An empty store speaks for itself.
             losses += (NOTHING_RECEIVED,)
         left_out = self._left_out(describe=not by_state)
@@ -103,6 +106,7 @@ class LiveStatus:
             paths={run.row.id: run.path for run in runs},
             by_state=by_state,
             pending_cases=pending_cases,
+            unsettled_traces=unsettled_traces,
             left_out=left_out,
             redaction=self._checker.redaction,
         )

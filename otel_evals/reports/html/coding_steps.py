@@ -1,6 +1,7 @@
 """Says what each step of a coding agent did, since the name of its shell tool tells nothing."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from posixpath import basename
 from typing import Literal
 
@@ -11,13 +12,14 @@ from otel_evals.coding.shell.commands import INCIDENTAL, ShellCommand, as_writte
 from otel_evals.coding.steps import script_of
 from otel_evals.coding.test_runs.verdict import TestOutcome
 from otel_evals.coding.test_status import TestHistory, TestPolicy
-from otel_evals.coding.tool_results import result_of
+from otel_evals.coding.tool_results import printed, result_of
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.redaction import Redaction
 from otel_evals.model.run import Run
 from otel_evals.model.text import printable
+from otel_evals.reports.html.texts import lines
 
-_LONGEST_GIST = 28
+_LONGEST_GIST, _LONGEST_OUTPUT = 28, 120
 _WORDS_OF_A_COMMAND = 3
 _PREPARING = frozenset(("cd", "pushd", "popd", "source", ".", "set", "export"))
 
@@ -30,6 +32,8 @@ class CodingStep(Struct, omit_defaults=True, gc=False):
     edits: bool = False
     tests: TestOutcome | None = None
     exit: int | None = None
+    output: str | None = None
+    """The start of what its command printed, without the agent's envelope."""
 
     @property
     def purpose(self) -> Literal["test", "edit", ""]:
@@ -42,8 +46,11 @@ def coding_steps(run: Run, redaction: Redaction) -> dict[int, CodingStep]:
     found: dict[int, CodingStep] = defaultdict(CodingStep)
     for step in run.steps:
         if kind_of(step.tool) == "shell":
+            result = result_of(step)
+            output = result.text and printed(result.text)
+            output = None if output == step.result else output
             found[step.number] = CodingStep(
-                _gist(list(script_of(step).commands)), exit=result_of(step).exit_code
+                _gist(script_of(step).commands), exit=result.exit_code, output=output
             )
     for edit in reversed(history.edits):
         if edit.doubt is None:
@@ -56,6 +63,7 @@ def coding_steps(run: Run, redaction: Redaction) -> dict[int, CodingStep]:
     redaction = redaction.for_run(run)
     for known in found.values():
         known.gist = "" if redaction.withholds else printable(redaction.text(known.gist), _LONGEST_GIST)
+        known.output = known.output and lines(redaction.text(known.output, _LONGEST_OUTPUT))
     return dict(found)
 
 
@@ -64,7 +72,7 @@ def _commands(test_run: TestRun) -> list[ShellCommand]:
     return rounds[test_run.round_number] if rounds else []
 
 
-def _gist(commands: list[ShellCommand]) -> str:
+def _gist(commands: Sequence[ShellCommand]) -> str:
     """Returns the first words of the command that does the work, without those that lead up to it."""
     main = min(commands, key=lambda one: (one.program in _PREPARING, one.program in INCIDENTAL), default=None)
     return as_written(" ".join([main.program, *main.words[1:_WORDS_OF_A_COMMAND]])) if main else ""

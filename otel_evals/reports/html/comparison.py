@@ -144,10 +144,8 @@ def _changes(pair: _Pair, aspects: Sequence[Aspect]) -> Iterator[TextChange]:
     for aspect in aspects:
         shown: Aspect = "result" if aspect == "exact result" else aspect
         if own.get(shown) is not None and other.get(shown) is not None:
-            name, normalize = (
-                "" if aspect == "words" else shown,
-                without_timings if aspect == "result" else str,
-            )
+            name = {"words": "", "arguments": "args"}.get(shown, shown)
+            normalize = without_timings if aspect == "result" else str
             yield from text_changes(name, own[shown], other[shown], normalize)
 
 

@@ -17,7 +17,7 @@ from otel_evals.replay import LeftOut
 from otel_evals.reports.common import advice
 from otel_evals.reports.common.problems import CaseStatus, crash
 from otel_evals.reports.html import document, page
-from otel_evals.reports.html.cases import CaseView, case_view
+from otel_evals.reports.html.cases import CaseView, case_view, is_absent
 from otel_evals.reports.html.document import Heading, LooseRun, Page
 from otel_evals.reports.html.drawer import Drawer
 from otel_evals.reports.html.drawing import Room
@@ -125,6 +125,8 @@ class Overview(Struct, frozen=True, kw_only=True):
     """That of each settled run by its id, the newest first."""
     by_state: Counter[str]
     pending_cases: set[str]
+    unsettled_traces: int
+    """Those that show signs of an agent, and may yet become a run or a loss."""
     left_out: LeftOut
     redaction: Redaction
 
@@ -239,6 +241,8 @@ def _heading(overview: Overview, server: ServerState, is_behind: bool) -> Headin
         lost = [printable(str(loss), 500) for loss in merge_losses(overview.losses)]
         heading = Heading(title="Runs", totals=totals, losses_heading="Lost evidence", losses=lost)
     unsettled = [f"{counted(pending, 'run')} pending"] if pending else []
+    if overview.unsettled_traces:
+        unsettled.append(f"awaiting more of {counted(overview.unsettled_traces, 'trace')}")
     unsettled += ["still reading the store"] if is_behind else []
     heading = replace(
         heading,
@@ -262,13 +266,13 @@ def _case_in_view(found: Sequence[CaseStatus], view: View, opened: RunRow | None
 
 
 def _listed(status: CaseStatus, overview: Overview, opened: RunRow | None) -> list[RunResult]:
-    """Returns the case's newest runs, the open one, and the newest of each verdict."""
+    """Returns the case's newest runs, the open one, the newest of each verdict, and rows with no run."""
     by_id = {printable(run.id): run for run in status.case.runs}
     newest_first = [by_id[run_id] for run_id in overview.paths if run_id in by_id]
     kept = {run.id for run in {run.verdict: run for run in reversed(newest_first)}.values()}
     return [
         run
-        for rank, run in enumerate(newest_first)
+        for rank, run in enumerate([*newest_first, *filter(is_absent, status.case.runs)])
         if rank < _MOST_LISTED or run.id in kept or (opened and printable(run.id) == opened.id)
     ]
 
@@ -287,7 +291,7 @@ def _case(
     changes = comparison.cases if comparison else ()
     change = next((change for change in changes if change.case == status.case.case), None)
     taken = status.case.runs if listed and view.tab == "paths" else ()
-    paths = path_graph([(run, overview.paths[printable(run.id)]) for run in taken])
+    paths = path_graph([(run, overview.paths[printable(run.id)]) for run in taken if not is_absent(run)])
     return case_view(
         status, listed, change=change, trend=(), paths=paths, alignments=drawer.alignments(listed)
     )

@@ -16,7 +16,7 @@ from otel_evals.reports.html.texts import lines
 _MOST_CHANGES = 3
 _MOST_LINES = 2_000
 _CONTEXT, _LONGEST_CHANGE = 40, 240
-_WORD = re.compile(r"\w+|\W")
+_WORD = re.compile(r"\d+\.\d+|\w+|\W")
 _ABSENT = object()
 
 
@@ -50,7 +50,8 @@ def _paired_texts(name: str, own: Any, other: Any) -> Iterator[tuple[str, str, s
     """Yields the two values as text under their name or, for mappings, those of each key."""
     if isinstance(own, dict) and isinstance(other, dict):
         for key in own | other:
-            yield from _paired_texts(printable(str(key), 80), own.get(key, _ABSENT), other.get(key, _ABSENT))
+            inner = printable(f"{name}.{key}", 80)
+            yield from _paired_texts(inner, own.get(key, _ABSENT), other.get(key, _ABSENT))
     elif isinstance(own, str) and isinstance(other, str):
         yield name, own, other
     else:  # With quotes, since rules tell "1" from 1.

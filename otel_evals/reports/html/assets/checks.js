@@ -9,8 +9,8 @@ function checkList(checks, drawing) {
       sign(check.tone),
       el(
         "div",
-        ruleLine(check),
         check.outcome !== "pass" && check.rule.because && el("p.because", check.rule.because),
+        ruleLine(check),
         check.message && el("p", check.message, " ", jumps(check, drawing)),
         check.output && el("pre.output", { tabindex: "0" }, check.output),
         check.setting && firstWith(check.setting) === check && note(`To record it: ${check.setting}`),

@@ -8,6 +8,7 @@ const DIFFERENCES = {
   "exact result": "other result",
   overlap: "other overlap with calls beside it",
 };
+const SIDES = ["own", "other"];
 const SPEAKERS = { input: "User", answer: "Agent" };
 
 function compareView(testCase, run) {
@@ -79,18 +80,19 @@ function parting(rows) {
 function alignedRows(row, [own, other], pointed) {
   if (typeof row === "number") return el("tr", el("td.skip", { colspan: 3 }, counted(row, "equal row")));
   const kind = !row.other ? "extra" : !row.own ? "missing" : row.differs ? "changed" : "";
-  const [left, right] = [alignedCell(row, row.own, own, pointed), alignedCell(row, row.other, other)];
-  const isUnrecorded = row.kind && !kind && ![left, right].some((cell) => cell.querySelector(".words"));
+  const cells = [alignedCell(row, row.own, own, pointed), alignedCell(row, row.other, other)];
+  const words = cells.map((cell) => cell.querySelector(".words"));
+  if (row.kind && !kind && !words.some(Boolean)) return null;
+  // A short message is shown whole, so its change is marked in place.
+  const [only, ...further] = row.changes ?? [];
+  const isInPlace =
+    only &&
+    !further.length &&
+    SIDES.every((side, at) => words[at]?.textContent === only.before + only[side] + only.after);
+  if (isInPlace) SIDES.forEach((side, at) => words[at].replaceChildren(...marked(only, side)));
   return [
-    !isUnrecorded && el(`tr.${kind}`, left, el("td.difference", difference(row)), right),
-    row.changes?.map((change) =>
-      el(
-        "tr.change",
-        changedText(change, "own"),
-        el("td", el("code.key", change.name)),
-        changedText(change, "other"),
-      ),
-    ),
+    el(`tr.${kind}`, cells[0], el("td.difference", difference(row)), cells[1]),
+    !isInPlace && row.changes?.map(changeRow),
   ];
 }
 
@@ -103,11 +105,12 @@ function alignedCell({ kind, tool }, at, drawing, pointed) {
   return el("td", speech(kind === "input" ? "user" : "reply", SPEAKERS[kind], texts));
 }
 
-function changedText(change, side) {
-  const { before, after } = change;
-  const text = before || change[side] || after;
-  return el(
-    "td",
-    text ? el("pre", before, change[side] && el("mark", change[side]), after) : note("nothing"),
+function changeRow(change) {
+  const [own, other] = SIDES.map((side) => marked(change, side)).map((parts) =>
+    el("td", parts.length ? el("pre", parts) : note("nothing")),
   );
+  return el("tr.change", own, el("td", el("code.key", change.name)), other);
 }
+
+const marked = (change, side) =>
+  present([change.before, change[side] && el("mark", change[side]), change.after]);

@@ -63,7 +63,8 @@ function feedFilter(state, label, count, chosen) {
 }
 
 function feedRow({ id, time, state, steps, turns, agent, input, results }) {
-  const href = link({ case: results[0]?.case, run: id });
+  const name = asked().get("case") ?? results[0]?.case;
+  const href = name ? runLink({ name }, id) : link({ run: id });
   const result = (one) =>
     el(
       "p",

@@ -18,7 +18,10 @@ function follow(changes) {
 function connect() {
   disconnect();
   // A browser keeps only six connections to a host, so a tab that nobody sees gives up its own.
-  if (document.hidden && live.drawn !== null) return;
+  if (document.hidden && live.drawn !== null) {
+    document.title = "Paused · otel-evals";
+    return;
+  }
   const stream = (live.stream = new EventSource(`${location.origin}${location.pathname}events?${asked()}`));
   const expectMore = () => {
     clearTimeout(live.timer);

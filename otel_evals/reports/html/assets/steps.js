@@ -54,7 +54,8 @@ function stepList(steps, turn, drawing, pointed) {
 
 /** A step in one line, with `tags` after its tool and `aside` at its end. It opens to its details. */
 function stepItem(step, checks, tags, aside) {
-  const [asked, outcome] = [oneLine(step.arguments), oneLine(step.result ?? step.error)];
+  const printed = step.coding?.output && [{ text: step.coding.output }];
+  const [request, outcome] = [oneLine(step.arguments), oneLine(printed || (step.result ?? step.error))];
   const summary = el(
     "summary",
     el(
@@ -67,7 +68,7 @@ function stepItem(step, checks, tags, aside) {
       el("code.tool", step.tool),
       tags,
       marksOf(step).map((mark) => tag(...mark)),
-      el("code.brief.call", asked && el("span", asked), outcome && el("span.faint", `→ ${outcome}`)),
+      el("code.brief.call", request && el("span", request), outcome && el("span.faint", `→ ${outcome}`)),
     ),
     aside,
   );
