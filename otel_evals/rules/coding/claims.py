@@ -108,7 +108,7 @@ class _Evidence:
 
 def _after(step: Step) -> Checkpoint:
     """Returns a moment after a turn's last step, and after all that ran beside it."""
-    return Checkpoint(replace(step, opened=sys.maxsize, closed=sys.maxsize, parent=None), sys.maxsize)
+    return Checkpoint(replace(step, number=step.number + 1, opened=sys.maxsize, parent=None), position=-1)
 
 
 def _may_show_tests(step: Step) -> bool:
