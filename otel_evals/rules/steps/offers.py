@@ -1,10 +1,9 @@
 """Checks the agent's calls against the definitions of the tools that its model was offered."""
 
-import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from otel_evals.errors import suggestion
 from otel_evals.model.masks import has_masks
@@ -15,16 +14,12 @@ from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.damage.run_edits import altered
 from otel_evals.rules.evidence import at
 from otel_evals.rules.scope import across_turns
+from otel_evals.rules.steps.recorded_schemas import UnusableSchemaError, first_error
 from otel_evals.rules.time_limit import TooSlowError
-from otel_evals.rules.values import number_in
 
-if TYPE_CHECKING:
-    from jsonschema import ValidationError
-
-    from otel_evals.rules.answer.json_schemas import SchemaValidator
-
-_NO_DEFINITIONS = "the definitions of the tools were not recorded"
-_NOT_RECORDED = Finding("inconclusive", _NO_DEFINITIONS, cause="no definitions")
+_NOT_RECORDED = Finding(
+    "inconclusive", "the definitions of the tools were not recorded", cause="no definitions"
+)
 
 
 class OnlyOfferedTools(Rule, frozen=True):
@@ -33,6 +28,8 @@ class OnlyOfferedTools(Rule, frozen=True):
     only_offered_tools: Literal[True]
 
     def check(self, run: Run) -> Finding:
+        if run.steps and run.read_offers is None:
+            return _NOT_RECORDED
         offers = across_turns(run, self, _Offers, every_step=True)
         undecided = None
         for step in filter(_is_the_models_own, run.steps):
@@ -62,6 +59,8 @@ class ValidArguments(Rule, frozen=True):
     valid_arguments: Literal[True]
 
     def check(self, run: Run) -> Finding:
+        if run.steps and run.read_offers is None:
+            return _NOT_RECORDED
         offers = across_turns(run, self, _Offers, every_step=True)
         undecided = None
         for step in filter(_is_the_models_own, run.steps):
@@ -88,6 +87,7 @@ def _starts_an_agent(run: Run, step: Step) -> bool:
     return step.status == "ok" and _plain(step.tool).removeprefix("transfer_to_") in agents
 
 
+@lru_cache(maxsize=4096)
 def _plain(tool: str) -> str:
     """Returns a tool's name without its server or plugin, which a definition and a span spell apart."""
     return re.split(r"__|[./:]", tool)[-1].lower().replace("-", "_").replace(" ", "_")
@@ -158,68 +158,18 @@ def _check_arguments(run: Run, step: Step, offers: _Offers) -> Finding:
 
 
 def _against(run: Run, step: Step, schema: dict[str, Any]) -> Finding:
-    if not schema.get("properties") and not schema.get("required"):
-        return PASSED
+    if not schema.get("properties") and not schema.get("required") and not step.arguments:
+        return PASSED  # Producers record no arguments for a tool that takes none.
     if step.arguments is None or step.partial_arguments or (step.masked and has_masks(step.arguments)):
         return unrecorded(run, "arguments", f"the arguments of {at(step)} were not recorded in full", step)
     if not isinstance(step.arguments, dict) and step.status == "ok":
         # LangChain records the value of a tool's only argument, without its name.
         return unrecorded(run, "arguments", f"the arguments of {at(step)} were recorded without names", step)
-    validator = _validator(json.dumps(schema))
-    if validator is None:
-        return Finding(
-            "inconclusive", f"the schema of {at(step)} cannot be used", (step,), cause="bad schema"
-        )
     try:
-        errors = validator.errors_in([step.arguments])
-    except TooSlowError:
-        return Finding("inconclusive", f"the schema of {at(step)} takes too long", (step,), cause="too slow")
-    error = next((one for one in errors if step.status == "error" or not _is_tolerated(one)), None)
+        error = first_error(step.arguments, schema, call_failed=step.status == "error")
+    except (UnusableSchemaError, TooSlowError, RecursionError):
+        return Finding("inconclusive", f"the schema of {at(step)} cannot be used", (step,), cause="schema")
     if error is None:
         return PASSED
     where = f"{quoted(error.json_path.removeprefix('$.'))}: " if error.path else ""
     return failed(f"{at(step)} broke the tool's schema: {where}{quoted(error.message, 120)}", step)
-
-
-def _is_tolerated(error: "ValidationError") -> bool:
-    """Says whether a framework may have caused the error, in a call that did not fail.
-
-    A tool's span has the arguments as the function got them: converted, with defaults and a context added.
-    """
-    if error.context:
-        return any(map(_is_tolerated, error.context)) and (error.instance is None or _is_converted(error))
-    if error.validator in ("additionalProperties", "unevaluatedProperties") or error.instance is None:
-        return True
-    if error.validator == "required":
-        # OpenAI's strict mode lists optional arguments as required, and nulls are dropped on the way.
-        described = error.schema.get("properties", {}) if isinstance(error.schema, dict) else {}
-        missing = (name for name in error.validator_value if name not in error.instance)  # type: ignore[union-attr,operator]
-        return all(_is_optional(described.get(name)) for name in missing)
-    return error.validator == "type" and _is_converted(error)
-
-
-def _is_optional(schema: Any) -> bool:
-    return isinstance(schema, dict) and ("default" in schema or '"null"' in json.dumps(schema))
-
-
-def _is_converted(error: "ValidationError") -> bool:
-    """Says whether the value is a number, a flag or a structure that was written as text."""
-    value = error.instance
-    if not isinstance(value, str):
-        return False
-    return number_in(value) is not None or value.lower() in ("true", "false") or value[:1] in ("[", "{")
-
-
-@lru_cache(maxsize=256)
-def _validator(schema: str) -> "SchemaValidator | None":
-    # jsonschema is slow to import, and many traces record no schema.
-    from otel_evals.rules.answer.json_schemas import validator_for_recorded
-
-    # Gemini spells types in capitals.
-    lowered = re.sub(r'("type": )("[A-Z]+")', lambda found: found[1] + found[2].lower(), schema)
-    return validator_for_recorded(json.loads(lowered, object_hook=_without_nulls))
-
-
-def _without_nulls(keywords: dict[str, Any]) -> dict[str, Any]:
-    """SDKs write a keyword that is not set as null."""
-    return {key: value for key, value in keywords.items() if value is not None or key in ("const", "default")}
