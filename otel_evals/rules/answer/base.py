@@ -61,6 +61,26 @@ def every_answer(run: Run) -> tuple[list[tuple[Turn, str]], Finding | None]:
     return answers, None
 
 
+def answers_given(run: Run) -> tuple[list[tuple[Turn, str]], Finding | None]:
+    """Returns what `every_answer` does, but a turn that surely ended with no answer lacks none.
+
+    The finding also tells of an answer that is masked in part.
+    """
+    answers, missing = every_answer(run)
+    if missing and not run.gaps:
+        # Where answers are recorded, a turn without one was cut short if its last reply asked for a tool.
+        asked = {step.model_call for step in run.steps}
+        last_calls = {call.turn: at for at, call in enumerate((run.whole or run).model_call_list)}
+        is_known = bool(answers and last_calls) and not run.partial_model_calls
+        unanswered = (turn for turn in run.turns if turn.output is None and not (turn.closing or turn.error))
+        if all(
+            is_known and (one.number not in last_calls or last_calls[one.number] in asked)
+            for one in unanswered
+        ):
+            missing = None
+    return answers, missing or (MASKED_ANSWER if any(has_masks(text) for _, text in answers) else None)
+
+
 def whole_answer(run: Run) -> str | None:
     """Returns the final answer, or None unless all of it was recorded."""
     return None if run.output is None or has_masks(run.output) else nfc(run.output)
