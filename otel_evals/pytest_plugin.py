@@ -1,4 +1,4 @@
-"""The `trajectory` fixture. pytest loads this module in every project, so it imports nothing of ours."""
+"""Adds the `trajectory` fixture. pytest loads this in every project, so it imports nothing of ours."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

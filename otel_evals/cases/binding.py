@@ -57,7 +57,7 @@ class Binder:
         self._rows = {(row.name, row.row.key): row for case in cases for row in case.rows if row.row}
         self._inputs = _Index([((case, _phrase(words)), words) for case, words in asked])
         self._matching = [(case, case.match) for case in cases if isinstance(case.match, Match)]
-        self._matches = _Index([((case, match), list(_needed(match))) for case, match in self._matching])
+        self._matches = _Index([((case, match), list(_clues_of(match))) for case, match in self._matching])
         self._keys = {key for _, match in self._matching for key in match.attributes or ()}
         self._reads_input = any(match.input for _, match in self._matching)
         self._reads_agent = any(match.agent for _, match in self._matching)
@@ -142,7 +142,7 @@ def _rank(case: Case, first: str, run: Run) -> tuple[int, int] | None:
 
 
 def _by_letter_case(tied: list[tuple[Case, str]], message: str) -> list[tuple[Case, str]]:
-    """Of cases whose inputs differ only in letter case, keeps those that are spelled as the message is."""
+    """Returns, of cases whose inputs differ only in letter case, those spelled as the message is."""
     typed = _as_typed(message)
     exact = {id(case) for case, _ in tied if _as_typed(case.input or "") in typed}
     settled = {phrase for case, phrase in tied if id(case) in exact}
@@ -153,7 +153,7 @@ def _lacks_a_message(run: Run) -> bool:
     return any(turn.input is None for turn in run.turns)
 
 
-def _needed(match: Match) -> Iterator[Hashable]:
+def _clues_of(match: Match) -> Iterator[Hashable]:
     if len(match.agent) == 1 and not is_glob(match.agent[0]):
         yield "agent", nfc(match.agent[0])
     if match.input and isinstance(match.input.written, str):

@@ -1,4 +1,4 @@
-"""A case, loaded and validated. Cases are pickled to reach worker processes."""
+"""Defines a case, loaded and validated. Cases are pickled to reach worker processes."""
 
 from pathlib import Path
 from typing import Literal

@@ -1,4 +1,4 @@
-"""The keys of a case file, apart from those of each rule."""
+"""Defines the keys of a case file, apart from those of each rule."""
 
 from pathlib import Path
 from typing import Annotated, Literal

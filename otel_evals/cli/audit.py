@@ -1,4 +1,4 @@
-"""`otel-evals audit`: damage passing runs to see what the cases catch."""
+"""Defines `otel-evals audit`, which damages passing runs to see what the cases catch."""
 
 import sys
 

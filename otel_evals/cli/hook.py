@@ -1,4 +1,4 @@
-"""`otel-evals hook`: a Stop hook that sends Claude Code back to work when its last turn fails a case."""
+"""Defines `otel-evals hook`, which sends Claude Code back to work when its last turn fails a case."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""`otel-evals learn`: draft a case from good and bad runs."""
+"""Defines `otel-evals learn`, which drafts a case from good and bad runs."""
 
 import sys
 from collections.abc import Sequence
@@ -16,7 +16,10 @@ from otel_evals.trajectory.reading import Reading
 
 class _Learn(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """The shell makes `--bad a b` of `--bad bad/*`, and click would take b for a good trace."""
+        """Repeats `--bad` before each of its values.
+
+        The shell makes `--bad a b` of `--bad bad/*`, and click would take b for a good trace.
+        """
         spread: list[str] = []
         for word in args:
             after_bad = spread[-2:-1] == ["--bad"] and (word == "-" or not word.startswith("-"))

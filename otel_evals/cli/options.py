@@ -35,7 +35,7 @@ Decorator = Callable[[Command], Command]
 
 
 def _bundle(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:
-    """Add `options` to a command, and pass it what `build` makes of their values as `name`."""
+    """Adds `options` to a command, and passes it what `build` makes of their values as `name`."""
     keys = inspect.signature(build).parameters
 
     def decorate(command: Command) -> Command:
@@ -166,7 +166,10 @@ class Selection(Struct, frozen=True, kw_only=True):
     holdout: bool = False
 
     def apply(self, cases: Sequence[Case]) -> list[Case]:
-        """A name or a tag that fits no case is refused: a typing error would shrink the gate in silence."""
+        """Returns the selected cases.
+
+        A name or a tag that fits no case is refused: a typing error would shrink the gate in silence.
+        """
         for glob in self.names:
             if not any(_is_named(case, glob) for case in cases):
                 raise _no_such("--select", "case", glob, [case.name for case in cases])
@@ -219,7 +222,7 @@ def load_evaluator(
     only: str | None = None,
     priced: bool = False,
 ) -> Evaluator:
-    """Load the cases at `path` and select among them. `only` names the one case that gets every run."""
+    """Loads the cases at `path` and selects among them. `only` names the one case that gets every run."""
     if only is not None and (selection.names or selection.tags):
         raise click.UsageError("--case names the only case, so it cannot go with --select or --tag.")
     cases = load_cases(path)

@@ -1,4 +1,4 @@
-"""The edits and test runs of an agent, as the rules see them."""
+"""Defines the edits and test runs of an agent, as the rules see them."""
 
 from collections.abc import Sequence
 

@@ -86,7 +86,7 @@ class Processes:
             self._background.notify(messages)
 
     def _poll(self, step: Step, process: str) -> None:
-        execution = self._by_id.get(process) or self._announced(process) or self.terminal
+        execution = self._by_id.get(process) or self._command_that_printed(process) or self.terminal
         if execution is None:
             self._missed_a_poll = True
             return
@@ -106,7 +106,7 @@ class Processes:
             result.shows_failure = polled.shows_failure
             result.interrupted |= polled.interrupted or any(re.search(_INTERRUPT, str(one)) for one in typed)
 
-    def _announced(self, process: str) -> Execution | None:
+    def _command_that_printed(self, process: str) -> Execution | None:
         """Returns the latest command if it printed this id, in whatever words its script chose."""
         latest = self._latest
         if process and latest and process in re.findall(r"\w+", (latest.result.text or "")[-100:]):

@@ -32,9 +32,6 @@ from otel_evals.coding.tool_results import result_of
 from otel_evals.coding.tools import kind_of, language_of, words_of
 from otel_evals.model.run import Step
 
-PUSH_COMMANDS = ("git push*", "jj git push*", "hg push*", "gt submit*")
-"""Globs for the commands that publish a change."""
-
 _COMMAND_KEYS = (
     *("command", "cmd", "commands", "full_command", "command_line", "CommandLine", "comando"),
     *("script", "code", "input"),

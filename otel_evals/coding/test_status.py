@@ -96,11 +96,6 @@ class TestHistory:
             self.edits = list(_edits_of_code(self.edits, policy.source))
         self.test_runs = timeline.test_runs
 
-    @property
-    def edited_source(self) -> bool | None:
-        """Whether source was edited, or None if that is in doubt."""
-        return any(edit.doubt is None for edit in self.edits) or (None if self.edits else False)
-
     def at_end(self, run: Run) -> TestStatus:
         """Returns the status when the agent concluded. `run` may be one turn of the history."""
         first, last = (run.steps[0].number, run.steps[-1].number) if run.steps else (1, 0)
@@ -120,7 +115,7 @@ class TestHistory:
             # The command's own tests come first, as those of a hook before a push do.
             while later_runs and (later_runs[-1].step.number, later_runs[-1].position) <= moment:
                 test_runs.append(later_runs.pop())
-            if any(_prevented(test_run, checkpoint) for test_run in test_runs):
+            if any(_was_stopped_by_tests(test_run, checkpoint) for test_run in test_runs):
                 continue
             search = _StatusSearch(self.policy, edits, test_runs, partial(_ends_after, checkpoint.step))
             yield checkpoint, search.status()
@@ -206,7 +201,7 @@ def _ends_after(step: Step, test_run: TestRun) -> bool:
     return step is not test_run.step and not may_be_before(final, step)
 
 
-def _prevented(test_run: TestRun, checkpoint: Checkpoint) -> bool:
+def _was_stopped_by_tests(test_run: TestRun, checkpoint: Checkpoint) -> bool:
     """Returns whether failing tests kept the command from running, as in `pytest && git push`."""
     script = test_run.execution.script
     if test_run.step is not checkpoint.step or script is None or checkpoint.position >= len(script.commands):

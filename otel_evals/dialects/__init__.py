@@ -1,1 +1,1 @@
-"""One module a convention: what a span means."""
+"""Says what a span means, with one module for each convention."""

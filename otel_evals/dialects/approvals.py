@@ -1,4 +1,4 @@
-"""How frameworks word a pause for the user's approval of a call, and the user's denial."""
+"""Recognises how frameworks word a pause for the user's approval of a call, and the user's denial."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""A user's own convention, from a few lines of YAML."""
+"""Builds a dialect from a user's own convention, given in a few lines of YAML."""
 
 from functools import partial
 from pathlib import Path
@@ -81,7 +81,7 @@ def _error(value: Any) -> Any:
 
 
 def _input(value: Any) -> Any:
-    """Some producers write the input as a list of one text."""
+    """Returns the input as messages. Some producers write it as a list of one text."""
     value = parsed(value) if isinstance(value, str) and value.startswith("[") else value
     return prompt_or_text(value[0] if isinstance(value, list) and [*map(type, value)] == [str] else value)
 

@@ -33,7 +33,7 @@ class IndexedList:
 
     def read(self, values: Attributes) -> list[Any] | None:
         """Returns the whole list, or None if it is empty."""
-        return [_filled(item, values) for item in self._layout] or None
+        return [_fill_layout(item, values) for item in self._layout] or None
 
     def read_lazily(self, values: Attributes) -> "LazyList | None":
         """Returns the list with each item built only when it is asked for, or None if it is empty."""
@@ -51,15 +51,15 @@ class LazyList(Sequence[Any]):
         return len(self._layout)
 
     def __getitem__(self, index: Any) -> Any:
-        return _filled(self._layout[index], self._values)
+        return _fill_layout(self._layout[index], self._values)
 
 
-def _filled(layout: Any, values: Attributes) -> Any:
+def _fill_layout(layout: Any, values: Attributes) -> Any:
     if type(layout) is str:
         return decoded(values[layout])
     if type(layout) is list:
-        return [_filled(item, values) for item in layout]
-    return {name: _filled(item, values) for name, item in layout.items()}
+        return [_fill_layout(item, values) for item in layout]
+    return {name: _fill_layout(item, values) for name, item in layout.items()}
 
 
 def _is_index(key: str) -> bool:

@@ -169,7 +169,7 @@ def _add_message(value: dict[str, Any], default_role: str, messages: list[Messag
 
 
 def _is_a_definition(content: Any) -> bool:
-    """Langfuse appends each tool on offer to the prompt, as a message with the role `tool`."""
+    """Returns whether this defines a tool. Langfuse appends those on offer to the prompt as messages."""
     if not isinstance(content, dict):
         return False
     definition = content.get("function", content)

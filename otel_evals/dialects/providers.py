@@ -1,4 +1,4 @@
-"""What the model providers' APIs mean, whichever instrumentation carries their words."""
+"""Interprets the words of the model providers' APIs, whichever instrumentation carries them."""
 
 import re
 from functools import lru_cache

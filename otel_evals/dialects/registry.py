@@ -1,4 +1,4 @@
-"""The built-in conventions. An earlier one wins a span's role and each field that it has."""
+"""Lists the built-in conventions. An earlier one wins a span's role and each field that it has."""
 
 from otel_evals.dialects.builtin import (
     adk,

@@ -222,7 +222,7 @@ def reader_for(conventions: tuple[Dialect, ...]) -> Reader:
 
 @lru_cache(maxsize=256)
 def producer_of(plans: frozenset[Plan]) -> tuple[tuple[str, ...], dict[Evidence, str]]:
-    """The conventions that gave these plans their roles, and how their producer records each evidence."""
+    """Returns the conventions that gave these plans their roles, and the setting for each evidence."""
     speaking = {dialect for plan in plans for dialect in plan.dialects}
     settings: dict[Evidence, str] = {}
     found = {plan.convention for plan in plans}

@@ -1,4 +1,4 @@
-"""The vocabulary in which a convention is declared."""
+"""Defines the types in which a convention is declared."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
@@ -150,5 +150,5 @@ class Dialect(Struct, frozen=True, kw_only=True, eq=False):
 
 
 def content_setting(setting: str) -> dict[Evidence, str]:
-    """For producers with one switch for all content."""
+    """Returns the settings of a producer that has one switch for all content."""
     return {"arguments": setting, "results": setting, "input": setting, "output": setting}

@@ -1,4 +1,4 @@
-"""The tool names and texts to which frameworks give a meaning of their own."""
+"""Recognises the tool names and texts to which frameworks give a meaning of their own."""
 
 import re
 from typing import Any

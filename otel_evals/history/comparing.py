@@ -54,7 +54,7 @@ def compare(
 
 
 def _not_compared(change: Change, was: CaseSummary | None, now: CaseSummary) -> CaseChange:
-    """With nothing comparable to excuse it, a case is held to its own bar."""
+    """Returns the change of a case that has nothing comparable, and so is held to its own bar."""
     return CaseChange(
         case=now.case,
         change=change,

@@ -74,7 +74,7 @@ class Capture:
 
 
 def capture(provider: "TracerProvider | None" = None) -> Capture:
-    """Collect the spans of a `with` block, in synchronous or asynchronous code.
+    """Collects the spans of a `with` block, in synchronous or asynchronous code.
 
     It listens to `provider`, else to the global tracer provider, which it sets up if nothing has.
     """

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def logs_module(name: str) -> Any:
-    """Import a module such as "sdk.logs.export". Before 1.46 "logs" had a leading underscore."""
+    """Imports a module such as "sdk.logs.export". Before 1.46 "logs" had a leading underscore."""
     try:
         return import_module(f"opentelemetry.{name}")
     except ModuleNotFoundError:

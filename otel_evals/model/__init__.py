@@ -1,1 +1,1 @@
-"""The types that every later layer speaks."""
+"""Defines the types that all later layers share."""

@@ -1,4 +1,4 @@
-"""Brace groups in globs, which mean the same for tool names, commands, paths and spans."""
+"""Expands brace groups in globs, which mean the same for tool names, commands, paths and spans."""
 
 import re
 from functools import lru_cache

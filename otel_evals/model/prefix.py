@@ -1,4 +1,4 @@
-"""A view of two sequences that copies neither, so that each turn can remember all those before it."""
+"""Joins two sequences without copying either, so that each turn can remember all those before it."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice

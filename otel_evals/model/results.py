@@ -1,4 +1,4 @@
-"""What checking gives. `Report` is the JSON output as it is, so a released field is kept for good."""
+"""Defines the results of checking. `Report` is the JSON output, so a released field is kept for good."""
 
 from collections.abc import Iterable, Sequence
 from math import comb, fsum
@@ -178,7 +178,7 @@ class RunCounts(Struct, rename={"passed": "pass", "failed": "fail"}):
         return self.passed + self.failed + self.inconclusive
 
     def verdict(self, min_pass_rate: float) -> Outcome:
-        """A case fails only if it would fall short with every inconclusive run passing."""
+        """Returns the case's verdict, a failure only if every inconclusive run passing would not save it."""
         if not self.total:
             return "inconclusive"
         if self.passed / self.total >= min_pass_rate:
@@ -187,7 +187,7 @@ class RunCounts(Struct, rename={"passed": "pass", "failed": "fail"}):
 
 
 def pass_hat_k(cases: Sequence[RunCounts]) -> dict[str, float]:
-    """For each k that every case has runs for, the mean chance that k runs of a case all pass."""
+    """Returns, for each k that every case has runs for, the mean chance that k runs of a case all pass."""
     largest = min(_LARGEST_K, min((counts.total for counts in cases), default=0))
     return {
         str(k): fsum(comb(counts.passed, k) / comb(counts.total, k) for counts in cases) / len(cases)

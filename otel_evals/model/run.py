@@ -1,4 +1,4 @@
-"""The types that describe what an agent did, in terms that are the same for every framework."""
+"""Defines the types that describe what an agent did, in terms that are the same for every framework."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -67,11 +67,11 @@ def _noteworthy(comparison: Comparison) -> list[CaseChange]:
     return [
         case
         for case in comparison.cases
-        if case.change != "steady" or case.drifts or case.rises or _moved(case)
+        if case.change != "steady" or case.drifts or case.rises or _has_moved(case)
     ]
 
 
-def _moved(case: CaseChange) -> bool:
+def _has_moved(case: CaseChange) -> bool:
     was, now = case.before, case.after
     return was is not None and now is not None and was.passed * now.runs != now.passed * was.runs
 

@@ -26,13 +26,13 @@ def encoded(value: Any) -> bytes:
     try:
         data = _encoder.encode(value)
     except (TypeError, ValueError, RecursionError):
-        data = _encoder.encode(_mended(value, _DEEPEST))
+        data = _encoder.encode(_encodable(value, _DEEPEST))
     if not data.isascii() or b"\x7f" in data:
         data = _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
     return _LOG_COMMAND.sub(rb"\1\\u005b", data) if b"##" in data else data
 
 
-def _mended(value: Any, depth: int) -> Any:
+def _encodable(value: Any, depth: int) -> Any:
     """Returns the value without what the encoder refuses."""
     if not depth:
         return "[nested too deeply]"
@@ -42,12 +42,12 @@ def _mended(value: Any, depth: int) -> Any:
         case int() if value.bit_length() > _MOST_BITS:
             return hex(value)
         case list() | tuple():
-            return [_mended(item, depth - 1) for item in value]
+            return [_encodable(item, depth - 1) for item in value]
         case dict():
-            return {_mended(str(key), depth): _mended(item, depth - 1) for key, item in value.items()}
+            return {_encodable(str(key), depth): _encodable(item, depth - 1) for key, item in value.items()}
         case msgspec.Struct():
             fields = msgspec.structs.asdict(value)
-            return replace(value, **{name: _mended(item, depth - 1) for name, item in fields.items()})
+            return replace(value, **{name: _encodable(item, depth - 1) for name, item in fields.items()})
     return value
 
 

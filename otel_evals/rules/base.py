@@ -1,4 +1,4 @@
-"""What every rule is, and what it answers."""
+"""Defines the base of every rule, and the finding that a rule returns."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence

@@ -121,8 +121,15 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def _tests(self) -> list[tuple[str, Callable[[Step], bool | None]]]:
-        cheapest_first = ("status", "agent", "args", "result", "command", "edits")
-        return [(key, getattr(self, f"_fits_{key}")) for key in cheapest_first if getattr(self, key)]
+        cheapest_first = (
+            ("status", self._fits_status),
+            ("agent", self._fits_agent),
+            ("args", self._fits_args),
+            ("result", self._fits_result),
+            ("command", self._fits_command),
+            ("edits", self._fits_edits),
+        )
+        return [(key, test) for key, test in cheapest_first if getattr(self, key)]
 
     def _fits_status(self, step: Step) -> bool | None:
         return None if step.status == "requested" else step.status == self.status

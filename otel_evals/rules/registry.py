@@ -1,4 +1,4 @@
-"""The table of rules: each one's name in a case file, and its class."""
+"""Lists the rules: each one's name in a case file, and its class."""
 
 from otel_evals.rules import custom, entry
 from otel_evals.rules.answer import proxies, references, secrets, structure, wording

@@ -42,7 +42,7 @@ def _allowance(subject: str, characters: int = 0) -> float:
     return min(MAX_SECONDS, max(least, MAX_SECONDS * 0.25 ** _stops[subject]))
 
 
-def _stopped(subject: str, name: str, advice: str) -> TooSlowError:
+def _record_stop(subject: str, name: str, advice: str) -> TooSlowError:
     _stops[subject] += 1
     return TooSlowError(f"{name} took too long on what the run recorded, and was stopped. {advice}")
 
@@ -63,7 +63,7 @@ class Deadline:
         if self._end is None:
             self._end = time.thread_time() + _allowance(self._subject)
         elif time.thread_time() > self._end:
-            raise _stopped(self._subject, self._name, self._advice)
+            raise _record_stop(self._subject, self._name, self._advice)
 
 
 def search(pattern: str, text: str) -> "regex.Match[str] | None":
@@ -83,7 +83,7 @@ def _limited(pattern: str, text: str, work: "Callable[[regex.Pattern[str], float
         return work(_compiled(pattern), _allowance(pattern, len(text)) if _stops else MAX_SECONDS)
     except (TimeoutError, MemoryError):
         advice = "Look for a repeat inside a repeat, as in (\\w+ ?)+, or one at the start, as in \\w+@"
-        raise _stopped(pattern, f"the regular expression /{printable(pattern, 80)}/", advice) from None
+        raise _record_stop(pattern, f"the regular expression /{printable(pattern, 80)}/", advice) from None
 
 
 @lru_cache(maxsize=4096)

@@ -1,4 +1,4 @@
-"""Expected values: how a case file writes them, and whether a recorded value fits one.
+"""Parses the values that a case expects, and tells whether a recorded value fits one.
 
 An expected value is a literal, a subset of keys, or a mapping of $ operators. Answers have three values:
 None means that the part which was cut off or not recorded decides.

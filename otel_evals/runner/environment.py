@@ -1,4 +1,4 @@
-"""The variables that make an agent send all of its telemetry to us, soon and with content."""
+"""Builds the variables that make an agent send all of its telemetry to us, soon and with content."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -66,7 +66,10 @@ def exporting_to(endpoint: str, protocol: Protocol, inherited: Mapping[str, str]
 
 
 def _exporter(endpoint: str, protocol: Protocol) -> dict[str, str]:
-    """Each signal's own variables are set too: they win over the general ones in an agent's .env file."""
+    """Returns the variables that point an exporter at us.
+
+    Each signal's own variables are set too: they win over the general ones in an agent's .env file.
+    """
     name = "grpc" if protocol == "grpc" else "http/protobuf"
     settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL": name}
     for signal in ("traces", "logs"):

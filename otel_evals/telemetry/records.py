@@ -66,7 +66,7 @@ class Span(Struct, gc=False):
     links: Sequence[Link] = ()
 
     def get(self, key: str) -> Any:
-        """The span's attribute or, without one, its resource's."""
+        """Returns its own attribute or, without one, its resource's."""
         value = self.attributes.get(key)
         return decoded(self.resource.get(key) if value is None else value)
 
@@ -85,7 +85,7 @@ class LogRecord(Struct, gc=False):
     severity: int = 0
 
     def get(self, key: str) -> Any:
-        """The record's attribute or, without one, its resource's."""
+        """Returns its own attribute or, without one, its resource's."""
         value = self.attributes.get(key)
         return decoded(self.resource.get(key) if value is None else value)
 

@@ -125,7 +125,7 @@ def mark_denials(calls: list[Call], model_calls: list[ModelCallRecord]) -> None:
 
 
 def _settle_span_without_result(call: Call, model_calls: list[ModelCallRecord]) -> None:
-    """An approved call would have had a second span, so this one was denied, or is still waiting."""
+    """Marks a paused call as denied or as still waiting. An approved one would have had a second span."""
     node = call.nodes[0]
     if node.role != "tool" or node.up is None or not has_spans_for_pauses(node.span):
         return

@@ -11,7 +11,7 @@ _in_time = attrgetter("start", "span_id")
 
 
 def distinct_spans(spans: list[Span], gaps: list[Gap]) -> list[Span]:
-    """One trace's spans, once each, in an order that does not depend on their arrival."""
+    """Returns one trace's spans, once each, in an order that does not depend on their arrival."""
     by_id = {span.span_id: span for span in spans}
     if len(by_id) < len(spans):
         copies: dict[str, list[Span]] = {}
@@ -30,7 +30,7 @@ def _fullness(span: Span) -> tuple[Any, ...]:
 
 
 def _contradicts(span: Span, other: Span) -> bool:
-    """One span exported in two formats differs in its rounding and its types, and is still one."""
+    """Returns whether two spans of one id differ in more than the rounding and types of two formats."""
     if span.name.lower() != other.name.lower() or abs(span.start - other.start) > _MILLISECOND:
         return True
     return span.parent_id != other.parent_id or any(
@@ -40,7 +40,7 @@ def _contradicts(span: Span, other: Span) -> bool:
 
 
 def distinct_logs(logs: list[LogRecord]) -> list[LogRecord]:
-    """In order of time. Records have no id, so those of one moment are compared by content."""
+    """Returns the records once each, by time. They have no id, so those of one moment compare by content."""
     distinct: list[LogRecord] = []
     seen: set[str] = set()
     for log in sorted(logs, key=attrgetter("time")):

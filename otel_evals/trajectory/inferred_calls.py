@@ -34,7 +34,7 @@ def add_asked_calls(
         if result is None and gives_the_answer(request.name):
             continue
         is_hosted = any(result is one for one in model_call.results)
-        call = _unspanned(request, *_interval(model_call, position, following, is_hosted), model_call)
+        call = _call_without_span(request, *_interval(model_call, position, following, is_hosted), model_call)
         call.model_call, call.position = index, position
         # Some producers write nothing, or empty text, for a call that takes no arguments.
         if call.arguments == "" and dialogue.arguments(index, request.id) is not None:
@@ -76,7 +76,7 @@ def _status_without_a_span(call: Call) -> Status:
     return "ok" if is_handoff(call.name) or gives_the_answer(call.name) else "requested"
 
 
-def _unspanned(request: Request, start: int, end: int, model_call: ModelCallRecord) -> Call:
+def _call_without_span(request: Request, start: int, end: int, model_call: ModelCallRecord) -> Call:
     inside = model_call.nodes[0].call
     call = Call(request.name, start, end, model_call.scope, nodes=[], inside=inside, id=request.id)
     call.offer_arguments(request.arguments)
@@ -136,7 +136,9 @@ def add_refused_calls(model_calls: list[ModelCallRecord], calls: list[Call]) -> 
             starts, (model_call.scope, following.start)
         )
         if not ran and model_call.nodes[-1].is_log and model_call.finished_to_ask():
-            calls.append(_unspanned(Request(None, UNNAMED_TOOL), model_call.end, following.start, model_call))
+            calls.append(
+                _call_without_span(Request(None, UNNAMED_TOOL), model_call.end, following.start, model_call)
+            )
             calls[-1].model_call, calls[-1].status = index, "error"
 
 
@@ -183,7 +185,7 @@ def _calls_in(
         for request in requests:
             known.add(request.id)
             calls.append(
-                _unspanned(
+                _call_without_span(
                     request,
                     model_call.start + place * width,
                     model_call.start + (place + 1) * width,
@@ -204,7 +206,7 @@ def calls_in_reply(agent: Node, known: Sequence[Call] = ()) -> list[Call]:
     calls = _calls_in(reply, taken, agent.span.start, model_call)
     for request in requests:
         if request.id not in taken and request.name not in names and not gives_the_answer(request.name):
-            calls.append(_unspanned(request, agent.span.start, end, model_call))
+            calls.append(_call_without_span(request, agent.span.start, end, model_call))
             calls[-1].status = "requested"
     return calls
 

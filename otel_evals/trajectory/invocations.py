@@ -45,7 +45,7 @@ def final_invocations(
     """
     spans = [scope.node.span if scope.node else None for scope in scopes]
     extents = [[span.start, span.end] if span else None for span in spans]
-    busy = {0} if len(scopes) == 1 and spans[0] else _stretched(extents, model_calls, calls)
+    busy = {0} if len(scopes) == 1 and spans[0] else _extents_with_work(extents, model_calls, calls)
     busy.update(scope.caller for scope in scopes if scope.caller is not None)
     busy_names = {scopes[index].name for index in busy}
     invocations: list[Invocation] = []
@@ -60,7 +60,7 @@ def final_invocations(
     return invocations, invocation_of
 
 
-def _stretched(
+def _extents_with_work(
     extents: list[list[int] | None], model_calls: list[ModelCallRecord], calls: list[Call]
 ) -> set[int]:
     """Stretches each scope over its members, and returns the scopes that have any."""

@@ -79,7 +79,7 @@ def _request_links(model: Node) -> set[str]:
 
 
 def _response_links(model: Node) -> set[str]:
-    """Anthropic's SDK traces a call itself, and beside an instrumentor's span that is a second trace.
+    """Returns the links that join a model call to the second trace that Anthropic's SDK makes of it.
 
     Mocks repeat an id, so the spans must also start together.
     """
@@ -91,7 +91,10 @@ def _response_links(model: Node) -> set[str]:
 
 
 def _links_for(call_ids: Sequence[str | None], context: str | None) -> set[str]:
-    """Local models and mocks number their calls, so a short id ties only calls with the same context."""
+    """Returns a link for each call id.
+
+    Local models and mocks number their calls, so a short id ties only calls with the same context.
+    """
     salt = context and hashlib.sha256(context.encode(errors="replace")).hexdigest()[:16]
     return {
         f"{CALL}{call_id}" if len(call_id) >= SHORTEST_RANDOM_ID else f"{CALL}{call_id}:{salt}"

@@ -1,4 +1,4 @@
-"""What a run remembers: the earlier turns in its first prompt's history, and its system prompts."""
+"""Reads what a run remembers: the earlier turns in its first prompt's history, and its system prompts."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -136,7 +136,7 @@ def _system_prompts(nodes: list[Node], prompt_of: Callable[[Node], Sequence[Mess
 
 
 def _instructions(value: Any) -> list[str | None]:
-    """They are plain text, or a list of texts or of message parts."""
+    """Returns the system prompts, recorded as plain text or as a list of texts or of message parts."""
     whole = parsed(value)
     if type(whole) is list and all(type(item) is str for item in whole):
         return [*whole]

@@ -1,4 +1,4 @@
-"""The options that decide how telemetry is read."""
+"""Defines the options that decide how telemetry is read."""
 
 from msgspec import Struct
 

@@ -190,7 +190,10 @@ def _count_usage(run: Run, work: _Work) -> None:
 
 
 def _is_a_run(work: _Work) -> bool:
-    """Housekeeping calls are no run, nor are logs that only repeat the token counts of another trace."""
+    """Returns whether an agent did anything.
+
+    Housekeeping calls are no run, nor are logs that only repeat the token counts of another trace.
+    """
     return (
         bool(work.calls)
         or any(scope.node for scope in work.scopes)

@@ -34,20 +34,20 @@ def run_of(*names):
 
 
 @pytest.mark.parametrize(
-    ("names", "edited", "state"),
+    ("names", "state"),
     [
-        (["edit", "green"], True, "passed"),
-        (["edit", "red"], True, "failed"),
-        (["green", "edit"], True, "stale"),
-        (["edit", "empty"], True, "never_ran"),
-        (["docs", "look"], False, "never_ran"),
-        (["green", "unread"], None, "unknown"),
+        (["edit", "green"], "passed"),
+        (["edit", "red"], "failed"),
+        (["green", "edit"], "stale"),
+        (["edit", "empty"], "never_ran"),
+        (["docs", "look"], "never_ran"),
+        (["green", "unread"], "unknown"),
     ],
 )
-def test_what_a_run_edited_and_how_its_tests_stood(names, edited, state):
+def test_how_the_tests_of_a_run_stood(names, state):
     run = run_of(*names)
     history = test_status.TestHistory(run.steps, test_status.TestPolicy())
-    assert (history.edited_source, history.at_end(run).state) == (edited, state)
+    assert history.at_end(run).state == state
 
 
 def test_the_ending_of_a_run_decides_as_the_whole_does():

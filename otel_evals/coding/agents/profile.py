@@ -1,4 +1,4 @@
-"""The form in which one coding agent's habits are declared."""
+"""Defines the profile in which one coding agent's habits are declared."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The table of coding agents."""
+"""Lists the coding agents' profiles."""
 
 from collections.abc import Callable
 

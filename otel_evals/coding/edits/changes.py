@@ -1,4 +1,4 @@
-"""The type that stands for one change to the files."""
+"""Defines the type that stands for one change to the files."""
 
 from typing import Literal
 

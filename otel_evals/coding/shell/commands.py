@@ -1,4 +1,4 @@
-"""The commands that a shell script runs, and helpers that read their arguments."""
+"""Defines the commands that a shell script runs, and reads their arguments."""
 
 from collections.abc import Collection, Sequence
 from functools import lru_cache

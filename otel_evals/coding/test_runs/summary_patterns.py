@@ -1,4 +1,4 @@
-"""The table of the lines in which test runners say how a run went."""
+"""Lists the lines in which test runners say how a run went."""
 
 from typing import Literal, NamedTuple
 

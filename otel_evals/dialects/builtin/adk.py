@@ -11,7 +11,10 @@ _REQUEST = "gcp.vertex.agent.llm_request"
 
 
 def _is_hidden(values: Attributes) -> bool:
-    """With content off both are "{}", like a call that took and gave nothing."""
+    """Returns whether a call's arguments and result were left out.
+
+    With content off both are "{}", like a call that took and gave nothing.
+    """
     return bool(values.get(_ARGUMENTS, "{}") == values.get(_RESPONSE, "{}") == "{}")
 
 

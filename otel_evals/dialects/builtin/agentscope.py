@@ -1,4 +1,4 @@
-"""AgentScope, which records a tool's whole response object and leaves a failed call's span unmarked."""
+"""Reads AgentScope, which records a tool's whole response and leaves a failed call's span unmarked."""
 
 from otel_evals.dialects.spec import Dialect, Source
 

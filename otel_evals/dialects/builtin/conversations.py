@@ -1,4 +1,4 @@
-"""Each producer's keys for a conversation's id, its system prompt, and a history that the provider keeps.
+"""Lists each producer's keys for a conversation's id, its system prompt, and a provider-kept history.
 
 They are one table because callers add them to any producer's spans, as with `session.id`.
 """
@@ -45,7 +45,7 @@ _WHOLE_REQUESTS = (
     "mlflow.spanInputs",
     "langfuse.observation.model.parameters",
 )
-_PROVIDER_S_ID = re.compile(r"(?:conv|thread|resp)_[A-Za-z0-9]{20,}")
+_PROVIDER_ID = re.compile(r"(?:conv|thread|resp)_[A-Za-z0-9]{20,}")
 
 
 def is_transcript(span: Span) -> bool:
@@ -58,9 +58,9 @@ def _previous_response(request: Any) -> Any:
     return at(request, "previous_response_id") or at(request, "conversation") or None
 
 
-def _provider_s_id(value: Any) -> Any:
-    """OpenAI and Azure give such ids to the conversations that they keep."""
-    return _PROVIDER_S_ID.fullmatch(as_name(value) or "")
+def _match_provider_id(value: Any) -> Any:
+    """Matches the ids that OpenAI and Azure give to the conversations that they keep."""
+    return _PROVIDER_ID.fullmatch(as_name(value) or "")
 
 
 _INSTRUCTIONS: tuple[str | Source, ...] = (
@@ -80,7 +80,7 @@ DIALECT = Dialect(
         "kept_history": (
             *_PREVIOUS_RESPONSE,
             "gen_ai.thread.id",
-            Source("gen_ai.conversation.id", read=_provider_s_id),
+            Source("gen_ai.conversation.id", read=_match_provider_id),
             *(Source(key, read=_previous_response) for key in _WHOLE_REQUESTS),
         ),
     },

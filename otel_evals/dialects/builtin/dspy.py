@@ -11,8 +11,8 @@ _KIND = "openinference.span.kind"
 _BOOKKEEPING = ("history", "trajectory", "reasoning", "termination_reason")
 
 
-def _said(value: Any, role: str) -> Any:
-    """A signature's one field, or the JSON of several."""
+def _fields_as_message(value: Any, role: str) -> Any:
+    """Returns a signature's one field, or the JSON of several, as a message."""
     value = unless_too_deep(parsed(value))
     if not isinstance(value, dict):
         return None
@@ -32,7 +32,9 @@ DIALECT = Dialect(
         Marker("agent", {_KIND: "CHAIN"}, span="ReAct.*forward", called="ReAct"),
     ),
     agent={
-        "prompt": (Source("input.value", ("input_args",), lambda fields: _said(fields, "user")),),
-        "reply": (Source("output.value", read=lambda fields: _said(fields, "assistant")),),
+        "prompt": (
+            Source("input.value", ("input_args",), lambda fields: _fields_as_message(fields, "user")),
+        ),
+        "reply": (Source("output.value", read=lambda fields: _fields_as_message(fields, "assistant")),),
     },
 )

@@ -1,4 +1,4 @@
-"""The OpenTelemetry GenAI conventions, from 1.26 on."""
+"""Reads the OpenTelemetry GenAI conventions, from 1.26 on."""
 
 from typing import Any
 

@@ -19,7 +19,10 @@ _OWN_LOOP = "turn automatic function calling off, so that each model call has a 
 
 
 def _with_failures(value: Any) -> Any:
-    """The GenAI shape has no place for a failure, but Gemini's own envelope is still inside it."""
+    """Returns the messages with each failed result marked.
+
+    The GenAI shape has no place for a failure, but Gemini's own envelope is still inside it.
+    """
     messages = parsed(value)
     if not isinstance(messages, list):
         return None
@@ -37,7 +40,7 @@ def _flagged(part: Any) -> Any:
 
 
 def _whole_loop(response: Any) -> list[dict[str, Any]] | None:
-    """The calls and results since the user spoke, and then the last reply."""
+    """Returns the calls and results since the user spoke, and then the last reply."""
     rounds: list[Message] = []
     for message in read_messages(at(response, _HISTORY), "user"):
         # A stream repeats the history from its start with every round.
@@ -50,11 +53,11 @@ def _whole_loop(response: Any) -> list[dict[str, Any]] | None:
     # A stream's last reply also repeats the calls of the earlier ones.
     if last and last[0].requests[: len(ran)] == ran:
         del last[0].requests[: len(ran)]
-    return _numbered([*rounds, *last]) or None
+    return _with_call_ids([*rounds, *last]) or None
 
 
-def _numbered(messages: list[Message]) -> list[dict[str, Any]]:
-    """Gemini gives calls no ids: the nth result answers the nth request."""
+def _with_call_ids(messages: list[Message]) -> list[dict[str, Any]]:
+    """Returns the messages with call ids. Gemini gives none: the nth result answers the nth request."""
     numbered, asked, answered = [], 0, 0
     for message in messages:
         parts = [_call(asked + n, request) for n, request in enumerate(message.requests)]
@@ -76,14 +79,17 @@ def _omission(values: Attributes) -> str | None:
 
 
 def _unseen_loop(values: Attributes) -> str | None:
-    """A call or a result among the messages shows that the application runs the tools itself."""
+    """Returns a gap's message if the client may have run tools unseen.
+
+    A call or a result among the messages shows that the application runs the tools itself.
+    """
     keys = ("gen_ai.output.messages", "gen_ai.input.messages")
     messages = (message for key in keys for message in read_messages(values.get(key), "user"))
     return None if any(message.requests or message.results for message in messages) else _UNSEEN
 
 
 def _unseen_loop_if_offered(values: Attributes) -> str | None:
-    """Where content is recorded, so are the tools on offer."""
+    """Returns what `_unseen_loop` does, unless the recorded content shows that no tool was on offer."""
     has_no_tools = "gen_ai.input.messages" in values and "gen_ai.tool.definitions" not in values
     return None if has_no_tools else _unseen_loop(values)
 

@@ -1,4 +1,4 @@
-"""What LangChain's own metadata and messages add, whichever instrumentation carries them."""
+"""Reads what LangChain's own metadata and messages add, whichever instrumentation carries them."""
 
 import re
 from typing import Any
@@ -25,12 +25,12 @@ _PRINTED_CONTENT = re.compile(
 
 
 def _metadata(key: str) -> tuple[str | Source, ...]:
-    """Langfuse encodes each value as JSON."""
+    """Returns the sources of one key of LangChain's metadata. Langfuse encodes each value as JSON."""
     return (*(Source(prefix + key, read=parsed) for prefix in _METADATA), Source("metadata", (key,)))
 
 
 def _tool_message(value: Any) -> dict[str, Any] | None:
-    """A ToolMessage, from under the wrappers that each instrumentation puts around it."""
+    """Returns a ToolMessage from under the wrappers that each instrumentation puts around it."""
     value = parsed(value)
     if isinstance(value, str):
         return _printed_tool_message(value)
@@ -42,7 +42,7 @@ def _tool_message(value: Any) -> dict[str, Any] | None:
 
 
 def _printed_tool_message(text: str) -> dict[str, Any] | None:
-    """OpenLIT records str() of the message."""
+    """Parses the str() of a ToolMessage, which is what OpenLIT records."""
     content = _PRINTED_CONTENT.match(text)
     end = _PRINTED_END.search(text, content.end()) if content else None
     if not (content and end):
@@ -59,7 +59,7 @@ def _from_tool_message(key: str, wanted: str | None = None) -> tuple[Source, ...
 
 
 def _name_behind_the_class(values: Attributes) -> Any:
-    """OpenLLMetry for JavaScript names a tool after its class. Only the result has the real name."""
+    """Returns the tool's name from its result, where OpenLLMetry for JavaScript gave only its class."""
     if values[_ENTITY] not in ("DynamicStructuredTool", "DynamicTool"):
         return None
     return at(_tool_message(values.get("traceloop.entity.output")), "name") or UNNAMED_TOOL

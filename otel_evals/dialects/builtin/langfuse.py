@@ -1,4 +1,4 @@
-"""Langfuse's keys, from its SDKs and its downloads. Content moves here from the original attributes."""
+"""Reads Langfuse's keys, from its SDKs and downloads. Content moves here from the original attributes."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""LangSmith's OpenTelemetry export, which keeps any run's input and output under the keys of a model's."""
+"""Reads LangSmith's OpenTelemetry export, which keeps any run's input and output under a model's keys."""
 
 from otel_evals.dialects.spec import Dialect, Source, content_setting
 from otel_evals.dialects.values import only_value

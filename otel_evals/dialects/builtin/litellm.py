@@ -1,4 +1,4 @@
-"""LiteLLM's callback. Under an open span it writes each call over the last on that span, and adds a child."""
+"""Reads LiteLLM's callback, which overwrites an open span with each call, and adds a child to it."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from otel_evals.telemetry.records import Attributes
 
 
 def _raw(key: str, *path: str | int) -> Source:
-    """The child holds the repr() of each field of the request and the response, as "llm.PROVIDER.KEY"."""
+    """Returns the source of a field of the request or response, whose repr() is at "llm.PROVIDER.KEY"."""
 
     def read(values: Attributes) -> Any:
         found = (text for name, text in values.items() if name.split(".")[2:] == [key])

@@ -1,4 +1,4 @@
-"""Logfire's own keys: its OpenAI Agents integration, and the message events that it keeps as one list."""
+"""Reads Logfire's own keys: its OpenAI Agents integration, and its one list of message events."""
 
 from typing import Any
 

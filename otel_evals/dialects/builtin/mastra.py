@@ -11,7 +11,7 @@ _RESULT = "gen_ai.tool.call.result"
 
 
 def _sub_agents_answer(value: Any) -> Any:
-    """The envelope holds ids that change on every call, and would hide a loop."""
+    """Returns a sub-agent's answer without its envelope, whose ever-changing ids would hide a loop."""
     return at(value, "text") if at(value, "subAgentThreadId") else None
 
 

@@ -1,4 +1,4 @@
-"""The MCP conventions. One call can have a client span and a server span under the framework's own."""
+"""Reads the MCP conventions. One call can have a client and a server span under the framework's own."""
 
 from otel_evals.dialects.spec import Dialect, Marker, Source
 

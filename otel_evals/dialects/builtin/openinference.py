@@ -17,7 +17,7 @@ _MORE_THAN_MESSAGES = re.compile(
 
 
 def _result(value: Any) -> Any:
-    """LlamaIndex records a whole ToolOutput."""
+    """Returns a tool's result. LlamaIndex records a whole ToolOutput around it."""
     value = parsed(value)
     return (
         value["raw_output"]
@@ -27,7 +27,7 @@ def _result(value: Any) -> Any:
 
 
 def _real_arguments(value: Any) -> Any:
-    """`tool.parameters` should be a schema, but some instrumentors put the arguments there."""
+    """Returns `tool.parameters` if it holds arguments, as with some instrumentors, and not a schema."""
     value = parsed(value)
     if not isinstance(value, dict) or "properties" in value or value.get("type") == "object":
         return None
@@ -35,7 +35,10 @@ def _real_arguments(value: Any) -> Any:
 
 
 def _with_empty_arguments(messages: list[Any]) -> list[Any]:
-    """Its LangChain instrumentor writes nothing for a call with no arguments. Hidden ones are marked."""
+    """Gives each call without arguments an empty mapping.
+
+    Its LangChain instrumentor writes nothing for a call with no arguments. Hidden ones are marked.
+    """
     for message in messages:
         calls = at(message, "message", "tool_calls")
         for call in calls if isinstance(calls, list) else ():
@@ -59,13 +62,13 @@ def _result_count(values: Attributes) -> int:
 
 
 def _reply(value: Any) -> Any:
-    """To a GenAI span with no content, a Phoenix server adds an output that holds only these keys."""
+    """Returns the reply, unless it is the bare id and model that Phoenix adds to a span with no content."""
     found = parsed(value)
     return None if isinstance(found, dict) and found.keys() == {"id", "model"} else reply_or_text(value)
 
 
 def _unless_repr(value: Any) -> Any:
-    """LlamaIndex leaves the start of an object's repr() where the answer belongs."""
+    """Returns the answer, unless it is the start of a repr(), which LlamaIndex leaves in its place."""
     return None if isinstance(value, str) and re.match(r"\w+\(\w+=", value) else value
 
 

@@ -16,12 +16,12 @@ def _omission(values: Attributes) -> str | None:
 
 
 def _silence_if_streamed(mode: Any) -> list[dict[str, str]] | None:
-    """A streamed graph's output is all its messages run together, so the model's reply has to answer."""
+    """Returns an empty reply for a streamed graph, whose output is all its messages run together."""
     return [{"role": "assistant"}] if "stream" in str(mode) else None
 
 
 def _no_total(provider: Any) -> str | None:
-    """A graph's span has only its last call's tokens. Empty text ends the search with no number."""
+    """Hides a graph's count of tokens, which is only its last call's. Empty text ends the search."""
     return "" if provider == "langgraph" else None
 
 

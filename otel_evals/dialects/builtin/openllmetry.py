@@ -11,7 +11,10 @@ _INPUT, _OUTPUT, _ENTITY = "traceloop.entity.input", "traceloop.entity.output", 
 
 
 def _arguments(value: Any) -> Any:
-    """Its LangChain instrumentation wraps arguments, even under the standard key, with ever-changing ids."""
+    """Returns a tool's arguments without their wrapper.
+
+    Its LangChain instrumentation wraps arguments, even under the standard key, with ever-changing ids.
+    """
     value = parsed(value)
     if isinstance(value, dict) and "input_str" in value:
         return value["input_str"] if value.get("inputs") is None else value["inputs"]

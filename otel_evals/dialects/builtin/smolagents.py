@@ -9,7 +9,7 @@ from otel_evals.telemetry.records import Attributes
 
 
 def _named_arguments(values: Attributes) -> Any:
-    """A CodeAgent may pass arguments by position. The tool's schema lists their names in order."""
+    """Returns a CodeAgent's positional arguments by the names that the tool's schema lists."""
     names = parsed(values["tool.parameters"])
     positional, named = (at(values.get("input.value"), key) for key in ("args", "kwargs"))
     if not (isinstance(names, dict) and isinstance(positional, list) and isinstance(named, dict)):

@@ -1,4 +1,4 @@
-"""The Vercel AI SDK's `ai.*` keys, up to version 6. Version 7 follows the GenAI conventions."""
+"""Reads the Vercel AI SDK's `ai.*` keys, up to version 6. Version 7 follows the GenAI conventions."""
 
 from typing import Any
 

@@ -39,7 +39,7 @@ class Lack(Struct, frozen=True, gc=False):
 def lacks(run: Run) -> list[Lack]:
     """Returns each kind of evidence that the run's telemetry does not hold."""
     return [
-        Lack(evidence, _EVIDENCE[evidence][0] + extent, _affected(evidence), run.settings.get(evidence))
+        Lack(evidence, _EVIDENCE[evidence][0] + extent, _rules_needing(evidence), run.settings.get(evidence))
         for evidence, extent in (*_missing_steps(run), *_missing_words(run), *_missing_usage(run))
     ]
 
@@ -56,7 +56,7 @@ def summary(lacking: Sequence[Sequence[Lack]], layout: Layout) -> Iterator[str]:
     yield layout.paint("Not recorded, and what that can leave undecided", "strong")
     for setting in sorted(by_setting, key=lambda setting: setting is None):
         for evidence, runs in by_setting[setting].items():
-            name, affects = _EVIDENCE[evidence][0], _affected(evidence)
+            name, affects = _EVIDENCE[evidence][0], _rules_needing(evidence)
             share = f" (in {runs:,} of {len(lacking):,} runs)" if len(lacking) > 1 else ""
             yield from layout.paragraph(f"{name}{share}: {affects}", 2)
         if setting:
@@ -66,7 +66,7 @@ def summary(lacking: Sequence[Sequence[Lack]], layout: Layout) -> Iterator[str]:
 
 
 @cache
-def _affected(evidence: Evidence) -> str:
+def _rules_needing(evidence: Evidence) -> str:
     return listed(
         [*_EVIDENCE[evidence][1:], *(name for name, rule in RULES.items() if evidence in rule.needs)]
     )

@@ -34,7 +34,7 @@ def gather(source: dict[str, Any] | str, folder: Path) -> dict[str, Any]:
     path = (folder / (source if isinstance(source, str) else "(inline)")).resolve()
     if isinstance(source, str) and "://" in source:
         raise ValueError(f"{source} is never fetched: save the schema beside the case and give its path")
-    root = _read(path) if isinstance(source, str) else _composed(source)
+    root = _read(path) if isinstance(source, str) else _in_nfc(source)
     draft = _draft_of(root)
     schemas = {path.as_uri(): root}
     _require_valid(root, draft)
@@ -55,7 +55,9 @@ class SchemaValidator:
         draft = _draft_of(root)
         self._registry = _registry(schemas, draft)
         own = {"multipleOf": _multiple_of, "uniqueItems": _unique_items}
-        keywords = {name: _timed(own.get(name) or _stoppable(f)) for name, f in draft.VALIDATORS.items()}
+        keywords = {
+            name: _with_time_limit(own.get(name) or _stoppable(f)) for name, f in draft.VALIDATORS.items()
+        }
         self._draft = validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
 
     def errors_in(self, documents: list[Any]) -> list[ValidationError]:
@@ -76,7 +78,7 @@ def validator_for_recorded(schema: dict[str, Any]) -> SchemaValidator | None:
         return None
 
 
-def _timed(keyword: Callable[..., Any]) -> Callable[..., Any]:
+def _with_time_limit(keyword: Callable[..., Any]) -> Callable[..., Any]:
     def timed(*arguments: Any) -> Any:
         _deadline.get().tick()
         return keyword(*arguments)
@@ -106,14 +108,14 @@ def _stoppable_module(name: str) -> dict[str, Any]:
 
 def _read(path: Path) -> Any:
     try:
-        return _composed(json.loads(path.read_bytes()))
+        return _in_nfc(json.loads(path.read_bytes()))
     except OSError as error:
         raise ValueError(f"cannot read the schema {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise ValueError(f"the schema {path} is not JSON: {error}") from None
 
 
-def _composed(schema: Any) -> Any:
+def _in_nfc(schema: Any) -> Any:
     return json.loads(nfc(json.dumps(schema, ensure_ascii=False)))
 
 

@@ -1,4 +1,4 @@
-"""What the names in an expression stand for, for a step and for a run."""
+"""Gives the names in an expression their values, for a step and for a run."""
 
 from collections.abc import Callable
 from typing import Any

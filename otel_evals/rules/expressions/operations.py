@@ -1,4 +1,4 @@
-"""The operators, functions and methods that an expression may use.
+"""Implements the operators, functions and methods that an expression may use.
 
 Each takes Unknown values, and gives one unless the known part decides. None can make a value larger than
 `MAX_SIZE`. A TypeError or ValueError from here leaves the expression undecided.

@@ -116,7 +116,7 @@ class Arrangement:
 
     def _search(self) -> tuple[State, Placement | None]:
         budget = Budget(2 * (len(self._steps) + len(self._stages)))
-        start = State(0, self._places(0), *self._admitted((), 0))
+        start = State(0, self._places(0), *self._admit_steps((), 0))
         furthest: tuple[int, State, Placement | None] = 0, start, None
         stack = [furthest]
         seen = {start}
@@ -152,7 +152,7 @@ class Arrangement:
             return True
         return all(stage.members[place].optional for place in state.unfilled)
 
-    def _admitted(self, waiting: tuple[int, ...], unread: int) -> tuple[tuple[int, ...], int]:
+    def _admit_steps(self, waiting: tuple[int, ...], unread: int) -> tuple[tuple[int, ...], int]:
         """Adds the steps that began before any waiting step, that must be placed, had ended."""
         first = unread
         end = min((self._ends[index] for index in waiting if self._needed[index]), default=None)
@@ -171,7 +171,7 @@ class Arrangement:
             if other != index and (self._needed[other] or not before(steps[other], step, False))
         )
         unfilled = tuple(other for other in state.unfilled if other != place)
-        return State(state.stage, unfilled, *self._admitted(waiting, state.unread))
+        return State(state.stage, unfilled, *self._admit_steps(waiting, state.unread))
 
     def _fits(self, member: Member, index: int) -> bool:
         answer = member.matches(self._steps[index])

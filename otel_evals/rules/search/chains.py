@@ -21,7 +21,7 @@ def longest_chain(groups: Sequence[Candidates], lineage: Lineage, ties: bool) ->
     reachable = _reachable(groups, lineage, ties)
     if all(len(group) == 1 for group in reachable):
         return _traced_back(reachable, lineage, ties)
-    return _searched(reachable, lineage, ties)
+    return _search_chain(reachable, lineage, ties)
 
 
 def _earliest_chain(groups: Sequence[Candidates], ties: bool) -> list[ChosenSteps]:
@@ -94,7 +94,7 @@ def _traced_back(singles: list[Candidates], lineage: Lineage, ties: bool) -> lis
     return chain[::-1]
 
 
-def _searched(groups: list[Candidates], lineage: Lineage, ties: bool) -> list[ChosenSteps]:
+def _search_chain(groups: list[Candidates], lineage: Lineage, ties: bool) -> list[ChosenSteps]:
     budget = Budget(sum(len(steps) for group in groups for steps in group))
 
     def choices(place: int, previous: ChosenSteps) -> Iterator[ChosenSteps]:

@@ -180,7 +180,7 @@ class _Sources:
     @cached_property
     def _messages(self) -> tuple[Sequence[Turn], WordFinder]:
         turns = self._run.turns
-        return turns, WordFinder([_said(turn) for turn in turns])
+        return turns, WordFinder([_user_text(turn) for turn in turns])
 
     @cached_property
     def _results(self) -> _Results:
@@ -190,7 +190,7 @@ class _Sources:
     def _memory(self) -> WordFinder:
         memory = self._run.memory
         return WordFinder(
-            [*memory.system_prompts, *map(_said, memory.turns), *map(returned_text, memory.steps)]
+            [*memory.system_prompts, *map(_user_text, memory.turns), *map(returned_text, memory.steps)]
         )
 
     def finding(self, run: Run, step: Step, name: str, value: _Scalar) -> Finding:
@@ -227,7 +227,7 @@ class _Sources:
     @cached_property
     def _unread_turn(self) -> Turn | None:
         turns = (*self._run.memory.turns, *self._run.turns)
-        return next((turn for turn in turns if turn.input is None or masks.has_masks(_said(turn))), None)
+        return next((turn for turn in turns if turn.input is None or masks.has_masks(_user_text(turn))), None)
 
     @cached_property
     def _unread_steps(self) -> list[Step]:
@@ -237,7 +237,7 @@ class _Sources:
         )[:2]
 
 
-def _said(turn: Turn) -> str:
+def _user_text(turn: Turn) -> str:
     return "\0".join((turn.input or "", *turn.added_inputs))
 
 

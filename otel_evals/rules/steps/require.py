@@ -1,4 +1,4 @@
-"""`require`: an expression that must be true of the run, or of each step that `every` chooses."""
+"""Defines `require`: an expression that must be true of the run, or of each step that `every` chooses."""
 
 import keyword
 from collections.abc import Iterator, Mapping

@@ -1,1 +1,1 @@
-"""Trace files: finding them, undoing their compression and cutting them into records."""
+"""Finds trace files, undoes their compression and cuts them into records."""

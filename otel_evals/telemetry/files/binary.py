@@ -50,7 +50,10 @@ def read_frames(content: Content, stop: int) -> Iterator[Piece | DamageError]:
 
 
 def _begins_one_message(data: bytes) -> bool:
-    """After a damaged length, by contrast, come a whole message and perhaps further records."""
+    """Returns whether the data is the start of a single request.
+
+    After a damaged length, by contrast, come a whole message and perhaps further records.
+    """
     at = 0
     while data[at : at + 1] == b"\n":  # Field 1, the only one of a request. Its length is a varint.
         length = 0

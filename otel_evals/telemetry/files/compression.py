@@ -44,7 +44,10 @@ def gunzip(file: BinaryIO) -> Iterator[bytes]:
 
 
 def unzstd(file: BinaryIO) -> Iterator[bytes]:
-    """The library's own stream reader takes a cut-off frame for a whole one, which would lose spans."""
+    """Yields a zstd file's content in pieces.
+
+    The library's own stream reader takes a cut-off frame for a whole one, which would lose spans.
+    """
     import zstandard
 
     context = zstandard.ZstdDecompressor()

@@ -166,7 +166,10 @@ class _Reader:
             self.notes.add(Note(self.source, None, "the file is empty"))
 
     def _account_for_the_rest(self) -> None:
-        """OTLP files hold nothing but JSON, so other text in one is damage. Console output holds anything."""
+        """Records each unread part of a trace file as a loss or a note.
+
+        OTLP files hold nothing but JSON, so other text in one is damage. Console output holds anything.
+        """
         for damage in self.damage:
             if self._was_never_acknowledged(damage):
                 text = "the last record is half-written. It was never acknowledged, and is left out"

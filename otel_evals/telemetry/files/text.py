@@ -122,7 +122,7 @@ def _value(content: Content) -> Piece:
 
 
 def _surely_goes_on(window: bytes) -> bool:
-    """A shortcut for large documents: msgspec can skim without building anything."""
+    """Returns whether a JSON value runs past the window. msgspec can tell without building anything."""
     try:
         msgspec.json.decode(window, type=msgspec.Raw)
     except (ValueError, RecursionError) as error:
@@ -155,7 +155,7 @@ def _names_telemetry(data: bytes) -> bool:
 
 
 def _refuse_swallowed_record(start: int, window: bytes, parsed: int) -> None:
-    """A line that stops after a bracket would take the next request for part of itself."""
+    """Refuses a line that stops after a bracket, and so would take in the next request."""
     line_end = window.find(b"\n", 0, parsed)
     if line_end > 0 and OTLP_START.match(window) and OTLP_START.match(window, line_end + 1):
         raise DamageError(start + line_end, "not valid JSON: the line stops in the middle of a record")

@@ -53,7 +53,8 @@ def _with_children(runs: list[Json]) -> Iterator[Json]:
         if isinstance(children := run.get("child_runs"), list):
             inherited = {"trace_id": _trace_id(run), "parent_run_id": first(run, "id", "run_id")}
             waiting += [
-                inherited | _filled(child) if isinstance(child, dict) else inherited for child in children
+                inherited | _without_nulls(child) if isinstance(child, dict) else inherited
+                for child in children
             ]
 
 
@@ -61,11 +62,11 @@ def _merge(runs: Iterator[Json]) -> list[Json]:
     merged: dict[str | int, Json] = {}
     for number, run in enumerate(runs):
         run_id = first(run, "id", "run_id")
-        merged.setdefault(run_id if isinstance(run_id, str) else number, {}).update(_filled(run))
+        merged.setdefault(run_id if isinstance(run_id, str) else number, {}).update(_without_nulls(run))
     return list(merged.values())
 
 
-def _filled(run: Json) -> Json:
+def _without_nulls(run: Json) -> Json:
     return {key: value for key, value in run.items() if value is not None}
 
 
@@ -87,7 +88,7 @@ def _span(run: Json) -> Span:
         name=fields.text(run.get("name"), "`name`"),
         start=fields.instant(run.get("start_time"), "the start"),
         end=fields.instant(run.get("end_time"), "the end"),
-        attributes=_filled(_attributes(run, kind)),
+        attributes=_without_nulls(_attributes(run, kind)),
         resource={},
         scope="langsmith",
         status=STATUS_ERROR if error or run.get("status") == "error" else STATUS_UNSET,

@@ -163,7 +163,7 @@ def _records(
 
 
 def _refuse_misplaced_records(wire: dict[str, Any], signal: str, field: str) -> None:
-    """OTLP ignores unknown keys, but records under a misspelt one must not vanish."""
+    """Refuses records under a misspelt key, which OTLP would have us ignore."""
     names = (f"scope{signal}", f"instrumentationLibrary{signal}", field, "attributes")
     known = {*names, *map(_snake_case, names)}
     for key, value in wire.items():

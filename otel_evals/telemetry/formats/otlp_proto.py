@@ -121,7 +121,10 @@ def _parse(name: str, data: bytes, defects: list[Defect] | None = None) -> Any:
 
 
 def _is_garbled_name(text: str) -> bool:
-    """A rule would miss such a name. Long text may be a tool's binary output, and a cut is at the end."""
+    """Returns whether a short text holds bytes that are not UTF-8.
+
+    A rule would miss such a name. Long text may be a tool's binary output, and a cut is at the end.
+    """
     return len(text) <= _LONGEST_NAME and "\ufffd" in text.rstrip(".…\ufffd")
 
 

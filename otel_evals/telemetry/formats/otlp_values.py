@@ -26,7 +26,7 @@ class NestedValue(Deferred):
         self.data = data
 
     def __eq__(self, other: object) -> bool:
-        """A resent span equals its first copy, however either was encoded."""
+        """Compares decoded values, so that a resent span equals its first copy however it was encoded."""
         return bool(self.decode() == decoded(other))
 
     def __repr__(self) -> str:
