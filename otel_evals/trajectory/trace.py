@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from otel_evals.dialects.attempt import ATTEMPT_ID, EVENT
 from otel_evals.dialects.events import describes_a_model_call, event_name, flattened
+from otel_evals.dialects.lost_scopes import with_scopes
 from otel_evals.dialects.resolver import Reader, reader_for
 from otel_evals.dialects.values import as_integer, as_name
 from otel_evals.model.run import Gap
@@ -35,7 +36,7 @@ def read_trace(key: str, batch: Batch, reading: Reading) -> Trace:
     reader = reader_for(reading.conventions)
     gaps = [Gap("malformed", message) for message in sorted({defect.message for defect in batch.defects})]
     logs = distinct_logs(batch.logs) if batch.logs else []
-    by_id = _span_nodes(distinct_spans(batch.spans, gaps), logs, reader)
+    by_id = _span_nodes(with_scopes(distinct_spans(batch.spans, gaps)), logs, reader)
     nodes, cycles = arranged(by_id)
     gaps += [Gap("cycle", f"the parents of span {span_id} form a cycle", span_id) for span_id in cycles]
     attempt_logs: Sequence[LogRecord] = ()
