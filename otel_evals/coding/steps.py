@@ -164,6 +164,14 @@ def was_denied(step: Step) -> bool:
     return any(isinstance(text, str) and re.match(_DENIAL, text) for text in (step.error, step.result))
 
 
+def may_have_failed(step: Step) -> bool:
+    """Returns whether a call counts as a success only because all that would show a failure is missing."""
+    if step.status != "ok" or step.logged or step.exit_code is not None:
+        return False
+    is_unseen = step.result is None or (step.partial_result and kind_of(step.tool) == "shell")
+    return is_unseen and profile_of(step).logs_failures
+
+
 def was_refused(step: Step) -> bool:
     """Returns whether a call to an editor failed."""
     if step.status == "error" or step.exit_code:

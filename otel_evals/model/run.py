@@ -117,6 +117,8 @@ class Step(Struct, eq=False):
     """Inside the arguments or the result, a mark stands for something hidden or cut: see `model.masks`."""
     turn: int = 1
     """The number of the turn that it belongs to."""
+    logged: bool = False
+    """It is a coding agent's call, and a log record describes it."""
 
     def __repr__(self) -> str:
         return f"Step({self.number}, {self.tool!r}, {self.arguments!r}, status={self.status!r})"

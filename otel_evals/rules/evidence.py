@@ -60,6 +60,8 @@ def never_called(run: Run, pattern: Pattern) -> tuple[str, list[Step]]:
 def unknown_part(step: Step, pattern: Pattern) -> tuple[str, Evidence | None]:
     """Returns why the pattern cannot tell, and the kind of evidence that would."""
     match pattern.first_key(step, None):
+        case "status" if step.status == "ok":
+            return "its outcome was not recorded", "results"
         case "status":
             return "it was never seen to run", "tools"
         case "agent":

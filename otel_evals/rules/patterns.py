@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from otel_evals.coding.edits.paths import path_matches
 from otel_evals.coding.repeats import request_of
-from otel_evals.coding.steps import edits_of, runs_command
+from otel_evals.coding.steps import edits_of, may_have_failed, runs_command
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.masks import has_masks
 from otel_evals.model.run import Step
@@ -132,7 +132,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
         return [(key, test) for key, test in cheapest_first if getattr(self, key)]
 
     def _fits_status(self, step: Step) -> bool | None:
-        return None if step.status == "requested" else step.status == self.status
+        return None if step.status == "requested" or may_have_failed(step) else step.status == self.status
 
     def _fits_agent(self, step: Step) -> bool | None:
         return None if step.agent is None else glob_matcher(*self.agent)(step.agent)

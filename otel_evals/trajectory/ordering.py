@@ -41,6 +41,8 @@ def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: l
             profile=(first and first.plan.profile) or agents[0],
             masked=call.masked_arguments or call.masked_result,
         )
+        if first and first.plan.profile:
+            step.logged = any(node.is_log for node in call.nodes)
         if first and first.skew:
             skewed.setdefault(first.skew, set()).add(step)
         if call.name == UNNAMED_TOOL:

@@ -5,6 +5,7 @@ from otel_evals.coding.agents.profile import AgentProfile
 PROFILE = AgentProfile(
     name="codex",
     shell="fresh",
+    logs_failures=True,
     exit_code=("process exited with code",),
     running_as=("process running with session id", "script running with cell id"),
     interrupted=("\naborted by user",),

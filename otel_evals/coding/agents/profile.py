@@ -23,6 +23,8 @@ class AgentProfile(Struct, frozen=True, kw_only=True):
     """When it moves a command without a `timeout` to the background, which its telemetry does not show."""
     flags_every_failure: bool = False
     """A command that it does not mark as failed has exited with 0."""
+    logs_failures: bool = False
+    """Its spans do not mark a failed call. Only its log records and the call's result show one."""
     echoing_editors: tuple[str, ...] = ()
     """The tools whose recorded result is the file that they wrote."""
 

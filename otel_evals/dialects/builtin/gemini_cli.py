@@ -11,6 +11,7 @@ from otel_evals.dialects.values import Partial, at, is_false, only_value, parsed
 _NAME = "gemini-cli"
 _OUTPUT = "gen_ai.output.messages"
 _OUTPUT_START = re.compile(r'"response":\{"output":("(?:[^"\\]|\\u[0-9a-fA-F]{4}|\\[^u])*+)("?)')
+_EXITED = re.compile(r"\nExit Code: (\d{1,3})\n(?:[A-Z][\w ]+: .*\n)*Process Group PGID: \d+\s*(?:</\w+>)?\Z")
 
 
 def _result(value: Any) -> Any:
@@ -23,6 +24,13 @@ def _result(value: Any) -> Any:
         return None
     output = parsed(found[1] + '"')
     return output if found[2] else Partial(output)
+
+
+def _exit_code(value: Any) -> str | None:
+    """Returns the code in the footer of a failed command's output, which is all that a span has of it."""
+    result = _result(value)
+    found = _EXITED.search(result[-400:]) if isinstance(result, str) else None
+    return found[1] if found else None
 
 
 DIALECT = Dialect(
@@ -45,7 +53,7 @@ DIALECT = Dialect(
             Source("success", read=is_false),
             Source(_OUTPUT, ("status",), lambda status: status in ("error", "cancelled") or None),
         ),
-        "exit_code": (Source("metadata", ("exitCode",)),),
+        "exit_code": (Source("metadata", ("exitCode",)), Source(_OUTPUT, read=_exit_code)),
     },
     model={
         "model": ("model",),

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from otel_evals.coding.steps import may_have_failed
 from otel_evals.model import masks
 from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step, Turn
 from otel_evals.rules.cost import Prices, cost_of, seconds_of
@@ -113,6 +114,8 @@ def _result(step: Step, _: TurnFinder) -> Any:
 
 
 def _status(step: Step, _: TurnFinder) -> Any:
+    if may_have_failed(step):
+        return Unknown(f"the outcome of {at(step)} was not recorded", "results")
     return (
         Unknown(f"{at(step)} was never seen to run", "tools") if step.status == "requested" else step.status
     )
@@ -120,7 +123,7 @@ def _status(step: Step, _: TurnFinder) -> Any:
 
 def _error(step: Step, turn_finder: TurnFinder) -> Any:
     if step.status != "error":
-        return None if step.status == "ok" else _status(step, turn_finder)
+        return None if step.status == "ok" and not may_have_failed(step) else _status(step, turn_finder)
     said = step.error or (step.result if isinstance(step.result, str) else None)
     error = _text(said, f"the error of {at(step)}", "results")
     return replace(error, truth=True) if isinstance(error, Unknown) else error

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Self
 from msgspec import Meta
 from msgspec.structs import replace
 
+from otel_evals.coding.steps import may_have_failed
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted, listed
 from otel_evals.rules.base import (
@@ -70,6 +71,9 @@ class MaxErrors(Rule, frozen=True):
         if len(possible) > limit:
             doubtful = next(step for step in possible if step.doubt is not None)
             return undecided(run, f"more than {counted(limit, 'call')} failed", doubtful)
+        if len(possible) + len(unseen := list(filter(may_have_failed, run.steps))) > limit:
+            message = f"cannot tell whether {at(unseen[0])} failed, as its outcome was not recorded"
+            return unrecorded(run, "results", message, unseen[0])
         return _within(run, len(sure), "failed call")
 
     def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
