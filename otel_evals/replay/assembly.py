@@ -51,16 +51,20 @@ class Assembly(Struct):
         if trace.links:
             self.links[key] = trace.links
         else:
-            self.add_group(job, [trace], [batch])
+            self.add_groups(job, [[trace]])
 
-    def add_group(self, job: Job, traces: Sequence[Trace], batches: Sequence[Batch]) -> None:
-        """Assembles traces that belong together."""
-        runs = assemble(traces, job.reading)
-        for run in runs:
-            self.values.append(RunValue(traces[0].key, run.start or 0, run.id, job.function(run)))
-        if not runs:
-            self.without_agent += [t.key for t, batch in zip(traces, batches, strict=True) if batch.spans]
-            self.lost |= {trace.key: kind for trace in traces if (kind := kind_of_loss(trace))}
+    def add_groups(self, job: Job, groups: Sequence[Sequence[Trace]]) -> None:
+        """Assembles each group of traces that belong together.
+
+        All are assembled before the function sees any, since code runs faster while it is in the cache.
+        """
+        assembled = [assemble(traces, job.reading) for traces in groups]
+        for traces, runs in zip(groups, assembled, strict=True):
+            for run in runs:
+                self.values.append(RunValue(traces[0].key, run.start or 0, run.id, job.function(run)))
+            if not runs:
+                self.without_agent += [t.key for t in traces if not all(node.is_log for node in t.nodes)]
+                self.lost |= {trace.key: kind for trace in traces if (kind := kind_of_loss(trace))}
 
     def extend(self, other: "Assembly") -> None:
         self.values += other.values

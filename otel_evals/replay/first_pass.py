@@ -66,37 +66,39 @@ class _LinkedTraces:
     def __init__(self, job: Job, assembly: Assembly) -> None:
         self._job = job
         self._assembly = assembly
-        self._held: dict[str, tuple[Trace, Batch]] = {}
-        """Oldest first."""
+        self._held: dict[str, tuple[Trace, int]] = {}
+        """Each with the number of its records, oldest first."""
         self._passed_links: set[str] = set()
         """Their traces have left, so a group with one of these is left to the second pass."""
         self.items = 0
 
-    def add(self, trace: Trace, batch: Batch) -> None:
+    def add(self, trace: Trace, items: int) -> None:
         self._assembly.links[trace.key] = trace.links
         if trace.key not in self._held:
-            self._held[trace.key] = trace, batch
-            self.items += _items(batch)
+            self._held[trace.key] = trace, items
+            self.items += items
 
     def release(self, *, everything: bool) -> None:
         """Assembles the groups that have had no new trace lately, and lets go of any that is too large."""
         keys, room = list(self._held), self.items * 3 // 4
         recent = set() if everything else set(keys[len(keys) * 3 // 4 :])
+        whole = []
         for group in joined_groups({key: trace.links for key, (trace, _) in self._held.items()}, self._held):
-            traces, batches = zip(*map(self._held.__getitem__, group), strict=True)
-            items = sum(map(_items, batches))
+            traces, counts = zip(*map(self._held.__getitem__, group), strict=True)
+            items = sum(counts)
             is_growing = not recent.isdisjoint(group)
             if is_growing and items <= room:
                 room -= items
                 continue
             links = {link for trace in traces for link in trace.links}
             if not is_growing and self._passed_links.isdisjoint(links):
-                self._assembly.add_group(self._job, traces, batches)
+                whole.append(traces)
                 self._assembly.groups.append(group)
             self._passed_links |= links
             self.items -= items
             for key in group:
                 del self._held[key]
+        self._assembly.add_groups(self._job, whole)
 
 
 class _Window:
@@ -127,8 +129,7 @@ class _Window:
                 gc.collect(0)  # The collector may be paused, and the function may have made cycles.
                 next_sweep = self.bytes_read + self.job.sizes.sweep
         if self.bytes_read <= self.hold_until:
-            for key in list(self.traces):
-                self._assemble(key)
+            self._assemble(list(self.traces))
         self._assemble_quiet(since=self.bytes_read)
         self.linked.release(everything=True)
         self._evict(-1)
@@ -155,11 +156,13 @@ class _Window:
             self.unfinished.pop(key, None)
 
     def _assemble_quiet(self, since: int) -> None:
+        whole = []
         for key in list(takewhile(lambda key: self.active[key] <= since, self.active)):
             if _looks_whole(self.traces[key]):
-                self._assemble(key)
+                whole.append(key)
             else:
                 self.unfinished[key] = self.active.pop(key)
+        self._assemble(whole)
 
     def _evict(self, limit: int) -> None:
         """Leaves traces to the second pass, until a quarter of the room is free."""
@@ -177,13 +180,16 @@ class _Window:
     def _held(self) -> int:
         return self._weigh(self.items_read - self.items_released)
 
-    def _assemble(self, key: str) -> None:
-        batch = self._release(key)
-        trace = read_trace(key, batch, self.job.reading)
-        if trace.links:
-            self.linked.add(trace, batch)
-        else:
-            self.result.assembly.add_group(self.job, [trace], [batch])
+    def _assemble(self, keys: list[str]) -> None:
+        alone = []
+        for key in keys:
+            batch = self._release(key)
+            trace = read_trace(key, batch, self.job.reading)
+            if trace.links:
+                self.linked.add(trace, _items(batch))
+            else:
+                alone.append([trace])
+        self.result.assembly.add_groups(self.job, alone)
 
     def _weigh(self, items: int) -> int:
         return items * max(_LEAST_BYTES_AN_ITEM, self.bytes_read // (self.items_read or 1))

@@ -112,7 +112,7 @@ def _assemble(job: Job, bucket: Bucket, traces: dict[str, Batch]) -> Assembly:
     for group in bucket.groups:
         batches = [traces.pop(key) for key in group]
         if bucket.joined:
-            assembly.add_group(job, read_group(group, batches, job.reading), batches)
+            assembly.add_groups(job, [read_group(group, batches, job.reading)])
         else:
             assembly.add_trace(job, group[0], batches[0])
     return assembly
