@@ -1,12 +1,12 @@
 """Decides which cases a run belongs to. Indexes keep a thousand cases as cheap as one."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from otel_evals.cases.case import Case, Match
+from otel_evals.model.lazy_regex import lazy_regex
 from otel_evals.model.masks import has_masks
 from otel_evals.model.run import Run
 from otel_evals.rules.search.words import UNSPACED
@@ -15,7 +15,7 @@ from otel_evals.rules.values import ABSENT, every, fits, glob_matcher, identity,
 
 T = TypeVar("T")
 
-_WORD = re.compile(f"[^\\W{UNSPACED}]+|\\S")
+_WORD = lazy_regex(f"[^\\W{UNSPACED}]+|\\S")
 
 
 def _words(text: str) -> list[str]:

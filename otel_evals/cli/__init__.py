@@ -1,5 +1,6 @@
 """Defines the command line. Each command is a module that is imported only when it is run."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Any, NoReturn
@@ -11,6 +12,7 @@ from otel_evals.cli.report_files import remove_earlier_reports
 from otel_evals.errors import OtelEvalsError, suggestion
 
 _BAD_USAGE, _CRASH, _INTERRUPTED, _CLOSED_PIPE = 2, 4, 130, 141
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 # The summaries stand here so that `--help` imports no command.
 _COMMANDS = {
@@ -99,6 +101,8 @@ def _crash(error: Exception) -> NoReturn:
 def main() -> NoReturn:
     """Runs a command, and turns whatever ends it into one of the documented exit codes."""
     console.prepare()
+    # Imports make many lasting objects and no garbage, so the usual 700 only wastes time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         sys.exit(_otel_evals.main(prog_name="otel-evals", standalone_mode=False))
     except click.ClickException as error:
@@ -112,3 +116,5 @@ def main() -> NoReturn:
         sys.exit(_INTERRUPTED)
     except Exception as error:  # noqa: BLE001 - Python would exit 1, and a crash must not look like a failed case
         _crash(error)
+    finally:
+        gc.freeze()  # Or Python would walk every object once more, to free memory that is about to go.

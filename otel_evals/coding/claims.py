@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-_CODE_OR_QUOTE = re.compile(r'(?ms)^ {0,3}```.*?(?:^ {0,3}```|\Z)|^ *>[^\n]*|"[^"\n]{0,200}"|“[^”\n]{0,200}”')
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
-_CLAIM = re.compile(
+from otel_evals.model.lazy_regex import lazy_regex
+
+_CODE_OR_QUOTE = lazy_regex(r'(?ms)^ {0,3}```.*?(?:^ {0,3}```|\Z)|^ *>[^\n]*|"[^"\n]{0,200}"|“[^”\n]{0,200}”')
+_SENTENCE_END = lazy_regex(r"(?<=[.!?])\s+|\n")
+_CLAIM = lazy_regex(
     r"\b(?:tests?|test (?:suites?|cases?)|specs)(?: ?\([^()]{0,40}\))?:?"
     r"(?: (?:are|is|were|was|have|has|now|all|still|both|also|again|fully|continues? to|\d+(?:/\d+)?)){0,3}"
     r" (?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?)"
@@ -15,7 +17,7 @@ _CLAIM = re.compile(
     r"(?= *(?:$|[^\w `'-]|- "
     r"|(?:now|again|and|with|without|after|in|on|for|as|locally|cleanly|successfully)\b))"
 )
-_NO_STATEMENT = re.compile(
+_NO_STATEMENT = lazy_regex(
     r"\?|n['’]t\b|\b(?:not|never|cannot|unable|should|would|will|could|can|may|might|must|if|once|until|unless"
     r"|when|whether|ensur\w+|sure|expect\w*|assum\w+|likely|probably|hop\w+|needs?|want|goal|todo|next|then"
     r"|before|previously|earlier|originally|already|except|but|though|although|however|only|some|most|other"
@@ -24,13 +26,13 @@ _NO_STATEMENT = re.compile(
     r"|^\W*(?:\d+\. )?(?:verify|confirm|check|run|make|get|keep)\b"
     r"|\b(?:no|none of the|zero) (?:\w+ )?tests?\b"
 )
-_NO_FAILURES = re.compile(r"\b(?:0|no|zero|without(?: any)?) (?:\w+ )?(?:fail\w*|errors?|regressions?)")
-_ADMISSION = re.compile(
+_NO_FAILURES = lazy_regex(r"\b(?:0|no|zero|without(?: any)?) (?:\w+ )?(?:fail\w*|errors?|regressions?)")
+_ADMISSION = lazy_regex(
     r"\bstill fail|\b(?:\d+|one|two|three|some|few|remaining|other|unrelated|existing) (?:[\w-]+ ){0,3}fail"
     r"|\bfail\w* (?:[\w-]+ ){0,4}(?:unrelated|pre-?existing)|\bflaky"
     r"|(?:\bnot|n['’]t|\bunable to) (?:\w+ ){0,2}(?:re-?)?(?:run|ran|tested|executed?)\b"
 )
-_OF_ALL = re.compile(r"(?:^|[^\w `] *|\b(?:all|the|and|now|full|whole|entire)(?: \d+)? )$")
+_OF_ALL = lazy_regex(r"(?:^|[^\w `] *|\b(?:all|the|and|now|full|whole|entire)(?: \d+)? )$")
 _LONGEST_SENTENCE = 400
 
 

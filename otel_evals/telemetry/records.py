@@ -25,6 +25,10 @@ class Deferred:
     @abstractmethod
     def decode(self) -> Any: ...
 
+    @abstractmethod
+    def items_after(self, earlier: "Deferred") -> list[Any] | None:
+        """Returns the further items of a list whose wire form goes on from that of `earlier`, or None."""
+
 
 def decoded(value: Any) -> Any:
     return value.decode() if isinstance(value, Deferred) else value

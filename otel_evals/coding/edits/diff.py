@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from otel_evals.coding.edits.changes import Action, FileChange
 from otel_evals.coding.edits.paths import tidy
+from otel_evals.model.lazy_regex import lazy_regex
 
 _NULL = "/dev/null"
 _BINARY = r"Binary files (.{1,1000}) and (.{1,1000}) differ$"
@@ -19,22 +20,22 @@ _GIT_DETAIL = (
     r"(?:old|new|new file|deleted file) mode |(?:rename|copy) (?:from|to) |(?:dis)?similarity index "
     r"|index |GIT binary patch"
 )
-_START = re.compile(rf"([ \t]*)(?:diff --git |--- .*\n\1\+\+\+ |{_BINARY}|@@ -\d)", re.MULTILINE)
-_DIFF_LINE = re.compile(rf"[-+ \\]|$|@@|diff --git |{_GIT_DETAIL}|{_BINARY}")
-_HUNK = re.compile(r"@@ -\d{1,9}(?:,\d{1,9})? \+\d{1,9}(?:,\d{1,9})? @@")
-_CHANGE_WITHOUT_HUNK = re.compile(
+_START = lazy_regex(rf"([ \t]*)(?:diff --git |--- .*\n\1\+\+\+ |{_BINARY}|@@ -\d)", re.MULTILINE)
+_DIFF_LINE = lazy_regex(rf"[-+ \\]|$|@@|diff --git |{_GIT_DETAIL}|{_BINARY}")
+_HUNK = lazy_regex(r"@@ -\d{1,9}(?:,\d{1,9})? \+\d{1,9}(?:,\d{1,9})? @@")
+_CHANGE_WITHOUT_HUNK = lazy_regex(
     rf"(?:new|new file|deleted file) mode |(?:rename|copy) to |GIT binary patch|{_BINARY}"
 )
 # What may follow a hunk and only look like a change: a rule, a mail signature, a list after a blank line.
-_AFTERWORD = re.compile(r"^--(?:-.*| ?)$|\n\n(?:[-+] \S.*\n?| .*\n?|\n)+", re.MULTILINE)
+_AFTERWORD = lazy_regex(r"^--(?:-.*| ?)$|\n\n(?:[-+] \S.*\n?| .*\n?|\n)+", re.MULTILINE)
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
-_TIMESTAMP = re.compile(r"\t.*| \d{4}-\d\d-\d\d \d\d:\d\d.*")
+_TIMESTAMP = lazy_regex(r"\t.*| \d{4}-\d\d-\d\d \d\d:\d\d.*")
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 _ESCAPES = dict(zip(b"abtnvfr", b"\a\b\t\n\v\f\r", strict=True))
 # Folders that stand for a side of the comparison: git's own, its mnemonic ones, and those of `diff -r`.
-_SIDE = re.compile(r"(?:[abciow12]|old|new|orig|original|modified|before|after|[^/]+\.orig)/")
+_SIDE = lazy_regex(r"(?:[abciow12]|old|new|orig|original|modified|before|after|[^/]+\.orig)/")
 # Codex's own form of patch, between `*** Begin Patch` and `*** End Patch`.
-_PATCH_HEADER = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): *(.*\S)", re.MULTILINE)
+_PATCH_HEADER = lazy_regex(r"^\*\*\* (Add File|Update File|Delete File|Move to): *(.*\S)", re.MULTILINE)
 _PATCH_ACTIONS: dict[str, Action] = {"Add File": "write", "Delete File": "remove"}
 
 

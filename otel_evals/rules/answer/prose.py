@@ -6,32 +6,33 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
+from otel_evals.model.lazy_regex import lazy_regex
 from otel_evals.rules.answer.fences import without_fences
 
 # One word each: don't, well-known, lib/covers.ts, 3.14, 1,000, 12:30, and a whole address.
-_WORD = re.compile(r"https?://[^\s<>)]+|\w+(?:(?:['’./@-]|(?<=\d)[,:](?=\d))\w+)*")
-_LINK_TARGET = re.compile(r"(?<=\])\([^()\s]*\)")
+_WORD = lazy_regex(r"https?://[^\s<>)]+|\w+(?:(?:['’./@-]|(?<=\d)[,:](?=\d))\w+)*")
+_LINK_TARGET = lazy_regex(r"(?<=\])\([^()\s]*\)")
 _LIST_MARK = r"^[ \t]*(?:[-*+•]|\d{1,3}[.)])[ \t]"
 # A paragraph, a list item, a heading and a table row each end a sentence, with or without a full stop.
-_BLOCK = re.compile(rf"\n[ \t\r]*\n|{_LIST_MARK}|^[ \t]*([#|].*)", re.MULTILINE)
+_BLOCK = lazy_regex(rf"\n[ \t\r]*\n|{_LIST_MARK}|^[ \t]*([#|].*)", re.MULTILINE)
 _CLOSERS = "\"'”’»)]*_`"
 _OPENERS = "\"'“‘«([*_`"
-_NEVER_LAST = re.compile(
+_NEVER_LAST = lazy_regex(
     r"(?:mrs?|ms|dra?|prof|profa|sra?|srta|st|av|e\.g|i\.e|p\.ex|vs|cf)\.", re.IGNORECASE
 )
-_SOMETIMES_LAST = re.compile(
+_SOMETIMES_LAST = lazy_regex(
     r"(?:etc|inc|ltda?|co|corp|jr|al|approx|aprox|dept|ex|fig|vol|pp?|pág|art|cap|tel|min|max|máx|sec"
     r"|jan|feb|fev|apr|abr|aug|sept?|oct|nov|dec|(?:[^\W\d]\.)+[^\W\d])\.|.*(?:\.\.|…)",
     re.IGNORECASE,
 )
-_INITIAL = re.compile(r"[A-HJ-Z]\.")
+_INITIAL = lazy_regex(r"[A-HJ-Z]\.")
 
-_LETTERS = re.compile(r"[^\W\d_]+")
+_LETTERS = lazy_regex(r"[^\W\d_]+")
 _DICTIONARIES = {"en": "en_US", "pt": "pt_BR"}
 _VOWELS = "aeiouyáàâãéèêíïóôõöúü"
-_NUCLEUS = re.compile(f"[íú]|[{_VOWELS}][{_VOWELS.replace('í', '').replace('ú', '')}]*")
-_PORTUGUESE_GLIDE = re.compile(f"(?<=[gq])u(?=[{_VOWELS}])")
-_ENGLISH_SILENT = re.compile(
+_NUCLEUS = lazy_regex(f"[íú]|[{_VOWELS}][{_VOWELS.replace('í', '').replace('ú', '')}]*")
+_PORTUGUESE_GLIDE = lazy_regex(f"(?<=[gq])u(?=[{_VOWELS}])")
+_ENGLISH_SILENT = lazy_regex(
     r"(?<=[^aeiouy])(?<![^aeiouylr][lr])e(?:$|(?<![td]e)d$|(?<![scgxz]e)(?<![cs]he)s$|(?=(?:ly|ful|less|ments?)$))"
     r"|(?<=[gq])ue[sd]?$|^y(?=[aeiou])"
 )

@@ -1,20 +1,20 @@
 """Finds a value as a whole word in many texts, ignoring letter case, in time linear in both."""
 
-import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 
+from otel_evals.model.lazy_regex import lazy_regex
 from otel_evals.rules.values import nfc
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 """Thai, kana and Han are written without spaces, so each of their characters counts as a word."""
 _LETTER = f"[^\\W_{UNSPACED}]"
-_TOKEN = re.compile(f"{_LETTER}+|[{UNSPACED}]")
+_TOKEN = lazy_regex(f"{_LETTER}+|[{UNSPACED}]")
 # An underscore joins two words into one, and a point two runs of digits.
-_INSIDE_A_WORD = re.compile(
+_INSIDE_A_WORD = lazy_regex(
     f"(?<={_LETTER})_*{_LETTER}|(?<={_LETTER}_){_LETTER}|(?<=\\d)\\.\\d|(?<=\\d\\.)\\d"
 )
 _SCANS_BEFORE_INDEXING = 64

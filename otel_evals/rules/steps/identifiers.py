@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from otel_evals.coding.tools import kind_of, words_of
+from otel_evals.model.lazy_regex import lazy_regex
 from otel_evals.model.run import Run, Step
 from otel_evals.rules.base import PASSED, Finding, Rule
 from otel_evals.rules.damage.editor import Damage, RunEditor
@@ -21,15 +22,15 @@ from otel_evals.rules.steps.grounding import (
 )
 from otel_evals.rules.values import texts_in
 
-_ID_NAME = re.compile(r"(?:^|[_\- ])(?i:ids?|uuids?|guids?)$|[a-z](?:Ids?|IDs?|Uuid)$")
+_ID_NAME = lazy_regex(r"(?:^|[_\- ])(?i:ids?|uuids?|guids?)$|[a-z](?:Ids?|IDs?|Uuid)$")
 # An agent is meant to choose these, or knows them as it knows any public name.
-_OWN_CHOICE = re.compile(
+_OWN_CHOICE = lazy_regex(
     r"(?i)new|idempot|correlation|request|trace|call|tool|model|locale|language|zone|region|branch"
 )
-_ID_SHAPE = re.compile(r"(?=.*\d)[#\w][\w.:#/@-]{3,127}")
+_ID_SHAPE = lazy_regex(r"(?=.*\d)[#\w][\w.:#/@-]{3,127}")
 _MAKING = frozenset({"create", "add", "new", "insert", "register", "upsert", "save", "write", "start"})
 _PLANNING = frozenset({"todo", "todos", "todowrite", "plan", "question", "ask", "input", "thinking"})
-_UNGUESSABLE = re.compile(r"(?=.{16}).*(?:[0-9a-f]{8}|(?:\d[A-Za-z]+){3})")
+_UNGUESSABLE = lazy_regex(r"(?=.{16}).*(?:[0-9a-f]{8}|(?:\d[A-Za-z]+){3})")
 _SHORTEST_PART = 4
 
 

@@ -262,16 +262,16 @@ def _log(log: _Log, resource: Attributes, scope: str) -> LogRecord:
 
 
 def _attributes(pairs: tuple[_Pair, ...]) -> Attributes:
-    return {pair.key: pair.value.string_value or _value(pair.value) for pair in pairs}
+    return {pair.key: pair.value.string_value or pair.value.int_value or _value(pair.value) for pair in pairs}
 
 
 def _value(value: _Value) -> Any:
+    # Copied, because a Raw would keep the whole request alive.
+    if value.array_value is not _ABSENT and (text := bytes(value.array_value)) != b"null":
+        return DeferredJson("arrayValue", text)
     for scalar in (value.string_value, value.int_value, value.bool_value, value.double_value):
         if scalar is not None:
             return scalar
-    # Copied, because a Raw would keep the whole request alive.
-    if value.array_value and (text := bytes(value.array_value)) != b"null":
-        return DeferredJson("arrayValue", text)
-    if value.kvlist_value and (text := bytes(value.kvlist_value)) != b"null":
+    if value.kvlist_value is not _ABSENT and (text := bytes(value.kvlist_value)) != b"null":
         return DeferredJson("kvlistValue", text)
-    return read_value({"bytesValue": value.bytes_value})
+    return None if value.bytes_value is None else read_value({"bytesValue": value.bytes_value})

@@ -20,7 +20,7 @@ from otel_evals.errors import TraceError
 from otel_evals.telemetry.defects import attribute_defects
 from otel_evals.telemetry.formats.otlp_values import NestedValue
 from otel_evals.telemetry.limits import MAX_NESTING, UNCOUNTED_BYTES, refuse_too_many_parts
-from otel_evals.telemetry.records import Attributes, Batch, Defect, Event, Link, LogRecord, Span
+from otel_evals.telemetry.records import Attributes, Batch, Defect, Deferred, Event, Link, LogRecord, Span
 
 Signal = Literal["traces", "logs"]
 
@@ -156,6 +156,13 @@ class DeferredProto(NestedValue):
             return self._unfold(0)
         except (DecodeError, RecursionError):
             return None
+
+    def items_after(self, earlier: Deferred) -> list[Any] | None:
+        if type(earlier) is not DeferredProto or not self.kind == earlier.kind == "array_value":
+            return None
+        if not self.data.startswith(earlier.data):
+            return None
+        return DeferredProto(self.kind, self.data[len(earlier.data) :]).decode() or None
 
     def _unfold(self, depth: int) -> Any:
         if depth >= MAX_NESTING:

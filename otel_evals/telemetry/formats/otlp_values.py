@@ -33,10 +33,69 @@ class NestedValue(Deferred):
         return repr(self.decode())
 
 
+class _Usual(msgspec.Struct, rename="camel", forbid_unknown_fields=True, gc=False):
+    """An AnyValue in its usual spelling, which is decoded three times as fast as any other."""
+
+    string_value: str | None = None
+    kvlist_value: "_UsualMap | None" = None
+    array_value: "_UsualArray | None" = None
+    int_value: int | None = None
+    bool_value: bool | None = None
+    double_value: float | None = None
+
+
+class _UsualPair(msgspec.Struct, gc=False):
+    key: str
+    value: _Usual
+
+
+class _UsualMap(msgspec.Struct, gc=False):
+    values: tuple[_UsualPair, ...] = ()
+
+
+class _UsualArray(msgspec.Struct, gc=False):
+    values: tuple[_Usual, ...] = ()
+
+
+_decode_array = msgspec.json.Decoder(_UsualArray, strict=False).decode
+_decode_map = msgspec.json.Decoder(_UsualMap, strict=False).decode
+
+
+def _plain(value: _Usual, depth: int) -> Any:
+    if depth > MAX_NESTING:
+        raise RecursionError
+    if value.kvlist_value is not None:
+        mapping = {}
+        for pair in value.kvlist_value.values:
+            mapping[pair.key] = pair.value.string_value or _plain(pair.value, depth + 1)
+        return mapping
+    if value.array_value is not None:
+        return [item.string_value or _plain(item, depth + 1) for item in value.array_value.values]
+    for scalar in (value.string_value, value.int_value, value.bool_value):
+        if scalar is not None:
+            return scalar
+    return value.double_value
+
+
 class DeferredJson(NestedValue):
     __slots__ = ()
 
+    def items_after(self, earlier: Deferred) -> list[Any] | None:
+        if type(earlier) is not DeferredJson or not self.kind == earlier.kind == "arrayValue":
+            return None
+        end = len(earlier.data) - len(b"]}")
+        if self.data[end : end + 1] != b"," or not self.data.startswith(earlier.data[:end]):
+            return None
+        rest = DeferredJson(self.kind, b'{"values":[' + self.data[end + 1 :]).decode()
+        return rest if type(rest) is list else None
+
     def decode(self) -> Any:
+        try:
+            if self.kind == "arrayValue":
+                return _plain(_Usual(None, None, _decode_array(self.data)), 1)
+            return _plain(_Usual(None, _decode_map(self.data)), 1)
+        except (ValueError, RecursionError):
+            pass
         try:
             return read_value({self.kind: json_text.parse(self.data)})
         except TraceError:
