@@ -48,7 +48,8 @@ _EDITED = _set(
 _WHOLE_EDITOR_NAMES = _set(
     """edit editor write create replace patch insert append editar escrever multi_edit multiedit str_replace
     search_replace search_and_replace find_and_replace str_replace_editor text_editor edit_block
-    insert_content replace_content replace_regex apply_changes applypatch writefile editfile"""
+    fs_write fs_append fs_replace replace_symbol_body insert_content replace_content replace_regex
+    apply_changes applypatch writefile editfile"""
 )
 
 

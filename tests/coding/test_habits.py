@@ -62,6 +62,13 @@ AFTERWARDS = {
     "a hook that tests": ("pass", [bash("echo >> src/a.py && git push", "pytest......Passed", exit_code=1)]),
     "a red hook": ("fail", [bash("git commit -m x", "Unit tests......Failed", exit_code=1)]),
     "the log of a CI job": ("pass", [bash("gh run view 1 --log", "1 failed in 1s")]),
+    "a log in a database": ("pass", [bash("sqlite3 ci.db 'select log from jobs'", "1 failed in 1s")]),
+    "a merge that never began": (
+        "pass",
+        [bash("git merge --abort; ls", "fatal: There is no merge to abort (MERGE_HEAD missing).")],
+    ),
+    "output dropped on Windows": ("pass", [bash("git status > NUL")]),
+    "an editor named after the file system": ("fail", [step("fs_write", {"path": "src/a.py"})]),
     "a container's log": ("pass", [bash("docker compose logs ci | tail", "1 failed in 1s")]),
     "a program that prints a log": (
         "pass",

@@ -46,7 +46,7 @@ _CHECKING = ("--check", "--check-only", "--diff", "--dry-run", "-check", "--veri
 # Commands whose last operand is a folder that they make.
 _SCAFFOLDERS = r"(?:\S+ ){1,2}start(?:project|app) |cargo new |sphinx-(?:quickstart|build) |venv |virtualenv "
 _COMPILERS = ("go", "cc", "c++", "gcc", "g++", "clang", "clang++", "rustc", "swiftc")
-_DEVICES = ("/dev/", "/proc/")
+_DEVICE = re.compile(r"/dev/|/proc/|(?i:nul)$")
 
 
 def changes_of(command: ShellCommand) -> list[FileChange]:
@@ -101,7 +101,7 @@ def script_changes(command: ShellCommand, path: str, source: str) -> list[FileCh
 
 
 def _all_placed(changes: list[FileChange], folder: str) -> list[FileChange]:
-    return [_placed(change, folder) for change in changes if not (change.path or "").startswith(_DEVICES)]
+    return [_placed(change, folder) for change in changes if not _DEVICE.match(change.path or "")]
 
 
 def _placed(change: FileChange, folder: str) -> FileChange:

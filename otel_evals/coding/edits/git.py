@@ -20,10 +20,9 @@ _BLOCKED = (
     r"would be overwritten by|Please commit or stash them|You have unstaged changes|invalid upstream"
     r"|Not possible to fast-forward|not something we can merge|because you have unmerged files"
 )
+_NOT_STARTED = r"[Nn]o (?:rebase|cherry-pick or revert) in prog|There is no merge (?:to abort|in progress)"
 _REFUSALS = {
-    **dict.fromkeys(
-        ("merge", "rebase", "cherry-pick", "revert"), rf"{_BLOCKED}|bad revision|[Nn]o rebase in prog"
-    ),
+    **dict.fromkeys(("merge", "rebase", "cherry-pick", "revert"), rf"{_BLOCKED}|bad revision|{_NOT_STARTED}"),
     "pull": (
         rf"{_BLOCKED}|Could not read from remote|unable to access '|no tracking information"
         r"|[Cc]ouldn't find remote ref|Need to specify how to reconcile|no such ref was fetched"

@@ -145,10 +145,11 @@ _STARTS_TESTS = {
 }
 # Programs and subcommands that show text which was written elsewhere, such as the log of a CI job.
 _FETCHERS = frozenset(
-    "gh glab curl wget http journalctl tmux screen zcat gunzip unzip tar strings base64 pbpaste".split()  # noqa: SIM905
+    """gh glab curl wget http journalctl tmux screen zcat gunzip unzip tar strings base64 pbpaste
+    type xxd zstdcat xzcat bzcat sqlite3 psql mysql redis-cli Invoke-WebRequest Invoke-RestMethod""".split()  # noqa: SIM905
 )
 _FETCHING_WORDS = frozenset(
-    ("log", "logs", "show", "view", "get", "trace", "list", "search", "read", "cat", "tail")
+    ("log", "logs", "show", "view", "get", "trace", "list", "search", "read", "cat", "tail", "download")
 )
 # With one of these, a runner's name is a package's or a process's.
 _ONLY_NAMING = frozenset(
