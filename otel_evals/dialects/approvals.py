@@ -14,11 +14,13 @@ _PAUSE_EXCEPTION = re.compile(
 _PAUSE_RESULT = re.compile(r"This tool call requires (?:confirmation|approval)")
 _PAUSE_FINISHES = ("interrupt", "suspended")
 _DENIAL = re.compile(
-    r"(?:error: )?(?:the |this )?(?:"
-    r"user (?:has )?(?:rejected|denied|declined|cancell?ed|did not approve|doesn't want to proceed with) "
-    r"(?:the |this |permission to use this specific )?(?:tool|function|call|execution|action)"
-    r"|(?:tool|function)(?: call| execution| use| invocation)* (?:was |is |has been )?"
-    r"(?:not approved|denied|rejected|declined|cancell?ed)"
+    r"(?:error: |\[Operation Cancelled\] Reason: )?(?:the |this )?(?:"
+    r"user (?:has )?(?:rejected|denied|declined|cancell?ed|did not (?:approve|allow)"
+    r"|doesn't want to proceed with)(?: to (?:run|execute|approve|allow))? "
+    r"(?:the |this )?(?:tool|function|call|execution|action|permission)"
+    r"|(?:(?:permission|approval) )?(?:denied|rejected|declined) by (?:the )?user"
+    r"|(?:tool|function)(?: call| execution| use| invocation)*(?: [\"'`][\w.-]+[\"'`])? "
+    r"(?:was |is |has been )?(?:not approved|denied|rejected|declined|cancell?ed)"
     r"|execution[- ]denied)",
     re.IGNORECASE,
 )
@@ -60,5 +62,6 @@ def is_denial(result: Any) -> bool:
 
 def _text_of(result: Any) -> str:
     if type(result) is dict:
-        result = result.get("error") or result.get("type")
+        note = result.get("message") if result.get("approved") is False else None
+        result = note or result.get("error") or result.get("type")
     return result[:_LONGEST_PHRASE] if type(result) is str else ""

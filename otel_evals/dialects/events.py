@@ -13,6 +13,7 @@ REPLY_EVENTS = "events:reply"
 
 _DETAILS = "gen_ai.client.inference.operation.details"
 _CHOICE = "gen_ai.choice"
+_CONVERSATION_KEYS = ("gen_ai.conversation.id", "conversation.id", "session.id")
 _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
@@ -26,16 +27,39 @@ def describes_a_model_call(log: LogRecord) -> bool:
     return name in (_DETAILS, _CHOICE) or name in _ROLES
 
 
+def shows_a_call(log: LogRecord) -> bool:
+    """Returns whether the record tells of a tool call, or of the model's request for one."""
+    name = event_name(log)
+    if name.endswith(("gen_ai.tool.message", "tool_result", "tool_call")):
+        return True
+    content = (decoded(log.body), log.get("gen_ai.output.messages")) if name.startswith("gen_ai.") else ()
+    return "tool_call" in repr(content)
+
+
+def conversation_of(log: LogRecord) -> str | None:
+    """Returns the id of the conversation that the record names, if it names one."""
+    return next(filter(None, (as_name(log.get(key)) for key in _CONVERSATION_KEYS)), None)
+
+
 def flattened(span: Span, logs: Iterable[LogRecord]) -> Attributes:
     """Returns the span's attributes, with those of its events and logs as "EVENT:KEY"."""
     values = dict(span.attributes)
     for event in span.events:
         _fold(values, event.name, event.attributes)
+    has_ordered_prompt = PROMPT_EVENTS in values
     for log in logs:
         name = event_name(log)
         body = parsed(log.body) if name == _CHOICE or name in _ROLES else None
         _fold(values, name, log.attributes | body if isinstance(body, dict) else log.attributes)
+    if not has_ordered_prompt and PROMPT_EVENTS in values:
+        _put_the_user_first(values[PROMPT_EVENTS])
     return values
+
+
+def _put_the_user_first(logged: list[tuple[str, Attributes]]) -> None:
+    """Sorts a prompt of one turn. Node gives its log records one timestamp, so they may come in any order."""
+    if sum(role == "user" for role, _ in logged) == 1:
+        logged.sort(key=lambda event: event[0] not in ("system", "user"))
 
 
 def _fold(values: Attributes, name: str, fields: Attributes) -> None:
@@ -53,9 +77,6 @@ def _fold(values: Attributes, name: str, fields: Attributes) -> None:
 
 def event_messages(events: list[tuple[str, Attributes]]) -> list[dict[str, Any]]:
     """Returns the messages that one-message events hold."""
-    if sum(role == "user" for role, _ in events) == 1:
-        # Node gives a prompt's records one timestamp, so their order is only that of their arrival.
-        events = sorted(events, key=lambda event: event[0] not in ("system", "user"))
     return [
         _event_message(role, {key: decoded(value) for key, value in fields.items()})
         for role, fields in events

@@ -9,6 +9,7 @@ from msgspec import Raw, Struct, json
 
 from otel_evals.dialects.indexed import LazyList
 from otel_evals.dialects.messages import Message, read_messages, read_prompt
+from otel_evals.dialects.special_tools import RESULT_HEADING
 from otel_evals.dialects.values import at, parsed
 from otel_evals.telemetry.records import decoded
 
@@ -17,7 +18,9 @@ _LONG_TEXT = 4000
 _SHORT_LIST = 2
 _RECENT_TURNS = 2
 # Frameworks speak in the user's role: ADK for other agents, ReAct loops for tools, Claude Code for its jobs.
-_NOTICE = re.compile(r"For context:(?:\s*\[|\s*$| below is a transcript)|Observation:|<task-notification>")
+_NOTICE = re.compile(
+    rf"For context:(?:\s*\[|\s*$| below is a transcript)|<task-notification>|{RESULT_HEADING}"
+)
 
 
 class _State(Struct, gc=False):

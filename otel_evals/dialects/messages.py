@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, json
 
-from otel_evals.dialects.providers import hosted_name, may_be_a_call
+from otel_evals.dialects.providers import hosted_name, may_be_a_call, may_hold_calls
 from otel_evals.dialects.values import as_name, at, is_gemini_failure, only_value, parsed, recorded
 
 _ROLES = {
@@ -19,6 +19,8 @@ _ROLES = {
     "developer": "system",
     "tool": "tool",
     "function": "tool",
+    # Llama's, GLM's, and those of clients that spell the role in their own way.
+    **dict.fromkeys(("ipython", "observation", "tool_result", "toolResult", "function_result"), "tool"),
 }
 _CONTAINERS = ("messages", "contents", "replies", "generations", "new_message", "inputs", "outputs")
 _ALTERNATIVES = ("choices", "candidates")
@@ -33,6 +35,12 @@ _RESULT_TYPES = frozenset(
 _RESULT_SUFFIXES = ("_call_output", "_tool_result", "-tool-return")
 _UNFINISHED = ("in_progress", "searching", "interpreting", "generating", "calling")
 _CALL_KEYS = ("functionCall", "function_call", "toolUse", "tool_call", "toolRequest")
+_OTHER_LISTS_OF_CALLS = ("toolCalls", "functionCall", "functionCalls", "function_calls", "toolRequests")
+_USUAL_KEYS = frozenset(
+    {"role", "type", "id", "name", "parts", "content", "contents", "finish_reason", "tool_calls", "tools"}
+    | {"function_call", "refusal", "annotations", "invalid_tool_calls"}
+)
+"""The keys of a message that are read elsewhere, or hold no call that could run."""
 _RESULT_KEYS = ("functionResponse", "function_response", "toolResult", "tool_call_result", "toolResponse")
 _ID_KEYS = ("call_id", "toolCallId", "toolUseId", "tool_use_id", "tool_call_id", "id", "ref")
 _NAME_KEYS = ("name", "toolName", "tool_name", "tool.name")
@@ -220,7 +228,7 @@ def _finish(value: dict[str, Any]) -> str | None:
 
 def _message(value: dict[str, Any], default_role: str) -> Message:
     role = str(value.get("role") or value.get("type") or default_role)
-    message = Message(_ROLES.get(role, role), None, [], [], _finish(value))
+    message = Message(_ROLES.get(role) or _enumerated_role(role), None, [], [], _finish(value))
     content = value.get("parts") or value.get("contents") or value.get("content")
     if type(content) is list:
         _add_parts(content, message)
@@ -240,7 +248,29 @@ def _message(value: dict[str, Any], default_role: str) -> Message:
         message.text = None
     elif "parts" not in value or "tool_calls" in value:
         _add_listed_calls(value, message)
+    if message.role == "assistant" and not (message.requests or value.keys() <= _USUAL_KEYS):
+        _add_calls_under_other_keys(value, message)
     return message
+
+
+def _enumerated_role(role: str) -> str:
+    """Returns the role that a printed constant stands for, such as USER or MessageRole.TOOL."""
+    return _ROLES.get(role.rpartition("Role.")[2].lower(), role)
+
+
+def _add_calls_under_other_keys(value: dict[str, Any], message: Message) -> None:
+    """Adds the calls that a client lists under a key of its own, or counts them as unread."""
+    for key, held in value.items():
+        if key in _USUAL_KEYS or type(held) not in (list, dict):
+            continue
+        items = [item for item in (held if type(held) is list else [held]) if item and type(item) is dict]
+        if key in _OTHER_LISTS_OF_CALLS:
+            for call in items:
+                _add_request(call, message)
+        elif type(held) is list:
+            message.unread += sum(
+                may_hold_calls(key) or ("type" not in item and may_be_a_call(item)) for item in items
+            )
 
 
 def _add_parts(parts: list[Any], message: Message) -> None:

@@ -1,12 +1,14 @@
 """Lists the built-in conventions. An earlier one wins a span's role and each field that it has."""
 
 from otel_evals.dialects.builtin import (
+    a2a,
     adk,
     ag2,
     agentops,
     agentscope,
     agno,
     autogen,
+    ax,
     bedrock_agents,
     beeai,
     claude_code,
@@ -70,6 +72,8 @@ BUILT_IN = (
     livekit.DIALECT,
     monocle.DIALECT,
     agentops.DIALECT,
+    ax.DIALECT,
+    a2a.DIALECT,
     google_genai.DIALECT,
     google_genai.OPENINFERENCE,
     google_genai.OPENLIT,

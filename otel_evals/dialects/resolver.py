@@ -14,7 +14,7 @@ from otel_evals.dialects.indexed import IndexedList
 from otel_evals.dialects.messages import read_prompt, read_reply
 from otel_evals.dialects.registry import BUILT_IN
 from otel_evals.dialects.spec import Dialect, Field, Fields, Marker, Role, Source
-from otel_evals.dialects.strangers import kind_keys, speaks_of_tools
+from otel_evals.dialects.strangers import failure_flags, kind_keys, speaks_of_tools
 from otel_evals.dialects.values import at, recorded
 from otel_evals.model.run import Evidence
 from otel_evals.telemetry.records import Attributes, decoded
@@ -31,6 +31,7 @@ _ITEMISED: tuple[Field, ...] = (
     "reasoning_tokens",
     "cost",
 )
+_OF_CALLS = ("tool", "handoff", "tool_part", "not_run")
 _UNKNOWN, _UNKNOWN_TOOL = -1, -2
 """Stand for the index of the marker of a span that none fits, without and with talk of a tool."""
 
@@ -58,7 +59,8 @@ class Plan(Struct, eq=False):
     speaks_of_tools: bool = False
     """No dialect knows the span, and it may be a tool call."""
     needs_a_look: bool = False
-    """It speaks of tools, or may stand for several spans."""
+    """It speaks of tools, calls an agent on another service, or may stand for several spans."""
+    calls_an_agent: bool = False
     is_itemised: bool = False
     """It has more on its usage than the two counts of tokens."""
     records_hosted_tools: bool = False
@@ -140,7 +142,8 @@ class _Shape:
             rank, dialect, marker = self.markers[index] if index >= 0 else (0, None, Marker("other"))
             plan = self._plan_of_marker[index] = self._compile(marker, dialect.name if dialect else "", rank)
             plan.speaks_of_tools = index == _UNKNOWN_TOOL
-            plan.needs_a_look = plan.speaks_of_tools or plan.span_count is not None
+            plan.calls_an_agent = marker.calls_an_agent
+            plan.needs_a_look = plan.speaks_of_tools or plan.calls_an_agent or plan.span_count is not None
         return self._plan_of_marker[index]
 
     def _may_be_a_call(self, name: str, values: Attributes) -> bool:
@@ -160,6 +163,8 @@ class _Shape:
                 candidates = (Source(place) if isinstance(place, str) else place for place in places)
                 if present := [source for source in candidates if self._holds(source.key)]:
                     sources.setdefault(field, []).extend(present)
+        if role in _OF_CALLS and (flags := failure_flags(self._in_order)):
+            sources.setdefault("failed", []).extend(flags)
         return sources
 
     def _compile(self, marker: Marker, convention: str, rank: int) -> Plan:
@@ -252,7 +257,7 @@ def _fits(marker: Marker, name: str, values: Attributes) -> bool:
 
 
 def _fields(dialect: Dialect, role: Role) -> Fields:
-    if role in ("tool", "handoff", "tool_part", "not_run"):
+    if role in _OF_CALLS:
         return dialect.tool
     return dialect.model if role in ("model", "reply") else dialect.agent
 

@@ -89,6 +89,8 @@ class Marker(Struct, frozen=True):
     """
     failed: bool = False
     """The shape alone shows that the call failed."""
+    calls_an_agent: bool = False
+    """The span is a request to an agent on another service."""
 
 
 class Source(Struct, frozen=True):

@@ -7,13 +7,22 @@ _HANDOFF = "transfer_to_"
 _REFUSAL = re.compile(r"(?:an )?error\b", re.IGNORECASE)
 _CALL_AS_TEXT = re.compile(
     r"^[*# ]{0,4}Action(?: \d+)?\*{0,2}:"  # ReAct.
-    r"(?:.*\n\W{0,8}(?:Action Input|Observation)|\s{0,8}(?:```|\{|\w+[\[(]))"
+    r"(?:.*\n\W{0,8}(?:(?:Action )?Input|Observation)|\s{0,8}(?:```|\{|\w+[\[(]))"
     r"|\"action_input\"\s*:"  # LangChain's JSON agents.
-    r"|<(?:tool_call|tool_use|tool_code|function_calls?|function=|invoke name=)"  # Chat templates.
+    r"|\{\s*\"(?:name|tool|tool_name|function)\":\s*\"[\w.-]+\",\s*"  # Llama 3, and JSON prompts.
+    r"\"(?:parameters|arguments|args|tool_input|tool_args)\":"
+    r"|^(?i:tool[ _]call|function[ _]call|tool|function): *[\w.-]+[({]"
+    r"|<(?:tool_call|tool_use|tool_code|tool_name|function_calls?|function=|invoke name=)"  # Chat templates.
+    r"|<[|\uff5c]tool.call|\bto=functions\."  # DeepSeek's and Kimi's, and gpt-oss's.
     r"|\[TOOL_CALLS\]|<\|python_tag\|>|```tool_(?:code|call)",
     re.MULTILINE,
 )
-_RESULT_AS_TEXT = re.compile(r"^ {0,8}(?:Observation(?: \d+)?:|<tool_re(?:sponse|sult)\b)", re.MULTILINE)
+RESULT_HEADING = (
+    r"Observation(?: \d+)?:|(?i:(?:[<\[]|```)(?:tool|function)_(?:response|result|output)"
+    r"|(?:tool|function)(?: call)? (?:response|result|output)s?:)"
+)
+"""How a loop without native tool calling starts the text in which it gives the model a result."""
+_RESULT_AS_TEXT = re.compile(rf"^ {{0,8}}(?:{RESULT_HEADING})", re.MULTILINE)
 
 
 def handoff_tool(agent: Any) -> str:

@@ -1,9 +1,11 @@
-"""Tells what can be guessed of a span that no dialect knows."""
+"""Tells what can be guessed of spans and attributes that no dialect knows."""
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
-from otel_evals.dialects.values import as_name
+from otel_evals.dialects.spec import Source
+from otel_evals.dialects.values import as_name, is_false
 from otel_evals.telemetry.records import Attributes
 
 _WORD_BREAK = re.compile(r"[^A-Za-z]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -15,15 +17,31 @@ _OF_A_CALL = re.compile(
 _OF_NO_CALL = re.compile(
     r"\b(?:definitions?|list(?:ing|ed)?|available|catalog(?:ue)?|schemas?|descriptions?|specs?|choice|count"
     r"|num|total|max|parallel|enabled|allowed|config|regist\w+|discover\w*|load\w*|init\w*|build|built|resolve"
-    r"|prepare|select\w*|filter|bind|names|version|parser?|middleware|rout\w+|condition|chunk|tokens|send)\b"
+    r"|prepare|select\w*|filter|bind|names|version|parser?|middleware|rout\w+|condition|chunk|tokens|send"
+    r"|creat\w+|retriev\w+)\b"
 )
+_CALL_TITLE = re.compile(r"(?:tool|function)(?:[ _.]?call)?: \S|tools/call\b", re.IGNORECASE)
+_SNAKE_CASE = re.compile(r"\b[a-z]+(?:_[a-z0-9]+)+\b")
 _INFRASTRUCTURE = (
     *("http.method", "http.request.method", "http.url", "url.full", "db.system", "db.system.name"),
     *("rpc.system", "rpc.system.name", "messaging.system"),
 )
 _MESSAGE_KEY = re.compile(r"^gen_ai\.(?:\w+\.message|choice):|\btools\.\d")
-_KIND_KEY = re.compile(r"(?:^|[._:])(?:operation(?:[._]name)?|op|kind|type)$", re.IGNORECASE)
+_KIND_KEY = re.compile(
+    r"(?:^|[._:])(?:operation(?:[._]name)?|op|kind|type|category|span_attributes)$", re.IGNORECASE
+)
 _NAME_KEY = re.compile(r"(?:tool|function[._]?call)(?:[._]?call)?(?:[._]?name)?$", re.IGNORECASE)
+_CONTENT_KEY = re.compile(r"tool[._]?(?:call[._]?)?(?:input|args|arguments|output|result)$", re.IGNORECASE)
+_TALLY_KEY = re.compile(r"(?:calls|used|called)$|(?:has|is)_", re.IGNORECASE)
+_OF_THE_CALL = r"(?:.*[._])?tool(?:[._]call)?[._]"
+_ERROR_KEY = re.compile(
+    rf"error(?:\.type|\.message)?|exception\.(?:type|message)"
+    rf"|{_OF_THE_CALL}(?:error(?:[._]message|[._]type)?|is_error|failed)"
+)
+_SUCCESS_KEY = re.compile(rf"(?:{_OF_THE_CALL})?success")
+_STATUS_KEY = re.compile(rf"otel\.status_code|{_OF_THE_CALL}(?:status|outcome)")
+_BAD_STATUS = re.compile(r"error|fail|denied|rejected|cancel|timed?[ _]?out|blocked", re.IGNORECASE)
+_NOTHING = frozenset({"", "0", "false", "none", "null", "[]", "{}"})
 
 
 def _words(text: str) -> str:
@@ -35,6 +53,17 @@ def _speaks_of_a_call(text: str) -> bool:
     return bool(_OF_A_CALL.search(words)) and not _OF_NO_CALL.search(words)
 
 
+def _names_a_call(name: str) -> bool:
+    """Returns whether a span's name speaks of a call. A tool in it, such as `list_orders`, is no listing."""
+
+    def unless_a_tools_name(found: re.Match[str]) -> str:
+        words = found[0].split("_")
+        is_plumbing = "tool" in found[0] or all(map(_OF_NO_CALL.fullmatch, words))
+        return found[0] if is_plumbing else "name"
+
+    return _speaks_of_a_call(_SNAKE_CASE.sub(unless_a_tools_name, name[:200]))
+
+
 def kind_keys(keys: Iterable[str]) -> list[str]:
     """Returns the keys whose values may say what kind of span this is."""
     return [key for key in keys if _KIND_KEY.search(key)]
@@ -43,14 +72,36 @@ def kind_keys(keys: Iterable[str]) -> list[str]:
 def speaks_of_tools(name: str, values: Attributes) -> bool:
     """Returns whether the span's name, operation or keys speak of a tool call. Listings do not count."""
     kinds = [values[key] for key in kind_keys(values) if isinstance(values[key], str)]
-    if any(map(_speaks_of_a_call, kinds)):
+    if _CALL_TITLE.match(name) or any(map(_speaks_of_a_call, kinds)):
         return True
     # The messages in a span's events speak of tools that ran elsewhere.
     keys = [key for key in values if not _MESSAGE_KEY.search(key)]
     if any(_speaks_of_a_call(key) for key in keys if key != "tools"):
-        return any(map(_NAME_KEY.search, keys)) or not _OF_NO_CALL.search(_words(name))
+        is_one_call = any(_NAME_KEY.search(key) or _CONTENT_KEY.search(key) for key in keys)
+        return is_one_call or not _OF_NO_CALL.search(_words(name))
     # The name of a request or a query may hold any path or table.
-    return not is_infrastructure(values) and _speaks_of_a_call(name)
+    return not is_infrastructure(values) and _names_a_call(name)
+
+
+def denies_any_call(name: str, values: Attributes) -> bool:
+    """Returns whether the span speaks of calls only to say that it had none, as with `tool_calls: 0`."""
+    said = {key: value for key, value in values.items() if _if_set(value) or not _TALLY_KEY.search(key)}
+    return len(said) < len(values) and speaks_of_tools(name, values) and not speaks_of_tools(name, said)
+
+
+def failure_flags(keys: Iterable[str]) -> list[Source]:
+    """Returns the keys of a tool's span that say, by their names, whether the call failed."""
+    readers = ((_ERROR_KEY, _if_set), (_SUCCESS_KEY, is_false), (_STATUS_KEY, _if_bad_status))
+    return [Source(key, read=read) for key in keys for shape, read in readers if shape.fullmatch(key)]
+
+
+def _if_set(value: Any) -> Any:
+    text = str(value).lower()
+    return None if text in _NOTHING else text == "true" or value
+
+
+def _if_bad_status(value: Any) -> bool | None:
+    return True if _BAD_STATUS.match(str(value)) else None
 
 
 def tool_named_by(values: Attributes) -> str | None:

@@ -94,6 +94,12 @@ def as_integer(value: Any) -> int | None:
         return None
 
 
+def as_count(value: Any) -> int | None:
+    """Returns a count of tokens. No finished call has none, so 0 and -1 mean that they were not counted."""
+    count = value if type(value) is int else as_integer(value)
+    return count if count and count > 0 else None
+
+
 def is_true(value: Any) -> bool | None:
     return True if str(value).lower() == "true" else None
 

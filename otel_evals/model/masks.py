@@ -9,22 +9,32 @@ from typing import Any
 
 _WHOLE = re.compile(
     r"\*{3,}"  # The Collector's redaction processor.
-    r"|REDACTED|\[Filtered\]"  # Hand-written masks, and Sentry.
+    r"|REDACTED|\(redacted\)|\{\{REDACTED\}\}"  # Hand-written masks.
+    r"|[\[<](?i:(?:content |value |data )?(?:filtered|hidden|omitted|removed|not recorded)|pii)[\]>]"
+    r"|\[(?:object )?Object\]|<(?:non-|not |un)serializable[^>]*>"  # What a serialiser gave up on.
     r"|\[MaxDepth\]|\[Circular\]|.{3}….{3}"  # Mastra. The last is its partial style of redaction.
     r"|<(?:fully masked|truncated) due to [^>]*>"  # Langfuse.
 )
 _INSIDE = re.compile(
     r"\[Scrubbed due to [^\]]{0,80}\]"  # Logfire.
     r"|__REDACTED__|<elided>"  # OpenInference, and ADK.
-    r"|[\[<](?:\w{1,20}[ _])?(?i:redacted|masked)(?:[ _:-][\w :-]{0,40})?[\]>]"
+    r"|<(?:PERSON|EMAIL_ADDRESS|PHONE_NUMBER|CREDIT_CARD|IBAN_CODE|IP_ADDRESS|US_SSN)>"  # Presidio.
+    r"|(?<=\S)(?:…|\.\.\.)[\[<][\w ]{0,20}truncated[\w ]{0,20}[\]>](?:…|\.\.\.)(?=\S)"  # A cut middle.
+    r"|[\[<](?:\w{1,20}[ _]){0,2}(?i:redacted|masked)(?:[ _:-][\w :-]{0,40})?[\]>]"
     r"|\*{2,8}(?:REDACTED|MASKED)\*{2,8}"
 )
-_AT_THE_END = re.compile(r"(?:…|\.\.\.)? ?(?:[\[<](?i:truncated)[^\]>]{0,80}[\]>]|\(truncated\))\s*$")
+_AT_THE_END = re.compile(
+    r"(?:(?:…|\.\.\.)? ?[\[<(](?:\d+ \w+ )?truncated[^\]>)]{0,80}[\]>)]"
+    r"|(?:…|\.\.\.) ?(?:truncated|[\[(]\+?\d+ more (?:characters|chars|bytes)[\])]))\s*$",
+    re.IGNORECASE,
+)
 _LONGEST_MARK = 120
 _MORE_ITEMS = re.compile(r"\[(?:…|\.\.\.) ?\d+ more items?\]")
 _MORE_KEYS = "__truncated"
-_HINTS = ("redacted", "masked", "scrubbed", "truncated", "elided", "filtered", "more item", "maxdepth")
-_OTHER_HINTS = ("[Circular]", "***", "…", "\\u2026")
+_HINT = re.compile(
+    r"redacted|masked|scrubbed|truncated|elided|filtered|hidden|omitted|removed|not recorded|serializable"
+    r"|\d more |maxdepth|\[(?:circular|object|pii)|<(?:person|pii|[a-z]+_[a-z]+)>|\*\*\*|…|\\u2026"
+)
 _LONG = 500
 _HINTS_IN_LONG_JSON = (
     "REDACTED",
@@ -38,6 +48,8 @@ _HINTS_IN_LONG_JSON = (
 )
 """Long texts are most of a trace's bytes, so only the usual spellings are looked for in them."""
 
+_HINTS_OF_HOLES = ("REDACTED", "redacted", "MASKED", "[Scrubbed", "truncated")
+
 HOLE = "\ufffc"
 """Stands in visible text where a part is missing, so that no search matches the mark itself."""
 
@@ -47,9 +59,8 @@ def may_hold_masks(text: str) -> bool:
     if len(text) > _LONG:
         return any(hint in text for hint in _HINTS_IN_LONG_JSON)
     if text.isascii() and not ("[" in text or "<" in text or "*" in text or "(" in text or "\\u" in text):
-        return "REDACTED" in text or _MORE_KEYS in text
-    lowered = text.lower()
-    return any(hint in lowered for hint in _HINTS) or any(hint in text for hint in _OTHER_HINTS)
+        return "REDACTED" in text or "truncated" in text
+    return _HINT.search(text.lower()) is not None
 
 
 def is_hidden(value: Any) -> bool:
@@ -63,7 +74,7 @@ def is_cut(value: Any) -> bool:
     """Returns whether a text, list or mapping is marked as lacking its end."""
     if isinstance(value, str):
         end = value[-_LONGEST_MARK:]
-        return "truncated" in end.lower() and _AT_THE_END.search(end) is not None
+        return ("truncated" in end.lower() or " more " in end) and _AT_THE_END.search(end) is not None
     if isinstance(value, list):
         return bool(value) and isinstance(value[-1], str) and _MORE_ITEMS.fullmatch(value[-1]) is not None
     return isinstance(value, dict) and _MORE_KEYS in value
@@ -73,7 +84,7 @@ def has_masks(value: Any) -> bool:
     """Returns whether any part of the value, at any depth, is hidden or cut off."""
     if isinstance(value, str):
         if len(value) > _LONG:
-            may_have_holes = "REDACTED" in value or "redacted" in value or "MASKED" in value
+            may_have_holes = any(hint in value for hint in _HINTS_OF_HOLES)
             return is_cut(value) or (may_have_holes and bool(_INSIDE.search(value)))
         return may_hold_masks(value) and (is_hidden(value) or is_cut(value) or bool(_INSIDE.search(value)))
     if isinstance(value, list | dict):

@@ -12,8 +12,8 @@ from operator import itemgetter
 
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.special_tools import spells_a_call, spells_a_result
-from otel_evals.dialects.strangers import is_infrastructure, tool_named_by
-from otel_evals.dialects.values import as_integer, is_cut_json, recorded
+from otel_evals.dialects.strangers import denies_any_call, is_infrastructure, tool_named_by
+from otel_evals.dialects.values import as_integer, as_name, is_cut_json, recorded
 from otel_evals.model.run import UNNAMED_TOOL, Gap
 from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
 from otel_evals.trajectory.agents import Scope, same_name
@@ -24,6 +24,7 @@ from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call
 
 _NEVER = 2**64
+_ADDRESS_KEYS = ("server.address", "url.full", "http.url", "peer.service")
 _AS_TEXT = "the model called a tool in the text of its reply, and no span shows that call"
 _CUT_SHORT = "the messages that show its calls were cut short (see OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT)"
 _DROPPED = "span {} lost attributes that may have shown a tool call (see OTEL_ATTRIBUTE_COUNT_LIMIT)"
@@ -227,9 +228,33 @@ class _Books:
                 return _gap(_SUMMARY.format(node.span.span_id, count), node)
             if node.span.dropped_attributes and not self._is_clear_without_attributes(node):
                 return _gap(_DROPPED.format(node.span.span_id), node)
-            if node.plan.speaks_of_tools and node.role == "other" and not self._has_a_call_for(node):
+            if node.plan.speaks_of_tools and node.role == "other" and not self._is_explained(node):
                 return _gap(_STRANGER.format(node.span.span_id), node)
+            if node.plan.calls_an_agent and not self._shows_the_agent_behind(node):
+                return _gap(_REMOTE_AGENT, node)
         return None
+
+    def _is_explained(self, node: Node) -> bool:
+        return self._has_a_call_for(node) or denies_any_call(node.span.name, node.values)
+
+    def _shows_the_agent_behind(self, request: Node) -> bool:
+        """Returns whether the service that a request went to recorded any work.
+
+        A streamed request's span ends at once, so that work may hang beside it.
+        """
+        return request.span.span_id in self._ancestors_of_work or any(
+            service != request.span.resource.get("service.name") for service in self._working_services
+        )
+
+    @cached_property
+    def _ancestors_of_work(self) -> set[str]:
+        return self._ancestors(node for node in self.nodes if node.role != "other")
+
+    @cached_property
+    def _working_services(self) -> set[str | None]:
+        return {
+            as_name(node.span.resource.get("service.name")) for node in self.nodes if node.role != "other"
+        }
 
     def _is_clear_without_attributes(self, node: Node) -> bool:
         if node.role == "other":
@@ -316,7 +341,7 @@ class _Books:
             node = scope.node
             if index in busy or node is None or node.role != "agent":
                 continue
-            is_remote = node.span.kind == KIND_CLIENT and "server.address" in node.values
+            is_remote = node.span.kind == KIND_CLIENT and not node.values.keys().isdisjoint(_ADDRESS_KEYS)
             has_twin = any(name == scope.name or same_name(name or "", scope.name or "") for name in names)
             if is_remote and not (has_twin and scope.name):
                 return _gap(_REMOTE_AGENT, node)

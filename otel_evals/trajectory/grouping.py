@@ -3,17 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from otel_evals.dialects.attempt import ATTEMPT_ID
-from otel_evals.dialects.events import event_name
+from otel_evals.dialects.events import conversation_of, shows_a_call
 from otel_evals.dialects.values import as_name
-from otel_evals.telemetry.records import Batch, LogRecord, decoded
+from otel_evals.telemetry.records import Batch, LogRecord
 
 ATTEMPT, CONVERSATION, GROUP = "attempt:", "conversation:", "group:"
 """Prefixes of links, and of the keys of log records that have no trace."""
 
 CALL, RESPONSE = "call:", "response:"
 _NEVER_KEYS = (GROUP, CALL, RESPONSE)
-
-_CONVERSATION_KEYS = ("gen_ai.conversation.id", "conversation.id", "session.id")
 
 
 def file_by_trace(batch: Batch, traces: dict[str, Batch]) -> Iterable[str]:
@@ -41,21 +39,13 @@ def file_by_trace(batch: Batch, traces: dict[str, Batch]) -> Iterable[str]:
 
 def count_calls_without_trace(batch: Batch) -> int:
     """Returns how many log records show a tool call and have nothing by which to join any run."""
-    return sum(_shows_a_call(log) for log in batch.logs if not (log.trace_id or _key_without_trace(log)))
-
-
-def _shows_a_call(log: LogRecord) -> bool:
-    name = event_name(log)
-    if name.endswith(("gen_ai.tool.message", "tool_result", "tool_call")):
-        return True
-    content = (decoded(log.body), log.get("gen_ai.output.messages")) if name.startswith("gen_ai.") else ()
-    return "tool_call" in repr(content)
+    return sum(shows_a_call(log) for log in batch.logs if not (log.trace_id or _key_without_trace(log)))
 
 
 def _key_without_trace(log: LogRecord) -> str | None:
     if attempt := as_name(log.resource.get(ATTEMPT_ID)):
         return ATTEMPT + attempt
-    conversation = next(filter(None, (as_name(log.get(key)) for key in _CONVERSATION_KEYS)), None)
+    conversation = conversation_of(log)
     return CONVERSATION + conversation if conversation else None
 
 

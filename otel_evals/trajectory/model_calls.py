@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from otel_evals.dialects.messages import Message, Request, Result
 from otel_evals.dialects.providers import Finish, meaning_of_finish
-from otel_evals.dialects.values import as_integer, as_name, parsed
+from otel_evals.dialects.values import as_count, as_integer, as_name, parsed
 from otel_evals.model.run import ModelCall
 from otel_evals.telemetry.records import STATUS_ERROR
 from otel_evals.trajectory.span_tree import Node
@@ -167,11 +167,10 @@ def _with_logs(model_calls: list[ModelCallRecord], logs: list[Node]) -> list[Mod
 def _fill(model_call: ModelCallRecord, node: Node) -> None:
     """Gives the call whatever this record has and the earlier ones lacked."""
     plan, values = node.plan, node.values
-    # No finished call takes or gives no tokens, so zero means that they were not counted.
     if plan.input_tokens and model_call.input_tokens is None:
-        model_call.input_tokens = as_integer(plan.input_tokens(values)) or None
+        model_call.input_tokens = as_count(plan.input_tokens(values))
     if plan.output_tokens and model_call.output_tokens is None:
-        model_call.output_tokens = as_integer(plan.output_tokens(values)) or None
+        model_call.output_tokens = as_count(plan.output_tokens(values))
     if plan.model and model_call.model is None:
         model_call.model = as_name(plan.model(values))
     if plan.provider and model_call.provider is None:

@@ -84,7 +84,8 @@ def test_every_framework_gets_the_same_verdict(path):
     if lost_tools(truth) or ("tests" in truth and hidden):
         assert tested == "inconclusive"
     else:
-        assert tested == ("fail" if path.stem in UNTESTED else "pass")
+        has_verdict = not (hidden or title(path) == "gemini-cli/default-settings")
+        assert tested == ("fail" if path.stem in UNTESTED else "pass" if has_verdict else "inconclusive")
         assert looped == ("pass" if path.stem != "loop" else "inconclusive" if hidden else "fail")
 
 

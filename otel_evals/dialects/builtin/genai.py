@@ -7,10 +7,11 @@ from otel_evals.dialects.history import read_backwards
 from otel_evals.dialects.messages import read_messages, text_message
 from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
 from otel_evals.dialects.special_tools import handoff_tool
-from otel_evals.dialects.values import at, is_cut_json
+from otel_evals.dialects.values import at, is_cut_json, parsed
 
 OPERATION = "gen_ai.operation.name"
 NAME = "OpenTelemetry GenAI"
+_KIND = "gen_ai.span.kind"
 _CAPTURE = (
     "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY "
     "(true for instrumentations of GenAI 1.36 or older, which also need a log exporter)"
@@ -56,12 +57,20 @@ def _result_count(messages: Any) -> int:
     return messages.count('"tool_call_response"') if type(messages) is str else 0
 
 
+def _only_content(messages: Any) -> Any:
+    """Returns what a tool span's one message holds. TanStack AI wraps arguments and results so."""
+    messages = parsed(messages)
+    is_wrapped = isinstance(messages, list) and len(messages) == 1 and at(messages, 0, "role") == "tool"
+    return at(messages, 0, "content") if is_wrapped else None
+
+
 def _usage(*names: str) -> tuple[str, ...]:
     return tuple(f"gen_ai.usage.{name}" for name in names)
 
 
 _PROMPT = (
     "gen_ai.input.messages",
+    "gen_ai.input.messages.",
     Source(PROMPT_EVENTS, read=event_messages),
     Source("gen_ai.content.prompt:gen_ai.prompt", read=prompt_or_text),
     Source("gen_ai.prompt", read=prompt_or_text),
@@ -69,6 +78,7 @@ _PROMPT = (
 )
 _REPLY = (
     "gen_ai.output.messages",
+    "gen_ai.output.messages.",
     Source(REPLY_EVENTS, read=event_messages),
     Source("gen_ai.content.completion:gen_ai.completion", read=reply_or_text),
     Source("gen_ai.completion", read=reply_or_text),
@@ -100,12 +110,22 @@ DIALECT = Dialect(
         Marker("agent", {OPERATION: "invoke_agent"}, naming=r"invoke_agent (.+)"),
         Marker("workflow", {OPERATION: "invoke_workflow"}, naming=r"invoke_workflow (.+)"),
         Marker("other", {OPERATION: ("create_agent", "retrieval", "fetch_response", "plan", *_NO_CHAT)}),
+        Marker("other", {OPERATION: ("*image*", "*video*", "*audio*", "synthes*")}),
+        # Future AGI's traceAI and Alibaba's LoongSuite give a kind, with or without an operation.
+        Marker("tool", {_KIND: "TOOL"}, lacks=(OPERATION,), naming=_TOOL_NAMING),
+        Marker("agent", {_KIND: "AGENT"}, lacks=(OPERATION,), naming=r"(?:invoke_agent )?(.+)"),
     ),
     tool={
         "name": ("gen_ai.tool.name", Source("gen_ai.handoff.to_agent", read=handoff_tool)),
         "call_id": ("gen_ai.tool.call.id", "gen_ai.tool.call_id"),
-        "arguments": ("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gen_ai.tool.arguments"),
-        "result": ("gen_ai.tool.call.result", "gen_ai.tool.output", "gen_ai.output"),
+        "arguments": (
+            *("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gen_ai.tool.arguments"),
+            Source("gen_ai.input.messages", read=_only_content),
+        ),
+        "result": (
+            *("gen_ai.tool.call.result", "gen_ai.tool.output", "gen_ai.output"),
+            Source("gen_ai.output.messages", read=_only_content),
+        ),
     },
     model={
         "model": ("gen_ai.response.model", "gen_ai.request.model"),
@@ -121,7 +141,7 @@ DIALECT = Dialect(
         ),
         "input_tokens": _INPUT_TOKENS,
         "output_tokens": _OUTPUT_TOKENS,
-        "total_tokens": _usage("total_tokens"),
+        "total_tokens": (*_usage("total_tokens"), "llm.usage.total_tokens"),
         # The later names are OpenLLMetry's, Pydantic AI's, Sentry's and Langtrace's.
         "cached_tokens": _usage(
             "cache_read.input_tokens",
@@ -129,6 +149,8 @@ DIALECT = Dialect(
             "details.cache_read_tokens",
             "input_tokens.cached",
             "cached_tokens",
+            "cached_input_tokens",
+            "cache_read_tokens",
         ),
         "cache_write_tokens": _usage(
             "cache_write.input_tokens",
@@ -136,8 +158,12 @@ DIALECT = Dialect(
             "cache_creation_input_tokens",
             "cache_write_input_tokens",
             "details.cache_write_tokens",
+            "cache_write_tokens",
+            "cache_creation_tokens",
         ),
-        "reasoning_tokens": _usage("reasoning.output_tokens", "reasoning_tokens"),
+        "reasoning_tokens": _usage(
+            "reasoning.output_tokens", "reasoning_tokens", "output_tokens.reasoning", "thoughts_tokens"
+        ),
         # OpenLIT's key, LiteLLM's and Pydantic AI's.
         "cost": ("gen_ai.usage.cost", "gen_ai.cost.total_cost", "operation.cost"),
         "provider": ("gen_ai.provider.name", "gen_ai.system"),
@@ -179,7 +205,7 @@ UNMARKED = Dialect(
             for key in ("gen_ai.output.messages", *_OUTPUT_TOKENS)
         ),
     ),
-    tool={"failed": ("error.type",), "exit_code": ("process.exit.code",)},
+    tool={"exit_code": ("process.exit.code",)},
     common={
         "label": ("test.case.name",),
         # The Collector's span pruning processor, and Elastic's span compression.
