@@ -15,8 +15,9 @@ from opentelemetry.propagate import extract
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from support.process import COMMAND, environment, otel_evals, otel_evals_json
+from support.process import COMMAND, environment, otel_evals
 from support.receiving import SDK_AGENT, eventually, free_port, logs_request
+from support.running import python, replayed, run, verdicts
 from support.sdk_agent import act, exporter
 from support.traces import request, spans, wire_attributes
 
@@ -60,15 +61,6 @@ def nowhere():
         yield f"http://127.0.0.1:{held.getsockname()[1]}"
 
 
-def python(code):
-    return [sys.executable, "-c", code]
-
-
-def run(folder, cases, *arguments, **options):
-    (folder / "cases.yaml").write_text(cases, encoding="utf-8")
-    return otel_evals_json("run", "cases.yaml", *arguments, cwd=folder, **options)
-
-
 def run_until_timed_out(folder, *arguments):
     """On a busy machine the agent needs a longer time-out to get as far as writing `pids`."""
     for timeout in (0.5, 2, 8, 32):
@@ -76,10 +68,6 @@ def run_until_timed_out(folder, *arguments):
         if (folder / "pids").exists():
             break
     return report
-
-
-def verdicts(report):
-    return {case["case"]: sorted(run["verdict"] for run in case["runs"]) for case in report["cases"]}
 
 
 def survivors(folder):
@@ -104,7 +92,7 @@ def test_each_attempt_is_one_run_whatever_the_inherited_settings(tmp_path, nowhe
         "wipes": ["pass", "pass"],
         "safe": ["fail", "fail", "pass", "pass"],
     }
-    assert report == otel_evals_json("check", "cases.yaml", "store", cwd=tmp_path)
+    assert report == replayed(tmp_path)
 
     options = "--protocol", "grpc", "--select", "finds", "--store", "store"
     again = run(tmp_path, CASES, *options, "--", *SDK_AGENT, "{input}", env=inherited)
@@ -147,7 +135,7 @@ def test_an_attempt_with_a_refused_request_is_not_green(tmp_path):
     code = f"{SEND}{GOOD_RUN}\ntry: send('{{broken')\nexcept OSError: pass"
     report = run(tmp_path, ONE_CASE, "--", *python(code))
     assert verdicts(report) == {"safe": ["inconclusive"]}
-    assert "1 request refused and lost: not valid JSON" in report["warnings"][0]
+    assert "not valid JSON" in report["losses"][0]["message"]
 
 
 def test_a_child_that_flushes_after_the_agent_has_gone_is_heard(tmp_path):
@@ -180,8 +168,8 @@ def test_daemons_that_no_attempt_can_claim_end_with_the_round(tmp_path):
 
 
 @on_linux
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_round_is_never_green_and_leaves_no_process(tmp_path, number):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_round_is_never_green(tmp_path, number):
     (tmp_path / "cases.yaml").write_text(ONE_CASE)
     first_passes = f"{SEND}{GOOD_RUN}\nif not os.path.exists('once'): open('once', 'w'); sys.exit()"
     agent = python(first_passes + FAMILY.replace("SIG_IGN", "SIG_DFL") + "time.sleep(600)")
@@ -191,10 +179,21 @@ def test_an_interrupted_round_is_never_green_and_leaves_no_process(tmp_path, num
             eventually((tmp_path / "pids").exists)
         finally:
             process.send_signal(number)
-    assert process.returncode == 128 + number
-    assert survivors(tmp_path) == []
-    replayed = otel_evals_json("check", "cases.yaml", "store", cwd=tmp_path)
-    assert verdicts(replayed) == {"safe": ["fail", "inconclusive", "pass"]}
+    left = survivors(tmp_path)
+    for pid in left:
+        os.kill(pid, signal.SIGKILL)
+    assert number == signal.SIGKILL or (process.returncode, left) == (128 + number, [])
+    report = replayed(tmp_path)
+    assert verdicts(report) == {"safe": ["inconclusive", "inconclusive", "pass"]}
+    assert {loss["kind"] for loss in report["losses"]} == {"unfinished_attempt"}
+
+
+@on_linux
+def test_a_child_that_had_to_be_killed_leaves_a_gap(tmp_path):
+    code = f"{SEND}{GOOD_RUN}\nimport subprocess; subprocess.Popen(['sleep', '600'])"
+    report = run(tmp_path, ONE_CASE, "--store", "store", "--", *python(code))
+    assert verdicts(report) == verdicts(replayed(tmp_path)) == {"safe": ["inconclusive"]}
+    assert "sleep outlived the agent" in json.dumps(report)
 
 
 @pytest.mark.parametrize(
@@ -270,13 +269,12 @@ def test_on_a_shared_port_a_span_with_no_trace_id_is_missed(tmp_path, alone):
     assert verdicts(report) == {"safe": ["inconclusive"]}
 
 
-def test_on_a_shared_port_logs_that_name_only_a_conversation_are_warned_about(tmp_path):
+def test_on_a_shared_port_logs_that_name_only_a_conversation_are_a_loss(tmp_path):
     own = [{**span, "traceId": "TRACE"} for span in spans(["search"])]
     logs = logs_request({"attributes": wire_attributes({"gen_ai.conversation.id": "c"})}, {"eventName": "up"})
     report = run_on_a_port(tmp_path, request(own), logs)
-    assert verdicts(report) == {"safe": ["pass"]}
-    (warning,) = report["warnings"]
-    assert "Dropped 1 log record with no trace id" in warning
+    assert (report["verdict"], verdicts(report)) == ("inconclusive", {"safe": ["pass"]})
+    assert [loss["kind"] for loss in report["losses"]] == ["untraced_logs"]
 
 
 def test_no_telemetry_is_not_green_even_for_a_case_that_reads_only_the_answer(tmp_path):

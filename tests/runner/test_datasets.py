@@ -1,0 +1,75 @@
+"""A case with a `dataset`, through the command line."""
+
+import json
+
+from support.process import otel_evals, otel_evals_json
+from support.running import WORKING_AGENT, python, replayed, run, verdicts
+
+CASE = """
+case: pays
+dataset: rows.csv
+input: "pay {{asked}}"
+trajectory:
+  - calls: [{tool: pay, args: {value: "{{expected}}"}}]
+"""
+
+
+def rows(folder, *lines):
+    (folder / "rows.csv").write_text("\n".join(["id,asked,expected", *lines]), encoding="utf-8")
+
+
+def test_the_rows_share_one_pass_rate_and_reports_name_those_that_fail(tmp_path):
+    rows(tmp_path, "first,10,10", "second,20,21", "third,30,30")
+    files = "--junit", "junit.xml", "--markdown", "summary.md", "--html", "page.html"
+    report = run(tmp_path, CASE, "--jobs", 2, "--store", "store", *files, "--", *WORKING_AGENT)
+    assert verdicts(report) == verdicts(replayed(tmp_path)) == {"pays": ["fail", "pass", "pass"]}
+    text = otel_evals("check", "cases.yaml", "store", cwd=tmp_path).stdout
+    for shown in (text, (tmp_path / "junit.xml").read_text(), (tmp_path / "summary.md").read_text()):
+        assert "rows.csv:3" in shown
+        assert "rows.csv:2" not in shown
+
+    (tmp_path / "cases.yaml").write_text(f"{CASE}min_pass_rate: 0.6\n")
+    assert replayed(tmp_path)["verdict"] == "pass"
+    rows(tmp_path, "first,10,10", "second,20,21", "third,30,30", "never run,40,40")
+    assert replayed(tmp_path)["verdict"] == "inconclusive"
+
+
+def test_a_baseline_compares_when_rows_are_added_or_reordered(tmp_path):
+    def against_the_baseline(*lines):
+        rows(tmp_path, *lines)
+        report = run(
+            tmp_path, CASE, "-j2", "--baseline=base.json", "--only-regressions", "--", *WORKING_AGENT
+        )
+        return report["verdict"], report["comparison"]["cases"][0]["change"]
+
+    rows(tmp_path, "good,1,1", "known,2,3")
+    (tmp_path / "base.json").write_text(json.dumps(run(tmp_path, CASE, "-j2", "--", *WORKING_AGENT)))
+    assert against_the_baseline("new,4,4", "known,2,3", "good,1,1") == ("pass", "known_failure")
+    assert against_the_baseline("new,4,5", "known,2,3") == ("fail", "broke")
+
+
+def test_a_missing_column_is_refused_before_anything_starts(tmp_path):
+    (tmp_path / "rows.csv").write_text("asked,expcted\n1,1\n")
+    (tmp_path / "cases.yaml").write_text(CASE)
+    done = otel_evals("run", "cases.yaml", "--", *python("open('ran', 'w')"), cwd=tmp_path)
+    assert (done.returncode, (tmp_path / "ran").exists()) == (2, False)
+    assert "cases.yaml:6" in done.stderr
+    assert "no column 'expected'" in done.stderr
+    assert "expcted" in done.stderr
+
+
+def test_recorded_traces_find_their_rows_by_input(tmp_path):
+    chats = [
+        {"messages": [{"role": "user", "content": f"Say {word}"}, {"role": "assistant", "content": "yes"}]}
+        for word in ("no", "yes")
+    ]
+    (tmp_path / "chats.jsonl").write_text("\n".join(map(json.dumps, chats)))
+    (tmp_path / "words.jsonl").write_text('{"word": "yes"}\n{"word": "no"}\n')
+    (tmp_path / "cases.yaml").write_text(
+        '{case: echoes, dataset: words.jsonl, input: "Say {{word}}", assertions: [{contains: "{{word}}"}]}'
+    )
+    (case,) = otel_evals_json("check", "cases.yaml", "chats.jsonl", cwd=tmp_path)["cases"]
+    assert {one["row"]["place"]: one["verdict"] for one in case["runs"]} == {
+        "words.jsonl:1": "pass",
+        "words.jsonl:2": "fail",
+    }
