@@ -52,10 +52,8 @@ class Binder:
         self._named = {case.name: case for case in cases}
         self._open = [case for case in cases if case.input is None and case.match is None]
         self.policies = [case for case in cases if case.policy]
-        each_row = (row for case in cases for row in case.rows or [case])
-        asked = [(case, _words(case.input)) for case in each_row if case.input]
         self._rows = {(row.name, row.row.key): row for case in cases for row in case.rows if row.row}
-        self._inputs = _Index([((case, _phrase(words)), words) for case, words in asked])
+        self._inputs = _index_of_inputs(cases)
         self._matching = [(case, case.match) for case in cases if isinstance(case.match, Match)]
         self._matches = _Index([((case, match), list(_clues_of(match))) for case, match in self._matching])
         self._keys = {key for _, match in self._matching for key in match.attributes or ()}
@@ -123,6 +121,13 @@ class Binder:
         return sorted(
             ((case, bool(a)) for case, a in answers if a is not False), key=lambda pair: pair[0].name
         )
+
+
+def _index_of_inputs(cases: Sequence[Case]) -> _Index[tuple[Case, str]]:
+    """Files each case, or each row of its dataset, with its first message under that message's words."""
+    each_row = (row for case in cases for row in case.rows or [case])
+    asked = [(case, _words(case.input)) for case in each_row if case.input]
+    return _Index([((case, _phrase(words)), words) for case, words in asked])
 
 
 def _rank(case: Case, first: str, run: Run) -> tuple[int, int] | None:

@@ -12,7 +12,7 @@ from otel_evals.rules.base import CaseContext, Rule
 from otel_evals.rules.custom import Python
 from otel_evals.rules.entry import AnyOf, Entry
 from otel_evals.rules.registry import RULES
-from otel_evals.yaml_source import Node, convert_struct, one_line
+from otel_evals.yaml_source import YamlNode, convert_struct, one_line
 from otel_evals.yaml_source.converter import alternatives, as_boolean, file_fields
 
 ENTRY_KEYS = (*file_fields(EntryKeys), "when")
@@ -20,7 +20,7 @@ ENTRY_KEYS = (*file_fields(EntryKeys), "when")
 _SHAPE = "`no_loops: true` or `max_steps: 8`, with a space after the colon"
 
 
-def read_check(node: Node, severity: Severity, context: CaseContext) -> Check:
+def read_check(node: YamlNode, severity: Severity, context: CaseContext) -> Check:
     """Returns one item of a section whose rules have this severity by default. Raises CaseError."""
     keys = english_keys(node, "a rule", _SHAPE)
     name = _rule_name(node, keys)
@@ -33,7 +33,9 @@ def read_check(node: Node, severity: Severity, context: CaseContext) -> Check:
     return Check(**asdict(entry), info=info)
 
 
-def _entry(node: Node, keys: dict[str, Node], name: str, context: CaseContext) -> tuple[Entry, EntryKeys]:
+def _entry(
+    node: YamlNode, keys: dict[str, YamlNode], name: str, context: CaseContext
+) -> tuple[Entry, EntryKeys]:
     rule = _rule(node.holding(keys), name, context)
     beside = convert_struct(node.holding(keys), EntryKeys, name, also=list(keys))
     if "among" in keys and not rule.reads_steps:
@@ -43,7 +45,7 @@ def _entry(node: Node, keys: dict[str, Node], name: str, context: CaseContext) -
     return entry, beside
 
 
-def entry_text(node: Node) -> str:
+def entry_text(node: YamlNode) -> str:
     """Returns an entry in one line of YAML, with its rule first."""
     keys = english_keys(node, "a rule", _SHAPE)
     name = _rule_name(node, keys)
@@ -51,7 +53,7 @@ def entry_text(node: Node) -> str:
     return one_line(node.holding(shown).plain())[1:-1]
 
 
-def _rule(node: Node, name: str, context: CaseContext) -> Rule:
+def _rule(node: YamlNode, name: str, context: CaseContext) -> Rule:
     kind, keys = RULES[name], node.value
     _refuse_false(name, kind, keys[name])
     if name == "require" and "same" in keys:
@@ -72,13 +74,13 @@ def _rule(node: Node, name: str, context: CaseContext) -> Rule:
         raise keys[name].error(str(error)) from error
 
 
-def _any_of(node: Node, context: CaseContext) -> AnyOf:
+def _any_of(node: YamlNode, context: CaseContext) -> AnyOf:
     if not isinstance(node.value, list) or not node.value:
         raise node.error("any_of must be a list of rules, each with its own dash")
     return AnyOf(tuple(_inner_entries(item, "any_of", context) for item in node.value))
 
 
-def _condition(node: Node, context: CaseContext) -> tuple[Entry, ...]:
+def _condition(node: YamlNode, context: CaseContext) -> tuple[Entry, ...]:
     if isinstance(node.value, str):
         advice = (
             "For one on the run, write {require: ...}. For one on each step, write `not (A) or B` in require"
@@ -87,7 +89,7 @@ def _condition(node: Node, context: CaseContext) -> tuple[Entry, ...]:
     return _inner_entries(node, "when", replace(context, in_condition=True))
 
 
-def _inner_entries(node: Node, place: str, context: CaseContext) -> tuple[Entry, ...]:
+def _inner_entries(node: YamlNode, place: str, context: CaseContext) -> tuple[Entry, ...]:
     """Returns a rule inside another, or a list of them that must all pass."""
     entries = []
     for item in items_of(node):
@@ -100,7 +102,7 @@ def _inner_entries(node: Node, place: str, context: CaseContext) -> tuple[Entry,
     return tuple(entries)
 
 
-def _rule_name(node: Node, keys: dict[str, Node]) -> str:
+def _rule_name(node: YamlNode, keys: dict[str, YamlNode]) -> str:
     names = [key for key in keys if key in RULES]
     if len(names) > 1:
         raise keys[names[1]].error(f"{names[0]} and {names[1]} are two rules: start each with its own dash")
@@ -121,7 +123,7 @@ def _nearest_rules(name: str) -> str:
     return f"The nearest are {', '.join(three)}. docs/rules.md and docs/answers.md list them all"
 
 
-def _refuse_false(name: str, kind: type[Rule], node: Node) -> None:
+def _refuse_false(name: str, kind: type[Rule], node: YamlNode) -> None:
     """Refuses `no_loops: false`, which readers take for "off" or for "must loop"."""
     choices = alternatives(file_fields(kind)[name].type)
     if as_boolean(node) is False and any(

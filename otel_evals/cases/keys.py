@@ -12,7 +12,7 @@ from otel_evals.rules.base import JudgeSettings, Options, Price
 from otel_evals.rules.entry import TurnChoice
 from otel_evals.rules.patterns import Pattern
 from otel_evals.rules.values import Name
-from otel_evals.yaml_source import COMMENT_MAY_FOLLOW, Node
+from otel_evals.yaml_source import COMMENT_MAY_FOLLOW, YamlNode
 
 SECTIONS: dict[str, Severity] = {
     "contract": "block",
@@ -102,12 +102,12 @@ def with_aliases(names: list[str]) -> list[str]:
     return [*names, *(alias for alias, name in ALIASES.items() if name in names)]
 
 
-def english_keys(node: Node, what: str, shape: str) -> dict[str, Node]:
+def english_keys(node: YamlNode, what: str, shape: str) -> dict[str, YamlNode]:
     """Returns a mapping's entries under their English names."""
     node.require_written(what)
     if not isinstance(node.value, dict):
         raise node.error(f"{what} must be a mapping, such as {shape}")
-    keys: dict[str, Node] = {}
+    keys: dict[str, YamlNode] = {}
     for key, item in node.value.items():
         name: str = ALIASES.get(key) or key
         if name in keys:
@@ -116,6 +116,6 @@ def english_keys(node: Node, what: str, shape: str) -> dict[str, Node]:
     return keys
 
 
-def items_of(node: Node) -> list[Node]:
+def items_of(node: YamlNode) -> list[YamlNode]:
     """Returns the items of a list. One item needs no dash, and an empty value has none."""
     return node.value if isinstance(node.value, list) else [] if node.value is None else [node]

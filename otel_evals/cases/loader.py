@@ -22,7 +22,7 @@ from otel_evals.errors import CaseError, suggestion
 from otel_evals.rules.base import CaseContext
 from otel_evals.rules.registry import RULES
 from otel_evals.rules.values import nfc
-from otel_evals.yaml_source import Node, convert_struct
+from otel_evals.yaml_source import YamlNode, convert_struct
 from otel_evals.yaml_source.converter import file_fields
 
 _INLINE = "<cases>"
@@ -77,14 +77,14 @@ def _distinct(cases: Iterable[Case], source: str) -> list[Case]:
     for case in cases:
         first = by_name.setdefault(case.name, case)
         if first is not case:
-            here, there = (Node(None, one.file or _INLINE, one.line) for one in (case, first))
+            here, there = (YamlNode(None, one.file or _INLINE, one.line) for one in (case, first))
             raise here.error(f"there is already a case named {case.name!r}, at {there.place}")
     if not by_name:
         raise CaseError(f"{source}: no cases were found")
     return list(by_name.values())
 
 
-def _file_cases(documents: list[Node], folder: Path) -> Iterator[Case]:
+def _file_cases(documents: list[YamlNode], folder: Path) -> Iterator[Case]:
     folder = folder.absolute()
     for document in documents:
         keys = english_keys(document, "a case file", "`case: NAME` and its rules, or `cases:` and a list")
@@ -105,7 +105,7 @@ def _file_cases(documents: list[Node], folder: Path) -> Iterator[Case]:
             yield _case(node, defaults, folder)
 
 
-def _refuse_strangers(keys: dict[str, Node], valid: list[str], what: str) -> None:
+def _refuse_strangers(keys: dict[str, YamlNode], valid: list[str], what: str) -> None:
     for key, node in keys.items():
         if key in RULES:
             raise node.error(f"the rule {key!r} must be an item of a section, such as `trajectory:`")
@@ -113,7 +113,7 @@ def _refuse_strangers(keys: dict[str, Node], valid: list[str], what: str) -> Non
             raise node.error(f"unknown key {key!r} in {what}. {suggestion(key, with_aliases(valid))}")
 
 
-def _defaults(node: Node | None) -> dict[str, Node]:
+def _defaults(node: YamlNode | None) -> dict[str, YamlNode]:
     if node is None or node.value is None:
         return {}
     keys = english_keys(node, "defaults", "`trajectory:` and its rules")
@@ -122,7 +122,7 @@ def _defaults(node: Node | None) -> dict[str, Node]:
     return keys
 
 
-def _case(node: Node, defaults: dict[str, Node], folder: Path, also: tuple[str, ...] = ()) -> Case:
+def _case(node: YamlNode, defaults: dict[str, YamlNode], folder: Path, also: tuple[str, ...] = ()) -> Case:
     own = english_keys(node, "a case", "`case: NAME` and its rules")
     _refuse_strangers(own, [*file_fields(CaseKeys), *SECTIONS, *also], "a case")
     keys = node.holding({key: item for key, item in (defaults | own).items() if key not in SECTIONS})
@@ -137,7 +137,7 @@ def _case(node: Node, defaults: dict[str, Node], folder: Path, also: tuple[str, 
     return _build(keys, entries, folder, None)
 
 
-def _build(node: Node, entries: Entries, folder: Path, row: Mapping[str, Any] | None) -> Case:
+def _build(node: YamlNode, entries: Entries, folder: Path, row: Mapping[str, Any] | None) -> Case:
     """Returns the case that has the keys of `node` and these rules."""
     keys = convert_struct(node, CaseKeys, "a case")
     context = CaseContext(

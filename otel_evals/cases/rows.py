@@ -17,19 +17,19 @@ from otel_evals.cases.template import columns_in, fill
 from otel_evals.errors import CaseError
 from otel_evals.model.results import Row, Severity
 from otel_evals.model.text import as_text
-from otel_evals.yaml_source import Node, convert
+from otel_evals.yaml_source import YamlNode, convert
 
-Entries = Sequence[tuple[Node, Severity]]
+Entries = Sequence[tuple[YamlNode, Severity]]
 """A case's rules as they are written, each with the severity of its section."""
-Build = Callable[[Node, Entries, Path, Mapping[str, Any]], Case]
+Build = Callable[[YamlNode, Entries, Path, Mapping[str, Any]], Case]
 
 _KEYS_OF_A_ROW = ("input", "workspace")
 _NAMING_COLUMNS = ("id", "name")
 
 
-def with_dataset(node: Node, entries: Entries, folder: Path, build: Build) -> Case:
+def with_dataset(node: YamlNode, entries: Entries, folder: Path, build: Build) -> Case:
     """Returns the case whose keys are in `node`. Every row is read and checked here, before any is run."""
-    keys: dict[str, Node] = node.value
+    keys: dict[str, YamlNode] = node.value
     _refuse_misplaced_keys(keys)
     path = folder / convert(keys["dataset"], Path, "dataset")
     shown = Path(node.source).parent / convert(keys["dataset"], Path)
@@ -55,7 +55,7 @@ def with_dataset(node: Node, entries: Entries, folder: Path, build: Build) -> Ca
     return replace(whole, fingerprint=template_fingerprint(whole))
 
 
-def _refuse_misplaced_keys(keys: dict[str, Node]) -> None:
+def _refuse_misplaced_keys(keys: dict[str, YamlNode]) -> None:
     if "match" in keys:
         raise keys["match"].error("a case with a dataset takes the runs of its rows, so it cannot have match")
     if "input" not in keys:

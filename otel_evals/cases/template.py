@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from otel_evals.cases.dataset import DatasetRow
 from otel_evals.errors import suggestion
-from otel_evals.yaml_source import Node
+from otel_evals.yaml_source import YamlNode
 from otel_evals.yaml_source.nodes import MAX_DEPTH, Filling
 
 PLACEHOLDER = re.compile(r"\{\{\s*([^{}\n]+?)\s*\}\}")
 
 
-def fill(node: Node, row: DatasetRow) -> Node:
+def fill(node: YamlNode, row: DatasetRow) -> YamlNode:
     """Returns the node with the row's cells in place. Each filled value remembers which parts are cells."""
     if isinstance(node.value, list):
         return replace(node, value=[fill(item, row) for item in node.value])
@@ -32,18 +32,18 @@ def fill(node: Node, row: DatasetRow) -> Node:
     return replace(node, value="".join(pieces), spelling=None, filling=Filling(node.value, tuple(pieces)))
 
 
-def columns_in(node: Node) -> list[str]:
+def columns_in(node: YamlNode) -> list[str]:
     """Returns the columns that a node names, in order."""
     return PLACEHOLDER.findall(json.dumps(node.plain(), ensure_ascii=False))
 
 
-def _cell(node: Node, column: str, row: DatasetRow) -> Any:
+def _cell(node: YamlNode, column: str, row: DatasetRow) -> Any:
     if column not in row.cells:
         raise node.error(f"the dataset has no column {column!r}. {suggestion(column, row.cells)}")
     return row.cells[column]
 
 
-def _whole_value(template: Node, cell: Any, depth: int) -> Node:
+def _whole_value(template: YamlNode, cell: Any, depth: int) -> YamlNode:
     """Returns a cell that is all of a value. From JSON Lines, it keeps its type."""
     if not depth:
         raise template.error(f"a cell is nested deeper than the limit of {MAX_DEPTH} levels")
@@ -55,7 +55,7 @@ def _whole_value(template: Node, cell: Any, depth: int) -> Node:
     is_nested = isinstance(cell, list | dict)
     filling = Filling(template.value, () if is_nested else ("", _as_text(cell), ""))
     spelling = None if is_nested or isinstance(cell, str) else _as_text(cell)
-    return Node(value, template.source, template.line, spelling, filling=filling)
+    return YamlNode(value, template.source, template.line, spelling, filling=filling)
 
 
 def _as_text(cell: Any) -> str:

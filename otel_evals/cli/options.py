@@ -30,21 +30,21 @@ from otel_evals.reports.otlp_events import require_endpoint
 from otel_evals.reports.registry import reporters_to
 from otel_evals.trajectory.reading import Reading
 
-Command = Callable[..., Any]
-Decorator = Callable[[Command], Command]
+_Callback = Callable[..., Any]
+Decorator = Callable[[_Callback], _Callback]
 
 
 def _bundle(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:
     """Adds `options` to a command, and passes it what `build` makes of their values as `name`."""
     keys = inspect.signature(build).parameters
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: _Callback) -> _Callback:
         @functools.wraps(command)
         def bundled(*arguments: Any, **values: Any) -> Any:
             built = build(**{key: values.pop(key) for key in keys})
             return command(*arguments, **values, **{name: built})
 
-        decorated: Command = bundled
+        decorated: _Callback = bundled
         for option in reversed(options):
             decorated = option(decorated)
         return decorated
@@ -288,7 +288,7 @@ def _publishing(
     )
 
 
-def _file_options(command: Command) -> Command:
+def _file_options(command: _Callback) -> _Callback:
     """Adds `--NAME PATH` for each report that goes to a file, and passes those that were given as `files`."""
     names = {name.replace("-", "_"): name for name in reporters_to("file")}
 
@@ -297,7 +297,7 @@ def _file_options(command: Command) -> Command:
         files = {name: path for key, name in names.items() if (path := values.pop(key))}
         return command(*arguments, **values, files=files)
 
-    decorated: Command = with_files
+    decorated: _Callback = with_files
     for reporter in reversed(reporters_to("file").values()):
         decorated = click.option(f"--{reporter.name}", type=ReportPath(), help=reporter.help)(decorated)
     return decorated

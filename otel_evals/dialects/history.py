@@ -23,13 +23,13 @@ _NOTICE = re.compile(
 )
 
 
-class _State(Struct, gc=False):
+class _AgentState(Struct, gc=False):
     """A whole request, or LangGraph's state."""
 
     messages: list[Raw]
 
 
-_split = json.Decoder(list[Raw] | _State).decode
+_split = json.Decoder(list[Raw] | _AgentState).decode
 
 
 class Opening(Struct, gc=False):

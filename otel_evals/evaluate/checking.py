@@ -75,10 +75,10 @@ class Checker:
             for place, _ in questions:
                 results[place] = as_result(self.case.checks[place].info, _SKIPPED, redaction)
             questions = ()
-        elif run.gaps and any(gap.kind == "no_telemetry" for gap in run.gaps):
+        elif run.gaps and _sent_nothing(run):
             # Even a case that only warns, or reads only standard output, is not green with no trace.
             verdict, questions = "inconclusive", ()
-        trace_id = run.trace_ids[0] if run.trace_ids else None
+        trace_id = next(iter(run.trace_ids), None)
         excerpt = () if clean else step_lines(run, results, redaction)
         outcome = RunResult(
             run.id,
@@ -159,6 +159,10 @@ class Checker:
         if len(self._checks) < _MOST_SHARED:
             return self._checks.setdefault(checks, checks)
         return self._checks.get(checks, checks)
+
+
+def _sent_nothing(run: Run) -> bool:
+    return any(gap.kind == "no_telemetry" for gap in run.gaps)
 
 
 def check_run(case: Case, run: Run, redaction: Redaction = MASK_SECRETS) -> RunResult:

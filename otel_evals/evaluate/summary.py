@@ -69,10 +69,7 @@ def sum_up(
 
     for checked in absent:
         by_case[checked.case].append(checked)
-    used: dict[str, list[RunUsage]] = {case.name: [] for case in cases}
-    for run in runs:
-        for checked in run.results:
-            used[checked.case].append(run.usage)
+    used = _usage_by_case(cases, runs)
     results = [_case_result(case, list(map(final, by_case[case.name])), used[case.name]) for case in cases]
     bound = [run for run in runs if run.results]
     summary = Summary(
@@ -101,6 +98,14 @@ def _group_by_case(cases: Sequence[Case], runs: list[JudgedRun]) -> dict[str, li
         for checked in run.results:
             by_case[checked.case].append(checked)
     return by_case
+
+
+def _usage_by_case(cases: Sequence[Case], runs: list[JudgedRun]) -> dict[str, list[RunUsage]]:
+    used: dict[str, list[RunUsage]] = {case.name: [] for case in cases}
+    for run in runs:
+        for checked in run.results:
+            used[checked.case].append(run.usage)
+    return used
 
 
 def _is_scored(case: CaseResult) -> bool:

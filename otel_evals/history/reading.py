@@ -34,7 +34,7 @@ class CaseRecord(Struct, frozen=True, kw_only=True):
     rules: tuple[RuleSummary, ...]
 
 
-class Round(Struct, frozen=True, kw_only=True):
+class RecordedRound(Struct, frozen=True, kw_only=True):
     """One `check`, `run` or `serve`."""
 
     id: int
@@ -60,7 +60,7 @@ class TrendPoint(CaseRecord, frozen=True, kw_only=True):
     label: str | None
 
 
-def rounds(path: Path, last: int) -> list[Round]:
+def rounds(path: Path, last: int) -> list[RecordedRound]:
     """Returns the latest rounds, oldest first."""
     with opened(path) as connection:
         rows = connection.execute("SELECT * FROM rounds ORDER BY id DESC LIMIT ?", (last,)).fetchall()
@@ -90,7 +90,7 @@ def require_case(path: Path, case: str) -> None:
         raise HistoryError(f"{path}: no round has a case named {case}{hint}")
 
 
-def find_round(path: Path, name: str) -> tuple[Round, RoundSummary]:
+def find_round(path: Path, name: str) -> tuple[RecordedRound, RoundSummary]:
     """Returns the round with this id, or else the latest with this label, or else at this commit."""
     with opened(path) as connection:
         row = connection.execute(
@@ -138,8 +138,8 @@ def _record(row: sqlite3.Row) -> CaseRecord:
     )
 
 
-def _round(connection: sqlite3.Connection, row: sqlite3.Row) -> Round:
-    return Round(
+def _round(connection: sqlite3.Connection, row: sqlite3.Row) -> RecordedRound:
+    return RecordedRound(
         **_heading(row),
         verdict=row["verdict"],
         runs=_counts(row),

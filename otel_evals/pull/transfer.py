@@ -25,7 +25,7 @@ SETTLING_SECONDS = 10.0
 _FETCHES_AT_ONCE = 4
 _FAILURES_IN_A_ROW = 8
 
-OnProgress = Callable[[int, int], None]
+OnTransfer = Callable[[int, int], None]
 """Is told how many traces have been dealt with, and how many have been found to fetch."""
 
 
@@ -43,7 +43,7 @@ class PullSummary(Struct):
 
 
 def pull(
-    backend: Backend, window: Window, folder: Path, idle_since: int, progress: OnProgress
+    backend: Backend, window: Window, folder: Path, idle_since: int, progress: OnTransfer
 ) -> PullSummary:
     """Brings a store up to date. Raises BackendError if the backend fails before it has listed anything new.
 
@@ -60,7 +60,7 @@ def pull(
 
 
 class _Transfer:
-    def __init__(self, backend: Backend, store: Store, idle_since: int, progress: OnProgress) -> None:
+    def __init__(self, backend: Backend, store: Store, idle_since: int, progress: OnTransfer) -> None:
         self.backend = backend
         self.store = store
         self.idle_since = idle_since

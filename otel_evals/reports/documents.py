@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from otel_evals.history.reading import Round, TrendPoint
+from otel_evals.history.reading import RecordedRound, TrendPoint
 from otel_evals.history.reviewing import Agreement, Item
 from otel_evals.model.comparison import Comparison
 
@@ -13,7 +13,7 @@ class History(Struct, kw_only=True):
     """The rounds that a history holds."""
 
     version: Literal[1] = 1
-    rounds: list[Round]
+    rounds: list[RecordedRound]
     """Oldest first."""
 
 

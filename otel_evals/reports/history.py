@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from otel_evals.history.reading import Round, TrendPoint
+from otel_evals.history.reading import RecordedRound, TrendPoint
 from otel_evals.model.text import counted
 from otel_evals.reports.common.figures import fraction
 from otel_evals.reports.common.layout import SIGNS, table
 
-_HEADER = ("Round", "Recorded (UTC)", "Label or commit", "Verdict")
+_HEADER = ("RecordedRound", "Recorded (UTC)", "Label or commit", "Verdict")
 _MOST_FIGURES = 4
 
 
-def rounds_table(rounds: Sequence[Round]) -> list[str]:
+def rounds_table(rounds: Sequence[RecordedRound]) -> list[str]:
     """Returns the lines of a table with one row a round."""
     lost_header = "Lost" if any(one.losses for one in rounds) else ""
     rows = [(*_HEADER, "Cases passed", "Runs passed", "Models", lost_header)]
@@ -47,6 +47,6 @@ def _notes(point: TrendPoint, earlier: TrendPoint) -> list[str]:
     return [*edited, *failures, *figures[:_MOST_FIGURES]]
 
 
-def _first_cells(one: Round | TrendPoint) -> tuple[str, str, str, str]:
+def _first_cells(one: RecordedRound | TrendPoint) -> tuple[str, str, str, str]:
     name = one.label or (one.commit or "")[:8]
     return str(one.id), one.recorded_at[:16].replace("T", " "), name, f"{SIGNS[one.verdict]} {one.verdict}"

@@ -17,7 +17,7 @@ from otel_evals.model.run import Step
 from otel_evals.rules.base import Options
 from otel_evals.rules.masked_values import fits_masked
 from otel_evals.rules.values import ABSENT, Expected, Glob, Name, fits, fits_result, glob_matcher
-from otel_evals.yaml_source import Node, convert, convert_struct, one_line
+from otel_evals.yaml_source import YamlNode, convert, convert_struct, one_line
 
 Globs = Annotated[tuple[Glob, ...], Meta(min_length=1)]
 
@@ -43,7 +43,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
     """A glob for any one path that the step writes, moves or removes."""
 
     @classmethod
-    def from_node(cls, node: Node, name: str, also: tuple[str, ...] = ()) -> Self:
+    def from_node(cls, node: YamlNode, name: str, also: tuple[str, ...] = ()) -> Self:
         if isinstance(node.value, list):
             raise node.error(f"{name} must be one pattern. For any of several tools, write {{tool: [a, b]}}")
         if not isinstance(node.value, dict):
@@ -193,7 +193,7 @@ def _hides_what_it_runs(step: Step) -> bool:
     return step.masked and kind_of(step.tool) == "shell" and has_masks(request_of(step))
 
 
-def _refuse_slips(node: Node) -> None:
+def _refuse_slips(node: YamlNode) -> None:
     """Refuses a typing slip that would be a valid name, and so a prohibition that never fires."""
     name = node.spelling or ""
     key, colon, _ = name.partition(":")

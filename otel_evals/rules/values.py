@@ -19,7 +19,7 @@ from otel_evals.errors import suggestion
 from otel_evals.model.globs import escape_glob, expand_braces
 from otel_evals.model.text import as_text
 from otel_evals.rules.time_limit import search
-from otel_evals.yaml_source import COMMENT_MAY_FOLLOW, Node, checked_by, convert, one_line
+from otel_evals.yaml_source import COMMENT_MAY_FOLLOW, YamlNode, checked_by, convert, one_line
 from otel_evals.yaml_source.nodes import Numeral
 
 _BRACES_ARE_BOUNDED = checked_by(expand_braces, escape_glob)
@@ -39,14 +39,14 @@ class Expected(Struct, frozen=True):
     written: Any
 
     @classmethod
-    def from_node(cls, node: Node, name: str) -> Self:
+    def from_node(cls, node: YamlNode, name: str) -> Self:
         return cls(_validated(node, name))
 
     def __str__(self) -> str:
         return one_line(self.written)
 
 
-def _validated(node: Node, name: str) -> Any:
+def _validated(node: YamlNode, name: str) -> Any:
     """Returns an expected value as plain data, and refuses one that nothing could match."""
     if isinstance(node.value, list):
         return [_validated(item, f"an item of {name}") for item in node.value]
@@ -69,7 +69,7 @@ def _validated(node: Node, name: str) -> Any:
     return written
 
 
-def _operand(operator: str, node: Node) -> Any:
+def _operand(operator: str, node: YamlNode) -> Any:
     match operator:
         case "$exact":
             return node.plain() if isinstance(node.value, list | dict) else _validated(node, operator)

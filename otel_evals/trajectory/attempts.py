@@ -21,8 +21,7 @@ _UNREADABLE = Gap("malformed", "the record that otel-evals run made of the attem
 
 def attempt_run(traces: Sequence[Trace]) -> Run:
     """Returns all that one attempt sent as one run."""
-    logs = [(_record(log), log) for trace in traces for log in trace.attempt_logs]
-    record, log = max(logs, key=lambda pair: pair[0].revision if pair[0] else 0, default=(None, None))
+    record, log = _latest_record(traces)
     failure = _text(log, marks.FAILURE)
     finished = log is not None and not _text(log, marks.UNFINISHED)
     nodes, gaps = nodes_of(traces), {trace.key: trace.gaps for trace in traces if trace.gaps}
@@ -41,6 +40,12 @@ def attempt_run(traces: Sequence[Trace]) -> Run:
     if failure:
         run.crash = Crash(failure, _text(log, marks.STDERR))
     return run
+
+
+def _latest_record(traces: Sequence[Trace]) -> tuple[AttemptRecord | None, LogRecord | None]:
+    """Returns the runner's latest account of the attempt, and the log record that holds it."""
+    logs = [(_record(log), log) for trace in traces for log in trace.attempt_logs]
+    return max(logs, key=lambda pair: pair[0].revision if pair[0] else 0, default=(None, None))
 
 
 def _conversation(nodes: list[Node], record: AttemptRecord, *, last_ended: bool) -> Run:

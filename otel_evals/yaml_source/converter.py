@@ -17,7 +17,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import FieldInfo, fields, replace
 
 from otel_evals.errors import suggestion
-from otel_evals.yaml_source.nodes import Node, Numeral, one_line
+from otel_evals.yaml_source.nodes import Numeral, YamlNode, one_line
 
 S = TypeVar("S", bound=Struct)
 
@@ -45,7 +45,7 @@ def checked_by(check: Callable[[Any], object], escape: Callable[[str], str] = st
     return Meta(extra={"check": check, "escape": escape})
 
 
-def convert(node: Node, wanted: Any, name: str = "the value") -> Any:
+def convert(node: YamlNode, wanted: Any, name: str = "the value") -> Any:
     """Returns the node as a value of type `wanted`, or raises a CaseError that calls it `name`."""
     if wanted is Any:
         return node.plain()
@@ -97,7 +97,7 @@ def file_fields(struct: type[Struct]) -> dict[str, FieldInfo]:
     return {field.encode_name: field for field in fields(struct) if not field.name.startswith("_")}
 
 
-def as_boolean(node: Node) -> bool | None:
+def as_boolean(node: YamlNode) -> bool | None:
     return BOOLEANS.get(node.value.lower()) if isinstance(node.value, str) else _strictly(node.value, bool)
 
 
@@ -105,12 +105,12 @@ def _strictly(value: Any, kind: type) -> Any:
     return value if type(value) is kind else None
 
 
-def _literal(node: Node, allowed: tuple[Any, ...]) -> list[Any]:
+def _literal(node: YamlNode, allowed: tuple[Any, ...]) -> list[Any]:
     readings = (node.value, as_boolean(node), node.spelling)
     return [one for one in allowed if any(type(one) is type(read) and one == read for read in readings)]
 
 
-def _fit(node: Node, choice: Alternative) -> int | None:
+def _fit(node: YamlNode, choice: Alternative) -> int | None:
     """Returns how far the node is from this type: 0 if it is one, and more if it can stand for one."""
     value, kind = node.value, choice.kind
     if kind is NoneType:
@@ -128,7 +128,7 @@ def _fit(node: Node, choice: Alternative) -> int | None:
     return 0 if isinstance(value, dict) else None
 
 
-def _fit_scalar(node: Node, kind: type) -> int | None:
+def _fit_scalar(node: YamlNode, kind: type) -> int | None:
     value = node.value
     if kind is bool:
         return None if as_boolean(node) is None else 0 if isinstance(value, bool) else 2
@@ -139,7 +139,7 @@ def _fit_scalar(node: Node, kind: type) -> int | None:
     return 1 if isinstance(value, str) else None if isinstance(value, list | dict) else 2
 
 
-def _build(node: Node, choice: Alternative, name: str) -> Any:
+def _build(node: YamlNode, choice: Alternative, name: str) -> Any:
     kind = choice.kind
     if kind is Any:
         return node.plain()
@@ -168,7 +168,7 @@ def _build(node: Node, choice: Alternative, name: str) -> Any:
     return {key: convert(item, choice.arguments[1], key) for key, item in node.value.items()}
 
 
-def _compile(node: Node, text: str, name: str) -> re.Pattern[str]:
+def _compile(node: YamlNode, text: str, name: str) -> re.Pattern[str]:
     """Compiles a pattern in NFC, like the text that it searches, and refuses slips that Python misreads."""
     if not text:
         raise node.error(f"{name} must not be empty")
@@ -185,7 +185,7 @@ def _compile(node: Node, text: str, name: str) -> re.Pattern[str]:
         raise node.error(f"{name} is not a valid regular expression: {error}") from error
 
 
-def _items(node: Node, choice: Alternative, name: str) -> Any:
+def _items(node: YamlNode, choice: Alternative, name: str) -> Any:
     if not isinstance(node.value, list):
         items = [convert(node, choice.arguments[0], name)]
     elif not choice.fixed_length:
@@ -198,7 +198,7 @@ def _items(node: Node, choice: Alternative, name: str) -> Any:
     return tuple(items) if choice.kind is Sequence else choice.kind(items)
 
 
-def convert_struct(node: Node, struct: type[S], name: str, also: Sequence[str] = ()) -> S:
+def convert_struct(node: YamlNode, struct: type[S], name: str, also: Sequence[str] = ()) -> S:
     """Converts a mapping to a struct. `also` names keys that the caller has dealt with."""
     node.require_written(name)
     known = file_fields(struct)
@@ -217,7 +217,7 @@ def convert_struct(node: Node, struct: type[S], name: str, also: Sequence[str] =
         raise node.error(str(error)) from error
 
 
-def _check_bounds(node: Node, value: Any, meta: Meta, name: str) -> None:
+def _check_bounds(node: YamlNode, value: Any, meta: Meta, name: str) -> None:
     for attribute, holds, words in _BOUNDS:
         bound = getattr(meta, attribute)
         if bound is not None and not holds(value, bound):
@@ -248,7 +248,7 @@ def _noun(choice: Alternative) -> str:
     return _NOUNS.get(choice.kind, "a mapping")
 
 
-def _mismatch(node: Node, choices: tuple[Alternative, ...], name: str) -> Exception:
+def _mismatch(node: YamlNode, choices: tuple[Alternative, ...], name: str) -> Exception:
     found = one_line(node.plain())
     found = found if len(found) <= 60 else found[:59] + "…"
     message = f"{name} must be {' or '.join(dict.fromkeys(map(_noun, choices)))}, not {found}"

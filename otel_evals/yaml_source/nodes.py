@@ -56,7 +56,7 @@ class Filling(Struct, frozen=True, gc=False):
         return "".join(escape(piece) if place % 2 else piece for place, piece in enumerate(self.pieces))
 
 
-class Node(Struct, frozen=True, gc=False):
+class YamlNode(Struct, frozen=True, gc=False):
     """A YAML value, and where it was written."""
 
     value: Any
@@ -92,8 +92,8 @@ class Node(Struct, frozen=True, gc=False):
             advice = "Put the whole text in quotes or, if it is a comment, put a space after the #"
             raise self.error(f"YAML would drop everything from the # after {self.value[-40:]!r}. {advice}")
 
-    def holding(self, value: Any) -> "Node":
-        return Node(value, self.source, self.line)
+    def holding(self, value: Any) -> "YamlNode":
+        return YamlNode(value, self.source, self.line)
 
     def plain(self) -> Any:
         if isinstance(self.value, dict):
@@ -101,7 +101,7 @@ class Node(Struct, frozen=True, gc=False):
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
 
-def load(path: str | os.PathLike[str]) -> list[Node]:
+def load(path: str | os.PathLike[str]) -> list[YamlNode]:
     """Returns the documents of a file, leaving out empty ones."""
     try:
         with open(path, "rb") as file:
@@ -111,7 +111,7 @@ def load(path: str | os.PathLike[str]) -> list[Node]:
     return parse(content, str(path))
 
 
-def parse(content: str | bytes, source: str) -> list[Node]:
+def parse(content: str | bytes, source: str) -> list[YamlNode]:
     if len(content) > MAX_BYTES:
         raise CaseError(f"{source}: the file is larger than the limit of {MAX_BYTES >> 20} MiB")
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -146,7 +146,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: str, text: str) -> CaseEr
         )
     elif "mapping values" in problem or "alias" in context or "anchor" in context:
         message += f". Check the indentation. {_QUOTE_IT}"
-    return Node(None, source, error.problem_mark.line + 1 if error.problem_mark else None).error(message)
+    return YamlNode(None, source, error.problem_mark.line + 1 if error.problem_mark else None).error(message)
 
 
 def _resolved(spelling: str) -> Any:
@@ -167,17 +167,17 @@ class _Composer:
         self.lines = text.splitlines() if _NUMBERED_COMMENT.search(text) else []
         self.values = 0
         self.deepest = 0
-        self.anchors: dict[str, tuple[Node, int, int]] = {}
+        self.anchors: dict[str, tuple[YamlNode, int, int]] = {}
         """Each with its number of values and its height."""
 
-    def documents(self, events: Iterable[Any]) -> list[Node]:
+    def documents(self, events: Iterable[Any]) -> list[YamlNode]:
         self.events = iter(events)
         starts = (event for event in self.events if isinstance(event, yaml.DocumentStartEvent))
         documents = [self.node(next(self.events), 0) for _ in starts]
         return [document for document in documents if document.value is not None]
 
-    def node(self, event: Any, depth: int) -> Node:
-        here = Node(None, self.source, event.start_mark.line + 1)
+    def node(self, event: Any, depth: int) -> YamlNode:
+        here = YamlNode(None, self.source, event.start_mark.line + 1)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise here.error(f"*{event.anchor} names no anchor defined before it. {_QUOTE_IT}")
@@ -194,7 +194,7 @@ class _Composer:
         self.deepest = max(self.deepest, deepest)
         return node
 
-    def count(self, here: Node, values: int, depth: int) -> None:
+    def count(self, here: YamlNode, values: int, depth: int) -> None:
         self.values += values
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
@@ -205,7 +205,7 @@ class _Composer:
     def hash_follows(self, end: Any) -> bool:
         return end.line < len(self.lines) and bool(_NUMBERED_COMMENT.match(self.lines[end.line], end.column))
 
-    def content(self, event: Any, here: Node, depth: int) -> Node:
+    def content(self, event: Any, here: YamlNode, depth: int) -> YamlNode:
         if isinstance(event, yaml.ScalarEvent):
             if event.style or event.tag:
                 return here.holding(event.value)
@@ -213,16 +213,16 @@ class _Composer:
                 raise here.error(f"{event.value[:40]!r} has {_PLAIN_SPACE}")
             value = _resolved(event.value)
             before_hash = isinstance(value, str) and self.hash_follows(event.end_mark)
-            return Node(value, self.source, here.line, event.value, before_hash)
+            return YamlNode(value, self.source, here.line, event.value, before_hash)
         children = []
         while not isinstance(child := next(self.events), yaml.CollectionEndEvent):
             children.append(self.node(child, depth + 1))
         return here.holding(children if isinstance(event, yaml.SequenceStartEvent) else _mapping(children))
 
 
-def _mapping(children: list[Node]) -> dict[str, Node]:
-    own: dict[str, Node] = {}
-    merged: dict[str, Node] = {}
+def _mapping(children: list[YamlNode]) -> dict[str, YamlNode]:
+    own: dict[str, YamlNode] = {}
+    merged: dict[str, YamlNode] = {}
     for key, value in zip(children[::2], children[1::2], strict=True):
         if isinstance(key.value, list | dict):
             raise key.error("a key must be text. Text that starts with { or [ needs quotes")
@@ -239,18 +239,20 @@ def _mapping(children: list[Node]) -> dict[str, Node]:
     return merged | own
 
 
-def from_data(data: Any, source: str, depth: int = 0) -> Node:
+def from_data(data: Any, source: str, depth: int = 0) -> YamlNode:
     """Returns Python values as nodes with no lines."""
     if depth > MAX_DEPTH:
         raise CaseError(f"{source}: nested deeper than the limit of {MAX_DEPTH} levels")
     if isinstance(data, Mapping):
-        return Node({str(key): from_data(value, source, depth + 1) for key, value in data.items()}, source)
+        return YamlNode(
+            {str(key): from_data(value, source, depth + 1) for key, value in data.items()}, source
+        )
     if isinstance(data, list | tuple):
-        return Node([from_data(item, source, depth + 1) for item in data], source)
+        return YamlNode([from_data(item, source, depth + 1) for item in data], source)
     if isinstance(data, str | os.PathLike):
-        return Node(os.fspath(data), source)
+        return YamlNode(os.fspath(data), source)
     if data is None or (isinstance(data, int | float) and abs(data) <= sys.float_info.max):
-        return Node(data, source, spelling=json.dumps(data))
+        return YamlNode(data, source, spelling=json.dumps(data))
     raise CaseError(f"{source}: {data!r} is not a JSON value")
 
 

@@ -11,7 +11,7 @@ from otel_evals.errors import CaseError, nearest, suggestion
 from otel_evals.rules.expressions.names import RUN_FIELDS, STEP_FIELDS, TURN_FIELDS
 from otel_evals.rules.expressions.operations import FUNCTIONS, METHOD_NAMES, OPERATORS
 from otel_evals.rules.values import nfc
-from otel_evals.yaml_source import Node, convert
+from otel_evals.yaml_source import YamlNode, convert
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100
@@ -242,7 +242,7 @@ class _Validator:
         if isinstance(regex := node.args[1], ast.Constant):
             self.check(regex)
             try:
-                convert(Node(str(regex.value), ""), re.Pattern[str], "the second argument of matches()")
+                convert(YamlNode(str(regex.value), ""), re.Pattern[str], "the second argument of matches()")
             except CaseError as error:
                 raise ValueError(str(error).removeprefix(": ")) from None
 

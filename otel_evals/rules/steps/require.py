@@ -27,7 +27,7 @@ from otel_evals.rules.search.partners import Earlier, Same
 from otel_evals.rules.search.precedence import LATEST_KEPT
 from otel_evals.rules.steps.pairs import Pairing
 from otel_evals.rules.values import Name, Text, some
-from otel_evals.yaml_source import Node, convert
+from otel_evals.yaml_source import YamlNode, convert
 
 _MOST_READINGS = 64
 _MOST_STEPS_CHANGED = 50
@@ -41,7 +41,7 @@ class ExpressionText(Struct, frozen=True):
     text: str
 
     @classmethod
-    def from_node(cls, node: Node, name: str) -> Self:
+    def from_node(cls, node: YamlNode, name: str) -> Self:
         if node.filling:  # Cells are filled in after parsing.
             return cls(node.filling.template.strip())
         if isinstance(node.value, list):

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from otel_evals.rules.base import Options
 from otel_evals.rules.patterns import Pattern
-from otel_evals.yaml_source import Node, convert_struct
+from otel_evals.yaml_source import YamlNode, convert_struct
 
 
 class Member(Pattern, frozen=True, kw_only=True):
@@ -41,7 +41,7 @@ class Stage(Struct, frozen=True):
     optional: bool = False
 
     @classmethod
-    def from_node(cls, node: Node, name: str) -> Self:
+    def from_node(cls, node: YamlNode, name: str) -> Self:
         if isinstance(node.value, list):
             raise node.error(f"{name} is a list. For steps in any order, write {{any_order: [a, b]}}")
         if isinstance(node.value, dict) and "any_order" in node.value:

@@ -41,7 +41,7 @@ class _Value(_Wire, frozen=True):
     bytes_value: str | None = None
 
 
-class _Pair(_Wire, frozen=True):
+class _KeyValue(_Wire, frozen=True):
     key: str
     value: _Value = _Value()
 
@@ -52,7 +52,7 @@ class _Status(_Wire, frozen=True):
 
 
 class _Attributed(_Wire, frozen=True, kw_only=True):
-    attributes: tuple[_Pair, ...] = ()
+    attributes: tuple[_KeyValue, ...] = ()
     dropped_attributes_count: _Unsigned = 0
 
 
@@ -79,7 +79,7 @@ class _Span(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
     kind: _Unsigned = 0
     start_time_unix_nano: _Unsigned = 0
     end_time_unix_nano: _Unsigned = 0
-    attributes: tuple[_Pair, ...] = ()
+    attributes: tuple[_KeyValue, ...] = ()
     dropped_attributes_count: _Unsigned = 0
     events: tuple[_Event, ...] = ()
     dropped_events_count: Raw = _ABSENT
@@ -261,7 +261,7 @@ def _log(log: _Log, resource: Attributes, scope: str) -> LogRecord:
     )
 
 
-def _attributes(pairs: tuple[_Pair, ...]) -> Attributes:
+def _attributes(pairs: tuple[_KeyValue, ...]) -> Attributes:
     return {pair.key: pair.value.string_value or pair.value.int_value or _value(pair.value) for pair in pairs}
 
 

@@ -10,7 +10,7 @@ from otel_evals.telemetry.transcripts.transcript import (
     Transcript,
     TranscriptCall,
     TranscriptReply,
-    Usage,
+    TranscriptUsage,
     result_of,
     text_of,
 )
@@ -155,10 +155,12 @@ def _close(transcript: Transcript) -> None:
     transcript.is_finished = all(call.is_done for call in replies[-1].calls) if replies else True
 
 
-def _usage(metrics: Json) -> Usage | None:
+def _usage(metrics: Json) -> TranscriptUsage | None:
     keys = ("prompt_tokens", "completion_tokens", "cached_tokens")
     given, output, cached = (fields.count(metrics.get(key), f"`{key}`") for key in keys)
     cost = metrics.get("cost_usd")
     return (
-        Usage(given, output, cached, cost=cost if type(cost) is float else None) if given or output else None
+        TranscriptUsage(given, output, cached, cost=cost if type(cost) is float else None)
+        if given or output
+        else None
     )

@@ -11,7 +11,7 @@ from otel_evals.telemetry.transcripts.transcript import (
     Transcript,
     TranscriptCall,
     TranscriptReply,
-    Usage,
+    TranscriptUsage,
     result_of,
     text_of,
 )
@@ -60,7 +60,7 @@ class _Rollout:
         self._forked_at = 0
         """Not 0 while the lines are a copy of another session's."""
         self._total: Any = None
-        self._uncounted: list[Usage] = []
+        self._uncounted: list[TranscriptUsage] = []
 
     def add(self, line: Json) -> None:
         kind = fields.text(line.get("type"), "`type`")
@@ -212,7 +212,7 @@ class _Rollout:
             return  # The same count is written again with each change of the rate limits.
         self._total, last = total, fields.mapping(info.get("last_token_usage"), "the usage")
         keys = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
-        self._uncounted.append(Usage(*(fields.count(last.get(key), f"`{key}`") for key in keys)))
+        self._uncounted.append(TranscriptUsage(*(fields.count(last.get(key), f"`{key}`") for key in keys)))
         self.count_tokens()
 
     def count_tokens(self, *, is_last: bool = False) -> None:
@@ -220,7 +220,7 @@ class _Rollout:
         turns = self.transcript.turns
         reply = turns[-1].replies[-1] if turns and turns[-1].replies else None
         if self._uncounted and reply and (reply.usage is None or is_last):
-            reply.usage = Usage.total([*self._uncounted, *filter(None, [reply.usage])])
+            reply.usage = TranscriptUsage.total([*self._uncounted, *filter(None, [reply.usage])])
             self._uncounted = []
 
 

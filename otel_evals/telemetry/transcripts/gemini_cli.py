@@ -10,7 +10,7 @@ from otel_evals.telemetry.transcripts.transcript import (
     Transcript,
     TranscriptCall,
     TranscriptReply,
-    Usage,
+    TranscriptUsage,
     text_of,
 )
 
@@ -116,8 +116,8 @@ def _add_call(transcript: Transcript, reply: TranscriptReply, record: Json) -> N
     call.starts_agent = bool(agent_id) or (name in _AGENT_TOOLS and not call.failed)
 
 
-def _usage(tokens: Json) -> Usage | None:
+def _usage(tokens: Json) -> TranscriptUsage | None:
     given, tool, output, thoughts, cached = (
         fields.count(tokens.get(key), f"`{key}`") for key in ("input", "tool", "output", "thoughts", "cached")
     )
-    return Usage(given + tool, output + thoughts, cached) if tokens else None
+    return TranscriptUsage(given + tool, output + thoughts, cached) if tokens else None

@@ -5,7 +5,12 @@ from typing import Any
 
 from otel_evals.telemetry.formats import fields
 from otel_evals.telemetry.formats.fields import Json, first
-from otel_evals.telemetry.transcripts.transcript import Transcript, TranscriptCall, TranscriptReply, Usage
+from otel_evals.telemetry.transcripts.transcript import (
+    Transcript,
+    TranscriptCall,
+    TranscriptReply,
+    TranscriptUsage,
+)
 
 NAME = "OpenCode"
 TYPICAL_KEYS = "sessionID messageID providerID modelID callID"
@@ -113,7 +118,7 @@ def _time(holder: Json, name: str) -> int:
     return fields.scaled(fields.at(holder, "time", name), _MILLISECOND, "a time")
 
 
-def _usage(holder: Json) -> Usage | None:
+def _usage(holder: Json) -> TranscriptUsage | None:
     tokens = fields.mapping(holder.get("tokens"), "`tokens`")
     paths = (("input",), ("cache", "read"), ("cache", "write"), ("output",), ("reasoning",), ("total",))
     fresh, cached, written, output, reasoning, total = (
@@ -124,4 +129,4 @@ def _usage(holder: Json) -> Usage | None:
         return None
     # Whether `output` includes reasoning depends on the version and the provider.
     output += 0 if total == given + output else reasoning
-    return Usage(given, output, cached, written, cost if type(cost) is float else None)
+    return TranscriptUsage(given, output, cached, written, cost if type(cost) is float else None)

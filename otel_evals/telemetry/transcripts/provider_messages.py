@@ -8,7 +8,7 @@ from otel_evals.telemetry.transcripts.transcript import (
     Transcript,
     TranscriptCall,
     TranscriptReply,
-    Usage,
+    TranscriptUsage,
     result_of,
 )
 
@@ -46,12 +46,12 @@ def add_tool_result(transcript: Transcript, block: Json, time: int, *, failed: b
     return transcript.add_result(call_id, result_of(block.get("content")), time, failed=failed)
 
 
-def anthropic_usage(value: Any) -> Usage | None:
+def anthropic_usage(value: Any) -> TranscriptUsage | None:
     """Reads a reply's tokens. Anthropic's own count of the input leaves the cached ones out."""
     usage = fields.mapping(value, "the usage")
     keys = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
     fresh, cached, written, output = (fields.count(usage.get(key), f"`{key}`") for key in keys)
-    return Usage(fresh + cached + written, output, cached, written) if usage else None
+    return TranscriptUsage(fresh + cached + written, output, cached, written) if usage else None
 
 
 def add_call_item(

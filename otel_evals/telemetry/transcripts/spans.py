@@ -7,7 +7,7 @@ from otel_evals.telemetry.transcripts.transcript import (
     TranscriptCall,
     TranscriptReply,
     TranscriptTurn,
-    Usage,
+    TranscriptUsage,
 )
 
 _TICK = 1000
@@ -24,7 +24,7 @@ def write_spans(transcript: Transcript, trace_id: str, name: str, scope: str) ->
         transcript.add_gap(keys.CUT_OFF)
         turns[-1].replies[-1].text = ""  # It was a remark along the way, and no answer.
     resource = _resource(transcript, name)
-    writer, clock = _Writer(trace_id, scope, is_timed=keys.UNTIMED not in resource), 0
+    writer, clock = _SpanWriter(trace_id, scope, is_timed=keys.UNTIMED not in resource), 0
     for number, turn in enumerate(turns, 1):
         writer.resource, writer.gaps = resource | {keys.TURN: number}, []
         root = writer.add_agent(transcript, turn, "", clock)
@@ -52,7 +52,7 @@ def _message(role: str, text: str) -> list[Attributes]:
     return [{"role": role, "parts": [{"type": "text", "content": text}]}]
 
 
-class _Writer:
+class _SpanWriter:
     """Makes spans in the order of the file, which is right even where its times go backwards."""
 
     def __init__(self, trace_id: str, scope: str, *, is_timed: bool) -> None:
@@ -152,7 +152,7 @@ def _request(call: TranscriptCall) -> Attributes:
     return request if call.is_done else request | {"arguments": call.arguments}
 
 
-def _usage(usage: Usage) -> Attributes:
+def _usage(usage: TranscriptUsage) -> Attributes:
     counts: Attributes = {
         "gen_ai.usage.input_tokens": usage.input,
         "gen_ai.usage.output_tokens": usage.output,

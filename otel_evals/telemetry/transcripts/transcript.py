@@ -21,7 +21,7 @@ _ARGUMENT_KEYS = ("input", "arguments", "args")
 _CALL_ID_KEYS = ("call_id", "callID", "tool_use_id", "toolUseId", "toolUseID", "tool_call_id", "id")
 
 
-class Usage(Struct, gc=False):
+class TranscriptUsage(Struct, gc=False):
     """The tokens of one model call. `input` includes the cached ones, and `output` those of reasoning."""
 
     input: int
@@ -31,9 +31,9 @@ class Usage(Struct, gc=False):
     cost: float | None = None
 
     @staticmethod
-    def total(parts: "Sequence[Usage]") -> "Usage":
+    def total(parts: "Sequence[TranscriptUsage]") -> "TranscriptUsage":
         counts = ((part.input, part.output, part.cached, part.cache_written) for part in parts)
-        return Usage(*map(sum, zip(*counts, strict=True)))
+        return TranscriptUsage(*map(sum, zip(*counts, strict=True)))
 
 
 class TranscriptCall(Struct, eq=False, gc=False):
@@ -72,7 +72,7 @@ class TranscriptReply(Struct, eq=False, gc=False):
     id: str = ""
     text: str = ""
     calls: list[TranscriptCall] = field(default_factory=list)
-    usage: Usage | None = None
+    usage: TranscriptUsage | None = None
 
 
 class TranscriptTurn(Struct, eq=False, gc=False):
