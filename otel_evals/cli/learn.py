@@ -37,8 +37,9 @@ class _Learn(click.Command):
 def command(traces: tuple[str, ...], bad: tuple[str, ...], name: str | None, reading: Reading) -> None:
     """Print a case that the runs in TRACES pass and the --bad runs fail.
 
-    It prefers general rules to a transcript, and checks its draft on the same runs. It exits 1 when it
-    finds nothing that separates some bad run from the good ones.
+    It prefers general rules to a transcript, and checks its draft on the same runs. Among 20 runs or more,
+    a few may break a rule, and are listed. It exits 1 when it finds nothing that separates some bad run
+    from the good ones.
 
     \b
     Examples:
@@ -53,7 +54,7 @@ def command(traces: tuple[str, ...], bad: tuple[str, ...], name: str | None, rea
     console.warn([*draft.warnings, *draft.faults])
     if draft.faults:
         sys.exit(1)
-    passes = f"passes {counted(sum(run.complete for run in good_runs), 'good run')}"
+    passes = f"passes {counted(draft.passed, 'good run')}"
     fails = f"fails {counted(len(bad_runs), 'bad run')}"
     if good_runs and bad_runs:
         console.tell(f"Checked: the draft {passes} and {fails}.")
