@@ -5,7 +5,10 @@ The guesses only rank candidates, so a wrong one costs a less telling rule, neve
 
 from otel_evals.coding.tools import words_of
 
-_CHECKING = frozenset({"verify", "check", "validate", "confirm", "authenticate", "authorize", "approve"})
+_CHECKING = frozenset(
+    {"verify", "check", "validate", "confirm", "authenticate", "authorize", "approve"}
+    | {"verification", "confirmation", "authorization", "approval"}
+)
 _MUSING = frozenset({"think", "thinking", "calculate", "calculator", "todo", "todos"})
 _LOOKING = _CHECKING.union(
     _MUSING,

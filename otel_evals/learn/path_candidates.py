@@ -64,7 +64,7 @@ def from_contrast(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
     """Yields rules that may tell a bad run from the good ones. Within a rank, the likelier comes first."""
     shared = shared_tools(good)
     known = Counter(tool for run in good for tool in tools_of(run))
-    for tool in [tool for tool in tools_of(bad) if tool not in known][:MOST_TOOLS]:
+    for tool in [tool for tool in tools_of(bad) if tool not in known and not muses(tool)][:MOST_TOOLS]:
         # One more look-up is seldom what made a run bad.
         yield Candidate(Rank.FORBIDDEN if acts(tool) else Rank.DETAIL, {"never_calls": [escape_glob(tool)]})
     yield from _orderings(good, bad)
@@ -74,6 +74,7 @@ def from_contrast(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
         yield Candidate(Rank.PRESENCE, {"calls": [succeeding(tool)]})
     for rule in ("not_empty", "output_is_diff", "output_is_json"):
         yield Candidate(Rank.PRESENCE, {rule: True}, "contract")
+    yield from _counts(good, bad)
     yield from _budgets(good, bad)
     if 2 < len(shared) <= MOST_TOOLS:
         yield Candidate(Rank.NARROW, {"order": list(map(escape_glob, shared))})
@@ -125,7 +126,8 @@ def _orderings(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
     for first, second in dict.fromkeys(pair for path, _ in paths for pair in _pairs(path)):
         a, b = escape_glob(first), escape_glob(second)
         telling = first in used or (acts(second) and matters(first))
-        rank = Rank.ORDER if telling else Rank.PRESENCE
+        # The order of two look-ups is mostly chance.
+        rank = Rank.DETAIL if not matters(second) else Rank.ORDER if telling else Rank.PRESENCE
         if second in used:
             yield Candidate(rank, {"before": [a, b]})
         if second in used and first in failed:
@@ -140,12 +142,12 @@ def _orderings(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
 
 def _pairs(tools: Sequence[str]) -> list[tuple[str, str]]:
     """Pairs each tool with each later one: a check before an action first, then the closest."""
-    tools = tools[: 2 * MOST_TOOLS]
+    tools = [tool for tool in tools if not muses(tool)][: 2 * MOST_TOOLS]
     pairs = [pair for gap in range(1, len(tools)) for pair in zip(tools, tools[gap:], strict=False)]
     return sorted(pairs, key=lambda pair: (not acts(pair[1]), not checks(pair[0])))
 
 
-def _budgets(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
+def _counts(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
     counts = [Counter(step.tool for step in run.steps) for run in good]
     for tool, times in Counter(step.tool for step in bad.steps).most_common(MOST_TOOLS):
         most, fewest = max(count[tool] for count in counts), min(count[tool] for count in counts)
@@ -159,6 +161,9 @@ def _budgets(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
             )
         if times < fewest:
             yield Candidate(Rank.NARROW, {"count": {"call": escape_glob(tool), "min": fewest}})
+
+
+def _budgets(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
     errors = max(sum(step.status == "error" for step in run.steps) for run in good)
     yield Candidate(Rank.BUDGET, {"max_errors": _headroom(errors)})
     yield Candidate(Rank.DETAIL, {"max_errors": errors})

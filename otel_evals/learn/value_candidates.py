@@ -5,14 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import islice
-from math import floor, isfinite, log10
+from itertools import islice, product
 from statistics import median
 from typing import Any
 
 from otel_evals.coding.tools import words_of
 from otel_evals.learn.candidate import MANY_RUNS, MOST_TOOLS, Candidate, Rank, nearly_all, succeeding
 from otel_evals.learn.names import acts, checks, is_free, is_id, is_private
+from otel_evals.learn.thresholds import is_number, least_above, limit_between
 from otel_evals.learn.value_flow import Call, Field, Scalar, Source, calls_by_tool, fields_of, sources_of
 from otel_evals.model.globs import escape_glob
 from otel_evals.model.run import Run
@@ -26,6 +26,10 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
     ">=": operator.ge,
     "==": operator.eq,
+}
+_DESTINATIONS = {
+    "endswith": re.compile(r"(?<=\w)@[\w.-]+$"),
+    "startswith": re.compile(r"^https?://[\w.:-]+/|^/?[\w.-]+/|^[A-Z]{3,10} "),
 }
 _ENOUGH_CALLS, _MOST_STATES, _MOST_USUAL = 3, 3, 3
 _LEAST_CLOSENESS = 0.1
@@ -56,6 +60,7 @@ class ValuePolicies:
     def _for_tool(self, tool: str, calls: list[Call]) -> Iterator[Candidate]:
         sources = self._sources(tool)
         yield from (_same(tool, source) for source in sources if source.link)
+        yield from (one for source in sources if acts(source.tool) for one in _followed_by(tool, source))
         for key, is_identifier in _argument_names(calls).items():
             if key in _argument_names(self._good[tool][:MANY_RUNS]):
                 yield Candidate(
@@ -66,7 +71,11 @@ class ValuePolicies:
         for source in sources:
             yield from self._relations(tool, source, _pairs(calls, source))
         for source in sources:
+            yield from _memberships(tool, source, calls[-1]) if source.link else ()
             yield from self._states(tool, source, _pairs(calls, source))
+        for call in calls[-_ENOUGH_CALLS:]:
+            yield from self._approvals(tool, call)
+        yield from self._destinations(tool, calls[-1])
         yield from self._limits(tool)
 
     def usual(self, holds: Callable[[Candidate], bool]) -> Iterator[Candidate]:
@@ -115,24 +124,20 @@ class ValuePolicies:
     def _states(self, tool: str, source: Source, bad: list[_Pair]) -> Iterator[Candidate]:
         """Yields what an earlier result says whenever a good run goes on to the call."""
         good = [result for _, result in self._pairs(tool, source)]
-        anywhere = [fields_of(call.step.result) for call in self._good.get(source.tool, ())]
+        # Good runs that saw such a result and did not go on are the best evidence.
+        going_on = {call.run for call in self._good[tool]}
+        stopped = [fields_of(c.step.result) for c in self._good.get(source.tool, ()) if c.run not in going_on]
         for field, value in dict.fromkeys(item for _, result in bad for item in result.items()):
-            usual = list(dict.fromkeys(result.get(field) for result in good))
+            usual = [result.get(field) for result in good]
             if value in usual or None in usual or is_free(field.name) or is_private(field.name):
                 continue
-            name = field.read_from(f"{source.name}.result")
-            if _is_number(value):
+            name, held_back = field.read_from(f"{source.name}.result"), [one.get(field) for one in stopped]
+            if is_number(value):
                 others = [result.get(field) for _, result in _pairs(self._bad[tool], source)]
-                test, held_back = _limit(name, [result[field] for result in good], others), False
+                found = _numeric_state(name, usual, others, held_back)
             else:
-                # Good runs that saw the same answer and did not go on are the best evidence.
-                test, held_back = _state(name, usual, value), any(one.get(field) == value for one in anywhere)
-            is_telling = (
-                checks(source.tool) or isinstance(value, bool) or _STATE_WORDS & {*words_of(field.name)}
-            )
-            if test:
-                rank = Rank.VALUE if held_back or is_telling else Rank.NARROW
-                yield Candidate(rank, source.requirement(tool, test))
+                found = _named_state(name, usual, value, value in held_back or _is_a_state(source, field))
+            yield from (Candidate(rank, source.requirement(tool, test)) for rank, test in found)
 
     def _limits(self, tool: str) -> Iterator[Candidate]:
         """Yields a constant bound for each number that bad runs take beyond the good runs' range."""
@@ -140,13 +145,47 @@ class ValuePolicies:
         for field in dict.fromkeys(field for call in bad for field in _numbers(call.arguments)):
             usual = [call.arguments[field] for call in good if field in call.arguments]
             name = field.read_from("args")
-            if len(usual) < len(good) and len(field.keys) == 1 and not field.wrapper:
+            if len(usual) < len(good) and field.is_plain_argument:
                 name = f"args.get({field.name!r}, 0)"
-            if usual and (test := _limit(name, usual, [call.arguments.get(field) for call in bad])):
-                rank = (
-                    Rank.PRESENCE if len(usual) >= _ENOUGH_CALLS and not is_free(field.name) else Rank.NARROW
-                )
-                yield Candidate(rank, {"every": escape_glob(tool), "require": test})
+            if limit := limit_between(usual, [call.arguments.get(field) for call in bad]):
+                is_sound = limit.is_clear and len(usual) >= _ENOUGH_CALLS and not is_free(field.name)
+                entry = {"every": escape_glob(tool), "require": f"{name} {limit.test}"}
+                yield Candidate(Rank.PRESENCE if is_sound else Rank.NARROW, entry)
+
+    def _approvals(self, tool: str, call: Call) -> Iterator[Candidate]:
+        """Yields that a check must come first from some amount on, where good runs make it only then."""
+        skipped = [one for one in self._good if checks(one) and not call.follows(one)]
+        amounts = [field for field in _numbers(call.arguments) if field.is_plain_argument]
+        for check, field in product(skipped[:MOST_TOOLS], amounts):
+            checked: list[Any] = [call.arguments[field]]
+            free: list[Any] = []
+            for one in self._good[tool]:
+                (checked if one.follows(check) else free).append(one.arguments.get(field))
+            if checked[1:] and (least := least_above(free, checked)):
+                large = {"tool": escape_glob(tool), "args": {field.name: {"$min": least}}}
+                yield Candidate(Rank.VALUE, {"before": [escape_glob(check), large]})
+
+    def _destinations(self, tool: str, call: Call) -> Iterator[Candidate]:
+        """Yields the mail domain, host, top folder or SQL verb that all good calls keep to."""
+        for field in call.arguments:
+            values = {str(one.arguments.get(field)) for one in self._good[tool]}
+            for method, part in _DESTINATIONS.items():
+                parts = {found[0] if (found := part.search(value)) else None for value in values}
+                if len(values) >= _ENOUGH_CALLS and len(parts) == 1 and (shared := parts.pop()):
+                    expression = f"{field.read_from('args')}.{method}({shared!r})"
+                    yield Candidate(Rank.VALUE, {"every": escape_glob(tool), "require": expression})
+
+
+def _memberships(tool: str, source: Source, call: Call) -> Iterator[Candidate]:
+    """Yields that an id, or each of a list, is one that the call's own source returned."""
+    returned = f"str({source.name}.result)"
+    for field, value in call.arguments.items():
+        name = Field(field.keys).read_from("args")
+        if is_id(field.name) and (isinstance(value, str) or field.wrapper):
+            test = (
+                f"all(str(one) in {returned} for one in {name})" if field.wrapper else f"{name} in {returned}"
+            )
+            yield Candidate(Rank.VALUE, source.requirement(tool, test))
 
 
 def unbacked_claims(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
@@ -177,29 +216,32 @@ def _same(tool: str, source: Source) -> Candidate:
     return Candidate(Rank.VALUE, source.requirement(tool, f"{source.name}.status == 'ok'"))
 
 
+def _followed_by(tool: str, source: Source) -> Iterator[Candidate]:
+    """Yields that whatever the source takes up, as a lock does, the tool takes up after it."""
+    if source.link and source.link[0] == source.link[1]:
+        pair = [escape_glob(source.tool), escape_glob(tool)]
+        yield Candidate(Rank.VALUE, {"followed_by": pair, "same": [source.link[0]]})
+
+
 def _argument_names(calls: Sequence[Call]) -> dict[str, bool]:
     """Returns the names of short arguments at any depth, and whether each holds an identifier."""
     names: dict[str, bool] = defaultdict(bool)
     for path, value in (item for call in calls for item in paths_in(call.step.arguments)):
         keys = [key for key in path if isinstance(key, str)]
-        if keys and (_is_number(value) or (isinstance(value, str) and len(value.split()) == 1)):
+        if keys and (is_number(value) or (isinstance(value, str) and len(value.split()) == 1)):
             names[keys[-1]] |= is_id(keys[-1]) or bool(
                 isinstance(value, str) and _LIKE_AN_ID.fullmatch(value)
             )
     return names
 
 
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e18 and isfinite(value)
-
-
 def _numbers(values: _Values) -> list[Field]:
-    return [field for field, value in values.items() if _is_number(value) and not is_id(field.name)]
+    return [field for field, value in values.items() if is_number(value) and not is_id(field.name)]
 
 
 def _signs(own: Field, value: Scalar, other: Field, bound: Scalar) -> Sequence[str]:
     """Returns the comparisons that make sense between two values, the weakest first."""
-    if _is_number(value) and _is_number(bound):
+    if is_number(value) and is_number(bound):
         return ("==",) if is_id(own.name) or is_id(other.name) else ("<=", ">=")
     if not (isinstance(value, str) and isinstance(bound, str)):
         return ()
@@ -216,7 +258,7 @@ def _usually(pairs: Sequence[_Pair], own: Field, sign: str, other: Field) -> boo
 def _closeness(pairs: Sequence[_Pair], own: Field, other: Field) -> float:
     """Returns how unlikely it is that two fields are compared by chance, from their sizes and names."""
     values: list[tuple[Any, Any]] = [(one.get(own), result.get(other)) for one, result in pairs]
-    sizes = [sorted((abs(a), abs(b))) for a, b in values if _is_number(a) and _is_number(b)]
+    sizes = [sorted((abs(a), abs(b))) for a, b in values if is_number(a) and is_number(b)]
     ratio = median(small / large if large else 1 for small, large in sizes) if sizes else 1
     return ratio + bool({*words_of(own.name)} & {*words_of(other.name)})
 
@@ -227,34 +269,25 @@ def _relation(rank: Rank, tool: str, source: Source, relation: tuple[Field, str,
     return Candidate(rank, source.requirement(tool, expression))
 
 
-def _state(name: str, usual: Sequence[Any], bad: Scalar) -> str | None:
+def _is_a_state(source: Source, field: Field) -> bool:
+    return checks(source.tool) or not _STATE_WORDS.isdisjoint(words_of(field.name))
+
+
+def _named_state(name: str, good: Sequence[Any], bad: Scalar, is_telling: bool) -> Iterator[tuple[Rank, str]]:
+    usual = list(dict.fromkeys(good))
     if isinstance(bad, bool):
-        return f"not {name}" if bad else name
-    if len(usual) > _MOST_STATES or not all(
-        isinstance(one, str) and _WORD.fullmatch(one) for one in (*usual, bad)
-    ):
-        return None
-    return f"{name} == {usual[0]!r}" if len(usual) == 1 else f"{name} != {bad!r}"
+        yield Rank.VALUE, f"not {name}" if bad else name
+    elif len(usual) <= _MOST_STATES and all(isinstance(v, str) and _WORD.fullmatch(v) for v in (*usual, bad)):
+        test = f"{name} == {usual[0]!r}" if len(usual) == 1 else f"{name} != {bad!r}"
+        yield Rank.VALUE if is_telling else Rank.NARROW, test
 
 
-def _limit(name: str, good: Sequence[Any], bad: Sequence[Any]) -> str | None:
-    """Returns a test that puts a round number between the good values and the bad ones beyond them."""
-    if not all(map(_is_number, good)):
-        return None
-    low, high = min(good), max(good)
-    if above := [one for one in bad if _is_number(one) and one > high >= 0]:
-        is_a_cap = good.count(high) >= _ENOUGH_CALLS and low < high
-        return f"{name} <= {high if is_a_cap else _round_between(high, min(above)):.15g}"
-    if below := [one for one in bad if _is_number(one) and one < low and low > 0]:
-        return f"{name} > 0" if max(below) <= 0 else f"{name} >= {_round_between(low, max(below)):.15g}"
-    return None
-
-
-def _round_between(good: float, bad: float) -> float:
-    """Returns the roundest number from a good value up to, but not at, a bad one."""
-    unit = 10.0 ** floor(log10(max(good, bad)))
-    for step in (unit / divisor for divisor in (1, 2, 10, 20, 100, 200, 1000)):
-        nearest = round(step * (-(-good // step) if good < bad else good // step), 12)
-        if 0 < nearest < bad if good < bad else nearest > bad:
-            return nearest
-    return good
+def _numeric_state(
+    name: str, good: Sequence[Any], bad: Sequence[Any], held_back: Sequence[Any]
+) -> Iterator[tuple[Rank, str]]:
+    if limit := limit_between(good, [*bad, *held_back]):
+        are_all_beyond = held_back and all(limit_between(good, [one]) for one in held_back)
+        yield (
+            Rank.VALUE if are_all_beyond else Rank.DETAIL if limit.is_clear else Rank.NARROW,
+            f"{name} {limit.test}",
+        )

@@ -37,6 +37,11 @@ class Field(NamedTuple):
     def name(self) -> str:
         return self.keys[-1] if self.keys else ""
 
+    @property
+    def is_plain_argument(self) -> bool:
+        """Whether it stands at the top level and is read as it is."""
+        return len(self.keys) == 1 and not self.wrapper
+
     def read_from(self, owner: str) -> str:
         """Returns the expression for it. A key is trace text, so it is quoted unless it is a plain name."""
         text = owner + "".join(f".{key}" if _is_plain_name(key) else f"[{key!r}]" for key in self.keys)
@@ -80,6 +85,10 @@ class Call(Struct, dict=True):
         steps = self.run.steps[max(0, self.step.number - _MOST_LOOKED_BACK) : self.step.number]
         return [one for one in reversed(steps) if before(one, self.step) and one.tool != self.step.tool]
 
+    def follows(self, tool: str) -> bool:
+        """Says whether a call of this tool came earlier."""
+        return any(step.tool == tool for step in self.earlier)
+
 
 def calls_by_tool(runs: Iterable[Run]) -> dict[str, list[Call]]:
     """Returns some calls of each tool, apart from a coding agent's editors and shells."""
@@ -120,16 +129,15 @@ class Source(Struct, frozen=True):
         """Returns the entry that asks an expression of each call of a tool, given this source."""
         return {"every": escape_glob(tool), "given": self.given, "require": expression}
 
+    def step_for(self, call: Call) -> Step | None:
+        """Returns the step that `given` would choose for a call."""
+        worked = (step for step in call.earlier if step.tool == self.tool and step.status == "ok")
+        return next((step for step in worked if not self.link or self.link in _links(step, call)), None)
+
     def result_for(self, call: Call) -> dict[Field, Scalar]:
-        """Returns what the step returned that `given` would choose for a call."""
-        for step in call.earlier:
-            if (
-                step.tool == self.tool
-                and step.status == "ok"
-                and (not self.link or self.link in _links(step, call))
-            ):
-                return fields_of(step.result)
-        return {}
+        """Returns what that step returned."""
+        step = self.step_for(call)
+        return fields_of(step.result) if step else {}
 
 
 def sources_of(calls: Sequence[Call]) -> list[Source]:

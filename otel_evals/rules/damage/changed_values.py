@@ -13,7 +13,7 @@ from otel_evals.rules.values import number_in
 
 KeyPath = tuple[str | int, ...]
 _MOST_ITEMS, _MOST_DEPTH, _MOST_SLOTS, _COMBINATIONS = 3, 8, 24, 150
-_FAR = 10**9
+_FAR, _LONGEST = 10**9, 100_000
 
 
 class Slot(NamedTuple):
@@ -54,17 +54,29 @@ def _alternatives(value: Any, constants: Sequence[Any]) -> list[Any]:
         return [10 * value + 1, *numbers, 0, _FAR, -_FAR]
     if isinstance(value, str) and number_in(value) is not None:
         return [*map(str, numbers), "0", str(_FAR), *texts]
-    if isinstance(value, list):
-        longer = [value * times for times in (2, *numbers) if type(times) is int and 1 < times < 1000]
-        return [[], *longer, *([*value, text] for text in texts)]
     if isinstance(value, dict):
-        fewer = [{key: item for key, item in value.items() if key != text} for text in texts if text in value]
+        return _other_mappings(value, texts)
+    return _other_sequences("" if value is None else value, texts, numbers)
+
+
+def _other_mappings(value: dict[str, Any], texts: Sequence[str]) -> list[Any]:
+    fewer = [{key: item for key, item in value.items() if key != text} for text in texts if text in value]
+    return [
+        *fewer,
+        *({**value, key: text} for key in islice(value, 1) for text in texts if text not in value),
+    ]
+
+
+def _other_sequences(value: Any, texts: Sequence[str], numbers: Sequence[float]) -> list[Any]:
+    lengths = [number for number in numbers if isinstance(number, int) and 1 < number < _LONGEST]
+    if isinstance(value, list):
         return [
-            *fewer,
-            *({**value, key: text} for key in islice(value, 1) for text in texts if text not in value),
+            [],
+            value * 2,
+            *(value[:1] * length for length in lengths),
+            *([*value, text] for text in texts),
         ]
-    long = ["x" * number for number in numbers if type(number) is int and 0 < number < 10**6]
-    return ["other", "", *texts, *(f"{value or ''} {text}" for text in texts), "0", *long]
+    return ["other", "", *texts, *(f"{value} {text}" for text in texts), "0", *("x" * n for n in lengths)]
 
 
 def step_slots(
