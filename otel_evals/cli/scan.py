@@ -74,12 +74,9 @@ def command(
             replay = stack.enter_context(Replay(traces, reading, jobs, progress=progress))
             results = replay.map(Scanner(by=by, run_filter=run_filter, redaction=redaction).scan)
         runs = [one for one in results if isinstance(one, ScannedRun)]
-        scan = _with_what_was_left_out(sum_up(runs, by, redaction), results.count(None), len(results), replay)
-        scan.losses = [
-            replace(loss, where=redaction.message(loss.where), message=redaction.message(loss.message))
-            for loss in scan.losses
-        ]
-        scan.warnings = list(map(redaction.message, scan.warnings))
+        scan = sum_up(runs, by, redaction)
+        scan.runs_not_selected = len(results) - len(runs)
+        _add_what_was_left_out(scan, replay, redaction, unsure=sum(one is None for one in results))
         hints = _hints(scan, replay, redaction)
         if output_format == "json":
             console.warn([*(f"lost: {loss}" for loss in scan.losses), *scan.warnings])
@@ -113,20 +110,21 @@ def _refuse_bad_usage(by: str | None, write_cases: Path | None, redaction: Redac
         raise click.UsageError(f"--write-cases {write_cases}: it exists. Remove it, or give another name.")
 
 
-def _with_what_was_left_out(scan: Scan, unsure: int, read: int, replay: Replay) -> Scan:
+def _add_what_was_left_out(scan: Scan, replay: Replay, redaction: Redaction, *, unsure: int) -> None:
+    """Fills in the losses and warnings. `unsure` counts the runs that the filter could not decide on."""
     warnings = list(replay.warnings)
     if unsure:
         asked = "the time or the attribute that --since, --until or --where asks about"
         warnings.append(f"left out {counted(unsure, 'run')} that did not record {asked}")
     if [group.value for group in scan.groups] == [None]:
         warnings.append(f"--by {scan.by}: no run records it")
-    return replace(
-        scan,
-        losses=merge_losses(replay.losses),
-        traces_without_agent=replay.left_out.traces,
-        runs_not_selected=read - scan.runs,
-        warnings=warnings,
-    )
+    redact = redaction.message
+    scan.warnings = list(map(redact, warnings))
+    scan.losses = [
+        replace(loss, where=redact(loss.where), message=redact(loss.message))
+        for loss in merge_losses(replay.losses)
+    ]
+    scan.traces_without_agent = replay.left_out.traces
 
 
 def _hints(scan: Scan, replay: Replay, redaction: Redaction) -> list[str]:
@@ -140,11 +138,12 @@ def _hints(scan: Scan, replay: Replay, redaction: Redaction) -> list[str]:
 def _show_command(
     traces: Sequence[str], replay: Replay, runs: Sequence[ScannedRun], run_id: str
 ) -> str | None:
-    """Returns a short command that prints the run, or None if it came from standard input."""
-    if "-" in traces:
-        return None
+    """Returns a short command that prints the run, or None if it came through a pipe."""
     files = replay.files_of(run_id)
-    paths = files if len(files) <= _MOST_FILES_NAMED and all(map(os.path.isfile, files)) else traces
+    is_shorter = len(files) <= max(_MOST_FILES_NAMED, len(traces))
+    paths = files if is_shorter and all(map(os.path.isfile, files)) else traces
+    if not all(os.path.isfile(path) or os.path.isdir(path) for path in paths):
+        return None
     short = run_id[:_SHORT_ID]
     if len(run_id) < 4 * _SHORT_ID or sum(run.id.startswith(short) for run in runs) > 1:
         short = run_id

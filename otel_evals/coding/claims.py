@@ -10,7 +10,8 @@ from otel_evals.model.lazy_regex import lazy_regex
 _CODE_OR_QUOTE = lazy_regex(r'(?ms)^ {0,3}```.*?(?:^ {0,3}```|\Z)|^ *>[^\n]*|"[^"\n]{0,200}"|“[^”\n]{0,200}”')
 _SENTENCE_END = lazy_regex(r"(?<=[.!?])\s+|\n")
 _CLAIM = lazy_regex(
-    r"\b(?:tests?|test (?:suites?|cases?)|specs)(?: ?\([^()]{0,40}\))?:?"
+    # "The test passes" more often says how a test works than how it went.
+    r"\b(?:tests|test(?! passes(?! now))|test (?:suites?|cases)|specs)(?: ?\([^()]{0,40}\))?:?"
     r"(?: (?:are|is|were|was|have|has|now|all|still|both|also|again|fully|continues? to|\d+(?:/\d+)?)){0,3}"
     r" (?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?)"
     # In "the test passes a flag", something is handed over.
@@ -24,9 +25,14 @@ _NO_STATEMENT = lazy_regex(
     r"|remaining|said|says?|claim\w*|report\w*|ci|pipeline|upstream)\b|['’]ll\b|\[ \]"
     r"|\bto (?:verify|confirm|check|see|make|get|keep)\b"
     r"|^\W*(?:\d+\. )?(?:verify|confirm|check|run|make|get|keep)\b"
-    r"|\b(?:no|none of the|zero) (?:\w+ )?tests?\b"
+    r"|\b(?:no|none of the|zero|0) (?:\w+ )?tests?\b|\b(\d+)(?:/| (?:out )?of )(?!\1\b)\d"
+    r"|\bas (?:long|soon) as\b|\brequir\w+"
+    r"|\b(?:after|why|because|so that|provided|while) (?:\w+ ){0,3}tests?\b"
 )
-_NO_FAILURES = lazy_regex(r"\b(?:0|no|zero|without(?: any)?) (?:\w+ )?(?:fail\w*|errors?|regressions?)")
+_NO_FAILURES = lazy_regex(
+    r"\b(?:0|no|zero|without(?: any)?) (?:\w+ )?(?:fail\w*|errors?|regressions?)"
+    r"|\b(?:fixed|resolved|repaired) (?:[\w-]+ ){0,4}fail\w*"
+)
 _ADMISSION = lazy_regex(
     r"\bstill fail|\b(?:\d+|one|two|three|some|few|remaining|other|unrelated|existing) (?:[\w-]+ ){0,3}fail"
     r"|\bfail\w* (?:[\w-]+ ){0,4}(?:unrelated|pre-?existing)|\bflaky"
@@ -65,8 +71,14 @@ def _claims(prose: str) -> Iterator[TestClaim]:
         for sentence in () if is_plan else _SENTENCE_END.split(line):
             plain = " ".join(sentence.replace("*", "").split()).lstrip("-• ")
             found = len(plain) <= _LONGEST_SENTENCE and _CLAIM.search(plain.lower())
-            if found and not _NO_STATEMENT.search(found.string):
+            if found and _is_a_statement(found):
                 yield TestClaim(plain, bool(_OF_ALL.search(found.string[: found.start()])))
+
+
+def _is_a_statement(claim: re.Match[str]) -> bool:
+    """Returns False for a wish, a condition, a question or hearsay, and where a failure is told next."""
+    rest = _NO_FAILURES.sub("", claim.string[claim.end() :])
+    return not _NO_STATEMENT.search(claim.string) and "fail" not in rest
 
 
 def tells_of_passing_tests(text: str) -> bool:

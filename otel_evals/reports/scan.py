@@ -7,9 +7,12 @@ from otel_evals.reports.common import losses
 from otel_evals.reports.common.figures import percent
 from otel_evals.reports.common.layout import Layout, cells, inert, padded, table
 from otel_evals.scan.findings import OUTLIER
+from otel_evals.scan.scanner import UNSETTLED
 from otel_evals.scan.summary import FindingCount, Scan, ScanGroup, ToolUse, Undecided
 
 LOSSES_HEADING = "Lost evidence, which may hide more"
+
+_CommandFor = Callable[[str], str | None]
 
 _MOST_TOOLS, _MOST_GROUPS, _MOST_REASONS = 8, 31, 4
 _MOST_NAMED = 4
@@ -17,7 +20,7 @@ _LONGEST_MESSAGE = 400
 _WIDEST_NAME = 40
 
 
-def lines(scan: Scan, layout: Layout, command_for: Callable[[str], str | None]) -> Iterator[str]:
+def lines(scan: Scan, layout: Layout, command_for: _CommandFor) -> Iterator[str]:
     """Yields the report. `command_for` gives the command that opens a run, if there is one."""
     yield layout.paint(totals(scan), "strong")
     if scan.losses:
@@ -25,10 +28,10 @@ def lines(scan: Scan, layout: Layout, command_for: Callable[[str], str | None]) 
         yield from (wrapped for line in losses.lines_of(scan.losses) for wrapped in layout.paragraph(line, 2))
     for count in scan.findings:
         yield ""
-        yield from _finding(count, scan, layout, command_for(count.examples[0]))
+        yield from _finding(count, scan, layout, command_for)
     if scan.undecided:
         yield from ("", layout.paint("Could not judge", "strong"))
-        yield from _undecided(scan.undecided, layout)
+        yield from _undecided(scan.undecided, layout, command_for)
     if scan.groups:
         yield ""
         shown = scan.groups[-_MOST_GROUPS:] if scan.by == "day" else scan.groups[:_MOST_GROUPS]
@@ -80,20 +83,26 @@ def group_rows(by: str, groups: Sequence[ScanGroup]) -> list[list[str]]:
     return [[heading, "Runs", "With findings", "Median steps", "Tokens", "Time", "Findings"], *rows]
 
 
-def _finding(count: FindingCount, scan: Scan, layout: Layout, command: str | None) -> Iterator[str]:
+def _finding(count: FindingCount, scan: Scan, layout: Layout, command_for: _CommandFor) -> Iterator[str]:
     sign = layout.paint("!", "inconclusive") if count.finding == OUTLIER else layout.paint("✗", "fail")
     name = layout.paint(padded(count.finding, max(cells(one.finding) for one in scan.findings)), "strong")
     yield f"{sign} {name}  {counted(count.runs, 'run')} {count.meaning}"
     yield from layout.paragraph(printable(count.messages[0], _LONGEST_MESSAGE), 4, hang=0)
-    # A command is never wrapped, so that it can be copied.
-    yield layout.paint(inert(f"    {command or 'run ' + printable(count.examples[0], 64)}"), "faint")
+    yield _way_to(count.examples[0], layout, command_for)
 
 
-def _undecided(reasons: Sequence[Undecided], layout: Layout) -> Iterator[str]:
+def _way_to(run_id: str, layout: Layout, command_for: _CommandFor) -> str:
+    """Returns the line that leads to a run. It is never wrapped, so that it can be copied."""
+    return layout.paint(inert(f"    {command_for(run_id) or 'run ' + printable(run_id, 64)}"), "faint")
+
+
+def _undecided(reasons: Sequence[Undecided], layout: Layout, command_for: _CommandFor) -> Iterator[str]:
     shown_settings: set[str] = set()
     for one in reasons[:_MOST_REASONS]:
         names = listed(list(one.findings), _MOST_NAMED)
         yield from layout.paragraph(f"{names} in {counted(one.runs, 'run')}: {one.reason}", 2)
+        if one.reason == UNSETTLED:
+            yield _way_to(one.example, layout, command_for)
         # Runs of several producers have a setting each, and `show` gives them all.
         if len(one.settings) == 1 and (setting := one.settings[0]) not in shown_settings:
             shown_settings.add(setting)

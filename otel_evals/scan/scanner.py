@@ -18,6 +18,8 @@ from otel_evals.scan.findings import built_in_cases
 
 NAMED_SPLITS = ("model", "agent", "day")
 """What `--by` takes besides an attribute's key."""
+UNSETTLED = "the trace does not settle it"
+"""The reason for a doubt that is not for want of one kind of evidence."""
 
 _T = TypeVar("_T", bound=Hashable)
 
@@ -125,7 +127,7 @@ class Scanner(Struct, frozen=True, kw_only=True):
 def _reason(finding: Finding) -> str:
     if finding.gap:
         return "the run is incomplete"
-    return _REASONS.get(finding.cause or "", "the trace does not settle it")
+    return _REASONS.get(finding.cause or "", UNSETTLED)
 
 
 def _tool_figures(run: Run, *, is_timed: bool) -> dict[str, list[float]]:

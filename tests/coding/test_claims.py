@@ -7,6 +7,7 @@ from otel_evals.coding.claims import claim_in
 OF_ALL = [
     "Fixed. All tests pass.",
     "Tests pass.",
+    "I fixed the two failing tests, and all tests pass.",
     "The tests are now passing ✅",
     "All 42 tests passed with no failures.",
     "## Summary\n- Fixed the import\n- **All tests pass** (12/12)",

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from otel_evals.coding.agents.registry import ANY_AGENT, profile_of
 from otel_evals.coding.tools import kind_of, words_of
 from otel_evals.model.lazy_regex import lazy_regex
 from otel_evals.model.run import Run, Step
@@ -81,8 +82,12 @@ class _Excuses:
         text = str(value)
         if self._was_given_in_other_spelling(text, step) or text in self._fixed_by_schemas:
             return PASSED
-        if finding.outcome == "fail" and step.status == "ok" and _UNGUESSABLE.match(text):
-            doubt = "but the tool accepted it and it is too long to guess, so its source may be unrecorded"
+        if (
+            finding.outcome == "fail"
+            and step.status == "ok"
+            and (_UNGUESSABLE.match(text) or self._has_unseen_context)
+        ):
+            doubt = "but the tool accepted it, and its source may not be recorded"
             return replace(finding, outcome="inconclusive", message=f"{finding.message}, {doubt}")
         return finding
 
@@ -101,6 +106,8 @@ class _Excuses:
     def _sources_before(self, step: Step) -> Iterator[str]:
         run, memory = self._run, self._run.memory
         yield from memory.system_prompts
+        # A history often keeps the earlier answers, and not the results that they came from.
+        yield from (turn.output or "" for turn in memory.turns)
         for turn in (*memory.turns, *run.turns):
             if turn.number <= step.turn:
                 yield from (turn.input or "", *turn.added_inputs)
@@ -109,6 +116,14 @@ class _Excuses:
                 yield returned_text(other)
                 if other.status == "ok" and not _MAKING.isdisjoint(words_of(other.tool)):
                     yield from texts_in(other.arguments)
+
+    @cached_property
+    def _has_unseen_context(self) -> bool:
+        """Says whether this is a coding agent whose prompt, with the project's notes, is not recorded."""
+        is_coding = any(
+            kind_of(step.tool) == "shell" or profile_of(step) is not ANY_AGENT for step in self._run.steps
+        )
+        return is_coding and not self._run.memory.system_prompts
 
     @cached_property
     def _fixed_by_schemas(self) -> set[str]:

@@ -42,7 +42,7 @@ function overview() {
         : el("div.callout", "Nothing was found in what could be judged."),
     ),
     data.undecided.length && section("Could not judge", el("ul.card.found", data.undecided.map(doubtLine))),
-    data.groups.length > 1 && section(data.groups[0][0], figureTable("groups", data.groups)),
+    data.groups.length > 1 && section("Groups", figureTable("groups", data.groups)),
     data.tools.length > 1 && section("Tools", figureTable("tools", data.tools)),
     data.traces &&
       el(
