@@ -7,22 +7,17 @@ from itertools import combinations
 
 import pytest
 
-from otel_evals.cases import parse_cases
-from otel_evals.evaluate import Evaluator
 from otel_evals.model.order import before
 from otel_evals.model.redaction import MASK_SECRETS, NO_CONTENT
-from otel_evals.model.run import ModelCall
+from otel_evals.model.run import Invocation, ModelCall
 from otel_evals.reports.html import render_report, render_runs
 from otel_evals.trajectory import build_runs
 
 from support import reports
+from support.pages import data_of, page_for
 from support.recordings import RECORDINGS, batch_of, reading_of, recording
-from support.steps import run_with, step
+from support.steps import conversation, run_with, step
 from support.traces import run_of
-
-
-def data_of(page):
-    return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page, re.DOTALL)[1])
 
 
 def drawing_of(run, content=True):
@@ -31,19 +26,6 @@ def drawing_of(run, content=True):
 
 def marks_of(drawing):
     return {m["of"]: m for lane in drawing["lanes"] for m in lane["marks"] if m["kind"] == "step"}
-
-
-def page_for(rule, runs, asked=None):
-    evaluator = Evaluator(parse_cases({"case": "c", "trajectory": [rule]}, "."))
-
-    def read_again(ids):
-        if asked is not None:
-            asked.append(set(ids))
-        return (run for run in runs if run.id in ids)
-
-    return render_report(
-        evaluator.report(map(evaluator.judge, runs)), read_again, trends={}, redaction=MASK_SECRETS
-    )
 
 
 def assert_nothing_is_covered(drawing):
@@ -182,3 +164,51 @@ def test_odd_values_can_be_written():
     odd = step("\ud800", arguments={1: b"\xff", "n": float("nan"), "big": 10**30}, result="\udfff\x00")
     (drawn,) = drawing_of(run_with(odd, id="\ud800", start=2**70, end=1))["steps"]
     assert (drawn["tool"], drawn["result"][0]["text"]) == ("\\ud800", "\\udfff\\x00")
+
+
+@pytest.mark.parametrize(("second", "names"), [((15, 60), ["worker", "worker (2)"]), ((35, 60), ["worker"])])
+def test_agents_of_one_name_share_a_lane_only_if_they_never_overlap(second, names):
+    steps = step("edit", (20, 25), agent="worker"), step("test", (40, 45), agent="worker", invocation=1)
+    invocations = [Invocation("worker", None, 10, 30), Invocation("worker", None, *second)]
+    assert [lane["agent"] for lane in drawing_of(run_with(*steps, invocations=invocations))["lanes"]] == names
+
+
+@pytest.mark.parametrize("content", [True, False])
+def test_shell_steps_say_which_edits_which_tests_and_which_failed(content):
+    commands = {
+        "ls src": "a.py",
+        "cat missing.py": "Exit code 1\ncat: missing.py: No such file or directory",
+        "sed -i s/a/b/ src/a.py": "",
+        "python -m pytest -q": "1 failed, 2 passed in 0.1s",
+        "pytest": "3 passed in 0.1s",
+    }
+    steps = (
+        step("Bash", arguments={"command": f"cd /home/me/a/very/long/path && {command}"}, result=result)
+        for command, result in commands.items()
+    )
+    drawn = drawing_of(run_with(*steps), content)["steps"]
+    marks = [(one.get("exit"), one["coding"].get("edits"), one["coding"].get("tests")) for one in drawn]
+    assert marks == [
+        (None, None, None),
+        (1, None, None),
+        (None, True, None),
+        (None, None, "failed"),
+        (None, None, "passed"),
+    ]
+    gists = ["ls src", "cat missing.py", "a.py", "pytest -q", "pytest"]
+    assert [one["coding"].get("gist") for one in drawn] == (gists if content else [None] * 5)
+    assert ("missing" in json.dumps(drawn)) == content
+
+
+def test_a_long_conversation_keeps_its_ends_and_the_turn_that_failed_it():
+    run = conversation(*((f"question {n}", [], "sorry" if n == 600 else "fine") for n in range(1, 1_001)))
+    (drawing,) = data_of(page_for({"not_contains": "sorry"}, [run]))["drawings"]
+    numbers = [turn["number"] for turn in drawing["turns"]]
+    assert {1, 599, 600, 601, 1_000} <= set(numbers)
+    assert (len(numbers), drawing["turnCount"]) == (300, 1_000)
+
+
+def test_the_tools_of_every_listed_run_can_be_searched():
+    runs = [run_with("read", *["edit"] * (n % 2), id=f"r{n}") for n in range(400)]
+    called = data_of(render_runs(runs, redaction=MASK_SECRETS))["called"]
+    assert {tools: len(ids) for tools, ids in called.items()} == {"read": 200, "edit\nread": 200}

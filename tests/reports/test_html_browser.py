@@ -1,14 +1,21 @@
 """The page in a real Chromium. Every test also fails on a console message, a script error or a request."""
 
+import json
+import re
+import sys
+
 import pytest
 from playwright.sync_api import expect
 
-from otel_evals.model.redaction import MASK_SECRETS
+from otel_evals.model.attempt import AttemptRecord, ChangedFile, Verification, WorkspaceChanges
+from otel_evals.model.redaction import MASK_SECRETS, NO_CONTENT
 from otel_evals.reports.html import render_report
 
 from support import reports
 from support.browser import chromium, needs_chromium
-from support.process import otel_evals
+from support.judge import judge_server, scored
+from support.pages import data_of, page_for
+from support.process import FIXTURES, otel_evals
 from support.recordings import recording
 from support.steps import run_with, step
 from support.traces import request, spans, write_traces
@@ -24,6 +31,8 @@ SEARCH = {"tool": "search", "args": {"query": "covers"}, "result": "two matches"
 GOOD, DELETES = spans([SEARCH, "edit", "test"]), spans([SEARCH, "delete", "edit"])
 LOOPS = spans([SEARCH, SEARCH, SEARCH, "edit", "test"])
 MARKUP = "</script><!--<script><img src=x onerror=alert(1)><style>*{display:none}</style>{{7*7}}\u202e"
+PHONE = {"width": 360, "height": 700}
+EXAMPLES = FIXTURES.parent / "examples"
 
 pytestmark = needs_chromium
 
@@ -232,7 +241,7 @@ CONTRAST = """() => {
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_every_view_is_legible_on_a_phone(visit, report, scheme):
-    page = visit(report, color_scheme=scheme, viewport={"width": 360, "height": 700})
+    page = visit(report, color_scheme=scheme, viewport=PHONE)
     for view in each_view(page):
         assert page.evaluate(CONTRAST) >= 4.5, view
         assert page.evaluate("() => document.documentElement.scrollWidth") <= 360, view
@@ -294,3 +303,131 @@ def test_show_draws_a_recording_without_content(visit, tmp_path):
     expect(page.locator(".chip .label")).to_have_text(["Grep", "Read", "Bash", "Edit"])
     page.locator(".chip").first.click()
     expect(page.locator("#step-1 .value")).to_contain_text(["[withheld]", "not recorded"])
+
+
+def test_a_case_that_only_the_baseline_has_is_named_once_and_after_the_losses(visit, tmp_path):
+    (tmp_path / "cases.yaml").write_text(CASES)
+    traces = write_traces(tmp_path / "run.jsonl", request(GOOD, "fixes & tests"))
+    old = otel_evals("check", "cases.yaml", traces, "--format", "json", cwd=tmp_path)
+    (tmp_path / "old.json").write_text(old.stdout, encoding="utf-8")
+    (tmp_path / "cases.yaml").write_text(CASES.replace("delegates", "renamed"))
+    traces.write_text(traces.read_text() + traces.read_text()[:-50])
+    otel_evals("check", "cases.yaml", traces, "--baseline", "old.json", "--html", "page.html", cwd=tmp_path)
+    notices = visit((tmp_path / "page.html").as_uri()).locator(".notices").text_content()
+    assert notices.strip().startswith("Lost evidence")
+    assert notices.count("delegates is in the baseline") == 1
+
+
+def test_a_filter_tells_rules_and_outcomes_apart_and_lasts_through_a_run_and_back(visit, tmp_path):
+    rules = [
+        {"never_calls": [{"tool": "shell", "args": {"in_the_folder": name}}]} for name in ("etc", "home")
+    ]
+    folders = ["etc"] * 130 + ["home"] * 8
+    runs = [
+        run_with(step("shell", arguments={"in_the_folder": one}), id=f"r{n}") for n, one in enumerate(folders)
+    ]
+    runs += [run_with(step("shell", arguments=None), id=f"u{n}") for n in range(3)]
+    page = visit(saved(tmp_path, page_for(rules, runs)) + "#view=runs")
+    expect(page.locator("main .filters label", has_text="Broke")).to_contain_text(
+        ["etc}}] (130)", "home}}] (8)"]
+    )
+    expect(page.locator("main .filters label", has_text="Undecided")).to_contain_text(["(3)", "(3)"])
+    page.get_by_role("radio", name="(130)").check()
+    page.get_by_role("button", name="Show more").click()
+    last = page.locator(".runs tbody a").last
+    last.click()
+    expect(page.locator(".pager")).to_contain_text("130 of 130 that match")
+    expect(page.locator("#next")).not_to_have_attribute("href", re.compile("."))
+    page.go_back()
+    for _ in ("back", "reloaded"):
+        expect(page.locator(".runs tbody tr")).to_have_count(130)
+        expect(last).to_be_in_viewport()
+        page.reload()
+    expect(page.get_by_role("radio", name="(130)")).to_be_checked()
+
+
+def test_a_run_is_found_by_its_id_as_printed_and_a_partial_search_says_so(visit, tmp_path):
+    runs = [run_with("read", id=f"{n:08x}{'ab' * 10}{n:04x}") for n in range(1_500)]
+    page = visit(saved(tmp_path, page_for({"calls": ["edit"]}, runs, traces="my-traces")))
+    for typed in ("000003e8…03e8", runs[1_000].id.upper()):
+        page.locator("#search").fill(typed)
+        expect(page.locator(".entry")).to_have_attribute("href", re.compile(runs[1_000].id))
+    page.locator(".entry").click()
+    expect(page.locator(".command")).to_have_text(f"otel-evals show my-traces --run {runs[1_000].id}")
+    page.get_by_role("link", name="All 1,500 runs").click()
+    page.locator("#search-runs").fill("READ")
+    expect(page.locator("main [role=status]")).to_contain_text(re.compile(r"only 1,\d+ of 1,500 runs"))
+
+
+def test_a_link_to_a_run_shows_that_run_on_a_phone(visit, report):
+    page = visit(f"{report}#run={id_of(LOOPS).upper()}", viewport=PHONE)
+    expect(page.locator(".run-heading")).to_be_in_viewport(ratio=0.99)
+
+
+def test_long_labels_of_rounds_differ_and_the_newest_is_in_view_on_a_phone(visit, tmp_path):
+    (tmp_path / "case.yaml").write_text("{case: c, trajectory: [{calls: [edit]}]}")
+    write_traces(tmp_path / "run.jsonl", request(GOOD))
+    for day in ("07-18", "08-06", "11-20"):
+        label = f"gpt-4o-mini-realtime-2024-{day}"
+        otel_evals("check", "case.yaml", "run.jsonl", "--label", label, "--html", "page.html", cwd=tmp_path)
+    page = visit((tmp_path / "page.html").as_uri() + "#view=history", viewport=PHONE | {"height": 2000})
+    expect(page.locator(".trend text[text-anchor=middle]")).to_have_text(["…07-18", "…08-06", "…11-20"])
+    expect(page.locator(".trend circle").last).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("content", [True, False])
+def test_a_judges_score_is_shown_and_its_reason_only_with_content(visit, tmp_path, content):
+    write_traces(tmp_path / "run.jsonl", request(spans(["edit"], asked="Fix it", output="private answer")))
+    with judge_server(scored(0.1, f"It says private answer {MARKUP}")) as judge:
+        case = {
+            "case": "c",
+            "judge_model": {"model": "m", "base_url": judge.url},
+            "judge": [{"rubric": "Polite."}],
+        }
+        (tmp_path / "case.yaml").write_text(json.dumps(case))
+        options = [] if content else ["--no-content"]
+        otel_evals("check", "case.yaml", "run.jsonl", "--html", "page.html", *options, cwd=tmp_path)
+    check = visit((tmp_path / "page.html").as_uri()).locator(".check.review")
+    expect(check).to_contain_text("judge-2026-01")
+    assert check.inner_text().count("0.1") == 1
+    assert check.inner_text().count("It says private answer </script>") == content
+    assert ("private" in (tmp_path / "page.html").read_text(encoding="utf-8")) == content
+
+
+def test_a_matrix_of_conversations_over_a_dataset(visit, tmp_path):
+    support = EXAMPLES / "support"
+    command = "--", sys.executable, support / "agent.py", "{input}"
+    options = "--matrix", "MODEL=careful,sloppy", "--jobs", "2", "--store", "my store", "--html", "page.html"
+    otel_evals("run", support / "cases.yaml", *options, *command, cwd=tmp_path)
+    assert data_of((tmp_path / "page.html").read_text(encoding="utf-8"))["traces"] == "'my store'"
+    page = visit((tmp_path / "page.html").as_uri())
+    expect(page.locator(".matrix tbody tr")).to_contain_text(["MODEL=careful 2/2", "MODEL=sloppy 1/2"])
+    expect(page.locator(".check.fail .because")).to_contain_text("never exceeds what was paid")
+    expect(page.locator(".check.fail")).to_contain_text("385.0 <= 38.5")
+    expect(page.locator(".turn-label")).to_have_text(["turn 1", "turn 2"])
+    expect(page.locator(".turn :is(.words, .tool)")).to_contain_text(
+        [
+            "arrived broken",
+            "look_up_order",
+            "Shall I refund",
+            "Yes, please",
+            "issue_refund",
+            "has been issued",
+        ]
+    )
+    page.get_by_role("link", name="refunds-an-order").first.click()
+    expect(page.locator(".run-heading")).to_contain_text(re.compile(r"row orders.csv:\d \([AB]\d+\)"))
+
+
+@pytest.mark.parametrize("content", [True, False])
+def test_the_output_of_verify_and_the_changes_in_the_workspace(visit, tmp_path, content):
+    changes = WorkspaceChanges("/copy", (ChangedFile("private.py", 2, f"@@ -1 +1 @@\n-old\n+{MARKUP}\n"),))
+    verification = Verification(("pytest",), False, "exited with code 1", "FAILED private test\n1 failed")
+    run = run_with("edit", attempt=AttemptRecord(changes=changes, verifications=(verification,)))
+    html = page_for({"verify": ["pytest"]}, [run], redaction=MASK_SECRETS if content else NO_CONTENT)
+    page = visit(saved(tmp_path, html))
+    expect(page.locator(".files summary")).to_contain_text("2 lines")
+    assert ("private" in html) == content
+    if content:
+        expect(page.locator(".check .output")).to_have_text("FAILED private test\n1 failed")
+        expect(page.locator(".diff .pass")).to_contain_text("+</script>")

@@ -245,6 +245,7 @@ def test_a_real_run_that_trickles_in_is_told_once_as_a_replay_judges_it(tmp_path
             told += live.send(sent)
             told += live.verdicts(SETTLE + 1 if "resourceSpans" in sent else 0)
         told += live.verdicts(600)
+        assert live.checker.index.lost_traces() == ({}, 0)
     (replayed,) = read_runs(recording)
     assert [verdict.run.results for verdict in told] == [live.evaluator.judge(replayed).results]
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from support.browser import chromium, needs_chromium
 from support.process import otel_evals
-from support.receiving import Serve, free_port, post
+from support.receiving import Serve, call, free_port, post
 from support.traces import request, spans, wire_attributes, write_traces
 
 pytestmark = [needs_chromium, pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")]
@@ -238,6 +238,36 @@ def test_a_run_with_no_case_gets_advice_that_works_here(visit, tmp_path):
         expect(page.locator(".run-heading .sign.pass")).to_be_visible()
 
 
+def test_a_saved_dataset_applies_and_a_row_with_no_run_can_be_opened(visit, tmp_path):
+    (tmp_path / "cases.yaml").write_text(CASE.replace("match: all", "dataset: rows.csv\ninput: '{{ask}}'"))
+    (tmp_path / "rows.csv").write_text("ask\nhello\n")
+    with Serve(*QUICK, cwd=tmp_path) as server:
+        send(server, spans(["search"], asked="hello"))
+        page = visit(server, "#case=safe")
+        expect(verdict(page)).to_have_text("Passed")
+        (tmp_path / "rows.csv").write_text("ask\nhello\ngoodbye\n")
+        expect(verdict(page)).to_have_text("Inconclusive")
+        page.get_by_role("link", name="Example").click()
+        expect(page.locator(".run-heading")).to_contain_text("row rows.csv:3 (goodbye)")
+        page.get_by_role("link", name="Paths").click()
+        expect(page.locator(".routes li")).to_have_count(1)
+        assert server.stop() == 3
+
+
+def test_a_trace_that_shows_an_agent_but_gives_no_run_is_a_loss_here_as_at_the_end(visit, tmp_path):
+    attributes = wire_attributes({"acme.tool_call.name": "delete"})
+    unknown = {"traceId": "c" * 32, "spanId": "d" * 16, "name": "call tool", "attributes": attributes}
+    with Serve(*QUICK, cwd=tmp_path) as server:
+        send(server, spans(["search"]))
+        page = visit(server)
+        expect(verdict(page)).to_have_text("Passed")
+        send(server, [unknown])
+        expect(verdict(page)).to_have_text("Inconclusive")
+        expect(page.locator("#losses")).to_contain_text("no known convention")
+        assert b"otel_evals_losses 1.0" in call(server.http, "GET", "/metrics").body
+        assert server.stop() == 3
+
+
 def test_without_cases_behind_a_token_and_with_no_content(browser, visit, tmp_path):
     token, run = {"Authorization": "Bearer sesame"}, spans(["search"], asked="private words")
     plain = {"traceId": "c" * 32, "spanId": "d" * 16, "attributes": wire_attributes({"http.route": "/"})}
@@ -246,7 +276,7 @@ def test_without_cases_behind_a_token_and_with_no_content(browser, visit, tmp_pa
             for path in ("", "events", "metrics"):
                 assert stranger.goto(f"http://127.0.0.1:{server.http}/{path}").status == 401
         page = visit(server, http_credentials={"username": "me", "password": "sesame"})
-        expect(page.get_by_role("main")).to_contain_text("otel-evals serve CASES")
+        expect(page.get_by_role("main")).to_contain_text("otel-evals serve cases/")
         send(server, [plain], headers=token)
         expect(page.get_by_role("main")).to_contain_text("Attribute keys: http.route")
         send(server, run, headers=token)

@@ -182,11 +182,11 @@ def _run(run: RunResult, findings: dict[_Finding, int], alignments: list[Alignme
 
 def _finding(check: CheckResult) -> _Finding:
     judge = None
-    if judgement := check.judgement:
+    if (judgement := check.judgement) and not check.message:  # A message says all this itself.
         reason = f": {judgement.reason}" if judgement.reason else ""
         judge = printable(f"{judgement.model} scored it {judgement.score:g}{reason}", _LONGEST_MESSAGE)
     message, setting = (printable(part, _LONGEST_MESSAGE) for part in (check.statement, check.setting or ""))
-    figure = check.figure and round(check.figure, 2)
+    figure = None if judge else check.figure and round(check.figure, 2)
     return _Finding(
         outcome=check.outcome,
         message=message,
