@@ -64,7 +64,8 @@ def _result_count(values: Attributes) -> int:
 def _reply(value: Any) -> Any:
     """Returns the reply, unless it is the bare id and model that Phoenix adds to a span with no content."""
     found = parsed(value)
-    return None if isinstance(found, dict) and found.keys() == {"id", "model"} else reply_or_text(value)
+    is_bare = isinstance(found, dict) and found and found.keys() <= {"id", "model"}
+    return None if is_bare else reply_or_text(value)
 
 
 def _unless_repr(value: Any) -> Any:

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 from msgspec import Struct
 
 from otel_evals.pull.backends.base import Backend, ListedTrace, Window, by_cursor, setting
-from otel_evals.telemetry.formats import flat_spans
+from otel_evals.telemetry.formats import phoenix
 from otel_evals.telemetry.formats.fields import Json
 from otel_evals.telemetry.records import Batch
 
@@ -48,7 +48,7 @@ class Phoenix(Backend):
 
     def fetch(self, trace_id: str) -> Batch:
         rows = self._rows(f"{self._path}/spans/otlpv1", {"trace_id": trace_id, "limit": 1000})
-        return flat_spans.read(list(rows))
+        return phoenix.read(list(rows))
 
     @cached_property
     def _path(self) -> str:

@@ -1,9 +1,7 @@
-"""Reads Phoenix's spans, from a reply of `/v1/projects/P/spans` or the rows of a dataframe.
-
-The reply of `/spans/otlpv1` needs nothing from here, as it is a flat span dump.
-"""
+"""Reads Phoenix's spans, from a reply of `/v1/projects/P/spans` or the rows of a dataframe."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +18,7 @@ _KINDS = (
     *("PROMPT", "RERANKER", "RETRIEVER", "TOOL", "UNKNOWN"),
 )
 _METADATA = "metadata."
+_ENTITY = re.compile(r"^entity\.(\d{1,3})\.")
 # The values that are JSON by convention. Any other object is Phoenix's nesting of dotted keys.
 _JSON_VALUES = ("metadata", "parameters", "json_schema", ".arguments", ".result", ".value")
 
@@ -62,6 +61,11 @@ def _span(record: Json) -> Span:
         values.setdefault("openinference.span.kind", record["span_kind"])
     if metadata := _metadata(values):
         values.setdefault("metadata", metadata)
+    if "entity.0.type" in values and "monocle_apptrace.version" in values:
+        # Phoenix keeps numbered keys as a list, and so counts Monocle's from 0.
+        span.attributes = {
+            _ENTITY.sub(lambda found: f"entity.{int(found[1]) + 1}.", key): one for key, one in values.items()
+        }
     return span
 
 
