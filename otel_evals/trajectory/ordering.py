@@ -42,7 +42,7 @@ def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: l
             masked=call.masked_arguments or call.masked_result,
         )
         if first and first.plan.profile:
-            step.logged = any(node.is_log for node in call.nodes)
+            step.logged = _has_a_log_record(call)
         if first and first.skew:
             skewed.setdefault(first.skew, set()).add(step)
         if call.name == UNNAMED_TOOL:
@@ -57,6 +57,10 @@ def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: l
     if skewed:
         _drop_unproven_order(numbered, skewed)
     return numbered
+
+
+def _has_a_log_record(call: Call) -> bool:
+    return any(node.is_log for node in call.nodes)
 
 
 def _drop_unproven_order(steps: list[Step], skewed: dict[Skew, set[Step]]) -> None:
