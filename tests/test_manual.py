@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -15,7 +16,7 @@ from support import spans
 from support.process import FIXTURES, ROOT, environment, otel_evals
 from support.traces import run_of
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "fixtures/README.md"]
 # What the Python examples leave to the reader.
 AGENT = """
 from opentelemetry import trace
@@ -70,6 +71,14 @@ def test_the_conventions_load(tmp_path):
     for text in texts:
         (tmp_path / "convention.yaml").write_text(text, encoding="utf-8")
         assert load_convention(tmp_path / "convention.yaml").markers
+
+
+def test_the_architecture_page_has_the_layers_that_are_enforced():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    enforced = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (`.+?`) \|", page.partition("## Layers")[2].partition("\n## ")[0], re.MULTILINE)
+    assert [set(re.findall(r"\w+", row)) for row in rows] == [set(row.split(" | ")) for row in enforced[::-1]]
 
 
 def test_the_dialect_and_the_rule_of_the_architecture_page():
