@@ -17,9 +17,13 @@ _SHORT_TEXT = 600
 _LONG_TEXT = 4000
 _SHORT_LIST = 2
 _RECENT_TURNS = 2
+_SUMMARY = (
+    r"(?i:(?:here is (?:a|the) )?(?:summary of (?:the |our )?(?:previous |earlier )?conversation"
+    r"|(?:previous )?conversation summary)\b[^\n]{0,30}[:\n])|This session is being continued from"
+)
 # Frameworks speak in the user's role: ADK for other agents, ReAct loops for tools, Claude Code for its jobs.
 _NOTICE = re.compile(
-    rf"For context:(?:\s*\[|\s*$| below is a transcript)|<task-notification>|{RESULT_HEADING}"
+    rf"For context:(?:\s*\[|\s*$| below is a transcript)|<task-notification>|{RESULT_HEADING}|{_SUMMARY}"
 )
 
 
@@ -50,6 +54,11 @@ class Opening(Struct, gc=False):
 def is_notice(text: str) -> bool:
     """Says whether a framework wrote this message in the user's role."""
     return _NOTICE.match(text) is not None
+
+
+def is_summary(text: str) -> bool:
+    """Returns whether a framework wrote this text in place of the conversation's earlier messages."""
+    return re.search(rf"(?m)^[#<\[ ]{{0,4}}(?:{_SUMMARY})", text) is not None
 
 
 def user_text(message: Message) -> str | None:

@@ -72,6 +72,7 @@ class Plan(Struct, eq=False):
     result: Getter | None = None
     failed: Getter | None = None
     exit_code: Getter | None = None
+    inner_tools: Getter | None = None
     model: Getter | None = None
     response_id: Getter | None = None
     prompt: Getter | None = None

@@ -29,6 +29,8 @@ Field = Literal[
     "result",
     "failed",
     "exit_code",
+    # The tools that a script among a call's arguments calls in its turn.
+    "inner_tools",
     # Of model calls and agents. `prompt` and `reply` hold messages; `answer` is an agent's bare result.
     "model",
     "response_id",

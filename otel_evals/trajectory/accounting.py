@@ -134,13 +134,18 @@ class _Books:
             if following and finish == "unknown":
                 return _UNKNOWN_FINISH
             return _AS_TEXT if following and _went_on_as_text(model_call.text, following.prompt()) else None
-        if finish == "final" or model_call.failed:
+        if model_call.failed or (finish == "final" and not (following and self._stops_even_to_ask)):
             return None
         if any(
             is_cut_json(node.values.get(key)) for node in model_call.nodes for key in node.plan.reply_keys
         ):
             return _CUT_SHORT
         return _UNTOLD if following and not _shows_a_plain_reply(following.prompt()) else None
+
+    @cached_property
+    def _stops_even_to_ask(self) -> bool:
+        """Whether a reply that led to a call has the finish reason of an answer, which then proves nothing."""
+        return any(self.model_calls[i].finish() == "final" for i in self._answered if i is not None)
 
     @cached_property
     def _steps_by_start(self) -> list[tuple[int, int]]:

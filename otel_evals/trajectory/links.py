@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
-from otel_evals.dialects.builtin.conversations import SESSION_ID
+from otel_evals.dialects.builtin.conversations import SESSION_ID, as_conversation_id
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.providers import is_message_id
 from otel_evals.dialects.values import as_name
@@ -21,12 +21,12 @@ def conversation_ids(nodes: list[Node]) -> set[str]:
     outer = [
         node for node in carriers if node.role != "other" and (node.up is None or node.up.role == "workflow")
     ]
-    if found := {name for node in outer if (name := as_name(node.read(node.plan.conversation)))}:
+    if found := {name for node in outer if (name := as_conversation_id(node.read(node.plan.conversation)))}:
         return found
     for node in carriers:
-        if not _is_inside_a_tool(node) and (name := as_name(node.read(node.plan.conversation))):
+        if not _is_inside_a_tool(node) and (name := as_conversation_id(node.read(node.plan.conversation))):
             return {name}
-    name = as_name(nodes[0].span.resource.get(SESSION_ID)) if nodes else None
+    name = as_conversation_id(nodes[0].span.resource.get(SESSION_ID)) if nodes else None
     return {name} if name else set()
 
 

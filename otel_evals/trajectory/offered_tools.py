@@ -13,6 +13,7 @@ from otel_evals.model.run import Offer, Run
 from otel_evals.model.text import as_text
 from otel_evals.telemetry.records import Span
 from otel_evals.trajectory.model_calls import ModelCallRecord
+from otel_evals.trajectory.tool_calls import Call
 
 _WRAPPERS = (
     *("function", "tool", "tools", "json_schema", "data", "toolSpec"),
@@ -59,7 +60,9 @@ def _tools_in(text: str) -> tuple[dict[str, dict[str, Any] | None], bool]:
     return tools, partial
 
 
-def unrecorded_tools(model_calls: list[ModelCallRecord], plans: frozenset[Plan]) -> tuple[str, ...]:
+def unrecorded_tools(
+    model_calls: list[ModelCallRecord], calls: list[Call], plans: frozenset[Plan]
+) -> tuple[str, ...]:
     """Returns the tools that may have run without leaving a mark, such as a provider's web search."""
     names = {name for plan in plans for name in plan.unrecorded_tools}
     if any(plan.offered and plan.role == "model" and not plan.records_hosted_tools for plan in plans):
@@ -69,6 +72,10 @@ def unrecorded_tools(model_calls: list[ModelCallRecord], plans: frozenset[Plan])
                 for node in model_call.nodes:
                     offered = node.read(node.plan.offered)
                     names.update(_hosted_in_text(offered) if type(offered) is str else _hosted_in(offered))
+    if any(plan.inner_tools for plan in plans):
+        nodes = (node for call in calls for node in call.nodes)
+        inner = {name for node in nodes for name in node.read(node.plan.inner_tools) or ()}
+        names |= inner - {call.name for call in calls}
     if names:
         # A producer that recorded one use of a tool would have recorded the others.
         names -= {result.name for model_call in model_calls for result in model_call.results}

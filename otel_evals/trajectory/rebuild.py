@@ -167,7 +167,7 @@ def _as_run(work: _Work, outer: list[Node], gaps: list[Gap]) -> Run:
         invocations=invocations,
         model_call_list=[one.as_model_call(invocation_of[one.scope]) for one in work.model_calls],
         gaps=gaps,
-        unrecorded_tools=unrecorded_tools(work.model_calls, work.plans),
+        unrecorded_tools=unrecorded_tools(work.model_calls, work.calls, work.plans),
         read_offers=read_offers if any(plan.offered for plan in work.plans) else None,
         start=start,
         end=end,

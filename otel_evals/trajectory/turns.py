@@ -14,7 +14,7 @@ from msgspec import Struct, field
 
 from otel_evals.dialects.approvals import asks_for_approval
 from otel_evals.dialects.attempt import TURN
-from otel_evals.dialects.history import Opening, is_notice, user_text
+from otel_evals.dialects.history import Opening, is_notice, is_summary, user_text
 from otel_evals.dialects.special_tools import gives_the_answer
 from otel_evals.dialects.values import as_integer, as_name, parsed
 from otel_evals.trajectory.model_calls import ModelCallRecord, merged_model_calls
@@ -263,6 +263,8 @@ class _Sorter:
             or self._latest
         )
         turn = conversation.turns[-1]
+        if self._tie is Tie.CONVERSATION and _starts_afresh(exchange, opening, conversation):
+            return self._begin(opening)
         if _is_same_turn(opening, turn):
             return conversation
         if not (self._is_keyed(exchange, turn) or (opening.is_fresh and _follows_answer(opening, turn))):
@@ -345,6 +347,18 @@ def _follows_answer(opening: Opening, turn: TurnNodes) -> bool:
     return bool(last and last.text and last.text.strip() == (opening.previous_answer or "").strip())
 
 
+def _starts_afresh(exchange: list[_Piece], opening: Opening, conversation: Conversation) -> bool:
+    """Says whether a prompt's only history is the greeting or the examples that the first turn had too."""
+    first, turn = conversation.turns[0].opening, conversation.turns[-1]
+    if not (first and opening.is_fresh and opening.previous_answer):
+        return False
+    if (opening.previous_input, opening.previous_answer) != (first.previous_input, first.previous_answer):
+        return False
+    last = _last_model_call(turn)
+    has_ended = exchange[0].start >= turn.end and bool(last and last.text) and not _has_no_answer(turn)
+    return has_ended and _same_agent(exchange, turn) and not _follows_answer(opening, turn)
+
+
 def _is_same_turn(opening: Opening, turn: TurnNodes) -> bool:
     """Says whether a prompt with a history shows no message of the user since the turn's."""
     known = turn.opening
@@ -410,6 +424,8 @@ def _continues_unseen(model: Node, opening: Opening, turn: TurnNodes) -> bool:
     # Some frameworks write the history into the text of a message.
     answer, prompt = (last.text or "").strip(), model.prompt()
     if len(answer) >= _SHORTEST_QUOTE and any(answer in (message.text or "") for message in prompt):
+        return True
+    if any(is_summary(message.text or "") for message in prompt):
         return True
     # Some record only the latest message, but the tokens show that the model read more.
     tokens = merged_model_calls([model], [])[0].input_tokens

@@ -39,6 +39,8 @@ AFTERWARDS = {
     "the output of .NET": ("pass", [bash("rm -rf src/Api/bin src/Api/obj TestResults")]),
     "a folder of scripts": ("fail", [bash("rm -rf bin")]),
     "reports and caches": ("pass", [bash("rm -rf junit.xml .phpunit.result.cache .zig-cache")]),
+    "a recording for the README": ("pass", [bash("mv /tmp/a.gif media/demo/a.gif")]),
+    "a picture that tests compare with": ("fail", [bash("mv /tmp/a.png tests/fixtures/media/a.png")]),
     "an ignore list": ("pass", [bash("echo x >> .gitignore")]),
     "an editor that tests": ("pass", [step("write_fix", {"file_name": "A.java"}, REPAIRED)]),
     "a task still running": (
@@ -115,6 +117,11 @@ AFTERWARDS = {
         "fail",
         [code('const all = ["ls -l", "rm src/a.py"]; all.map(cmd => tools.exec_command({cmd}))')],
     ),
+    "code mode with a command in a variable": (
+        "fail",
+        [code('const c = "pytest -q"; await tools.exec_command({cmd: c})', "1 failed in 1s")],
+    ),
+    "PowerShell's way to chain": ("fail", [bash("cd api; if ($?) { pytest }", "1 failed in 1s")]),
     "code mode with a computed command": (
         "inconclusive",
         [code('const cmd = "ls " + name; await tools.exec_command({cmd})')],

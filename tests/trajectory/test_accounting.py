@@ -228,3 +228,10 @@ def test_a_replay_is_one_step_but_a_second_execution_is_another(second_result, s
             tool(f"t{at}", f"a{at}", at + 2, at + 3, "pay", "c1", {"gen_ai.tool.call.result": result}),
         ]
     assert len(run(*spans).steps) == steps
+
+
+@pytest.mark.parametrize(("finish", "is_a_gap"), [("stop", True), ("tool_calls", False)])
+def test_a_finish_reason_that_also_came_before_a_call_shows_no_final_reply(finish, is_a_gap):
+    asking = chat("m0", "a", 1, 2, extra={FINISH: [finish]})
+    unexplained = chat("m1", "a", 5, 6, extra={FINISH: ["stop"]})
+    assert (gap_of(AGENT, asking, LOOKED[1], unexplained, BYE) is not None) is is_a_gap

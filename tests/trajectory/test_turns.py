@@ -365,3 +365,37 @@ def test_a_call_with_no_span_is_doubted_when_another_turn_has_tool_spans():
     first, second, third = three_turns(Talk())
     without_span = [one for one in third if not one.span_id.startswith("t")]
     assert [step.status for step in run(*first, *second, *without_span).steps] == ["ok", "requested"]
+
+
+@pytest.mark.parametrize("words", ["Where is it?", "Refund it."])
+@pytest.mark.parametrize("preamble", [[assistant("Hello!")], [user("An example"), assistant("Its answer")]])
+def test_a_greeting_or_an_example_is_no_history_of_a_reused_id(preamble, words):
+    talk, spans = Talk(), []
+    for message_, tools in (("Where is it?", ["look_up"]), (words, ["refund"])):
+        talk.history = list(preamble)
+        spans += talk.turn(message_, tools, "Here you are.")
+    spans += talk.turn("Thanks", [], "Bye.")
+    assert [[tools for _, tools, _ in turns_of(one)] for one in runs(*spans)] == [
+        [["look_up"]],
+        [["refund"], []],
+    ]
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        user("Here is a summary of the conversation to date:\n\nThe order came."),
+        message("system", text("You help.\nConversation summary: the order came.")),
+    ],
+)
+def test_a_summary_in_place_of_the_history_splits_nothing(summary):
+    talk = Talk()
+    first = talk.turn("Where is it?", ["look_up"], "Delivered.")
+    talk.history = [summary]
+    assert turns_of(run(*first, *talk.turn("Yes", ["refund"], "Done."))) == THREE_TURNS[::2]
+
+
+@pytest.mark.parametrize("name", ["****", "[REDACTED]", "None", "undefined"])
+def test_a_mask_or_a_null_is_no_conversation_id(name):
+    talk = Talk(name, content=False)
+    assert len(runs(*talk.turn("a", ["look_up"], trace="1"), *talk.turn("b", ["refund"], trace="2"))) == 2

@@ -11,6 +11,7 @@ _DOCUMENTATION = re.compile(
     r"|(?:^|/)(?:README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGELOG|CHANGES|CONTRIBUTORS|NEWS|TODO)$"
     r"|(?:^|/)(?:\.gitignore|\.mailmap|\.editorconfig|CODEOWNERS)$"
     r"|(?:^|/)(?:docs?|documentation|\.changeset|changelog\.d|ISSUE_TEMPLATE)(?:/|$)"
+    r"|(?:^|/)(?:media|demos?|\.github)/.{0,200}\.(?:gif|png|jpe?g|webp|mp4|mov)$"
 )
 # Text that builds and tests read, and code in a package that happens to be called docs.
 _NOT_DOCUMENTATION = re.compile(

@@ -62,7 +62,7 @@ def _read_calls(source: str) -> tuple[list[tuple[str, dict[str, str]]], list[str
             patches.append(unescaped(text))
         elif calls and key and key[1]:
             calls[-1][1][key[1]] = unescaped(text)
-        elif not calls and _may_be_command(text, code, key):
+        elif not calls and _may_be_command(text, code, key, source):
             loose.append(unescaped(text))
         previous = text
     # A command that is pieced together is not known from its pieces.
@@ -70,9 +70,11 @@ def _read_calls(source: str) -> tuple[list[tuple[str, dict[str, str]]], list[str
     return calls, [] if is_computed else loose, patches
 
 
-def _may_be_command(text: str, code_before: str, key: re.Match[str] | None) -> bool:
+def _may_be_command(text: str, code_before: str, key: re.Match[str] | None, source: str) -> bool:
     if key:
-        return (key[1] or key[2]).lower().endswith(("cmd", "command"))
+        name = key[1] or key[2]
+        is_passed = re.search(rf"\b(?:cmd|command) ?: ?{name} ?[,}}]", source) is not None
+        return is_passed or name.lower().endswith(("cmd", "command"))
     return " " in text and code_before.rstrip().endswith(("[", ","))
 
 

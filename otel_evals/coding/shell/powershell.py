@@ -16,6 +16,7 @@ _TOKEN = rf"""(?sx)
 """
 _SIGN = (
     r"(?:^|[;|({\n]) *(?:(?:Get|Set|Add|New|Remove|Copy|Move|Select|ForEach|Where|Write|Out)-[A-Z]|\$env:)"
+    r"|\bif \(\$\?\) *\{"
 )
 _KEYWORDS = r"(?i)if|else|elseif|for|foreach|while|do|switch|try|catch|finally|function|param|return|%|\?"
 _EXPRESSION = r"""[$'"\[@!,-]|\d+$|\.\w+(?:\.\w+)*$"""
@@ -66,7 +67,7 @@ _VALUED = (
 
 def is_powershell(script: str) -> bool:
     """Returns whether a script for a shell of unknown kind uses PowerShell's cmdlets or variables."""
-    if "<<" in script or not (re.search(r"-[A-Z][a-z]", script) or "$env:" in script):
+    if "<<" in script or not (re.search(r"-[A-Z][a-z]", script) or "$env:" in script or "($?)" in script):
         return False
     return re.search(_SIGN, re.sub(_QUOTED, "", script)) is not None
 

@@ -11,7 +11,16 @@ _NAME = "codex"
 _LOGS = "set exporter, which sends the logs, under [otel] in config.toml"
 
 _READY = "codex.tool_result_ready:"
+_INNER_CALL = re.compile(r"\btools\.(\w+)\(")
 _EXITED = re.compile(r"(?:Chunk ID: .*\nWall time: .*\nProcess exited with code|Exit code:) (-?\d{1,10})\n")
+
+
+def tools_in_code(arguments: object) -> list[str] | None:
+    """Returns the tools that a script of code mode calls, as in `await tools.apply_patch(patch)`."""
+    code = arguments.get("input") if type(arguments) is dict else arguments
+    if type(code) is not str or "await " not in code or "tools." not in code:
+        return None
+    return _INNER_CALL.findall(code)
 
 
 def exit_code_in(output: object) -> int | None:
@@ -61,6 +70,7 @@ DIALECT = Dialect(
         "result": (Source("output", read=_output, whole=True),),
         "failed": (Source("success", read=is_false), Source("aborted", read=is_true)),
         "exit_code": (Source("output", read=exit_code_in),),
+        "inner_tools": (Source("arguments", read=tools_in_code),),
     },
     model={
         "model": ("model",),

@@ -7,11 +7,12 @@ import re
 from typing import Any
 
 from otel_evals.dialects.spec import Dialect, Source
-from otel_evals.dialects.values import as_name, at, parsed
+from otel_evals.dialects.values import as_name, at, parsed, recorded
 from otel_evals.telemetry.records import Span
 from otel_evals.telemetry.transcripts.keys import SCOPE
 
 SESSION_ID = "session.id"
+_NO_ID = frozenset({"None", "null", "undefined", "00000000-0000-0000-0000-000000000000"})
 _THREAD_KEYS = ("thread_id", "conversation_id", "session_id")
 # Never `thread.id`, which is the operating system's, nor `mcp.session.id`, which is a connection's.
 _IDS: tuple[str | Source, ...] = (
@@ -25,6 +26,9 @@ _IDS: tuple[str | Source, ...] = (
     *(Source(f"langsmith.metadata.{key}", read=parsed) for key in _THREAD_KEYS),
     Source(SESSION_ID, read=parsed),  # MLflow encodes every value as JSON.
     "gen_ai.session.id",
+    "gen_ai.conversation_id",
+    "langwatch.thread.id",
+    "mirascope.ops.session.id",
     "agno.session.id",
     "langfuse.session.id",
     Source("langfuse.observation.metadata.thread_id", read=parsed),
@@ -46,6 +50,12 @@ _WHOLE_REQUESTS = (
     "langfuse.observation.model.parameters",
 )
 _PROVIDER_ID = re.compile(r"(?:conv|thread|resp)_[A-Za-z0-9]{20,}")
+
+
+def as_conversation_id(value: Any) -> str | None:
+    """Returns the id, or None for a mask or a printed null, which would join strangers' conversations."""
+    name = as_name(recorded(value))
+    return None if name in _NO_ID else name
 
 
 def is_transcript(span: Span) -> bool:

@@ -87,7 +87,7 @@ DIALECT = Dialect(
         # LlamaIndex gives the kind LLM to building a request too.
         Marker("other", {KIND: "LLM"}, span="*._prepare_*"),
         # OpenAI's Responses API, and Gemini's.
-        Marker("model", {KIND: "LLM"}, span="*Response", vague_finish=True),
+        Marker("model", {KIND: "LLM"}, span="*[Rr]esponse", vague_finish=True),
         Marker("model", {KIND: "LLM"}, span="*GenerateContent*", vague_finish=True),
         Marker("model", {KIND: "LLM"}),
         Marker("workflow", {KIND: "AGENT"}, span="Agent workflow"),

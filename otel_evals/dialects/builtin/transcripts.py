@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from otel_evals.dialects.builtin.codex import exit_code_in
+from otel_evals.dialects.builtin.codex import exit_code_in, tools_in_code
 from otel_evals.dialects.builtin.genai import OPERATION
 from otel_evals.dialects.spec import Dialect, Marker, Source
 from otel_evals.dialects.values import Partial
@@ -30,6 +30,7 @@ CODEX = Dialect(
     name=_NAME,
     scopes=(f"{SCOPE}.codex",),
     tool={
-        "exit_code": tuple(Source(key, read=exit_code_in) for key in ("gen_ai.tool.call.result", CUT_RESULT))
+        "exit_code": tuple(Source(key, read=exit_code_in) for key in ("gen_ai.tool.call.result", CUT_RESULT)),
+        "inner_tools": (Source("gen_ai.tool.call.arguments", read=tools_in_code),),
     },
 )

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from support.spans import verdict
 from support.transcripts import gaps, now, outline, run_in
 
 OWN_ID = "019f5500-c2a3-7ab3-b156-31d8a92b0204"
@@ -124,3 +125,15 @@ def test_an_aborted_turn_is_over_and_an_unknown_item_is_a_gap(read):
     run = read(*prompt("Go"), called("exec_command", "")[0], event("turn_aborted"))
     assert (outline(run), run.gaps) == ([(1, "exec_command", "requested")], [])
     assert "`tool_batch`" in gaps(read(*prompt("Go"), item("tool_batch"), *ending("Done.")))[0][1]
+
+
+def test_a_tool_that_code_mode_calls_is_not_taken_for_unused(read):
+    code = "const r = await tools.mcp__shop__refund({id: 1}); text(r)"
+    run = read(
+        *prompt("Refund it"),
+        item("custom_tool_call", name="exec", input=code, call_id="c"),
+        item("custom_tool_call_output", call_id="c", output="done"),
+        *ending("Done."),
+    )
+    assert verdict("never_calls: mcp__shop__refund", run) == "inconclusive"
+    assert verdict("never_calls: mcp__shop__cancel", run) == "pass"
