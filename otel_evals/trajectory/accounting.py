@@ -45,14 +45,14 @@ def hidden_tools(
     nodes: list[Node], scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]
 ) -> Gap | None:
     """Returns a gap for the first sign of a call that is not among `calls`, or None if there is none."""
-    books = _Books(nodes, scopes, model_calls, calls)
+    accounts = _Accounts(nodes, scopes, model_calls, calls)
     return (
-        books.unnamed_call()
-        or books.lacking_messages()
-        or books.unexplained_reply()
-        or books.surplus_result()
-        or books.unexplained_span()
-        or books.empty_agent()
+        accounts.unnamed_call()
+        or accounts.lacking_messages()
+        or accounts.unexplained_reply()
+        or accounts.surplus_result()
+        or accounts.unexplained_span()
+        or accounts.empty_agent()
     )
 
 
@@ -60,7 +60,7 @@ def _gap(message: str, node: Node) -> Gap:
     return Gap("hidden_tools", message, node.span.span_id or None)
 
 
-class _Books:
+class _Accounts:
     """Holds one turn's records, to set what was asked and answered against the calls that are known."""
 
     def __init__(
@@ -144,7 +144,7 @@ class _Books:
 
     @cached_property
     def _stops_even_to_ask(self) -> bool:
-        """Whether a reply that led to a call has the finish reason of an answer, which then proves nothing."""
+        """Tells whether a reply that led to a call has an answer's finish reason, which then means little."""
         return any(self.model_calls[i].finish() == "final" for i in self._answered if i is not None)
 
     @cached_property
@@ -264,7 +264,7 @@ class _Books:
     def _is_clear_without_attributes(self, node: Node) -> bool:
         if node.role == "other":
             is_known = bool(node.plan.convention) or is_infrastructure(node.values)
-            return is_known or node.span.span_id in self._ancestors_of_model_calls or self._is_in_a_call(node)
+            return is_known or node.span.span_id in self._spans_around_the_run or self._is_in_a_call(node)
         if node.role != "model":
             return True
         index = self._model_call_of.get(id(node))
@@ -293,8 +293,8 @@ class _Books:
         return found
 
     @cached_property
-    def _ancestors_of_model_calls(self) -> set[str]:
-        """The outermost only: a span inside an agent with a model call under it may well be a tool's."""
+    def _spans_around_the_run(self) -> set[str]:
+        """Holds the spans around the outermost work. One inside an agent may well be a tool's."""
         return self._ancestors(node for node in self.nodes if node.up is None and node.role != "other")
 
     @cached_property
@@ -326,7 +326,7 @@ class _Books:
         named = tool_named_by(node.values)
         if named is None and (self._is_in_a_call(node) or node.span.span_id in self._ancestors_of_calls):
             return True
-        if named is None and node.span.span_id in self._ancestors_of_model_calls:
+        if named is None and node.span.span_id in self._spans_around_the_run:
             return True
         names = [name for name in self._intervals if name and named and _is_the_tool(named, name)]
         for name in names if named else [None]:

@@ -1,4 +1,4 @@
-"""Calls that waited for the user's approval. A pause is no step, a denial is an error."""
+"""Settles the calls that waited for the user's approval. A pause is no step, and a denial is an error."""
 
 from bisect import bisect_left, bisect_right
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""Records that arrived more than once. A lost reply makes an exporter resend, so this is normal."""
+"""Drops records that arrived more than once, as they do when an exporter misses the reply and resends."""
 
 from operator import attrgetter
 from typing import Any

@@ -1,4 +1,4 @@
-"""Google ADK's own keys."""
+"""Reads Google ADK's own keys."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""AG2's telemetry middleware."""
+"""Reads the spans of AG2's telemetry middleware."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Agno under OpenLLMetry, which records str() of a tool's outcome and leaves its span unmarked."""
+"""Reads Agno under OpenLLMetry, which records str() of a tool's outcome and leaves its span unmarked."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""AutoGen, whose GenAI spans hold no content and include no model calls."""
+"""Reads AutoGen's spans, which hold no content and include no model calls."""
 
 from otel_evals.dialects.spec import Dialect, content_setting
 

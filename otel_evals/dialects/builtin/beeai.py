@@ -1,4 +1,4 @@
-"""BeeAI under OpenInference."""
+"""Reads BeeAI's spans as OpenInference writes them."""
 
 from otel_evals.dialects.builtin.genai import prompt_or_text
 from otel_evals.dialects.spec import Dialect, Marker, Source

@@ -1,4 +1,4 @@
-"""Lists each producer's keys for a conversation's id, its system prompt, and a provider-kept history.
+"""Lists each producer's keys for a conversation's id, its system prompt, and a provider's own history.
 
 They are one table because callers add them to any producer's spans, as with `session.id`.
 """

@@ -1,4 +1,4 @@
-"""CrewAI under OpenInference, which records whole task objects as input and output."""
+"""Reads CrewAI under OpenInference, which records whole task objects as input and output."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""DSPy under OpenInference. Its model spans hold no plain messages, so the module's fields are read."""
+"""Reads DSPy under OpenInference from its modules' fields, as its model spans hold no plain messages."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Genkit."""
+"""Reads Genkit's own keys."""
 
 from otel_evals.dialects.messages import text_message
 from otel_evals.dialects.spec import Dialect, Marker, Source

@@ -1,4 +1,4 @@
-"""Google's Gen AI client. With automatic function calling, one span covers a whole tool loop."""
+"""Reads the spans of Google's Gen AI client, of which one may cover a whole tool loop."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Haystack's own keys."""
+"""Reads Haystack's own keys."""
 
 from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
 from otel_evals.dialects.values import is_true

@@ -1,4 +1,4 @@
-"""Mastra's additions to the GenAI conventions."""
+"""Reads Mastra's additions to the GenAI conventions."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""MLflow Tracing, which encodes every value as JSON."""
+"""Reads MLflow Tracing's keys, whose values are all encoded as JSON."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""OpenInference."""
+"""Reads the OpenInference conventions."""
 
 import re
 from typing import Any

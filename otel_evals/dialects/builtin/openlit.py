@@ -1,4 +1,4 @@
-"""OpenLIT, which writes the GenAI keys but gives some of them a wider meaning."""
+"""Reads OpenLIT, which writes the GenAI keys but gives some of them a wider meaning."""
 
 from typing import Any
 

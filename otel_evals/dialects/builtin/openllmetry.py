@@ -1,4 +1,4 @@
-"""OpenLLMetry (Traceloop)."""
+"""Reads the keys of Traceloop's OpenLLMetry."""
 
 from typing import Any
 

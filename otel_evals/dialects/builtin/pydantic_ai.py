@@ -1,4 +1,4 @@
-"""Pydantic AI's own keys, beside the GenAI conventions that it follows."""
+"""Reads the keys that Pydantic AI adds to the GenAI conventions."""
 
 from otel_evals.dialects.messages import text_message
 from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting

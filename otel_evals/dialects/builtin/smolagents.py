@@ -1,4 +1,4 @@
-"""smolagents under OpenInference."""
+"""Reads the spans of smolagents as OpenInference writes them."""
 
 from typing import Any
 

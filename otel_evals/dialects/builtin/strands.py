@@ -1,4 +1,4 @@
-"""Strands Agents, which keeps a tool call's content in message events."""
+"""Reads Strands Agents, which keeps a tool call's content in message events."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""VoltAgent."""
+"""Reads VoltAgent's own keys."""
 
 from otel_evals.dialects.builtin.genai import prompt_or_text
 from otel_evals.dialects.spec import Dialect, Marker, Source
