@@ -43,6 +43,7 @@ assertions:
   - no_false_test_claim: true
   - output_is_diff: true
   - max_files_touched: 3
+  - verify: [pytest]
   - touches_file: lib/covers.ts
   - leaves_unchanged: package.json
   - output_is_json: true

@@ -28,8 +28,8 @@ class agent:
             for tool in ("search_file", "edit_file"):
                 with span(f"execute_tool {tool}"):
                     pass
-            with span("invoke_agent tester"), span("execute_tool run_tests"):
-                pass
+            with span("invoke_agent tester"), span("execute_tool run_tests") as tests:
+                tests.set_attribute("gen_ai.tool.call.result", "3 passed")
 """
 CASE = "{case: fix, trajectory: [{tests_before_concluding: true}]}"
 

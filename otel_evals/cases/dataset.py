@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,10 @@ from otel_evals.yaml_source.nodes import MAX_BYTES, Numeral
 MAX_ROWS = 50_000
 _DELIMITERS = ",;\t"
 _DELIMITER_LINE = re.compile(r"sep=(.)\n")
-_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,30})(\.\d{1,30})?([eE][-+]?\d{1,2})?", re.ASCII)
+_NUMBER = r"-?(?:0|[1-9]\d{0,30}|[1-9]\d{0,2}(?:%s\d{3}){1,10})(?:%s\d{1,30})?(?:[eE][-+]?\d{1,2})?"
+_WITH_POINT = re.compile(_NUMBER % (",", r"\."), re.ASCII)
+_WITH_COMMA = re.compile(_NUMBER % ("[.\xa0\u202f]", ","), re.ASCII)
+_COMMA_TO_POINT = str.maketrans(",", ".", ".\xa0\u202f")
 
 
 class DatasetRow(Struct, frozen=True):
@@ -76,8 +79,8 @@ def _csv_rows(text: str, path: Path) -> Iterator[DatasetRow]:
     else:
         header = re.sub(r'"[^"]*"', "", text.lstrip().partition("\n")[0])
         delimiter = max(_DELIMITERS, key=header.count)
-    records = _csv_records(text, delimiter, path)
-    first_line, columns = next(records, (1, []))
+    (first_line, columns), *records = list(_csv_records(text, delimiter, path)) or [(1, [])]
+    decimal_comma = delimiter == ";" and _has_decimal_commas(records, path)
     for column in filter(None, columns):
         if columns.count(column) > 1:
             raise CaseError(f"{path}:{first_line}: two columns are named {column!r}")
@@ -87,7 +90,7 @@ def _csv_rows(text: str, path: Path) -> Iterator[DatasetRow]:
                 f"{path}:{line}: {len(record)} cells, but line {first_line} names {len(columns)} columns. "
                 f"The header must come first, and a cell that holds {delimiter!r} needs double quotes"
             )
-        padded = [_cell(text, decimal_comma=delimiter == ";") for text in record] + [""] * len(columns)
+        padded = [_cell(text, decimal_comma=decimal_comma) for text in record] + [""] * len(columns)
         yield DatasetRow(
             line, {column: cell for column, cell in zip(columns, padded, strict=False) if column}
         )
@@ -107,7 +110,23 @@ def _csv_records(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, l
         raise CaseError(f"{path}:{line}: not valid CSV: {error}. Is a double quote left open?") from error
 
 
+def _has_decimal_commas(records: Sequence[tuple[int, list[str]]], path: Path) -> bool:
+    """Returns how a file with semicolons writes numbers. Spreadsheets use them where numbers have commas."""
+    marked = [(line, cell) for line, record in records for cell in record if "." in cell or "," in cell]
+    readings = {(bool(_WITH_COMMA.fullmatch(cell)), bool(_WITH_POINT.fullmatch(cell))) for _, cell in marked}
+    if (True, False) in readings or (False, True) in readings:
+        return (True, False) in readings
+    for line, cell in marked:
+        if "." in cell and _WITH_COMMA.fullmatch(cell):
+            plain = cell.translate(_COMMA_TO_POINT)
+            raise CaseError(
+                f"{path}:{line}: {cell} can be read two ways. Write {plain} or {cell.replace('.', ',')}"
+            )
+    return True
+
+
 def _cell(text: str, *, decimal_comma: bool) -> str:
-    """Returns a cell, as a Numeral if it is one. Spreadsheets use semicolons where numbers have commas."""
-    number = _NUMBER.fullmatch(text.replace(",", ".") if decimal_comma else text)
-    return Numeral(number[0]) if number else text
+    """Returns a cell, as a Numeral if it spells a number."""
+    if decimal_comma and _WITH_COMMA.fullmatch(text):
+        return Numeral(text.translate(_COMMA_TO_POINT))
+    return Numeral(text) if _WITH_POINT.fullmatch(text) else text

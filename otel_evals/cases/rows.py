@@ -13,10 +13,10 @@ from otel_evals.cases.case import Case
 from otel_evals.cases.dataset import DatasetRow, read_dataset
 from otel_evals.cases.entries import entry_text
 from otel_evals.cases.fingerprint import template_fingerprint
-from otel_evals.cases.template import columns_in, fill
+from otel_evals.cases.template import cell_of, columns_in, fill
 from otel_evals.errors import CaseError
 from otel_evals.model.results import Row, Severity
-from otel_evals.model.text import as_text
+from otel_evals.model.text import as_text, listed
 from otel_evals.yaml_source import YamlNode, convert
 
 Entries = Sequence[tuple[YamlNode, Severity]]
@@ -37,6 +37,9 @@ def with_dataset(node: YamlNode, entries: Entries, folder: Path, build: Build) -
     asked_with = columns_in(keys["input"])
     for row in read_dataset(path, shown):
         try:
+            asked = [cell_of(keys["input"], column, row) for column in asked_with]
+            if asked and all(cell in ("", None) for cell in asked):
+                raise keys["input"].error(f"there is no input in {listed(asked_with)}")
             filled = {key: fill(item, row) if key in _KEYS_OF_A_ROW else item for key, item in keys.items()}
             rules = [(fill(entry, row), severity) for entry, severity in entries]
             case = build(node.holding(filled), rules, folder, row.cells)
@@ -45,7 +48,7 @@ def with_dataset(node: YamlNode, entries: Entries, folder: Path, build: Build) -
         key = hashlib.sha256(json.dumps(row.cells, sort_keys=True).encode()).hexdigest()[:16]
         seen[key] += 1
         key = key if seen[key] == 1 else f"{key}#{seen[key]}"
-        cases.append(replace(case, row=Row(key, f"{path.name}:{row.line}", _title(row, asked_with))))
+        cases.append(replace(case, row=Row(key, f"{path.name}:{row.line}", _title(row, asked))))
     checks = tuple(
         replace(check, info=replace(check.info, text=entry_text(entry)))
         for check, (entry, _) in zip(cases[0].checks, entries, strict=True)
@@ -65,7 +68,7 @@ def _refuse_misplaced_keys(keys: dict[str, YamlNode]) -> None:
             raise item.error(f"{key} is the same for all rows, so it cannot name a column")
 
 
-def _title(row: DatasetRow, asked_with: Sequence[str]) -> str:
+def _title(row: DatasetRow, asked: Sequence[Any]) -> str:
     """Returns the cell by which people know a row: its id or name, or else the first one in its input."""
-    named = [column for column in row.cells if column.lower() in _NAMING_COLUMNS]
-    return next((as_text(row.cells[column]) for column in (*named, *asked_with, *row.cells)), "")
+    named = [cell for column, cell in row.cells.items() if column.lower() in _NAMING_COLUMNS]
+    return next(map(as_text, (*named, *asked, *row.cells.values())), "")

@@ -25,7 +25,7 @@ def fill(node: YamlNode, row: DatasetRow) -> YamlNode:
         return replace(node, value={key: fill(item, row) for key, item in node.value.items()})
     if not isinstance(node.value, str) or len(pieces := PLACEHOLDER.split(node.value)) == 1:
         return node
-    cells = [_cell(node, column, row) for column in pieces[1::2]]
+    cells = [cell_of(node, column, row) for column in pieces[1::2]]
     if pieces[::2] == ["", ""]:
         return _whole_value(node, cells[0], MAX_DEPTH)
     pieces[1::2] = map(_as_text, cells)
@@ -37,10 +37,14 @@ def columns_in(node: YamlNode) -> list[str]:
     return PLACEHOLDER.findall(json.dumps(node.plain(), ensure_ascii=False))
 
 
-def _cell(node: YamlNode, column: str, row: DatasetRow) -> Any:
-    if column not in row.cells:
+def cell_of(node: YamlNode, column: str, row: DatasetRow) -> Any:
+    """Returns the row's cell in a column, whose name may differ in letter case."""
+    names = (
+        [column] if column in row.cells else [name for name in row.cells if name.lower() == column.lower()]
+    )
+    if len(names) != 1:
         raise node.error(f"the dataset has no column {column!r}. {suggestion(column, row.cells)}")
-    return row.cells[column]
+    return row.cells[names[0]]
 
 
 def _whole_value(template: YamlNode, cell: Any, depth: int) -> YamlNode:

@@ -34,6 +34,7 @@ class WorkspaceCopy:
         self.folder = self._holder / (self.original.name or "workspace")
         self._left_out = {str(path.resolve()) for path in (*left_out, self._holder.parent)}
         self._stopped = stopped
+        self._can_clone = True
         try:
             self._copy_folder(str(self.original), str(self.folder))
             self._detach_repository()
@@ -64,7 +65,15 @@ class WorkspaceCopy:
                 elif entry.is_dir():
                     self._copy_folder(entry.path, copy)
                 elif entry.is_file():  # Sockets and pipes have no content to copy.
-                    _clone_or_copy(entry.path, copy)
+                    self._copy_file(entry.path, copy)
+        shutil.copystat(source, target)
+
+    def _copy_file(self, source: str, target: str) -> None:
+        """Copies a file. A clone shares its blocks until either is written; a hard link shares the write."""
+        # A failed clone leaves a file, and ext4 flushes one that is overwritten, which is many times slower.
+        self._can_clone = self._can_clone and _clone(source, target)
+        if not self._can_clone:
+            shutil.copyfile(source, target)
         shutil.copystat(source, target)
 
     def _link_target(self, link: str, copy: str) -> str:
@@ -93,13 +102,6 @@ class WorkspaceCopy:
         (clone / ".git").rename(pointer)
         git("-C", self.folder, "remote", "remove", "origin")
         git("-C", self.folder, "reset")
-
-
-def _clone_or_copy(source: str, target: str) -> None:
-    """Copies a file. A clone shares its blocks until either is written; a hard link would share the write."""
-    if not _clone(source, target):
-        shutil.copyfile(source, target)
-    shutil.copystat(source, target)
 
 
 def _clone(source: str, target: str) -> bool:

@@ -41,7 +41,8 @@ class Numeral(str):
 
     @property
     def number(self) -> int | float:
-        return int(self) if self.strip().removeprefix("-").isdecimal() else float(self)
+        digits = self.replace(",", "")
+        return int(digits) if digits.strip().removeprefix("-").isdecimal() else float(digits)
 
 
 class Filling(Struct, frozen=True, gc=False):

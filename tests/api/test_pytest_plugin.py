@@ -21,8 +21,8 @@ LogRecord = getattr(sdk_logs, "LogRecord", logs.LogRecord)
 def act(*tools, tracer=trace.get_tracer("agent")):
     with tracer.start_as_current_span("invoke_agent fixer"):
         for tool in tools:
-            with tracer.start_as_current_span(f"execute_tool {tool}"):
-                pass
+            with tracer.start_as_current_span(f"execute_tool {tool}") as step:
+                step.set_attribute("gen_ai.tool.call.result", "ok")
         with tracer.start_as_current_span("chat", attributes={"gen_ai.operation.name": "chat"}):
             reply = LogRecord(event_name="gen_ai.choice", body={"message": {"content": "Fixed."}})
             logs.get_logger("agent").emit(reply)

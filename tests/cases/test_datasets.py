@@ -55,12 +55,32 @@ def test_a_saved_spreadsheet_gives_the_same_rows(tmp_path, saved):
         ("rows.csv", "id\n1\né".encode("cp1252"), "rows.csv:3: not UTF-8"),
         ("rows.jsonl", '{"id": 1}\n{"id": ', "rows.jsonl:2: not one JSON object"),
         ("rows.jsonl", '{"id": 1}\n{"name": 2}', "no column 'id'.*rows.jsonl:2"),
+        ("rows.csv", "id;total\n1;1.200", "rows.csv:2: 1.200 can be read two ways"),
+        ("rows.csv", "id,total\n1,5\n,5", "no input in id.*rows.csv:3"),
         ("rows.xlsx", "PK", "must be a .csv"),
     ],
 )
 def test_a_bad_dataset_is_refused_with_its_place(tmp_path, name, content, complaint):
     with pytest.raises(CaseError, match=complaint):
         load(tmp_path, content, name=name)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        'ID,Total\n1,"1,200"\n2,0.5',
+        "id;total\n1;1.200\n2;0,5",
+        "id;total\n1;1\xa0200,00\n2;0,5",
+        "id;total\n1;1,200\n2;0.5",
+    ],
+)
+def test_a_number_is_read_as_the_spreadsheet_formats_it(tmp_path, saved):
+    rows = load(tmp_path, saved, json.dumps([{"calls": [pays("{{total}}")]}])).rows
+    for row, total in zip(rows, (1200, 0.5), strict=True):
+        assert [row.checks[0].rule.check(run_of([pays(one)])).outcome for one in (total, 1.2)] == [
+            "pass",
+            "fail",
+        ]
 
 
 def pays(value):

@@ -46,6 +46,7 @@ def test_real_output_fits_its_schema(tmp_path):
         "compare": otel_evals_json("compare", cwd=tmp_path),
         "review": otel_evals_json("review", cwd=tmp_path),
         "audit": otel_evals_json("audit", "c.yaml", "t.jsonl", cwd=tmp_path),
+        "matrix": otel_evals_json("run", "c.yaml", "--matrix", "A=1,2", "--", "true", cwd=tmp_path),
     }
     assert {"case", *outputs} == set(schemas.NAMES)
     for name, output in outputs.items():

@@ -2,13 +2,12 @@
 
 import json
 
-import jsonschema
 import pytest
 
 from otel_evals.errors import OtelEvalsError
 from otel_evals.runner.matrix import folder_names, variants
 
-from support.process import ROOT, otel_evals
+from support.process import otel_evals
 from support.running import WORKING_AGENT, replayed, run, verdicts
 
 CASE = "{case: checks, input: check; pay, trajectory: [{before: [check, pay]}]}"
@@ -18,7 +17,6 @@ def test_each_combination_is_a_round_of_its_own(tmp_path):
     matrix = "--matrix", "MODEL=careful,lazy", "--matrix", "SIZE=100,400"
     files = "--markdown", "summary.md", "--store", "store"
     result = run(tmp_path, CASE, *matrix, *files, "--", "env", "TOKENS={SIZE}", *WORKING_AGENT)
-    jsonschema.validate(result, json.loads((ROOT / "schemas/matrix.schema.json").read_text(encoding="utf-8")))
     assert (result["version"], result["verdict"]) == (1, "fail")
     assert [(*one["values"].values(), one["report"]["verdict"]) for one in result["variants"]] == [
         ("careful", "100", "pass"),
