@@ -38,6 +38,11 @@ def may_be_before(first: Step, second: Step) -> bool:
     return first.number != second.number and (first.closed <= second.opened or descends(second, first))
 
 
+def slack(ties: bool) -> int:
+    """Returns how far to widen a comparison of moments, which are whole numbers, so that `ties` pass it."""
+    return 1 if ties else 0
+
+
 def next_steps(steps: Sequence[Step]) -> Iterator[tuple[Step, Step]]:
     """Yields each pair of steps in which one ended before the other began, with no step wholly between."""
     in_order = sorted(steps, key=lambda step: step.opened)

@@ -168,7 +168,7 @@ class Arrangement:
         waiting = tuple(
             other
             for other in state.waiting
-            if other != index and (self._needed[other] or not before(steps[other], step, False))
+            if other != index and (self._needed[other] or not before(steps[other], step, ties=False))
         )
         unfilled = tuple(other for other in state.unfilled if other != place)
         return State(state.stage, unfilled, *self._admit_steps(waiting, state.unread))
@@ -200,7 +200,7 @@ class Arrangement:
             step = self._steps[index]
             # Placing a step rules out the doubtful ones before it.
             plain = self._needed[index] and not any(
-                self._lineage.before(one, step, False) for one in doubtful
+                self._lineage.before(one, step, ties=False) for one in doubtful
             )
             if plain and last_stage <= state.stage:
                 return [index]  # No later stage can take it, and it may as well come now.

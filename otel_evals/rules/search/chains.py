@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from math import inf
 
+from otel_evals.model.order import slack
 from otel_evals.model.run import Step
 from otel_evals.rules.search.pairing import Candidates, whole_pairing
 from otel_evals.rules.search.precedence import Budget, Lineage, Pool, by_closing
@@ -12,19 +13,19 @@ from otel_evals.rules.search.precedence import Budget, Lineage, Pool, by_closing
 ChosenSteps = Sequence[Step]
 
 
-def longest_chain(groups: Sequence[Candidates], lineage: Lineage, ties: bool) -> list[ChosenSteps]:
+def longest_chain(groups: Sequence[Candidates], lineage: Lineage, *, ties: bool) -> list[ChosenSteps]:
     """Steps for as many of the groups as can be had, from the first. Raises TooManyStatesError."""
-    chain = _earliest_chain(groups, ties)
+    chain = _earliest_chain(groups, ties=ties)
     if len(chain) == len(groups) or not lineage:
         return chain
     # A step also comes after its ancestors, so one that ends late may be the better choice.
-    reachable = _reachable(groups, lineage, ties)
+    reachable = _reachable(groups, lineage, ties=ties)
     if all(len(group) == 1 for group in reachable):
-        return _traced_back(reachable, lineage, ties)
-    return _search_chain(reachable, lineage, ties)
+        return _traced_back(reachable, lineage, ties=ties)
+    return _search_chain(reachable, lineage, ties=ties)
 
 
-def _earliest_chain(groups: Sequence[Candidates], ties: bool) -> list[ChosenSteps]:
+def _earliest_chain(groups: Sequence[Candidates], *, ties: bool) -> list[ChosenSteps]:
     """Finds a chain by the clock alone, where it is best to end each group as early as possible."""
     chain: list[ChosenSteps] = []
     queues: dict[int, list[Step]] = {}
@@ -39,7 +40,7 @@ def _earliest_chain(groups: Sequence[Candidates], ties: bool) -> list[ChosenStep
         if not choice:
             break
         chain.append(choice)
-        after = max(map(by_closing, choice)) - ties
+        after = max(map(by_closing, choice)) - slack(ties)
         last = choice[0] if len(choice) == 1 else None
     return chain
 
@@ -75,32 +76,35 @@ def _earliest(group: Candidates) -> ChosenSteps | None:
     return ended_by(moments[place]) if place < len(moments) else None
 
 
-def _reachable(groups: Sequence[Candidates], lineage: Lineage, ties: bool) -> list[Candidates]:
+def _reachable(groups: Sequence[Candidates], lineage: Lineage, *, ties: bool) -> list[Candidates]:
     """Keeps the steps that have, for each pattern of the group before, some kept step before them."""
     kept: list[Candidates] = []
     for group in groups:
         pools = [Pool(steps, lineage) for steps in kept[-1]] if kept else []
-        group = [[step for step in steps if all(p.one_before(step, ties) for p in pools)] for steps in group]
+        group = [
+            [step for step in steps if all(p.one_before(step, ties=ties) for p in pools)] for steps in group
+        ]
         if whole_pairing(group) is None:
             break
         kept.append(group)
     return kept
 
 
-def _traced_back(singles: list[Candidates], lineage: Lineage, ties: bool) -> list[ChosenSteps]:
+def _traced_back(singles: list[Candidates], lineage: Lineage, *, ties: bool) -> list[ChosenSteps]:
     chain: list[ChosenSteps] = []
     for (steps,) in reversed(singles):
-        chain.append([next(s for s in steps if not chain or lineage.before(s, chain[-1][0], ties))])
+        chain.append([next(s for s in steps if not chain or lineage.before(s, chain[-1][0], ties=ties))])
     return chain[::-1]
 
 
-def _search_chain(groups: list[Candidates], lineage: Lineage, ties: bool) -> list[ChosenSteps]:
+def _search_chain(groups: list[Candidates], lineage: Lineage, *, ties: bool) -> list[ChosenSteps]:
     budget = Budget(sum(len(steps) for group in groups for steps in group))
 
     def choices(place: int, previous: ChosenSteps) -> Iterator[ChosenSteps]:
         budget.spend(sum(map(len, groups[place])))
         group = [
-            [s for s in steps if all(lineage.before(p, s, ties) for p in previous)] for steps in groups[place]
+            [s for s in steps if all(lineage.before(p, s, ties=ties) for p in previous)]
+            for steps in groups[place]
         ]
         earliest = _earliest(group)
         if earliest is None:

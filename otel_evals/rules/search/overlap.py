@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import combinations, islice, product
 
+from otel_evals.model.order import slack
 from otel_evals.model.run import Run, Step
 from otel_evals.rules.search.pairing import Candidates, whole_pairing
 from otel_evals.rules.search.precedence import Budget, Lineage
@@ -43,10 +44,10 @@ def _distinct(options: Candidates) -> Candidates:
     return list({id(steps): steps for steps in options}.values())
 
 
-def overlapping(options: Candidates, lineage: Lineage, ties: bool) -> list[Step] | None:
+def overlapping(options: Candidates, lineage: Lineage, *, ties: bool) -> list[Step] | None:
     """Steps of which none is before another. With `ties`, steps that only touch may overlap."""
     budget = Budget(sum(map(len, options)))
-    for running in _moments(options, ties):
+    for running in _moments(options, ties=ties):
         first_few = {key: list(islice(steps, len(options))) for key, steps in running.items()}
         chosen = whole_pairing([first_few[id(steps)] for steps in options])
         if chosen is None:
@@ -67,7 +68,7 @@ def _unrelated(steps: Iterable[Step], lineage: Lineage) -> bool:
     )
 
 
-def _moments(options: Candidates, ties: bool) -> Iterator[dict[int, dict[Step, None]]]:
+def _moments(options: Candidates, *, ties: bool) -> Iterator[dict[int, dict[Step, None]]]:
     """Yields the steps of each list, by its id, that are running just before one of them ends."""
     running: dict[int, dict[Step, None]] = {id(steps): {} for steps in options}
     arrivals = [(step, id(steps)) for steps in _distinct(options) for step in steps]
@@ -75,10 +76,10 @@ def _moments(options: Candidates, ties: bool) -> Iterator[dict[int, dict[Step, N
     ending: list[tuple[int, int, int, Step]] = []
     latest = None
     for step, key in arrivals:
-        if step is not latest and ending and ending[0][0] + ties <= step.opened:
+        if step is not latest and ending and ending[0][0] + slack(ties) <= step.opened:
             if all(running.values()):
                 yield running
-            while ending and ending[0][0] + ties <= step.opened:
+            while ending and ending[0][0] + slack(ties) <= step.opened:
                 _, _, ended_key, ended = heappop(ending)
                 del running[ended_key][ended]
         latest = step

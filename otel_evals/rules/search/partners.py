@@ -43,16 +43,18 @@ class PartnerIndex:
     def one_before(self, step: Step) -> Step | None:
         """Returns some partner that is before the step."""
         return next(
-            filter(None, (pool.one_before(step, self._hopeful) for pool in self._fitting(step))), None
+            filter(None, (pool.one_before(step, ties=self._hopeful) for pool in self._fitting(step))), None
         )
 
     def one_after(self, step: Step) -> Step | None:
         """Returns some partner that is after the step."""
-        return next(filter(None, (pool.one_after(step, self._hopeful) for pool in self._fitting(step))), None)
+        return next(
+            filter(None, (pool.one_after(step, ties=self._hopeful) for pool in self._fitting(step))), None
+        )
 
     def latest_before(self, step: Step) -> list[Step]:
         """Returns the last few partners that are before the step, latest first."""
-        found = [one for pool in self._fitting(step) for one in pool.latest_before(step, self._hopeful)]
+        found = [one for pool in self._fitting(step) for one in pool.latest_before(step, ties=self._hopeful)]
         return sorted(found, key=by_number, reverse=True)
 
     def _usable_key(self, step: Step, names: Sequence[str]) -> Key | None:

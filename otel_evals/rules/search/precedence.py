@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import accumulate
 from operator import attrgetter
 
+from otel_evals.model.order import slack
 from otel_evals.model.run import Step
 
 MAX_STATES = 100_000
@@ -68,9 +69,9 @@ class Lineage:
     def is_parent(self, step: Step) -> bool:
         return len(self.ranges.get(step.number, ())) > 1
 
-    def before(self, first: Step, second: Step, ties: bool) -> bool:
+    def before(self, first: Step, second: Step, *, ties: bool) -> bool:
         """Says whether one step is before another or, with `ties`, whether it may be."""
-        timed = first.closed - ties < second.opened and first.number != second.number
+        timed = first.closed - slack(ties) < second.opened and first.number != second.number
         return timed or self.descends(second, first)
 
 
@@ -81,9 +82,9 @@ class Pool:
         self._steps = list(steps)
         self._lineage = lineage
 
-    def one_before(self, step: Step, ties: bool) -> Step | None:
+    def one_before(self, step: Step, *, ties: bool) -> Step | None:
         for first in self._first_closed:
-            if first.closed - ties < step.opened and first.number != step.number:
+            if first.closed - slack(ties) < step.opened and first.number != step.number:
                 return first
         own = self._lineage.ranges.get(step.number)
         if own is None:
@@ -91,9 +92,9 @@ class Pool:
         place = bisect_left(self._starts, own.start)
         return widest if place and self._lineage.descends(step, widest := self._widest[place - 1]) else None
 
-    def one_after(self, step: Step, ties: bool) -> Step | None:
+    def one_after(self, step: Step, *, ties: bool) -> Step | None:
         for last in self._last_opened:
-            if step.closed - ties < last.opened and last.number != step.number:
+            if step.closed - slack(ties) < last.opened and last.number != step.number:
                 return last
         own = self._lineage.ranges.get(step.number)
         if own is None:
@@ -101,10 +102,10 @@ class Pool:
         place = bisect_right(self._starts, own.start)
         return self._nested[place] if place < len(self._starts) and self._starts[place] < own.stop else None
 
-    def latest_before(self, step: Step, ties: bool) -> list[Step]:
+    def latest_before(self, step: Step, *, ties: bool) -> list[Step]:
         """Returns the `LATEST_KEPT` steps before this one that began last, and its nearest ancestor."""
         steps, latest = self._by_closing
-        place = bisect_left(steps, step.opened + ties, key=by_closing)
+        place = bisect_left(steps, step.opened + slack(ties), key=by_closing)
         found = [one for one in latest[place] if one.number != step.number]
         parent = step.parent
         while parent is not None and parent.number not in self._by_number:

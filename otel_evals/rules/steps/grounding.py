@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from otel_evals.model import masks
+from otel_evals.model.order import slack
 from otel_evals.model.run import Run, Step, Turn
 from otel_evals.model.text import counted, printable, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unrecorded
@@ -146,7 +147,7 @@ class _Results:
         """Returns the first step that returned the word, if that was before `step`."""
         holding = (self._steps[place] for place in self._texts.holding(word))
         first = next((one for one in holding if one.number != step.number), None)
-        return first if first and first.closed - ties < step.opened else None
+        return first if first and first.closed - slack(ties) < step.opened else None
 
 
 class _Sources:

@@ -75,11 +75,13 @@ class Order(Rule, frozen=True):
         sure, possible = candidates(self._patterns, run.steps)
         lineage = Lineage(run.steps)
         try:
-            if len(longest_chain([sure[part] for part in self._slices], lineage, False)) == len(self._groups):
+            if len(longest_chain([sure[part] for part in self._slices], lineage, ties=False)) == len(
+                self._groups
+            ):
                 return PASSED
             if whole_pairing(possible) is None:
                 return missing_call(run, self._patterns, possible)
-            chain = longest_chain([possible[part] for part in self._slices], lineage, True)
+            chain = longest_chain([possible[part] for part in self._slices], lineage, ties=True)
         except TooManyStatesError:
             return _GAVE_UP
         if len(chain) < len(self._groups):
@@ -89,17 +91,17 @@ class Order(Rule, frozen=True):
         if not all(map(is_sure, steps, self._patterns)):
             return undecided(run, question, *first_unsure(steps, self._patterns))
         links = (pair for one, following in pairwise(chain) for pair in product(one, following))
-        return tied(question, *next(pair for pair in links if not lineage.before(*pair, False)))
+        return tied(question, *next(pair for pair in links if not lineage.before(*pair, ties=False)))
 
     def _break(self, run: Run, chain: list[ChosenSteps], options: Candidates, lineage: Lineage) -> Finding:
         last = max(chain[-1], key=lambda step: step.closed)
         group = self._groups[len(chain)]
         for pattern, steps in zip(group, options, strict=True):
-            if not any(lineage.before(last, step, True) for step in steps):
+            if not any(lineage.before(last, step, ties=True) for step in steps):
                 other = next((step for step in reversed(steps) if step is not last), None)
                 if other is None:
                     return unmet(run, f"expected {pattern} after {at(last)}, but there is no other", last)
-                relation = "came before it" if lineage.before(other, last, True) else "overlapped it"
+                relation = "came before it" if lineage.before(other, last, ties=True) else "overlapped it"
                 message = f"expected {pattern} after {at(last)}, but {at(other)} {relation}"
                 return unmet(run, message, last, other)
         return unmet(run, f"expected all of {listed(group)} after {at(last)}, but too few followed", last)
@@ -189,9 +191,9 @@ class InParallel(Rule, frozen=True):
             return missing_call(run, patterns, possible)
         lineage = Lineage(run.steps)
         try:
-            if asked_together(sure) or overlapping(sure, lineage, False):
+            if asked_together(sure) or overlapping(sure, lineage, ties=False):
                 return PASSED
-            hoped = asked_together(possible) or overlapping(possible, lineage, True)
+            hoped = asked_together(possible) or overlapping(possible, lineage, ties=True)
         except TooManyStatesError:
             return _GAVE_UP
         question = "the calls were made in parallel"
