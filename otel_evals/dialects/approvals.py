@@ -4,16 +4,17 @@ import re
 from typing import Any
 
 from otel_evals.dialects.values import at
+from otel_evals.model.lazy_regex import lazy_regex
 from otel_evals.telemetry.records import Attributes, Span
 
 # LangGraph, Pydantic AI and Strands pause by raising an exception.
-_PAUSE_EXCEPTION = re.compile(
+_PAUSE_EXCEPTION = lazy_regex(
     r"(?:[\w.]+\.)?(?:(?:Graph|Node)Interrupt|InterruptException|\w*ApprovalRequired\w*|CallDeferred"
     r"|(?:Human|User)(?:Input|Feedback|Confirmation)(?:Required|Pending)\w*)\b"
 )
-_PAUSE_RESULT = re.compile(r"This tool call requires (?:confirmation|approval)")
+_PAUSE_RESULT = lazy_regex(r"This tool call requires (?:confirmation|approval)")
 _PAUSE_FINISHES = ("interrupt", "suspended")
-_DENIAL = re.compile(
+_DENIAL = lazy_regex(
     r"(?:error: |\[Operation Cancelled\] Reason: )?(?:the |this )?(?:"
     r"user (?:has )?(?:rejected|denied|declined|cancell?ed|did not (?:approve|allow)"
     r"|doesn't want to proceed with)(?: to (?:run|execute|approve|allow))? "

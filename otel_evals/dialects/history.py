@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Raw, Struct, json
 
 from otel_evals.dialects.indexed import LazyList
-from otel_evals.dialects.messages import Message, read_messages, read_prompt
+from otel_evals.dialects.messages import Message, continued, read_messages, read_prompt
 from otel_evals.dialects.special_tools import RESULT_HEADING
 from otel_evals.dialects.values import at, parsed
-from otel_evals.telemetry.records import decoded
+from otel_evals.telemetry.records import Deferred, decoded
 
 _SHORT_TEXT = 600
 _LONG_TEXT = 4000
@@ -77,15 +77,55 @@ def read_backwards(value: Any, role: str = "user") -> Iterator[Message] | None:
     if items is None:
         messages = read_messages(value, role)
         return reversed(messages) if messages else None
-    lazily = (
-        message for item in reversed(items) for message in reversed(read_messages(_decoded(item), role))
-    )
+    lazily = _backwards(items, role)
     last = next(lazily, None)
     return None if last is None else chain((last,), lazily)
 
 
-def read_recent(value: Any) -> list[Message] | None:
-    """Returns a prompt's first message and its last two turns, or the whole of a short one."""
+def _backwards(items: Sequence[Any], role: str) -> Iterator[Message]:
+    for item in reversed(items):
+        yield from reversed(read_messages(str(item, "utf-8") if type(item) is Raw else item, role))
+
+
+class _RecentReader:
+    """Reads prompts. In a tool loop each is the one before with more at its end, and only that is decoded."""
+
+    def __init__(self) -> None:
+        self._latest: tuple[Any, list[Message] | None] = None, None
+
+    def __call__(self, value: Any) -> list[Message] | None:
+        """Returns a prompt's first message and its last two turns, or the whole of a short one."""
+        earlier, messages = self._latest
+        added = _items_after(value, earlier) if messages else None
+        if messages and added and all(type(item) is dict and not _is_an_input(item) for item in added):
+            messages = continued(messages, added)
+        else:
+            messages = _read_recent(value)
+        self._latest = value, messages
+        return messages
+
+
+read_recent = _RecentReader()
+
+
+def _items_after(value: Any, earlier: Any) -> list[Any] | None:
+    """Returns the further items, if `value` is a list that goes on from `earlier` and is read as that was."""
+    if type(value) is str and type(earlier) is str:
+        end = len(earlier) - 1
+        if value[end - 1 : end + 1] != "}," or len(earlier) <= _LONG_TEXT < len(value):
+            return None
+        rest = (
+            parsed(f"[{value[end + 1 :]}")
+            if earlier[end] == "]" and value.startswith(earlier[:end])
+            else None
+        )
+        return rest if type(rest) is list else None
+    return (
+        value.items_after(earlier) if isinstance(value, Deferred) and isinstance(earlier, Deferred) else None
+    )
+
+
+def _read_recent(value: Any) -> list[Message] | None:
     value = decoded(value)
     items = _items(value, _LONG_TEXT)
     if items is None:
@@ -101,7 +141,8 @@ def read_recent(value: Any) -> list[Message] | None:
 
 
 def _is_an_input(item: Any) -> bool:
-    return at(item, "role") not in ("assistant", "tool") and any(map(user_text, read_messages(item, "user")))
+    role = item.get("role") if type(item) is dict else at(item, "role")
+    return role not in ("assistant", "tool") and any(map(user_text, read_messages(item, "user")))
 
 
 def _items(value: Any, shortest: int) -> Sequence[Any] | None:

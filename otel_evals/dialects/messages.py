@@ -1,12 +1,21 @@
 """Reads messages in the shapes of GenAI, the model providers, LangChain, Vercel and Genkit."""
 
 import re
+from copy import copy
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, json
 
 from otel_evals.dialects.providers import hosted_name, may_be_a_call, may_hold_calls
-from otel_evals.dialects.values import as_name, at, is_gemini_failure, only_value, parsed, recorded
+from otel_evals.dialects.values import (
+    MASK_INITIALS,
+    as_name,
+    at,
+    is_gemini_failure,
+    only_value,
+    parsed,
+    recorded,
+)
 
 _ROLES = {
     "user": "user",
@@ -99,11 +108,13 @@ _decode_usual_requests = json.Decoder(tuple[_UsualRequests]).decode
 
 def read_reply(value: Any) -> list[Message] | None:
     """Reads a model's reply. Most are one GenAI message of requests, which has a faster decoder."""
-    try:
-        (usual,) = _decode_usual_requests(value)
-    except (ValueError, TypeError, RecursionError):
-        return read_messages(value, "assistant") or None
-    return [Message("assistant", None, usual.parts, [], usual.finish_reason)]
+    if type(value) is str and '"tool_call"' in value:
+        try:
+            (usual,) = _decode_usual_requests(value)
+            return [Message("assistant", None, usual.parts, [], usual.finish_reason)]
+        except (ValueError, RecursionError):
+            pass
+    return read_messages(value, "assistant") or None
 
 
 def read_prompt(value: Any) -> list[Message] | None:
@@ -120,6 +131,13 @@ def read_messages(value: Any, role: str) -> list[Message]:
     return messages
 
 
+def continued(prompt: list[Message], items: list[Any]) -> list[Message]:
+    """Returns the messages of a prompt whose list has these further items."""
+    messages = [*prompt[:-1], copy(prompt[-1])]  # A message may amend the one before it.
+    _collect(items, "user", messages, _DEEPEST)
+    return messages
+
+
 def text_message(text: Any, role: str) -> list[dict[str, Any]] | None:
     """Returns bare text in a shape that `read_messages` knows."""
     return [{"role": role, "parts": [{"type": "text", "content": text}]}] if isinstance(text, str) else None
@@ -129,11 +147,7 @@ def _collect(value: Any, role: str, messages: list[Message], depth: int) -> None
     if not depth:
         return
     if type(value) is list:
-        if len(value) == 2 and type(value[1]) is str and _is_one_of(value[0], _ROLES):
-            # LangChain takes a message as a pair of role and text.
-            value = [{"role": value[0], "content": value[1]}]
-        for item in value:
-            _collect(item, role, messages, depth - 1)
+        _collect_list(value, role, messages, depth)
     elif type(value) is dict:
         if "role" in value or "parts" in value:
             _add_message(value, role, messages)
@@ -150,6 +164,17 @@ def _collect(value: Any, role: str, messages: list[Message], depth: int) -> None
             messages.append(message)
 
 
+def _collect_list(items: list[Any], role: str, messages: list[Message], depth: int) -> None:
+    if len(items) == 2 and type(items[1]) is str and _is_one_of(items[0], _ROLES):
+        # LangChain takes a message as a pair of role and text.
+        items = [{"role": items[0], "content": items[1]}]
+    for item in items:
+        if type(item) is dict and "role" in item and depth:
+            _add_message(item, role, messages)
+        else:
+            _collect(item, role, messages, depth)
+
+
 def _collect_items(items: list[Any], role: str, messages: list[Message]) -> None:
     """Adds the output of the Responses API, in which each call is an item beside the messages."""
     for item in items:
@@ -160,20 +185,25 @@ def _collect_items(items: list[Any], role: str, messages: list[Message]) -> None
 
 
 def _add_message(value: dict[str, Any], default_role: str, messages: list[Message]) -> None:
-    if value.get("role") == "tool" and _is_a_definition(value.get("content")):
+    if "content" in value and value.get("role") == "tool" and _is_a_definition(value["content"]):
         return
     message = _message(value, default_role)
     if message.role not in _ROLES and (name := message.role) in _latest_requests(messages):
         # Langfuse's handler for JavaScript gives a result the tool's name as its role.
         message = _message({**value, "role": "tool", "name": name}, default_role)
-    if len(message.results) == 1 and messages and messages[-1].role == message.role == "assistant":
-        _drop_placeholder(messages[-1], message.results[0].id)
-    if message.role == "user" and message.results and messages and messages[-1].role == "tool":
+    if message.results and messages:
+        _drop_repeated_results(message, messages)
+    messages.append(message)
+
+
+def _drop_repeated_results(message: Message, earlier: list[Message]) -> None:
+    if len(message.results) == 1 and earlier[-1].role == message.role == "assistant":
+        _drop_placeholder(earlier[-1], message.results[0].id)
+    if message.role == "user" and earlier[-1].role == "tool":
         # botocore writes each result as a tool's message, and again inside the user's, with its status.
         repeated = {result.id for result in message.results} - {None}
-        while messages and messages[-1].role == "tool" and repeated & {r.id for r in messages[-1].results}:
-            messages.pop()
-    messages.append(message)
+        while earlier and earlier[-1].role == "tool" and repeated & {r.id for r in earlier[-1].results}:
+            earlier.pop()
 
 
 def _is_a_definition(content: Any) -> bool:
@@ -223,7 +253,8 @@ def _is_message(value: dict[str, Any]) -> bool:
 
 
 def _finish(value: dict[str, Any]) -> str | None:
-    return as_name(value.get("finish_reason") or value.get("finishReason") or value.get("stop_reason"))
+    reason = value.get("finish_reason") or value.get("finishReason") or value.get("stop_reason")
+    return as_name(reason) if reason else None
 
 
 def _message(value: dict[str, Any], default_role: str) -> Message:
@@ -374,9 +405,9 @@ def _add_keyed_part(part: dict[str, Any], message: Message) -> bool:
 
 
 def _add_text(text: Any, message: Message) -> None:
-    if type(text) is not str or recorded(text) is None:
+    if type(text) is not str or (text[:1] in MASK_INITIALS and recorded(text) is None):
         return
-    if call := _CALL_REPR.match(text):
+    if text[:1] == "R" and (call := _CALL_REPR.match(text)):
         message.requests.append(Request(call[1], call[2], None))
     elif text.startswith('[{"') and message.role != "user" and (calls := _listed_in_text(text)):
         for listed in calls:
@@ -451,4 +482,7 @@ def _first(mapping: dict[str, Any], keys: tuple[str, ...]) -> Any:
 
 
 def _first_name(mapping: dict[str, Any], keys: tuple[str, ...]) -> str | None:
-    return as_name(_first(mapping, keys))
+    for key in keys:
+        if (value := mapping.get(key)) is not None:
+            return as_name(value)
+    return None

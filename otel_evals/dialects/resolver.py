@@ -204,7 +204,7 @@ class Reader:
         self._shapes: dict[tuple[Any, ...], _Shape] = {}
 
     def plan(self, name: str, scope: str, values: Attributes, is_log: bool = False) -> Plan:
-        key = (is_log, scope, tuple(values))
+        key = (is_log, scope, *values)
         shape = self._shapes.get(key)
         if shape is None:
             if len(self._shapes) >= _MOST_SHAPES:
@@ -276,6 +276,8 @@ def _getter(
     """
     if len(sources) == 1 and sources[0] == Source(key := sources[0].key) and not key.endswith("."):
         return (lambda values: as_messages(values[key])) if as_messages else itemgetter(key)
+    if not as_messages and all(one == Source(one.key) and not one.key.endswith(".") for one in sources):
+        return partial(_first_of_keys, [source.key for source in sources])
     readers = [(_finder(source, keys, lazily=lazily), source.read) for source in sources]
 
     def first_recorded(values: Attributes) -> Any:
@@ -290,6 +292,13 @@ def _getter(
         return None
 
     return first_recorded
+
+
+def _first_of_keys(keys: list[str], values: Attributes) -> Any:
+    for key in keys:
+        if (value := recorded(values[key])) is not None:
+            return value
+    return None
 
 
 def _finder(source: Source, keys: Sequence[str], *, lazily: bool) -> Getter:

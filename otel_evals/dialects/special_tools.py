@@ -3,9 +3,11 @@
 import re
 from typing import Any
 
+from otel_evals.model.lazy_regex import lazy_regex
+
 _HANDOFF = "transfer_to_"
-_REFUSAL = re.compile(r"(?:an )?error\b", re.IGNORECASE)
-_CALL_AS_TEXT = re.compile(
+_REFUSAL = lazy_regex(r"(?:an )?error\b", re.IGNORECASE)
+_CALL_AS_TEXT = lazy_regex(
     r"^[*# ]{0,4}Action(?: \d+)?\*{0,2}:"  # ReAct.
     r"(?:.*\n\W{0,8}(?:(?:Action )?Input|Observation)|\s{0,8}(?:```|\{|\w+[\[(]))"
     r"|\"action_input\"\s*:"  # LangChain's JSON agents.
@@ -22,7 +24,7 @@ RESULT_HEADING = (
     r"|(?:tool|function)(?: call)? (?:response|result|output)s?:)"
 )
 """How a loop without native tool calling starts the text in which it gives the model a result."""
-_RESULT_AS_TEXT = re.compile(rf"^ {{0,8}}(?:{RESULT_HEADING})", re.MULTILINE)
+_RESULT_AS_TEXT = lazy_regex(rf"^ {{0,8}}(?:{RESULT_HEADING})", re.MULTILINE)
 
 
 def handoff_tool(agent: Any) -> str:

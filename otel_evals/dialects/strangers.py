@@ -6,41 +6,42 @@ from typing import Any
 
 from otel_evals.dialects.spec import Source
 from otel_evals.dialects.values import as_name, is_false
+from otel_evals.model.lazy_regex import lazy_regex
 from otel_evals.telemetry.records import Attributes
 
-_WORD_BREAK = re.compile(r"[^A-Za-z]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_OF_A_CALL = re.compile(
+_WORD_BREAK = lazy_regex(r"[^A-Za-z]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_OF_A_CALL = lazy_regex(
     r"\b(?:tool(?:call|use|name|input|output|result)?|toolcalls|functioncall|function (?:call|invocation)s?"
     r"|(?:call|invoke|execute) function|(?:call|invoke|execute|exec|run|use) tools)\b"
     r"|^ ?tools(?: call| ?$)"
 )
-_OF_NO_CALL = re.compile(
+_OF_NO_CALL = lazy_regex(
     r"\b(?:definitions?|list(?:ing|ed)?|available|catalog(?:ue)?|schemas?|descriptions?|specs?|choice|count"
     r"|num|total|max|parallel|enabled|allowed|config|regist\w+|discover\w*|load\w*|init\w*|build|built|resolve"
     r"|prepare|select\w*|filter|bind|names|version|parser?|middleware|rout\w+|condition|chunk|tokens|send"
     r"|creat\w+|retriev\w+)\b"
 )
-_CALL_TITLE = re.compile(r"(?:tool|function)(?:[ _.]?call)?: \S|tools/call\b", re.IGNORECASE)
-_SNAKE_CASE = re.compile(r"\b[a-z]+(?:_[a-z0-9]+)+\b")
+_CALL_TITLE = lazy_regex(r"(?:tool|function)(?:[ _.]?call)?: \S|tools/call\b", re.IGNORECASE)
+_SNAKE_CASE = lazy_regex(r"\b[a-z]+(?:_[a-z0-9]+)+\b")
 _INFRASTRUCTURE = (
     *("http.method", "http.request.method", "http.url", "url.full", "db.system", "db.system.name"),
     *("rpc.system", "rpc.system.name", "messaging.system"),
 )
-_MESSAGE_KEY = re.compile(r"^gen_ai\.(?:\w+\.message|choice):|\btools\.\d")
-_KIND_KEY = re.compile(
+_MESSAGE_KEY = lazy_regex(r"^gen_ai\.(?:\w+\.message|choice):|\btools\.\d")
+_KIND_KEY = lazy_regex(
     r"(?:^|[._:])(?:operation(?:[._]name)?|op|kind|type|category|span_attributes)$", re.IGNORECASE
 )
-_NAME_KEY = re.compile(r"(?:tool|function[._]?call)(?:[._]?call)?(?:[._]?name)?$", re.IGNORECASE)
-_CONTENT_KEY = re.compile(r"tool[._]?(?:call[._]?)?(?:input|args|arguments|output|result)$", re.IGNORECASE)
-_TALLY_KEY = re.compile(r"(?:calls|used|called)$|(?:has|is)_", re.IGNORECASE)
+_NAME_KEY = lazy_regex(r"(?:tool|function[._]?call)(?:[._]?call)?(?:[._]?name)?$", re.IGNORECASE)
+_CONTENT_KEY = lazy_regex(r"tool[._]?(?:call[._]?)?(?:input|args|arguments|output|result)$", re.IGNORECASE)
+_TALLY_KEY = lazy_regex(r"(?:calls|used|called)$|(?:has|is)_", re.IGNORECASE)
 _OF_THE_CALL = r"(?:.*[._])?tool(?:[._]call)?[._]"
-_ERROR_KEY = re.compile(
+_ERROR_KEY = lazy_regex(
     rf"error(?:\.type|\.message)?|exception\.(?:type|message)"
     rf"|{_OF_THE_CALL}(?:error(?:[._]message|[._]type)?|is_error|failed)"
 )
-_SUCCESS_KEY = re.compile(rf"(?:{_OF_THE_CALL})?success")
-_STATUS_KEY = re.compile(rf"otel\.status_code|{_OF_THE_CALL}(?:status|outcome)")
-_BAD_STATUS = re.compile(r"error|fail|denied|rejected|cancel|timed?[ _]?out|blocked", re.IGNORECASE)
+_SUCCESS_KEY = lazy_regex(rf"(?:{_OF_THE_CALL})?success")
+_STATUS_KEY = lazy_regex(rf"otel\.status_code|{_OF_THE_CALL}(?:status|outcome)")
+_BAD_STATUS = lazy_regex(r"error|fail|denied|rejected|cancel|timed?[ _]?out|blocked", re.IGNORECASE)
 _NOTHING = frozenset({"", "0", "false", "none", "null", "[]", "{}"})
 
 

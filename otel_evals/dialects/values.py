@@ -10,12 +10,15 @@ import msgspec
 from otel_evals.model.masks import has_masks, is_hidden
 from otel_evals.telemetry.json_text import loads
 from otel_evals.telemetry.limits import MAX_NESTING
-from otel_evals.telemetry.records import decoded
+from otel_evals.telemetry.records import Deferred
 
 _PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<elided>"})
 _MASK_STARTS = ("[", "<", "_", "*", "REDACTED")
+MASK_INITIALS = frozenset(start[0] for start in _MASK_STARTS)
+"""No text that begins otherwise is a mask."""
 _NESTING = frozenset((dict, list))
 _LONGEST_LITERAL = 100_000
+_MCP_KEYS = frozenset({"content", "isError", "is_error", "structuredContent", "_meta", "meta"})
 
 
 class Partial(msgspec.Struct, frozen=True, gc=False):
@@ -27,14 +30,18 @@ class Partial(msgspec.Struct, frozen=True, gc=False):
 def recorded(value: Any) -> Any:
     """Returns the value, or None where a mask stands for all of it."""
     if type(value) is str:
-        return None if value.startswith(_MASK_STARTS) and is_hidden(value) else value
-    return decoded(value)
+        return (
+            None
+            if value[:1] in MASK_INITIALS and value.startswith(_MASK_STARTS) and is_hidden(value)
+            else value
+        )
+    return value.decode() if isinstance(value, Deferred) else value
 
 
 def parsed(value: Any) -> Any:
     """Returns the object, array or string that JSON text holds. Anything else stays as it is."""
     if type(value) is not str:
-        return decoded(value)
+        return value.decode() if isinstance(value, Deferred) else value
     if value[:1] not in '{["' and not value.lstrip().startswith(("{", "[")):
         return value
     try:
@@ -80,13 +87,15 @@ def at(value: Any, *path: str | int) -> Any:
 
 def as_name(value: Any) -> str | None:
     if type(value) is str:
+        if value and value[0] not in MASK_INITIALS:
+            return value
         return value if value and value not in _PLACEHOLDERS and not value.startswith("[Scrubbed") else None
     return str(value) if type(value) is int else None
 
 
 def as_integer(value: Any) -> int | None:
     """Returns the value as a whole number, or None. Zipkin and Codex write numbers as text."""
-    if type(value) is int:
+    if type(value) is int or value is None:
         return value
     try:
         return None if isinstance(value, bool) else int(float(value))
@@ -110,7 +119,7 @@ def is_false(value: Any) -> bool | None:
 
 def as_arguments(value: Any) -> Any:
     """Returns a call's arguments, as a mapping or free text, or None if they were cut inside their JSON."""
-    is_short = type(value) is str and len(value) <= 2 * MAX_NESTING
+    is_shallow = type(value) is str and (len(value) <= 2 * MAX_NESTING or _is_flat(value))
     value = parsed(value)
     if type(value) is str:
         if recorded(value) is None:
@@ -121,7 +130,11 @@ def as_arguments(value: Any) -> Any:
             return python_literal(value)
         if has_masks(value):
             return Partial(value)
-    return value if is_short else unless_too_deep(value)
+    return value if is_shallow else unless_too_deep(value)
+
+
+def _is_flat(text: str) -> bool:
+    return "[" not in text and text.rfind("{") == 0
 
 
 def unless_too_deep(value: Any) -> Any:
@@ -155,8 +168,7 @@ def as_result(value: Any) -> Any:
 
 
 def is_mcp_result(value: Any) -> bool:
-    envelope = {"content", "isError", "is_error", "structuredContent", "_meta", "meta"}
-    return isinstance(value, dict) and isinstance(value.get("content"), list) and value.keys() <= envelope
+    return isinstance(value, dict) and isinstance(value.get("content"), list) and value.keys() <= _MCP_KEYS
 
 
 def is_gemini_failure(response: Any) -> bool:

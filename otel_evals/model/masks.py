@@ -57,7 +57,7 @@ HOLE = "\ufffc"
 def may_hold_masks(text: str) -> bool:
     """Returns False, quickly, for most texts in which no mark stands. The text may be undecoded JSON."""
     if len(text) > _LONG:
-        return any(hint in text for hint in _HINTS_IN_LONG_JSON)
+        return any(map(text.__contains__, _HINTS_IN_LONG_JSON))
     if text.isascii() and not ("[" in text or "<" in text or "*" in text or "(" in text or "\\u" in text):
         return "REDACTED" in text or "truncated" in text
     return _HINT.search(text.lower()) is not None
@@ -83,13 +83,17 @@ def is_cut(value: Any) -> bool:
 def has_masks(value: Any) -> bool:
     """Returns whether any part of the value, at any depth, is hidden or cut off."""
     if isinstance(value, str):
-        if len(value) > _LONG:
-            may_have_holes = any(hint in value for hint in _HINTS_OF_HOLES)
-            return is_cut(value) or (may_have_holes and bool(_INSIDE.search(value)))
-        return may_hold_masks(value) and (is_hidden(value) or is_cut(value) or bool(_INSIDE.search(value)))
+        return text_has_masks(value)
     if isinstance(value, list | dict):
         return is_cut(value) or any(map(has_masks, value.values() if isinstance(value, dict) else value))
     return False
+
+
+def text_has_masks(text: str) -> bool:
+    """Returns whether any part of a text is hidden or cut off."""
+    if len(text) > _LONG:
+        return is_cut(text) or (any(map(text.__contains__, _HINTS_OF_HOLES)) and bool(_INSIDE.search(text)))
+    return may_hold_masks(text) and (is_hidden(text) or is_cut(text) or bool(_INSIDE.search(text)))
 
 
 def visible(value: Any) -> Any:

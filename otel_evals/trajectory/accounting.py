@@ -193,7 +193,7 @@ class _Accounts:
             return None
         requested = sum([len(model_call.requests) for model_call in own])
         node = last.nodes[0]
-        if 0 < (node.read(node.plan.result_count) or 0) <= requested:
+        if node.is_known_to_open_a_turn() or 0 < (node.read(node.plan.result_count) or 0) <= requested:
             return None
         history = _of_this_turn(last.prompt())
         if not self.calls and _has_calls_as_text(history):

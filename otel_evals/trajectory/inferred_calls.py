@@ -155,7 +155,8 @@ def add_remembered_calls(
         asked.setdefault(call.model_call, []).append(call)
     previous: dict[int, tuple[int, Sequence[Call]]] = {}
     for index, model_call in enumerate(model_calls):
-        history = since_the_user_spoke(model_call.prompt())
+        is_opening = model_call.nodes[0].is_known_to_open_a_turn()
+        history = () if is_opening else since_the_user_spoke(model_call.prompt())
         if model_call.scope not in previous and not whole_history:
             known |= {request.id for message in history for request in message.requests}
         since, pending = previous.get(model_call.scope, (model_call.start, ()))
@@ -174,6 +175,8 @@ def _calls_in(
 ) -> list[Call]:
     """Returns the answered requests that are not `known`, spread in order from `since` to the model call."""
     results = {result.id: result for message in history for result in message.results}
+    if results.keys() <= known:
+        return []
     rounds = [
         fresh
         for message in history
@@ -213,7 +216,7 @@ def calls_in_reply(agent: Node, known: Sequence[Call] = ()) -> list[Call]:
 
 def add_calls_of_agents(scopes: list[Scope], model_calls: list[ModelCallRecord], calls: list[Call]) -> None:
     """Adds the calls that only an agent's own messages show, as when the agent is hosted."""
-    if model_calls and all(model_call.reply_recorded for model_call in model_calls):
+    if model_calls and not [one for one in model_calls if not one.requests and one.text is None]:
         return
     has_tool_spans = any(call.nodes for call in calls)
     for agent in (scope.node for scope in scopes):

@@ -20,7 +20,7 @@ class Part(Struct):
 
 def labelled_parts(nodes: list[Node]) -> list[Part]:
     """Returns a part for each subtree with a label of its own, and one for any work that remains."""
-    if not any(node.plan.label for node in nodes):
+    if not [node for node in nodes if node.plan.label]:
         return [Part(_any_resource_label(nodes), nodes)]
     rest = Part(_any_resource_label(nodes[:1]), [])
     parts = _labelled_subtrees(nodes, rest)

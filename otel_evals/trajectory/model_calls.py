@@ -55,21 +55,25 @@ class ModelCallRecord(Struct, gc=False):
     @property
     def is_aside(self) -> bool:
         """Returns whether it is housekeeping, such as writing a title, and no part of the dialogue."""
-        return any(node.read(node.plan.aside) for node in self.nodes)
+        for node in self.nodes:  # noqa: SIM110 - a generator takes three times as long
+            if node.plan.aside and node.plan.aside(node.values):
+                return True
+        return False
 
     def prompt(self) -> Sequence[Message]:
         """Returns what the model was given, without the older turns of a long conversation."""
         for node in self.nodes:
             prompt = node.recent_prompt()
-            if any(message.text is not None or message.results for message in prompt):
-                return prompt
+            for message in prompt:
+                if message.text is not None or message.results:
+                    return prompt
         return ()
 
     def finish(self) -> Finish | None:
         """Returns what the finish reason says about tool calls, or None if none was recorded."""
         for node in self.nodes:
             if meanings := {meaning_of_finish(str(reason)) for reason in _finish_reasons(node) if reason}:
-                meaning = min(meanings, key=_MOST_TELLING.index)
+                meaning = min(meanings, key=_MOST_TELLING.index) if len(meanings) > 1 else meanings.pop()
                 return "vague" if meaning == "final" and node.plan.vague_finish else meaning
         return None
 
@@ -81,17 +85,18 @@ class ModelCallRecord(Struct, gc=False):
     def as_model_call(self, invocation: int) -> ModelCall:
         """Returns the call in its final form."""
         return ModelCall(
-            span_id=self.nodes[0].span.span_id or None,
-            start=self.start,
-            end=self.end,
-            invocation=invocation,
-            model=self.model,
-            input_tokens=self.input_tokens,
-            output_tokens=self.output_tokens,
-            provider=self.provider,
-            cost=self.cost,
-            cached_tokens=self.cached_tokens,
-            cache_write_tokens=self.cache_write_tokens,
+            self.nodes[0].span.span_id or None,
+            self.start,
+            self.end,
+            invocation,
+            self.model,
+            self.input_tokens,
+            self.output_tokens,
+            1,
+            self.provider,
+            self.cost,
+            self.cached_tokens,
+            self.cache_write_tokens,
         )
 
 
@@ -123,6 +128,15 @@ def merged_model_calls(models: list[Node], logs: list[Node]) -> list[ModelCallRe
             return _in_dialogue_order(_without_copies(model_calls))
         latest_end = model_call.end
     return model_calls
+
+
+def with_reply_alone(model: Node) -> ModelCallRecord:
+    """Returns the call that a span records, with its reply and without its usage."""
+    (model_call,) = _innermost([model])
+    for node in model_call.nodes:
+        if not model_call.requests and (reply := node.reply()):
+            _fill_reply(model_call, node, reply)
+    return model_call
 
 
 def _innermost(models: list[Node]) -> list[ModelCallRecord]:
@@ -177,7 +191,7 @@ def _fill(model_call: ModelCallRecord, node: Node) -> None:
         model_call.provider = as_name(plan.provider(values))
     if plan.is_itemised:
         _fill_usage(model_call, node)
-    if plan.reply and not model_call.requests and (reply := plan.reply(values)):
+    if plan.reply and not model_call.requests and (reply := node.reply()):
         _fill_reply(model_call, node, reply)
 
 
@@ -185,7 +199,8 @@ def _fill_reply(model_call: ModelCallRecord, node: Node, reply: Sequence[Message
     first = reply[0]
     if len(reply) > 1:
         first = _as_one_message(reply, are_choices=len(_finish_reasons_of_choices(node)) == len(reply))
-    model_call.unread = max(model_call.unread, first.unread)
+    if first.unread:
+        model_call.unread = max(model_call.unread, first.unread)
     # A second account replaces the first one's text only if it also shows calls.
     if model_call.text is None or first.requests:
         model_call.requests, model_call.results, model_call.text = first.requests, first.results, first.text
@@ -225,15 +240,16 @@ def _fill_usage(model_call: ModelCallRecord, node: Node) -> None:
     if plan.cache_write_tokens and model_call.cache_write_tokens is None:
         model_call.cache_write_tokens = as_integer(plan.cache_write_tokens(node.values))
     cached = (model_call.cached_tokens or 0) + (model_call.cache_write_tokens or 0)
-    reasoning, total = (as_integer(node.read(one)) or 0 for one in (plan.reasoning_tokens, plan.total_tokens))
+    reasoning = (plan.reasoning_tokens and as_integer(plan.reasoning_tokens(node.values))) or 0
+    total = (plan.total_tokens and as_integer(plan.total_tokens(node.values))) or 0
     taken, given = model_call.input_tokens or 0, model_call.output_tokens or 0
     # A part cannot exceed its whole, and a total above the sum shows that parts were counted apart.
     if cached > taken or (given and 0 < cached <= total - taken - given):
         taken += cached
     if reasoning > given:
         given += reasoning
-    if taken:
-        given = max(given, total - taken)
+    if taken and total - taken > given:
+        given = total - taken
     model_call.input_tokens, model_call.output_tokens = taken or None, given or None
 
 

@@ -155,9 +155,7 @@ def _other_gaps(work: _Work) -> tuple[Gap | None, ...]:
 def _as_run(work: _Work, outer: list[Node], gaps: list[Gap]) -> Run:
     """Returns the work in its final form, as yet without its input, answer and tokens."""
     invocations, invocation_of = final_invocations(work.scopes, work.model_calls, work.calls)
-    first = min(
-        (node.span for node in outer or work.active), key=lambda span: (not span.trace_id, span.start)
-    )
+    first = (outer[0] if len(outer) == 1 else min(outer or work.active, key=_traced_and_earliest)).span
     start, end, concluded = _extent(work.active, work.enclosing)
     dialects, settings = producer_of(work.plans)
     return Run(
@@ -180,6 +178,10 @@ def _as_run(work: _Work, outer: list[Node], gaps: list[Gap]) -> Run:
     )
 
 
+def _traced_and_earliest(node: Node) -> tuple[bool, int]:
+    return not node.span.trace_id, node.span.start
+
+
 def _count_usage(run: Run, work: _Work) -> None:
     """Sets the run's token totals, and whether they and its model calls are only lower bounds."""
     run.input_tokens, run.output_tokens, partial_tokens = token_totals(work.scopes, work.model_calls)
@@ -196,7 +198,7 @@ def _is_a_run(work: _Work) -> bool:
     """
     return (
         bool(work.calls)
-        or any(scope.node for scope in work.scopes)
+        or bool([scope for scope in work.scopes if scope.node])
         or any(
             (one.reply_recorded or not one.nodes[0].is_log) and not one.is_aside for one in work.model_calls
         )
@@ -253,8 +255,8 @@ def _extent(active: list[Node], enclosing: list[Node]) -> tuple[int | None, int 
     if not start:
         return None, None, None
     outermost = [node.span.end for node in enclosing if node.up is None]
-    has_loose_work = any(
-        node.up is None and not node.is_log for node in active if node.role in ("model", "tool")
+    has_loose_work = bool(
+        [node for node in active if node.up is None and node.role in ("model", "tool") and not node.is_log]
     )
     return start, max(start, end), end if has_loose_work or not outermost else max(outermost)
 

@@ -55,6 +55,7 @@ class Node(Struct, eq=False, gc=False):
     """Index of the tool call that it records or, failing that, runs inside."""
     skew: Skew | None = None
     _recent: Sequence[Message] | None = None
+    _reply: Sequence[Message] | None = None
     _opening: Opening | Literal["unread"] | None = "unread"
 
     def read(self, getter: Getter | None) -> Any:
@@ -90,7 +91,15 @@ class Node(Struct, eq=False, gc=False):
         return self._opening
 
     def reply(self) -> Sequence[Message]:
-        return self.read(self.plan.reply) or ()
+        if self._reply is None:
+            read = self.plan.reply
+            self._reply = (read and read(self.values)) or ()
+        return self._reply
+
+    def is_known_to_open_a_turn(self) -> bool:
+        """Returns whether its prompt was already found to end with the user's words."""
+        opening = self._opening
+        return type(opening) is Opening and opening.is_fresh and bool(opening.inputs)
 
 
 def with_logs_last(nodes: Iterable[Node]) -> list[Node]:

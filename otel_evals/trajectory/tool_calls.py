@@ -16,7 +16,7 @@ from otel_evals.dialects.values import (
     parsed,
     recorded,
 )
-from otel_evals.model.masks import has_masks, may_hold_masks, whole_entries
+from otel_evals.model.masks import has_masks, may_hold_masks, text_has_masks, whole_entries
 from otel_evals.model.run import Status
 from otel_evals.telemetry.records import KIND_SERVER, STATUS_ERROR
 from otel_evals.trajectory.span_tree import Node
@@ -68,7 +68,7 @@ class Call(Struct, eq=False, gc=False):
         """Takes another account of the result, unless the one that it holds is whole."""
         if self.result is not None and not self.lacks_result:
             return
-        if type(value) is str and value[:1].isalnum() and not has_masks(value):
+        if type(value) is str and value[:1].isalnum() and not text_has_masks(value):
             self.result, self.masked_result = value, False  # Plain text is the usual case.
             return
         opened = parsed(value)

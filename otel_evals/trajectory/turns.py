@@ -17,7 +17,7 @@ from otel_evals.dialects.attempt import TURN
 from otel_evals.dialects.history import Opening, is_notice, is_summary, user_text
 from otel_evals.dialects.special_tools import gives_the_answer
 from otel_evals.dialects.values import as_integer, as_name, parsed
-from otel_evals.trajectory.model_calls import ModelCallRecord, merged_model_calls
+from otel_evals.trajectory.model_calls import ModelCallRecord, merged_model_calls, with_reply_alone
 from otel_evals.trajectory.span_tree import Node
 
 _WRAPPERS = ("other", "workflow")
@@ -334,7 +334,7 @@ def _has_no_answer(turn: TurnNodes) -> bool:
         return False
     if last.role != "model":
         return not gives_the_answer(last.name() or "")
-    (model_call,) = merged_model_calls([last], [])
+    model_call = with_reply_alone(last)
     if model_call.reply_recorded:
         return model_call.text is None and not all(gives_the_answer(one.name) for one in model_call.requests)
     asked = model_call.finished_to_ask()

@@ -8,6 +8,7 @@ from otel_evals.dialects.messages import read_messages, text_message
 from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
 from otel_evals.dialects.special_tools import handoff_tool
 from otel_evals.dialects.values import at, is_cut_json, parsed
+from otel_evals.telemetry.records import Attributes
 
 OPERATION = "gen_ai.operation.name"
 NAME = "OpenTelemetry GenAI"
@@ -53,7 +54,8 @@ def reply_or_text(value: Any) -> Any:
     return value if read_messages(value, "assistant") else text_message(value, "assistant")
 
 
-def _result_count(messages: Any) -> int:
+def _result_count(values: Attributes) -> int:
+    messages = values["gen_ai.input.messages"]
     return messages.count('"tool_call_response"') if type(messages) is str else 0
 
 
@@ -167,7 +169,7 @@ DIALECT = Dialect(
         # OpenLIT's key, LiteLLM's and Pydantic AI's.
         "cost": ("gen_ai.usage.cost", "gen_ai.cost.total_cost", "operation.cost"),
         "provider": ("gen_ai.provider.name", "gen_ai.system"),
-        "result_count": (Source("gen_ai.input.messages", read=_result_count),),
+        "result_count": (Source("gen_ai.input.messages", read=_result_count, whole=True),),
         "offered": ("gen_ai.tool.definitions", "gen_ai.request.tools"),
     },
     agent={
