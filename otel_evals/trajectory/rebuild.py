@@ -16,6 +16,7 @@ from otel_evals.trajectory.approvals import (
     waiting_time,
     without_waiting,
 )
+from otel_evals.trajectory.cut_results import mark_cut_results
 from otel_evals.trajectory.dialogue import Dialogue, fill_from_messages
 from otel_evals.trajectory.gaps import lost_parent, missing_end
 from otel_evals.trajectory.inferred_calls import (
@@ -142,6 +143,8 @@ def _complete_calls(work: _Work) -> None:
     if work.logs:
         add_refused_calls(model_calls, calls)
     mark_denials(calls, model_calls)
+    if calls:  # The last prompt repeats every result, so it is cut if any of them is.
+        mark_cut_results(calls, [*work.enclosing[:1], *(model_calls[-1].nodes if model_calls else ())])
 
 
 def _other_gaps(work: _Work) -> tuple[Gap | None, ...]:
