@@ -6,11 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from otel_evals.telemetry.files.compression import decompressor_for
+
 _HEAD_BYTES = 64 * 1024
 # For files that lie among their parents: the shape of their name, and where their start names the parent.
 _NAMES_ITS_PARENT = (
     (re.compile(r"agent-.+\.jsonl"), re.compile(rb'"sessionId": ?"([\w-]+)"')),  # Claude Code 2.0
-    (re.compile(r"rollout-.+\.jsonl"), re.compile(rb'\A[^\n]*?"parent_thread_id": ?"([\w-]+)"')),  # Codex
+    (
+        re.compile(r"rollout-.+\.jsonl(?:\.zst)?"),
+        re.compile(rb'\A[^\n]*?"parent_thread_id": ?"([\w-]+)"'),
+    ),  # Codex
     (re.compile(r".*ses_\w+\.json"), re.compile(rb'"parentID": ?"(ses_\w+)"')),  # OpenCode
 )
 _HARBOR_NAME = re.compile(r"(trajectory)\.(?:cont|summarization|subagent)[\w-]*\.json")
@@ -20,7 +25,7 @@ _ID_IN_A_NAME = re.compile(r"(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|ses_
 
 def find_companions(paths: Iterable[str]) -> dict[str, list[str]]:
     """Returns the files that belong to each of `paths` that has any. All paths are absolute."""
-    given = [path for path in paths if path.endswith((".json", ".jsonl"))]
+    given = [path for path in paths if path.endswith((".json", ".jsonl", ".jsonl.zst"))]
     parent_of: dict[str, str] = {}
     for path in given:
         parent_of |= dict.fromkeys(_in_its_own_folder(path), path)
@@ -42,16 +47,6 @@ def find_companions(paths: Iterable[str]) -> dict[str, list[str]]:
     return companions
 
 
-def is_session_folder(path: str) -> bool:
-    """Returns whether Claude Code keeps a session's sub-agents and its tools' output here.
-
-    That output can be anything, such as a trace that the agent looked at, and is no run.
-    """
-    return _ID_IN_A_NAME.fullmatch(os.path.basename(path)) is not None and (
-        os.path.isfile(f"{path}.jsonl") and not {"subagents", "tool-results"}.isdisjoint(os.listdir(path))
-    )
-
-
 def _highest_ancestor(path: str, parent_of: dict[str, str], wanted: set[str]) -> str | None:
     line = [path]
     while (parent := parent_of.get(line[-1])) is not None:
@@ -62,7 +57,7 @@ def _highest_ancestor(path: str, parent_of: dict[str, str], wanted: set[str]) ->
 
 
 def _own_id(path: str) -> str:
-    stem = os.path.splitext(os.path.basename(path))[0]
+    stem = os.path.splitext(os.path.basename(path).removesuffix(".zst"))[0]
     found = _ID_IN_A_NAME.search(stem)
     return found[0] if found else os.path.splitext(path)[0] if stem == "trajectory" else stem
 
@@ -95,7 +90,8 @@ def _head(path: str) -> bytes:
     try:
         if os.path.isfile(path):
             with open(path, "rb") as file:
-                return file.read(_HEAD_BYTES)
-    except OSError:
+                decompress = decompressor_for(file.peek(4))  # Codex compresses old sessions.
+                return next(decompress(file), b"") if decompress else file.read(_HEAD_BYTES)
+    except (OSError, EOFError, ValueError):
         pass  # Reading the file itself will report it.
     return b""

@@ -4,11 +4,13 @@ Bytes that were not read are a loss, unless they are plainly something else: a p
 of another kind, or the tail of one of our own store's files that was never acknowledged.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
 from otel_evals.errors import TraceError
+from otel_evals.telemetry.files.agent_folders import OPENCODE_DATABASE
 from otel_evals.telemetry.files.binary import read_frames, read_message
 from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.evidence import MISNAMED, NO_TRACE, why_lost
@@ -72,6 +74,10 @@ def _pieces(content: Content, ranges: Sequence[ByteRange]) -> Iterator[Piece | D
             yield from read_frames(content, stop)
         elif content.framing == "message":
             yield read_message(content)
+        elif OPENCODE_DATABASE.fullmatch(os.path.basename(content.source.location)):
+            from otel_evals.telemetry.files.opencode_database import read_sessions
+
+            yield from read_sessions(content.source.location, start, stop)
 
 
 def _whole_file(content: Content) -> list[Piece | DamageError] | None:

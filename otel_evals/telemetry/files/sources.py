@@ -16,7 +16,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from otel_evals.errors import MissingExtraError, OtelEvalsError, TraceError
-from otel_evals.telemetry.files.companions import find_companions, is_session_folder
+from otel_evals.telemetry.files.agent_folders import side_files
+from otel_evals.telemetry.files.companions import find_companions
 from otel_evals.telemetry.files.ledger import LEDGER_NAME, STORE_FILE_NAME, read_ledgers
 from otel_evals.telemetry.limits import MIB
 from otel_evals.telemetry.losses import Loss
@@ -199,9 +200,9 @@ def _in_folder(root: str, found: Found) -> Iterator[TraceFile]:
         if (real := os.path.realpath(folder)) in visited:
             continue
         visited.add(real)
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if entry.is_dir() and is_session_folder(entry.path):
-                continue
+        entries = {entry.name: entry for entry in os.scandir(folder)}
+        for name in sorted(entries.keys() - side_files(folder, entries)):
+            entry = entries[name]
             if entry.is_dir() and not entry.name.startswith("."):
                 waiting.append(entry.path)
             elif _passed_over(entry.name, entry.path, found.warnings):

@@ -78,7 +78,8 @@ def read_transcript(source: TraceFile) -> Transcript | None:
                 transcript = format_.read(records)
     except (OSError, DamageError, JsonError, ValueError):
         return None
-    transcript.file_name = os.path.basename(source.location)
+    folder, transcript.file_name = os.path.split(source.location)
+    transcript.folder_name = os.path.basename(folder)
     return transcript
 
 
@@ -120,6 +121,8 @@ class Lines:
         content = self._content
         while len(self.damage) < MAX_DAMAGED_RECORDS and (line := content.peek_line()):
             start = content.offset
+            if content.plain and start >= content.source.size:
+                return  # A session that is still being written must give the same run when it is read again.
             content.advance(len(line))
             if text := line.removeprefix(codecs.BOM_UTF8).strip(_BLANKS):
                 self.checksum = zlib.crc32(text, self.checksum)

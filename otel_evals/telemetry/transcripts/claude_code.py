@@ -36,6 +36,10 @@ _BOOKKEEPING = frozenset(
         "tool_use_summary",
     }
 )
+_OPENING_LINES = (
+    *("summary", "system", "attachment", "progress", "queue-operation", "last-prompt"),
+    *("custom-title", "ai-title", "mode", "permission-mode"),
+)
 _ATTACHED_TEXT = (
     *("file", "directory", "nested_memory", "edited_text_file", "selected_lines_in_ide"),
     *("environment", "session_context", "hook_additional_context"),
@@ -58,8 +62,9 @@ def recognises(line: Json) -> bool:
         return isinstance(line.get("message"), dict)
     if "session_id" in line:
         return kind == "system" and line.get("subtype") == "init"
-    return isinstance(kind, str) and (
-        "sessionId" in line or "leafUuid" in line or kind == "file-history-snapshot"
+    # Other exports have a `type` and a `sessionId` too, as Langfuse's observations do.
+    return kind == "file-history-snapshot" or (
+        kind in _OPENING_LINES and ("sessionId" in line or "leafUuid" in line)
     )
 
 
@@ -212,7 +217,7 @@ def _read_details(call: TranscriptCall, details: Json) -> None:
         call.exit_code = int(code[1])
     if ("truncated] ..." in text or text.startswith("<")) and _CUT_OUTPUT.search(text):
         call.is_cut = True
-    if isinstance(agent_id := details.get("agentId"), str):
+    if isinstance(agent_id := details.get("runId" if call.name == "Workflow" else "agentId"), str):
         call.agent_ids, call.starts_agent = (agent_id,), True
     if details.get("totalToolUseCount") == 0 or text.startswith(
         ("<tool_use_error>", "Agent type '", "Permission ")
@@ -280,10 +285,20 @@ class _Session:
         return self._others[agent_id]
 
     def _add_attachment(self, attachment: Json) -> None:
+        transcript = self.main.transcript
         if attachment.get("type") == "queued_command":
             self.main.add_queued(attachment.get("prompt"))
         elif attachment.get("type") in _ATTACHED_TEXT:
-            self.main.transcript.add_context(fields.as_json_text(attachment).replace("\\n", "\n"))
+            transcript.add_context(fields.as_json_text(attachment).replace("\\n", "\n"))
+        elif attachment.get("type") == "max_turns_reached":
+            transcript.turn.error, transcript.is_finished = "it reached the limit of --max-turns", True
+        else:
+            self._look_for_calls("an attachment", attachment)
+
+    def _look_for_calls(self, noun: str, holder: Json) -> None:
+        """Notes a gap for an unknown `tool_use` alone, since hooks' commands here also look like calls."""
+        if 'tool_use"' in fields.as_json_text(holder):
+            self.main.transcript.add_unknown(noun, str(holder.get("type")), holder)
 
     def _add_progress(self, line: Json, data: Json) -> None:
         """Adds a sub-agent's line, which some versions report as the progress of its call."""
@@ -293,6 +308,8 @@ class _Session:
             thread = self._other(fields.text(data.get("agentId"), "`agentId`") or call_id)
             thread.transcript.started_by = call_id
             self._add_message(inner, thread)
+        else:
+            self._look_for_calls("progress", data)
 
     def finish(self) -> Transcript:
         transcript = self.main.finish()

@@ -8,10 +8,14 @@ from otel_evals.telemetry.formats import fields
 from otel_evals.telemetry.formats.fields import Json, first
 from otel_evals.telemetry.transcripts import provider_messages
 from otel_evals.telemetry.transcripts.transcript import (
+    NO_CALL,
     Transcript,
     TranscriptCall,
     TranscriptReply,
+    TranscriptTurn,
     TranscriptUsage,
+    add_gap,
+    may_hold_a_call,
     result_of,
     text_of,
 )
@@ -22,6 +26,8 @@ SPANS_LINES = True
 
 # `compacted` repeats earlier items as the new history.
 _BOOKKEEPING = ("compacted", "world_state", "token_usage_record", "inter_agent_communication_metadata")
+# Their settings and messages can look like calls.
+_SILENT_EVENTS = ("agent_message", "task_started", "thread_settings_applied", "guardian_assessment")
 _ADDED_BY_THE_HARNESS = ("<", "# AGENTS.md instructions", "Warning: ")
 _REFUSAL = re.compile(
     r"unsupported (?:custom tool )?call|failed to parse function arguments|execution error: |Script failed\n"
@@ -44,6 +50,9 @@ def read(lines: Iterable[Any]) -> Transcript:
     rollout = _Rollout()
     rollout.transcript.read_each(lines, rollout.add, "a line")
     rollout.count_tokens(is_last=True)
+    for call_id, turn in rollout.unmatched.items():
+        if not rollout.transcript.has_call(call_id):
+            add_gap(turn, NO_CALL)
     return rollout.transcript
 
 
@@ -60,6 +69,8 @@ class _Rollout:
         self._forked_at = 0
         """Not 0 while the lines are a copy of another session's."""
         self._total: Any = None
+        self.unmatched: dict[str, TranscriptTurn] = {}
+        """The ids of the calls that an event told of while no item had asked for them."""
         self._uncounted: list[TranscriptUsage] = []
 
     def add(self, line: Json) -> None:
@@ -185,6 +196,8 @@ class _Rollout:
             self._add_outcome(fields.mapping(event.get("item"), "`item`"), time)
         elif kind.endswith("_end") or kind == "sub_agent_activity":
             self._add_outcome(event, time)
+        elif kind not in _SILENT_EVENTS:
+            transcript.add_unknown("an event", kind, event)
 
     def _add_outcome(self, event: Json, time: int) -> None:
         """Takes from an event what the call's output leaves out, or a call that a script made."""
@@ -195,6 +208,8 @@ class _Rollout:
             if call is not None:
                 self.transcript.add_call(self._reply, call)
         if call is None:
+            if _is_the_agents_own_call(event, call_id):
+                self.unmatched[call_id] = self.transcript.turn
             return
         _set_exit_code(call, event.get("exit_code"))
         receivers = event.get("receiver_thread_ids")
@@ -222,6 +237,16 @@ class _Rollout:
         if self._uncounted and reply and (reply.usage is None or is_last):
             reply.usage = TranscriptUsage.total([*self._uncounted, *filter(None, [reply.usage])])
             self._uncounted = []
+
+
+def _is_the_agents_own_call(event: Json, call_id: str) -> bool:
+    """Returns whether an item with this id must exist. That of a search has no id."""
+    is_exempt = (
+        call_id.startswith(_NESTED)
+        or event.get("source") == "user_shell"
+        or event.get("type") in ("web_search_end", "WebSearch", "sub_agent_activity", "SubAgentActivity")
+    )
+    return not is_exempt and (event.get("type") == "FileChange" or may_hold_a_call(event, lambda _: False))
 
 
 def _nested_call(event: Json, call_id: str, time: int) -> TranscriptCall | None:

@@ -19,6 +19,7 @@ TYPICAL_KEYS = "projectHash lastUpdated toolCalls resultDisplay"
 SPANS_LINES = True
 
 _AGENT_TOOLS = ("invoke_agent", "delegate_to_agent", "codebase_investigator", "generalist", "cli_help")
+_SUBAGENT_END = ("complete_task", "success")
 _SERIAL_TOOLS = ("replace", "write_file", "run_shell_command")
 _ADDED_BY_THE_HARNESS = ("<session_context>", "<hook_context>", "<state_snapshot>", "System: ")
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,10})$", re.MULTILINE)
@@ -94,7 +95,13 @@ def _add_reply(transcript: Transcript, message: Json, time: int) -> None:
         _add_call(transcript, reply, record)
     reply.text = "" if records else text_of(content)
     reply.usage = _usage(fields.mapping(message.get("tokens"), "`tokens`"))
-    transcript.is_finished = all(record.get("status") == "cancelled" for record in records)
+    # A reply is first written empty, and gets its calls later.
+    transcript.is_finished = all(map(_ends_the_turn, records)) if records else bool(reply.text)
+
+
+def _ends_the_turn(call: Json) -> bool:
+    """Returns whether the user cancelled the call, or it is the one with which a sub-agent ends."""
+    return call.get("status") == "cancelled" or (call.get("name"), call.get("status")) == _SUBAGENT_END
 
 
 def _add_call(transcript: Transcript, reply: TranscriptReply, record: Json) -> None:

@@ -20,6 +20,10 @@ TYPICAL_KEYS = "messages role assistant tool_calls tool_call_id"
 SPANS_LINES = False
 
 _ROLES = ("system", "developer", "user", "assistant")
+_TRIED = 5
+"""A list may start with a result or an item, where its history was trimmed."""
+_USUAL_KEYS = frozenset(("role", "content", "tool_calls", "function_call", "refusal", "name", "id", "type"))
+_RESPONSE_KEYS = frozenset(("choices", "response", "completion", "output"))
 _CALL_AS_TEXT = re.compile(
     r"<tool_call>|<function[=_]|<invoke |\[TOOL_CALLS\]|^Action(?: Input)?: ", re.MULTILINE
 )
@@ -31,12 +35,14 @@ _NO_REPLY = "the list of messages has no reply of the assistant"
 
 def recognises(document: Json) -> bool:
     messages = document.get("messages")
-    opening = messages[0] if type(messages) is list and messages else None
+    return type(messages) is list and any(map(is_message, messages[:_TRIED])) and "spans" not in document
+
+
+def is_message(record: Any) -> bool:
     return (
-        type(opening) is dict
-        and opening.get("role") in _ROLES
-        and ("content" in opening or "tool_calls" in opening)
-        and "spans" not in document
+        type(record) is dict
+        and record.get("role") in _ROLES
+        and ("content" in record or "tool_calls" in record)
     )
 
 
@@ -49,6 +55,8 @@ def read(documents: Iterable[Any]) -> Transcript:
     if "system" in document or "instructions" in document:
         transcript.add_context(text_of(fields.first(document, "system", "instructions")))
     transcript.read_each(document["messages"], chat.add, "a message")
+    for key in _RESPONSE_KEYS.intersection(document):  # A logged request has its last reply beside the list.
+        transcript.add_unknown("a key", key, {"": document[key]})
     if not any(turn.replies for turn in transcript.turns):
         transcript.add_gap(_NO_REPLY)
     for turn in transcript.turns if chat.results < chat.calls else ():
@@ -107,7 +115,12 @@ class _Messages:
 
     def _add_reply(self, message: Json) -> None:
         transcript, content = self.transcript, message.get("content")
-        if not transcript.turns and not (message.get("tool_calls") or isinstance(content, list)):
+        listed = message.get("tool_calls") or message.get("function_call")
+        if not listed and not message.keys() <= _USUAL_KEYS:
+            # Vercel's AI SDK keeps calls under `toolInvocations`, and LangChain under `additional_kwargs`.
+            for key in message.keys() - _USUAL_KEYS:
+                transcript.add_unknown("a key", key, {key: message[key]})
+        if not (transcript.turns or listed or isinstance(content, list) or _spells_a_call(text_of(content))):
             transcript.add_context(text_of(content))  # It greets the user, who has not spoken yet.
             return
         if "type" not in message:
@@ -116,7 +129,7 @@ class _Messages:
         reply.text, known = "", len(reply.calls)
         if content := content or message.get("refusal"):
             provider_messages.add_content(transcript, reply, content)
-        if listed := message.get("tool_calls") or message.get("function_call"):
+        if listed:
             for record in fields.objects([listed] if isinstance(listed, dict) else listed, "`tool_calls`"):
                 transcript.add_call(reply, _listed_call(record))
             reply.text = ""

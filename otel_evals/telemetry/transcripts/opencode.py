@@ -17,6 +17,7 @@ TYPICAL_KEYS = "sessionID messageID providerID modelID callID"
 SPANS_LINES = False
 
 _BOOKKEEPING = ("reasoning", "patch", "snapshot", "file", "agent", "retry", "compaction")
+_REFUSALS = ("The user ", "Error: The user ", "Tool execution aborted")
 _MILLISECOND = 1_000_000
 
 
@@ -89,7 +90,8 @@ def _end_message(transcript: Transcript, info: Json, reply: TranscriptReply) -> 
     """Notes whether the turn is over. The agent also stops when the user refuses a call."""
     error = fields.mapping(info.get("error"), "`error`")
     is_over = bool(_time(info, "completed")) and info.get("finish") != "tool-calls"
-    transcript.is_finished = bool(error) or is_over or any(call.failed for call in reply.calls)
+    was_refused = any(call.failed and str(call.result).startswith(_REFUSALS) for call in reply.calls)
+    transcript.is_finished = bool(error) or is_over or was_refused
     if error and error.get("name") != "MessageAbortedError":
         transcript.turn.error = str(fields.at(error, "data", "message") or error.get("name"))
 

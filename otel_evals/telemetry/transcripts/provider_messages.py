@@ -26,7 +26,7 @@ def add_content(transcript: Transcript, reply: TranscriptReply, content: Any, ti
         return
     for block in fields.objects(content, "its content"):
         kind = fields.text(block.get("type"), "a block's type")
-        if kind in _TEXT_BLOCKS:
+        if kind in _TEXT_BLOCKS or block.keys() == {"text"}:
             reply.text += fields.text(first(block, "text", "refusal"), "a block's text")
         elif kind in _CALL_BLOCKS:
             call_id, name = fields.text(block.get("id"), "an id"), fields.text(block.get("name"), "a name")

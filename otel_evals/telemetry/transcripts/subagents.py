@@ -51,6 +51,7 @@ class _Family:
 
     def __init__(self, children: list[Transcript]) -> None:
         self._by_name: dict[str, Transcript] = {}
+        self._by_folder: dict[str, list[Transcript]] = {}
         self._by_prompt: dict[str, list[Transcript]] = {}
         self._unplaced: dict[int, Transcript] = {}
         for child in children:
@@ -60,6 +61,7 @@ class _Family:
             self._unplaced[id(child)] = child
             self._by_name |= dict.fromkeys(filter(None, (child.id, child.file_name, child.started_by)), child)
         for child in self._unplaced.values():
+            self._by_folder.setdefault(child.folder_name, []).append(child)
             if child.turns and child.turns[0].inputs:
                 self._by_prompt.setdefault(child.turns[0].inputs[0], []).append(child)
 
@@ -86,7 +88,9 @@ class _Family:
                 self._place(child, main, None, _DEEPEST)
 
     def _named(self, names: list[str]) -> list[Transcript]:
-        return list(dict.fromkeys(self._by_name[name] for name in names if name in self._by_name))
+        found = [self._by_name[name] for name in names if name in self._by_name]
+        found += [child for name in names if name for child in self._by_folder.get(name, ())]
+        return list(dict.fromkeys(found))
 
     def _asked_by(self, call: TranscriptCall) -> list[Transcript]:
         """Finds a sub-agent by its prompt, since a call that was interrupted has no result to name it."""

@@ -15,7 +15,7 @@ from otel_evals.telemetry.formats.fields import Json
 NO_CALL = "the transcript has the result of a call that it does not show"
 _SOUNDS_LIKE_A_CALL = re.compile(r"tool|call|function|exec|command|invo[ck]", re.IGNORECASE)
 _CALL_KEYS = frozenset(
-    ("tool", "tool_name", "toolName", "tool_calls", "toolCalls", "function", "functionCall")
+    ("tool", "tool_name", "toolName", "tool_calls", "toolCalls", "function", "functionCall", "function_call")
 )
 _ARGUMENT_KEYS = ("input", "arguments", "args")
 _CALL_ID_KEYS = ("call_id", "callID", "tool_use_id", "toolUseId", "toolUseID", "tool_call_id", "id")
@@ -114,6 +114,8 @@ class Transcript:
         self.expected_subagents: list[tuple[TranscriptTurn, list[str]]] = []
         """The names of those that no call started, each with its turn."""
         self.file_name = ""
+        self.folder_name = ""
+        """For a sub-agent of a Claude Code workflow, this is the id of the workflow's run."""
         self.started_by = ""
         """For a sub-agent, the id of its call."""
         self._waiting: dict[str, deque[TranscriptCall]] = {}

@@ -5,6 +5,9 @@ import pytest
 
 from otel_evals import read_runs
 from otel_evals.model.order import before
+from otel_evals.telemetry.files.notes import Notes
+from otel_evals.telemetry.files.reader import read_records
+from otel_evals.telemetry.files.sources import TraceFile
 
 from support.process import otel_evals, otel_evals_json
 from support.transcripts import (
@@ -129,6 +132,9 @@ def test_a_result_may_be_written_before_its_call(path):
         (claude_line("call-started", toolUseId="x", name="Bash", input={}), True),
         (claude_line("assistant", message={"content": [{"type": "code_execution_call"}]}), True),
         (claude_line("assistant", message={"content": 7}), True),
+        (claude_line("attachment", attachment={"type": "hook_success", "command": "lint"}), False),
+        (claude_line("attachment", attachment={"type": "new", "rows": [{"type": "tool_use"}]}), True),
+        (claude_line("progress", data={"type": "new", "rows": [{"type": "tool_use"}]}), True),
     ],
 )
 def test_an_unknown_line_is_a_gap_of_its_turn_if_it_may_hold_a_call(path, line, is_gap):
@@ -211,9 +217,41 @@ def test_the_projects_folder_is_checked_with_all_that_lies_in_it(path, tmp_path)
     save(path.with_name("only-commands.jsonl"), [said("<command-name>/exit</command-name>")])
     save(path.with_name("never-answered.jsonl"), [said("Hello?", sessionId="other")])
     path.with_name("empty.jsonl").touch()
+    (own.with_name("memory")).mkdir()
+    (own.with_name("memory") / "MEMORY.md").write_text("Notes", encoding="utf-8")
+    save(own.with_name(SESSION.replace("4", "5")) / "tool-results/toolu_2.json", [said("Cat"), answered("x")])
     (tmp_path / "policy.yaml").write_text(POLICY, encoding="utf-8")
     report = otel_evals_json("check", "policy.yaml", "projects", cwd=tmp_path)
     assert (report["verdict"], [run["id"] for run in report["cases"][0]["runs"]]) == ("pass", [SESSION])
+
+
+def test_a_session_that_grows_gives_the_same_run_when_it_is_read_again(path):
+    lines = [said("Go"), *used("Read"), answered("Done.")]
+    source = TraceFile(path.name, str(path), save(path, lines).stat().st_size)
+    earlier = [record.batch for record in read_records(source, Notes())]
+    save(path, [*lines, said("More"), *edited()])
+    assert [record.batch for record in read_records(source, Notes())] == earlier
+
+
+def test_the_limit_of_turns_ends_a_session_in_an_error(path):
+    limit = claude_line("attachment", attachment={"type": "max_turns_reached"})
+    run = run_in(path, [said("Go"), *used("Read"), limit])
+    assert ("--max-turns" in run.error, run.gaps) == (True, [])
+
+
+def test_a_workflow_s_agents_are_its_own_and_a_gap_when_they_are_gone(path):
+    lines = [said("Go"), asked("w", "Workflow"), returned("w", toolUseResult={"runId": "wf_1"})]
+    assert "sub-agent" in gaps(run_in(path, [*lines, answered("Done.")]))[0][1]
+    save(path.with_suffix("") / "subagents/workflows/wf_1/agent-a1.jsonl", delegation()[1])
+    run = run_in(path)
+    assert (run.steps[1].tool, run.steps[1].parent.tool, run.gaps) == ("Edit", "Workflow", [])
+
+
+def test_an_export_with_a_type_and_a_session_id_is_no_transcript(tmp_path):
+    observation = {"id": "o", "traceId": "t", "type": "TOOL", "name": "pay", "sessionId": "s"}
+    observation |= {"startTime": "2026-01-01T00:00:00Z", "parentObservationId": None, "level": "DEFAULT"}
+    for name in ("rows.json", "rows.jsonl"):
+        assert [step.tool for step in run_in(tmp_path / name, [observation]).steps] == ["pay"]
 
 
 def test_a_refused_file_is_told_what_it_resembles(tmp_path):

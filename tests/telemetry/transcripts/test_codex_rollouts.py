@@ -137,3 +137,19 @@ def test_a_tool_that_code_mode_calls_is_not_taken_for_unused(read):
     )
     assert verdict("never_calls: mcp__shop__refund", run) == "inconclusive"
     assert verdict("never_calls: mcp__shop__cancel", run) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("told", "is_gap"),
+    [
+        (event("exec_command_end", call_id="x", command=["rm"]), True),
+        (event("item_completed", item={"type": "FileChange", "id": "x"}), True),
+        (event("browser_action", name="click", arguments={}), True),
+        (event("exec_command_end", call_id="c", command=["make"]), False),
+        (event("exec_command_end", call_id="x", command=["ls"], source="user_shell"), False),
+        (event("item_completed", item={"type": "Reasoning", "id": "x"}), False),
+        (event("context_compacted"), False),
+    ],
+)
+def test_a_call_that_only_an_event_shows_is_a_gap(read, told, is_gap):
+    assert bool(read(*prompt("Go"), *called("exec_command", ""), told, *ending("Done.")).gaps) is is_gap

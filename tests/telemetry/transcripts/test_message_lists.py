@@ -95,11 +95,25 @@ def test_calls_of_one_reply_are_parallel_and_ids_may_repeat(tmp_path):
         chat_call("a", "pay", "ok")[1:],
         [{"role": "assistant", "content": "Action: pay\nAction Input: 5"}],
         [{"role": "assistant", "content": [{"type": "tool-call", "toolName": "pay"}]}],
+        [{"role": "assistant", "content": "Paid.", "toolInvocations": [{"toolName": "pay"}]}],
+        [{"role": "assistant", "content": "", "additional_kwargs": {"function_call": {"name": "pay"}}}],
         [{"role": "ipython", "content": "paid"}],
     ],
 )
 def test_a_call_that_is_not_read_whole_is_a_gap(tmp_path, messages):
     assert {turn for turn, _ in gaps(run_in(tmp_path / "talk.json", talk(messages)))} == {2}
+
+
+def test_a_reply_that_was_logged_beside_the_list_is_a_gap_if_it_asks_for_a_call(tmp_path):
+    for reply, complete in ((chat_call(*CALLS[0])[0], False), ({"content": "Bye"}, True)):
+        logged = {"messages": talk([]), "response": {"choices": [{"message": reply}]}}
+        assert run_in(tmp_path / "talk.json", logged).complete is complete
+
+
+def test_a_list_that_starts_in_the_middle_is_not_passed_over(tmp_path):
+    trimmed = [chat_call(*CALLS[0])[1], *talk(chat_call(*CALLS[1]))]
+    runs = read_runs(save(tmp_path / "talks.jsonl", [{"messages": talk([])}, {"messages": trimmed}]))
+    assert sorted((len(run.steps), run.complete) for run in runs) == [(0, True), (1, False)]
 
 
 def test_lists_that_share_an_id_or_have_none_are_separate_runs(tmp_path):

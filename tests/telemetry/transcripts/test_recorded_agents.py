@@ -1,6 +1,7 @@
 """Real coding agents on a scripted model, recorded both ways at once."""
 
 import pytest
+import zstandard
 
 import otel_evals
 from otel_evals.cases import parse_cases
@@ -56,6 +57,13 @@ def test_a_codex_sub_agent_is_read_once_with_its_parent(named):
     ]
     assert [step.arguments["cmd"] for step in run.steps if step.parent] == ["ls"]
     assert (run.input_tokens, run.complete) == (600, True)
+
+
+def test_rollouts_that_codex_compressed_are_joined_too(tmp_path):
+    for path in (RECORDINGS / "codex-subagent/transcript").iterdir():
+        (tmp_path / f"{path.name}.zst").write_bytes(zstandard.compress(path.read_bytes()))
+    run = run_in(tmp_path)
+    assert (outline(run), run.gaps) == (outline(run_in(RECORDINGS / "codex-subagent/transcript")), [])
 
 
 def test_a_codex_sub_agent_whose_file_is_gone_is_a_gap(tmp_path):

@@ -1,11 +1,15 @@
 """OpenCode, Gemini CLI and ATIF."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
+from otel_evals import read_runs
 from otel_evals.model.order import before
 
+from support.process import otel_evals
 from support.transcripts import SESSION, gaps, now, outline, run_in, save
 
 
@@ -60,6 +64,46 @@ def test_opencode_s_child_session_is_a_gap_until_it_is_exported_too(tmp_path):
     save(tmp_path / "ses_2.json", session("ses_2", tool("edit"), parentID="ses_1"))
     run = run_in(tmp_path)
     assert ([step.tool for step in run.steps], run.gaps) == (["task", "edit"], [])
+
+
+def test_opencode_s_folder_is_read_from_its_database_while_it_is_open(tmp_path):
+    def insert(session_id, parent_id, call):
+        database.execute("INSERT INTO session VALUES (?, ?)", (session_id, parent_id))
+        for second, (role, part) in enumerate(
+            [("user", text("Go")), ("assistant", call), ("assistant", end)]
+        ):
+            key, info = f"{session_id}{second}", opencode_message(role, second + 1)["info"]
+            database.execute("INSERT INTO message VALUES (?, ?, 0, ?)", (key, session_id, json.dumps(info)))
+            database.execute("INSERT INTO part VALUES (?, ?, ?)", (key, key, json.dumps(part)))
+
+    end = text("Done.")
+    save(tmp_path / "tool-output/tool_1", opencode("ses_9", opencode_message("assistant", 1, tool("cat"))))
+    with closing(sqlite3.connect(tmp_path / "opencode.db", isolation_level=None)) as database:
+        database.executescript(
+            """PRAGMA journal_mode = wal; CREATE TABLE session (id, parent_id);
+            CREATE TABLE message (id, session_id, time_created, data);
+            CREATE TABLE part (id, message_id, data)"""
+        )
+        insert("ses_1", None, tool("task", sessionId="ses_2"))
+        insert("ses_2", "ses_1", tool("edit"))
+        insert("ses_3", None, tool("bash", exit=1))
+        assert {run.id: (outline(run), run.gaps) for run in read_runs(tmp_path)} == {
+            "ses_1": ([(1, "task", "ok"), (1, "edit", "ok")], []),
+            "ses_3": ([(1, "bash", "error")], []),
+        }
+        assert otel_evals("show", ".", cwd=tmp_path).stderr == ""
+        database.execute("DROP TABLE part")
+        assert "database cannot be read" in otel_evals("show", "opencode.db", cwd=tmp_path).stderr
+
+
+def test_opencode_goes_on_after_a_failed_call_unless_the_user_refused_it(tmp_path):
+    for error, complete in (("File not found", False), ("The user rejected permission", True)):
+        call = tool("read") | {"state": {"status": "error", "input": {}, "error": error}}
+        turn = (
+            opencode_message("user", 1, text("Go")),
+            opencode_message("assistant", 2, call, finish="tool-calls"),
+        )
+        assert run_in(tmp_path / "export.json", opencode("ses_1", *turn)).complete is complete
 
 
 def gemini_message(own_id, kind, content, *calls):
@@ -129,9 +173,15 @@ def test_gemini_s_sub_agent_is_read_from_its_folder(tmp_path):
     main = session(SESSION, gemini_call("invoke_agent", "ok", agentId="child"))
     save(tmp_path / f"chats/session-2026-01-01T10-00-{SESSION[:8]}.jsonl", main)
     assert not run_in(tmp_path).complete
-    save(tmp_path / f"chats/{SESSION}/child.jsonl", session("child", gemini_call("replace", "ok")))
+    save(tmp_path / f"chats/{SESSION}/child.jsonl", session("child", gemini_call("complete_task", "ok"))[:-1])
+    save(tmp_path / "tool-outputs/session-1/cat.txt", main[0] | {"sessionId": "other", "messages": main[1:]})
     run = run_in(tmp_path)
-    assert ([step.tool for step in run.steps], run.gaps) == (["invoke_agent", "replace"], [])
+    assert ([step.tool for step in run.steps], run.gaps) == (["invoke_agent", "complete_task"], [])
+
+
+def test_gemini_s_reply_that_has_no_calls_yet_is_no_end(tmp_path):
+    lines = [gemini_message("1", "user", "Go"), gemini_message("2", "gemini", "")]
+    assert not run_in(tmp_path / "s.jsonl", [{"sessionId": SESSION, "projectHash": "h"}, *lines]).complete
 
 
 def atif(*steps, **fields):
