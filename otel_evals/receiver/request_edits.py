@@ -1,7 +1,7 @@
 """Edits a request in its own encoding, and leaves the bytes of its records as they were sent."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -59,6 +59,24 @@ def only_trace(export: Export, trace_id: str) -> Export:
     for group in _editing("Group", request.groups):
         for scope in _editing("Scope", group.scopes):
             scope.records[:] = [r for r in scope.records if _parse(export.signal, r).trace_ids == wanted]
+    return replace(export, body=request.SerializeToString())
+
+
+def with_trace_ids(export: Export, new_ids: Mapping[str, str]) -> Export:
+    """Returns the request with the records of some traces moved to new ids."""
+    if export.encoding == "json":
+        request = json_text.parse(export.body)
+        for record in (record for records in _json_record_lists(request) for record in records):
+            if new_id := new_ids.get(_json_trace_id(record)):
+                record["traceId" if record.get("traceId") else "trace_id"] = new_id
+        return replace(export, body=json.dumps(request).encode())
+    request = _parse("Request", export.body)
+    for group in _editing("Group", request.groups):
+        for scope in _editing("Scope", group.scopes):
+            for record in _editing(export.signal, scope.records):
+                record.trace_ids[:] = [
+                    bytes.fromhex(new_ids.get(one.hex(), one.hex())) for one in record.trace_ids
+                ]
     return replace(export, body=request.SerializeToString())
 
 

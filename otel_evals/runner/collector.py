@@ -16,6 +16,7 @@ from otel_evals.receiver.server import Ports, receive
 from otel_evals.receiver.store import Store, StoreError
 from otel_evals.runner.attempts import Attempt
 from otel_evals.runner.environment import Protocol
+from otel_evals.runner.reused_ids import ReusedIds
 from otel_evals.telemetry.losses import Loss
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory import file_by_trace
@@ -40,6 +41,7 @@ class Collector:
         protocol: Protocol,
         store: Store,
         refusals: Refusals,
+        reused_ids: ReusedIds,
         halt: Callable[[OtelEvalsError], None],
     ) -> None:
         self.strays = 0
@@ -49,6 +51,7 @@ class Collector:
         self._protocol = protocol
         self._store = store
         self._refusals = refusals
+        self._reused_ids = reused_ids
         self._halt = halt
         self._heard = 0.0
 
@@ -88,6 +91,7 @@ class Collector:
             yield access.url(ports.grpc or ports.http or port)
 
     def _keep(self, attempt: Attempt, turn: int, export: Export, batch: Batch) -> None:
+        export = self._reused_ids.replaced(export, batch, attempt, turn)
         self._store.append(attempt.marked(export, turn))
         attempt.records += len(batch.spans) + len(batch.logs)
         received = attempt.received.setdefault(turn, Batch())

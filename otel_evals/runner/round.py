@@ -15,6 +15,7 @@ from otel_evals.runner.attempts import Attempt
 from otel_evals.runner.collector import Collector
 from otel_evals.runner.command import Command
 from otel_evals.runner.execution import Executor
+from otel_evals.runner.reused_ids import ReusedIds
 from otel_evals.runner.shared_folder import SharedFolder
 from otel_evals.runner.workspace import WorkspaceCopy
 from otel_evals.telemetry.losses import Loss
@@ -68,6 +69,7 @@ class Runner:
         self._error: OtelEvalsError | None = None
         sharing = [attempt for one in rounds for attempt in one.attempts if not attempt.workspace]
         self._shared = SharedFolder(Path.cwd()) if len(sharing) > 1 else None
+        self._reused_ids = ReusedIds()
         self._edits: list[tuple[Attempt, str]] = []
         self._finished: list[tuple[Round, Attempt]] = []
 
@@ -99,7 +101,9 @@ class Runner:
 
     async def _run_round(self, one: Round) -> None:
         port = self._settings.port
-        collector = Collector(one.attempts, one.command.protocol, one.store, one.refusals, self._halt)
+        collector = Collector(
+            one.attempts, one.command.protocol, one.store, one.refusals, self._reused_ids, self._halt
+        )
         waiting = iter(one.attempts)
         async with AsyncExitStack() as stack:
             endpoint = await stack.enter_async_context(collector.on_port(port)) if port else None

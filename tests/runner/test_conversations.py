@@ -59,3 +59,9 @@ def test_a_turn_that_sends_nothing_is_not_green(tmp_path):
     code = "import os, sys; os.environ['OTEL_EVALS_TURN'] == '2' and os.execv(sys.argv[1], sys.argv[1:])"
     cases = "{case: chats, input: [delete, look], trajectory: [{never_calls: [delete]}]}"
     assert verdicts(run(tmp_path, cases, "--", *python(code), *WORKING_AGENT)) == {"chats": ["inconclusive"]}
+
+
+def test_an_agent_that_seeds_random_repeats_its_ids_and_is_still_read(tmp_path):
+    seeded = f"import random, runpy; random.seed(0); runpy.run_path({WORKING_AGENT[1]!r})"
+    report = run(tmp_path, CASES, "--jobs", 2, "--", *python(seeded), "{input}")
+    assert verdicts(report) == {"refunds": ["pass"], "rushes": ["fail"]}

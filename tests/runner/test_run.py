@@ -1,7 +1,9 @@
 """`otel-evals run` as a process, with real agents."""
 
+import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -280,3 +282,18 @@ def test_on_a_shared_port_logs_that_name_only_a_conversation_are_a_loss(tmp_path
 def test_no_telemetry_is_not_green_even_for_a_case_that_reads_only_the_answer(tmp_path):
     report = run(tmp_path, "case: greet\nassertions: [contains: hi]\n", "--", *python("print('hi')"))
     assert verdicts(report) == {"greet": ["inconclusive"]}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="uses a pseudo-terminal")
+def test_a_terminal_shows_progress_and_the_time_left(tmp_path):
+    (tmp_path / "cases.yaml").write_text(ONE_CASE)
+    screen, terminal = os.openpty()
+    command = [*COMMAND, "run", "cases.yaml", "--repeat", "3", "--", *python(SEND + GOOD_RUN)]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(TERM="xterm"), stderr=terminal) as process:
+        os.close(terminal)
+        shown = b""
+        with open(screen, "rb", 0) as file, contextlib.suppress(OSError):  # Linux ends it with EIO.
+            while piece := file.read(4096):
+                shown += piece
+    assert re.search(r"2/3\S* attempts.*\d:\d\d.*left", shown.decode())
+    assert process.returncode == 0
