@@ -32,4 +32,4 @@ class ReusedIds:
         # A later turn may really continue a trace, but then its spans have new ids.
         earlier = (span for turn in attempt.received.values() for span in turn.spans)
         used = {span.span_id for span in earlier if span.trace_id == trace_id}
-        return any(span.span_id in used for span in batch.spans)
+        return any(record.span_id in used for records in (batch.spans, batch.logs) for record in records)
