@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from posixpath import basename
 
-from otel_evals.coding.agents.claude_code import TASK_FILE, ended_tasks, task_exit_code
+from otel_evals.coding.agents.claude_code import TASK_FILE, ended_tasks, ended_tasks_by_id, task_exit_code
 from otel_evals.coding.events import Execution
 from otel_evals.coding.shell.commands import operands
 from otel_evals.coding.steps import polled_process, viewed_paths
@@ -84,6 +84,10 @@ class Processes:
         """Takes exit codes from the notices among the messages that the agent was sent."""
         if self._background.executions:
             self._background.notify(messages)
+        for message in messages if self._by_id else ():
+            for process, code in ended_tasks_by_id(message):
+                if execution := self._by_id.get(process):
+                    _take_exit_code(execution, code)
 
     def _poll(self, step: Step, process: str) -> None:
         execution = self._by_id.get(process) or self._command_that_printed(process) or self.terminal
@@ -172,8 +176,7 @@ class _UnnamedProcesses:
             in_turn = len({execution.step.invocation for execution in alike}) == len(alike)
             if len(codes) == len(alike) and (in_turn or len(set(codes)) == 1):
                 for execution, code in zip(alike, codes, strict=True):
-                    if execution.result.process is not None and (code or _shows_in_exit_code(execution)):
-                        execution.result.exit_code, execution.result.process = code, None
+                    _take_exit_code(execution, code)
 
     def _owner(self, path: str, *, shows_tests: bool) -> Execution | None:
         if path not in self._files:
@@ -186,6 +189,12 @@ class _UnnamedProcesses:
             self._files[path] = owners[0]
             self._unpaired.remove(owners[0])
         return self._files[path]
+
+
+def _take_exit_code(execution: Execution, code: int) -> None:
+    """Ends a running command by a notice, which has none of its output."""
+    if execution.result.process is not None and (code or _shows_in_exit_code(execution)):
+        execution.result.exit_code, execution.result.process = code, None
 
 
 def _shows_in_exit_code(execution: Execution) -> bool:

@@ -32,12 +32,20 @@ _NOTICE = re.compile(
     r'(?s)<summary>Background command "((?:(?!</summary>).)*?)" '
     r"(?:completed \(|failed with )exit code (-?\d{1,10})\)?</summary>"
 )
+_TASK_ID = re.compile(r"<task-id>(\w+)</task-id>")
 
 
 def task_exit_code(output: str) -> int | None:
     """Returns the exit code in the line that closes a background command's output file."""
     match = _EXITED.search(output[-60:])
     return int(match[1]) if match else None
+
+
+def ended_tasks_by_id(message: str) -> Iterator[tuple[str, int]]:
+    """Yields the id and exit code of each background command whose end the message announces."""
+    for notice in message.split("<task-notification>")[1:]:
+        if (task := _TASK_ID.search(notice)) and (end := _NOTICE.search(notice)):
+            yield task[1], int(end[2])
 
 
 def ended_tasks(message: str) -> Iterator[tuple[str, int]]:

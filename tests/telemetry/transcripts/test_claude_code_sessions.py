@@ -10,6 +10,7 @@ from otel_evals.telemetry.files.reader import read_records
 from otel_evals.telemetry.files.sources import TraceFile
 
 from support.process import otel_evals, otel_evals_json
+from support.spans import verdict
 from support.transcripts import (
     SESSION,
     answered,
@@ -231,6 +232,23 @@ def test_a_session_that_grows_gives_the_same_run_when_it_is_read_again(path):
     earlier = [record.batch for record in read_records(source, Notes())]
     save(path, [*lines, said("More"), *edited()])
     assert [record.batch for record in read_records(source, Notes())] == earlier
+
+
+@pytest.mark.parametrize(
+    ("command", "end", "outcome"),
+    [
+        ("pytest", "completed (exit code 0)", "pass"),
+        ("pytest", "failed with exit code 1", "fail"),
+        ("pytest | tail", "completed (exit code 0)", "inconclusive"),
+    ],
+)
+def test_a_notice_gives_the_verdict_of_tests_in_the_background(path, command, end, outcome):
+    tests = used(
+        "Bash", {"command": command}, "Command running in background with ID: b1x. Output is in a file."
+    )
+    notice = f'<task-notification><task-id>b1x</task-id><summary>Background command "t" {end}</summary>'
+    run = run_in(path, [said("Go"), *edited(), *tests, answered("Wait."), said(notice), answered("Done.")])
+    assert verdict("tests_before_concluding: true", run) == outcome
 
 
 def test_the_limit_of_turns_ends_a_session_in_an_error(path):
