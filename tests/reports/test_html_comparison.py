@@ -75,7 +75,7 @@ def test_a_time_counts_only_in_a_result_that_a_check_points_at():
 
     rule = {"never_calls": [{"tool": "book", "result": {"$regex": "-13T"}}]}
     assert [(row["tool"], row["differs"]) for row in marked(rule, [run("13"), run("14")])] == [
-        ("book", ["exact result"])
+        ("book", ["result"])
     ]
 
 

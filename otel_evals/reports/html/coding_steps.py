@@ -60,7 +60,6 @@ def coding_steps(run: Run, redaction: Redaction) -> dict[int, CodingStep]:
         if test_run.doubt is None and test_run.execution.ran_tests():
             known = found[test_run.step.number]
             known.tests, known.gist = test_run.verdict.outcome, _gist(_commands(test_run)) or known.gist
-    redaction = redaction.for_run(run)
     for known in found.values():
         known.gist = "" if redaction.withholds else printable(redaction.text(known.gist), _LONGEST_GIST)
         known.output = known.output and lines(redaction.text(known.output, _LONGEST_OUTPUT))

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from heapq import nsmallest
-from itertools import groupby
+from itertools import groupby, starmap
+from operator import eq
 
 from msgspec import Struct, field
 
-from otel_evals.coding.repeats import without_timings
+from otel_evals.coding.repeats import canonical, without_timings
+from otel_evals.coding.tools import kind_of
 from otel_evals.model.results import RunResult
 from otel_evals.model.text import printable
 from otel_evals.reports.html.drawing import Room
@@ -18,9 +20,8 @@ from otel_evals.reports.html.text_changes import TextChange, shared_ends, text_c
 _MOST_CANDIDATES = 20
 _LONGEST_EQUAL_STRETCH, _KEPT_OF_A_STRETCH = 30, 3
 _UNPAIRED_WEIGHT = 3
-_ASPECTS: tuple[Aspect, ...] = ("agent", "arguments", "status", "result", "words")
-# These vary between good runs too, so they count only at a step that a check points at.
-_FINE_ASPECTS: tuple[Aspect, ...] = ("exact result", "overlap")
+_ASPECTS: tuple[Aspect, ...] = ("agent", "arguments", "status", "result", "words", "overlap")
+_NAMES = {"arguments": "args", "words": ""}
 # Each pairs up what the ones before it left over.
 _LIKENESSES: tuple[Callable[[OutlineEntry], Hashable], ...] = (
     lambda entry: (entry.kind, entry.tool, entry.keys.get("arguments"), entry.keys.get("words")),
@@ -29,6 +30,7 @@ _LIKENESSES: tuple[Callable[[OutlineEntry], Hashable], ...] = (
 )
 
 Outline = Sequence[OutlineEntry]
+_Place = tuple[EntryKind, int | None]
 _Pair = tuple[OutlineEntry | None, OutlineEntry | None]
 
 
@@ -67,12 +69,19 @@ def alignments(
         others = sorted((one for one in passing if one is not run), key=lambda one: one.row != run.row)
         own = _features(outlines[run.id])
         distances = {one.id: _distance(own, features[one.id]) for one in others[:_MOST_CANDIDATES]}
-        pointed = {number for check in run.checks if check.outcome != "pass" for number in check.steps}
         found[run.id] = [
-            _alignment(outlines[run.id], outlines[other], other, pointed, room)
+            _alignment(outlines[run.id], outlines[other], other, _pointed(run, outlines[run.id]), room)
             for other in nsmallest(room.comparisons, distances, key=distances.__getitem__)
         ]
     return found
+
+
+def _pointed(run: RunResult, outline: Outline) -> set[_Place]:
+    """Returns the entries that checks point at. The last answer is always among them."""
+    checks = [check for check in run.checks if check.outcome != "pass"]
+    turns = {check.turn for check in checks if check.turn} | {outline[-1].number}
+    steps = {number for check in checks for number in check.steps}
+    return {*(("step", number) for number in steps), *(("answer", number) for number in turns)}
 
 
 def is_troubled(run: RunResult) -> bool:
@@ -92,14 +101,13 @@ def _distance(own: Counter[Hashable], other: Counter[Hashable]) -> int:
 
 
 def _alignment(
-    own: Outline, other: Outline, other_id: str, pointed: Collection[int], room: Room
+    own: Outline, other: Outline, other_id: str, pointed: Collection[_Place], room: Room
 ) -> Alignment:
     pairs = list(_paired(own, other, _LIKENESSES))
     rows = [_aligned_row(pair, pointed) for pair in pairs]
-    unequal = [at for at, row in enumerate(rows) if row.differs]
-    unequal.sort(key=lambda at: rows[at].kind == "step" and rows[at].own not in pointed)
-    for at in unequal[: room.changes]:
-        rows[at].changes = list(_changes(pairs[at], rows[at].differs))
+    unequal = {at: (row.kind, row.own) in pointed for at, row in enumerate(rows) if row.differs}
+    for at in sorted(unequal, key=unequal.__getitem__, reverse=True)[: room.changes]:
+        rows[at].changes = list(_changes(pairs[at], rows[at].differs, unequal[at]))
     folded = list(_folded(rows))
     most = 2 * room.steps
     return Alignment(printable(other_id), folded[:most], len(folded[most:]))
@@ -125,28 +133,52 @@ def _paired(
     yield from zip(own[len(own) - tail :], other[len(other) - tail :], strict=True)
 
 
-def _aligned_row(pair: _Pair, pointed: Collection[int]) -> _AlignedRow:
+def _aligned_row(pair: _Pair, pointed: Collection[_Place]) -> _AlignedRow:
     own, other = pair
     entry = own or other
     assert entry
     row = _AlignedRow(entry.kind, entry.tool, own.number if own else None, other.number if other else None)
     if own and other:
-        aspects = _ASPECTS + (_FINE_ASPECTS if own.kind == "step" and own.number in pointed else ())
-        # What only one run recorded is not known to differ.
-        recorded = (aspect for aspect in aspects if aspect in own.keys and aspect in other.keys)
-        unequal = [aspect for aspect in recorded if own.keys[aspect] != other.keys[aspect]]
-        row.differs = tuple(one for one in unequal if one != "exact result" or "result" not in unequal)
+        is_pointed = (own.kind, own.number) in pointed
+        row.differs = tuple(aspect for aspect in _ASPECTS if _differ(own, other, aspect, is_pointed))
     return row
 
 
-def _changes(pair: _Pair, aspects: Sequence[Aspect]) -> Iterator[TextChange]:
-    own, other = (entry.values if entry else {} for entry in pair)
-    for aspect in aspects:
-        shown: Aspect = "result" if aspect == "exact result" else aspect
-        if own.get(shown) is not None and other.get(shown) is not None:
-            name = {"words": "", "arguments": "args"}.get(shown, shown)
-            normalize = without_timings if aspect == "result" else str
-            yield from text_changes(name, own[shown], other[shown], normalize)
+def _differ(own: OutlineEntry, other: OutlineEntry, aspect: Aspect, is_pointed: bool) -> bool:
+    """Returns whether both recorded the aspect, and differ in it by more than good runs do by chance."""
+    if aspect not in own.keys or aspect not in other.keys or own.keys[aspect] == other.keys[aspect]:
+        return False
+    if aspect == "result" and not _times_count(own, is_pointed):
+        return not _differ_only_in_timings(canonical(own.values[aspect]), canonical(other.values[aspect]))
+    return aspect != "overlap" or is_pointed
+
+
+def _times_count(entry: OutlineEntry, is_pointed: bool) -> bool:
+    """Returns whether a time in the result may be what broke a rule, as that of a booking can be."""
+    return is_pointed and kind_of(entry.tool) == "other"
+
+
+def _differ_only_in_timings(own: str, other: str) -> bool:
+    if own == other or own.count("\n") != other.count("\n"):  # If equal, they differ in a masked secret.
+        return False
+    pairs = zip(own.split("\n"), other.split("\n"), strict=True)
+    return all(starmap(_equal_but_for_timings, pairs))
+
+
+def _equal_but_for_timings(own: str, other: str) -> bool:
+    return own == other or without_timings(own) == without_timings(other)
+
+
+def _changes(pair: _Pair, aspects: Sequence[Aspect], is_pointed: bool) -> Iterator[TextChange]:
+    own, other = pair
+    assert own
+    assert other
+    for aspect in (aspect for aspect in aspects if aspect in own.values and aspect in other.values):
+        is_loose = aspect == "result" and not _times_count(own, is_pointed)
+        are_alike = _equal_but_for_timings if is_loose else eq
+        yield from text_changes(
+            _NAMES.get(aspect, aspect), own.values[aspect], other.values[aspect], are_alike
+        )
 
 
 def _folded(rows: Sequence[_AlignedRow]) -> Iterator[_AlignedRow | int]:

@@ -105,7 +105,7 @@ def render(heading: Heading, cases: Sequence[CaseView], data: str, assets: Asset
     script = "\n".join(_asset(f"{name}.js") for name in assets.scripts)
     policy = (
         f"default-src 'none'; script-src '{_hash(script)}'; style-src '{_hash(style)}'; "
-        f"connect-src {assets.may_connect_to}; base-uri 'none'; form-action 'none'; "
+        f"connect-src {assets.may_connect_to}; img-src data:; base-uri 'none'; form-action 'none'; "
         "require-trusted-types-for 'script'"
     )
     data = data.replace("<", "\\u003c")  # Only "<" can end a script element early, or keep it from ending.

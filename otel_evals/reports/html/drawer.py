@@ -7,8 +7,9 @@ from otel_evals.model.redaction import Redaction
 from otel_evals.model.results import CheckResult, Report, RunResult
 from otel_evals.model.run import Run
 from otel_evals.reports.html.comparison import Alignment, Outline, alignments, is_troubled
-from otel_evals.reports.html.drawing import Drawing, Room, draw
+from otel_evals.reports.html.drawing import Drawing, Room, draw_prepared
 from otel_evals.reports.html.outline import outline_of
+from otel_evals.reports.html.prepared import PreparedRun
 from otel_evals.reports.html.selection import interleaved
 
 
@@ -35,8 +36,9 @@ class Drawer:
         """Draws a run around what its checks point at, whichever cases they belong to."""
         checks = self._unpassed[run.id]
         steps, turns = interleaved(one.steps for one in checks), [one.turn for one in checks if one.turn]
-        self.drawings.append(draw(run, self._room, steps, redaction=self._redaction, pointed_turns=turns))
-        if run.id in self._to_compare and (outline := outline_of(run, self._redaction)):
+        prepared = PreparedRun.of(run, self._redaction)
+        self.drawings.append(draw_prepared(prepared, self._room, steps, turns))
+        if run.id in self._to_compare and (outline := outline_of(prepared)):
             self._outlines[run.id] = outline
 
     def alignments(self, runs: Sequence[RunResult]) -> dict[str, list[Alignment]]:

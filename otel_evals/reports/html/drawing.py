@@ -10,7 +10,8 @@ from otel_evals.model.redaction import Redaction
 from otel_evals.model.run import ModelCall, Run, Status, Step, Turn
 from otel_evals.model.text import printable
 from otel_evals.reports.common.diagnosis import Lack, lacks
-from otel_evals.reports.html.coding_steps import CodingStep, coding_steps
+from otel_evals.reports.html.coding_steps import CodingStep
+from otel_evals.reports.html.prepared import PreparedRun
 from otel_evals.reports.html.texts import Shortener, ShownText
 from otel_evals.reports.html.timeline import Lane, lanes
 from otel_evals.reports.html.workspace import WorkspaceView, workspace_view
@@ -93,7 +94,8 @@ class Drawing(Struct, kw_only=True, rename="camel"):
     dialects: list[str]
     began: int | None
     """Milliseconds since the epoch."""
-    took: float
+    took: float | None
+    """None if the run has no times. Those of its parts then only give their order."""
     tokens: int | None
     partial_tokens: bool
     turns: list[_Turn]
@@ -110,17 +112,20 @@ class Drawing(Struct, kw_only=True, rename="camel"):
     shortened: bool
 
 
-def draw(
-    run: Run, room: Room, pointed: Iterable[int], *, redaction: Redaction, pointed_turns: Iterable[int] = ()
+def draw(run: Run, room: Room, pointed: Iterable[int], *, redaction: Redaction) -> Drawing:
+    """Returns a run's drawing. If it is too long, the steps in `pointed` and their neighbours are kept."""
+    return draw_prepared(PreparedRun.of(run, redaction), room, pointed, ())
+
+
+def draw_prepared(
+    prepared: PreparedRun, room: Room, pointed: Iterable[int], pointed_turns: Iterable[int]
 ) -> Drawing:
-    """Returns a run's drawing. If it is too long, what checks point at is kept, with its neighbours."""
-    # Loops, edits and test runs are found in the real values, which a redacted run no longer has.
-    real, run = run, redaction.run(run)
+    """Returns a run's drawing, which keeps these steps and these turns."""
+    real, run, coding, redaction = prepared
     steps = _kept_steps(run, pointed, room.steps)
     model_calls = _kept_model_calls(run, steps, room.steps)
     turns = _kept_turns(run, steps, pointed_turns, room.steps)
     texts = Shortener(min(room.characters // (2 * len(steps) + 2 * len(turns)), 20_000))
-    coding = coding_steps(real, redaction)
     origin = run.start or 0
     turn_starts = {turn.number: turn.start or origin for turn in run.turns}
     recorded = [count for count in (run.input_tokens, run.output_tokens) if count is not None]
@@ -128,7 +133,7 @@ def draw(
         id=printable(run.id),
         dialects=[printable(dialect) for dialect in run.dialects],
         began=origin // 10**6 if 0 < origin < 2**64 else None,
-        took=_milliseconds(run.duration or 0),
+        took=None if run.duration is None else _milliseconds(run.duration),
         tokens=sum(recorded) if recorded else None,
         partial_tokens=run.partial_tokens,
         turns=[_turn(turn, texts) for turn in turns],

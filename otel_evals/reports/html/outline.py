@@ -1,27 +1,26 @@
 """Reduces a run to what is compared with another: who said what, and each call with what came of it."""
 
+import json
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from otel_evals.coding.repeats import canonical, has_request, outcome_of, request_of
-from otel_evals.coding.tools import kind_of
-from otel_evals.model.redaction import Redaction
-from otel_evals.model.run import Run, Step, Turn
+from otel_evals.coding.repeats import canonical, has_request, request_of
+from otel_evals.model.run import Step, Turn
 from otel_evals.model.text import printable
-from otel_evals.reports.html.coding_steps import CodingStep, coding_steps
 from otel_evals.reports.html.paths import stages_of
+from otel_evals.reports.html.prepared import PreparedRun
 
-MOST_STEPS = 1_000
+_MOST_ENTRIES = 1_000
 """Aligning takes more than quadratic time at worst, so a longer run has no outline."""
 
 EntryKind = Literal["input", "step", "answer"]
-Aspect = Literal["agent", "arguments", "status", "result", "words", "exact result", "overlap"]
+Aspect = Literal["agent", "arguments", "status", "result", "words", "overlap"]
 
 
-class OutlineEntry(Struct, kw_only=True, gc=False):
+class OutlineEntry(Struct, gc=False):
     """A step, or what the user or the agent said in a turn."""
 
     kind: EntryKind
@@ -30,75 +29,61 @@ class OutlineEntry(Struct, kw_only=True, gc=False):
     tool: str = ""
     purpose: str = ""
     """For a coding agent, whether the step edits or tests."""
-    keys: dict[Aspect, Hashable]
-    """A hash of each aspect that was recorded, from its whole and real value. None reaches the page."""
-    values: dict[Aspect, Any]
-    """The same aspects as they may be shown."""
+    keys: dict[Aspect, Hashable] = field(default_factory=dict)
+    """For each aspect that was recorded, what stands for its whole and real value. None reaches the page."""
+    values: dict[Aspect, Any] = field(default_factory=dict)
+    """The aspects that have a text, as they may be shown."""
 
 
-def outline_of(run: Run, redaction: Redaction) -> list[OutlineEntry] | None:
+def outline_of(prepared: PreparedRun) -> list[OutlineEntry] | None:
     """Returns a run's entries in an order that does not depend on chance, or None if it is too long."""
-    if len(run.steps) + len(run.turns) > MOST_STEPS:
+    run, shown, coding, _ = prepared
+    if len(run.steps) + len(run.turns) > _MOST_ENTRIES:
         return None
-    shown, coding = redaction.run(run), coding_steps(run, redaction)
-    key_of = None if redaction.withholds else _content_key(run)
-    entries = {
-        step.number: _step_entry(step, redacted, coding.get(step.number), key_of)
-        for step, redacted in zip(run.steps, shown.steps, strict=True)
-    }
+    entries = {}
+    for step, redacted in zip(run.steps, shown.steps, strict=True):
+        purpose = coding[step.number].purpose if step.number in coding else ""
+        entry = entries[step.number] = OutlineEntry(
+            "step", step.number, printable(redacted.tool, 120), purpose
+        )
+        entry.keys |= {"status": (step.status, step.exit_code or 0), "overlap": False}
+        if step.agent:
+            entry.keys["agent"], entry.values["agent"] = step.agent, redacted.agent
+        _add_content(entry, "arguments", _arguments(step), _arguments(redacted), prepared)
+        _add_content(entry, "result", _outcome(step), _outcome(redacted), prepared)
     by_turn: dict[int, list[OutlineEntry]] = defaultdict(list)
     for step in _in_fixed_order(run.steps, entries):
         by_turn[step.turn].append(entries[step.number])
     outline = []
-    for turn, redacted in zip(run.turns, shown.turns, strict=True):
-        outline.append(_words_entry("input", turn, redacted, _asked, key_of))
-        outline += by_turn[turn.number]
-        if not turn.closing:
-            outline.append(_words_entry("answer", turn, redacted, _answered, key_of))
+    for turn, shown_turn in zip(run.turns, shown.turns, strict=True):
+        asked, answer = OutlineEntry("input", turn.number), OutlineEntry("answer", turn.number)
+        answer.keys["status"] = turn.error is None
+        _add_content(asked, "words", _asked(turn), _asked(shown_turn), prepared)
+        _add_content(answer, "words", _answered(turn), _answered(shown_turn), prepared)
+        outline += [asked, *by_turn[turn.number], *([] if turn.closing else [answer])]
     return outline
 
 
-def _content_key(run: Run) -> Callable[[str], int]:
-    """Returns a hash of text that ignores the name of the attempt's folder, which is new each time."""
-    folder = run.attempt.changes.folder if run.attempt and run.attempt.changes else None
-    return (lambda text: hash(text.replace(folder, "."))) if folder else hash
+def _add_content(entry: OutlineEntry, aspect: Aspect, real: Any, shown: Any, prepared: PreparedRun) -> None:
+    """Adds an aspect that was recorded and may be shown."""
+    if real is None or prepared.redaction.withholds:
+        return
+    if (attempt := prepared.real.attempt) and attempt.changes:  # Its folder has a new name each time.
+        real, shown = (_without(attempt.changes.folder, value) for value in (real, shown))
+    entry.keys[aspect], entry.values[aspect] = hash(canonical(real)), shown
 
 
-def _step_entry(
-    step: Step, shown: Step, coding: CodingStep | None, key_of: Callable[[str], int] | None
-) -> OutlineEntry:
-    keys: dict[Aspect, Hashable] = {"status": step.status, "overlap": False}
-    if step.agent:
-        keys["agent"] = step.agent
-    if key_of and has_request(step):
-        keys["arguments"] = key_of(canonical(request_of(step)))
-    if key_of and (outcome := outcome_of(step)):
-        keys["result"] = key_of(" ".join(map(str, outcome[1:])))
-        if kind_of(step.tool) == "other":  # A time in what such a tool returns may be the very point.
-            keys["exact result"] = key_of(canonical(step.result))
-    result = shown.error if shown.result is None else shown.result
-    return OutlineEntry(
-        kind="step",
-        number=step.number,
-        tool=printable(shown.tool, 120),
-        purpose=coding.purpose if coding else "",
-        keys=keys,
-        values={"agent": shown.agent, "arguments": request_of(shown), "result": result},
-    )
+def _without(folder: str, value: Any) -> Any:
+    text = json.dumps(value, default=str)
+    return json.loads(text.replace(json.dumps(folder)[1:-1], "."))
 
 
-def _words_entry(
-    kind: EntryKind,
-    turn: Turn,
-    shown: Turn,
-    words_of: Callable[[Turn], str | None],
-    key_of: Callable[[str], int] | None,
-) -> OutlineEntry:
-    words = words_of(turn)
-    keys: dict[Aspect, Hashable] = {"words": key_of(words)} if key_of and words is not None else {}
-    if kind == "answer":
-        keys["status"] = turn.error is None
-    return OutlineEntry(kind=kind, number=turn.number, keys=keys, values={"words": words_of(shown)})
+def _arguments(step: Step) -> Any:
+    return request_of(step) if has_request(step) else None
+
+
+def _outcome(step: Step) -> Any:
+    return step.error if step.result is None else step.result
 
 
 def _asked(turn: Turn) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import islice, takewhile
 from operator import eq
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -15,9 +15,11 @@ from otel_evals.reports.html.texts import lines
 
 _MOST_CHANGES = 3
 _MOST_LINES = 2_000
-_CONTEXT, _LONGEST_CHANGE = 40, 240
+_CONTEXT, _LONGEST_CHANGE = 80, 240
 _WORD = re.compile(r"\d+\.\d+|\w+|\W")
 _ABSENT = object()
+
+_T = TypeVar("_T")
 
 
 class TextChange(Struct, omit_defaults=True, gc=False):
@@ -30,20 +32,22 @@ class TextChange(Struct, omit_defaults=True, gc=False):
     after: str
 
 
-def text_changes(name: str, own: Any, other: Any, normalize: Callable[[str], str] = str) -> list[TextChange]:
-    """Returns the first few differences. Lines that `normalize` makes equal do not differ."""
+def text_changes(name: str, own: Any, other: Any, are_alike: Callable[[str, str], bool]) -> list[TextChange]:
+    """Returns the first few differences, but none that is only between lines that `are_alike`."""
     found = (
         change
         for key, own_text, other_text in _paired_texts(name, own, other)
-        for change in _line_changes(key, own_text, other_text, normalize)
+        for change in _line_changes(key, own_text, other_text, are_alike)
     )
     return list(islice(found, _MOST_CHANGES))
 
 
-def shared_ends(left: Sequence[object], right: Sequence[object]) -> tuple[int, int]:
-    """Returns how many equal items two sequences start with, and how many of the rest they end with."""
-    head = sum(takewhile(bool, map(eq, left, right)))
-    return head, sum(takewhile(bool, map(eq, reversed(left[head:]), reversed(right[head:]))))
+def shared_ends(
+    left: Sequence[_T], right: Sequence[_T], are_alike: Callable[[_T, _T], bool] = eq
+) -> tuple[int, int]:
+    """Returns how many like items two sequences start with, and how many of the rest they end with."""
+    head = sum(takewhile(bool, map(are_alike, left, right)))
+    return head, sum(takewhile(bool, map(are_alike, reversed(left[head:]), reversed(right[head:]))))
 
 
 def _paired_texts(name: str, own: Any, other: Any) -> Iterator[tuple[str, str, str]]:
@@ -62,14 +66,20 @@ def _as_json(value: Any) -> str:
     return "" if value is _ABSENT else json.dumps(value, ensure_ascii=False, default=str, indent=1)
 
 
-def _line_changes(name: str, own: str, other: str, normalize: Callable[[str], str]) -> Iterator[TextChange]:
+def _line_changes(
+    name: str, own: str, other: str, are_alike: Callable[[str, str], bool]
+) -> Iterator[TextChange]:
     if own == other:
         return
-    left, right = own.split("\n", _MOST_LINES), other.split("\n", _MOST_LINES)
-    matcher = SequenceMatcher(None, list(map(normalize, left)), list(map(normalize, right)))
-    for kind, start, stop, other_start, other_stop in matcher.get_opcodes():
-        if kind != "equal":
-            yield _trimmed(name, "\n".join(left[start:stop]), "\n".join(right[other_start:other_stop]))
+    own_lines, other_lines = own.split("\n", _MOST_LINES), other.split("\n", _MOST_LINES)
+    for _, start, stop, other_start, other_stop in SequenceMatcher(
+        None, own_lines, other_lines
+    ).get_opcodes():
+        left, right = own_lines[start:stop], other_lines[other_start:other_stop]
+        head, tail = shared_ends(left, right, are_alike)
+        left, right = left[head : len(left) - tail], right[head : len(right) - tail]
+        if left or right:
+            yield _trimmed(name, "\n".join(left), "\n".join(right))
 
 
 def _trimmed(name: str, own: str, other: str) -> TextChange:

@@ -28,7 +28,7 @@ def workspace_view(run: Run, redaction: Redaction, characters: int) -> Workspace
     """Returns None unless the run had a workspace. Its diffs share so many `characters`."""
     if not (run.attempt and run.attempt.changes):
         return None
-    redaction, changed = redaction.for_run(run), run.attempt.changes.files
+    changed = run.attempt.changes.files
     shown = changed[:_MOST_FILES]
     texts = Shortener(min(characters // (len(shown) or 1), _LONGEST_DIFF))
     files = [

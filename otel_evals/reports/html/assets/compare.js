@@ -5,7 +5,6 @@ const DIFFERENCES = {
   arguments: "other arguments",
   status: "other status",
   result: "other result",
-  "exact result": "other result",
   overlap: "other overlap with calls beside it",
 };
 const SIDES = ["own", "other"];

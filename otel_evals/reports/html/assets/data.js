@@ -30,4 +30,5 @@ function pointedBy(troubles) {
   return pointed;
 }
 
-const shortId = (id) => (/^[0-9a-f]{32}$/.test(id) ? `${id.slice(0, 8)}…${id.slice(-4)}` : clipped(id, 44));
+const shortId = (id) =>
+  /^[0-9a-f-]{32,36}$/.test(id) ? `${id.slice(0, 8)}…${id.slice(-4)}` : clipped(id, 44);

@@ -99,7 +99,8 @@ function arrival(seconds) {
 function welcomeView() {
   const { grpcPort, needsToken } = data.server;
   const variables = [
-    `export OTEL_EXPORTER_OTLP_ENDPOINT=${location.origin} OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf`,
+    `export OTEL_EXPORTER_OTLP_ENDPOINT=${location.origin}`,
+    "export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",
     needsToken && 'export OTEL_EXPORTER_OTLP_HEADERS="authorization=Bearer%20$OTEL_EVALS_TOKEN"',
   ];
   const endpoint = (name, address) => el("p", el("span.caption", name), el("code", address));

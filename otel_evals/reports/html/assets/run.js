@@ -96,7 +96,11 @@ function trajectory(drawing, troubles) {
     ],
     drawing.steps.length < drawing.stepCount &&
       note(`${partial}: both ends, and those around a step that a check points at. `, showCommand(drawing)),
-    el("div.section", el("h3", title), drawing.steps.length && note(`Bars show time within the ${span}`)),
+    el(
+      "div.section",
+      el("h3", title),
+      drawing.steps.length && drawing.took && note(`Bars show time within the ${span}`),
+    ),
     conversation(drawing, troubles),
     drawing.workspace && workspaceView(drawing.workspace),
     drawing.lacks.length && lacking(drawing.lacks),

@@ -10,11 +10,12 @@ const TEST_MARKS = {
 };
 
 /** The words and the tone of each thing to know about a step at a glance, the most telling last. */
-function marksOf({ status, exit, coding }) {
+function marksOf({ tool, status, exit, coding }) {
   if (status === "requested") return [["never seen to run", "inconclusive"]];
   const tests = coding?.tests && (TEST_MARKS[coding.tests] ?? ["tests, verdict unknown", "inconclusive"]);
   const failure = exit ? [`exit ${exit}`, "fail"] : status === "error" && ["error", "fail"];
-  return [coding?.edits && ["edit", "edited"], failure, tests].filter(Boolean);
+  const edit = coding?.edits && !/edit/i.test(tool) && ["edit", "edited"];
+  return [edit, (exit || tests?.[1] !== "fail") && failure, tests].filter(Boolean);
 }
 
 function oneLine(texts) {
@@ -45,7 +46,12 @@ function stepList(steps, turn, drawing, pointed) {
       looped && tag(looped.tag, looped.tone),
     ];
     const took = el("span.took", step.status !== "requested" && duration(step.took));
-    const item = stepItem(step, pointed.get(step.number), tags, [clock(step, turn), took]);
+    const item = stepItem(
+      step,
+      pointed.get(step.number),
+      tags,
+      drawing.took !== null && [clock(step, turn), took],
+    );
     item.id = `step-${step.number}`;
     return [skipped && el("li.skip", `${counted(skipped, "step")} left out`), el("li", item)];
   });
@@ -86,7 +92,7 @@ function clock(step, turn) {
 
 function stepBody(step, checks) {
   const facts = dotted(
-    `started after ${duration(step.start)}`,
+    step.start && `started after ${duration(step.start)}`,
     step.agent && `agent ${step.agent}`,
     step.inside && `inside step ${step.inside}`,
     step.span ? `span ${step.span}` : "no span of its own",

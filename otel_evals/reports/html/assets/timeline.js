@@ -47,7 +47,7 @@ function turnLabels({ lanes }) {
     return el(
       "div.turn-label",
       { style: { gridRow: 1, gridColumn: `${first + 2} / ${last + 3}` } },
-      `turn ${turn}`,
+      el("span", `turn ${turn}`),
     );
   });
   return [el("div.agent", { style: { gridRow: 1 } }), labels];
@@ -86,14 +86,19 @@ function scroller(grid) {
 
 function markCell(mark, drawing, steps, pointed, open) {
   if (mark.kind === "skip") return el("div.skip", `${counted(mark.of, "step")} left out`);
-  if (mark.kind === "step") return chip(steps.get(mark.of), mark.agent, pointed.get(mark.of), open);
+  const time = (took) => drawing.took !== null && duration(took);
+  if (mark.kind === "step") return chip(steps.get(mark.of), mark.agent, pointed.get(mark.of), open, time);
   const { model, took, tokens } = drawing.modelCalls[mark.of];
   const usage = tokens.map((count, at) => count !== null && `${number(count)} tokens ${at ? "out" : "in"}`);
-  const title = dotted("Model call", model, duration(took), usage);
-  return el("div.model", { role: "img", title, "aria-label": title });
+  const title = dotted("Model call", model, time(took), usage);
+  return el(`div.model.${mark.first === mark.last ? "point" : ""}`, {
+    role: "img",
+    title,
+    "aria-label": title,
+  });
 }
 
-function chip(step, agent, checks, open) {
+function chip(step, agent, checks, open, time) {
   const marks = marksOf(step);
   const state = marks.at(-1);
   const blamed = checks?.map((check) => `${check.rule.name}: ${WORDS[check.tone]}`);
@@ -111,7 +116,7 @@ function chip(step, agent, checks, open) {
     el("span.label", clipped(step.tool, 26)),
     step.coding?.gist && el("span.gist", step.coding.gist),
     el("span.number", checks && "▶ ", `${step.number}`),
-    state ? el(`span.took.state.${state[1]}`, state[0]) : el("span.took", duration(step.took)),
+    state ? el(`span.took.state.${state[1]}`, state[0]) : el("span.took", time(step.took)),
   );
 }
 
