@@ -96,7 +96,14 @@ def command(
             from otel_evals.reports.html import render_runs
 
             again = replay.runs(run.id for run in runs)
-            write_report(html, render_runs(again, redaction=redaction, traces=same_traces(traces)))
+            page = render_runs(
+                again,
+                redaction=redaction,
+                traces=same_traces(traces),
+                lost=replay.losses,
+                warnings=replay.warnings,
+            )
+            write_report(html, page)
 
 
 def _draw(

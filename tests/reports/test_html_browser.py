@@ -172,6 +172,15 @@ def test_loop_marks_follow_the_verdict_of_the_case(visit, tmp_path, rule, labels
     expect(page.locator(".loop-label")).to_have_text([f"↻ {label}" for label in labels])
 
 
+def test_show_names_what_it_could_not_read(tmp_path):
+    traces = write_traces(tmp_path / "run.jsonl", request(GOOD), request(DELETES))
+    traces.write_text(traces.read_text()[:-50])
+    otel_evals("show", "run.jsonl", "--html", "page.html", cwd=tmp_path)
+    assert re.search(
+        r"Lost evidence</summary>\s*<ul><li>run.jsonl", (tmp_path / "page.html").read_text("utf-8")
+    )
+
+
 def test_long_arguments_leave_room_for_the_result(visit, tmp_path):
     write_traces(tmp_path / "run.jsonl", request(spans([SEARCH | {"args": {"query": "long " * 60}}])))
     otel_evals("show", "run.jsonl", "--html", "page.html", cwd=tmp_path)

@@ -22,7 +22,7 @@ from otel_evals.reports.html.document import Heading, LooseRun, Page
 from otel_evals.reports.html.drawer import Drawer
 from otel_evals.reports.html.drawing import Room
 from otel_evals.reports.html.paths import Path, path_graph
-from otel_evals.telemetry.losses import Loss, merge_losses
+from otel_evals.telemetry.losses import Loss
 
 RunState = Outcome | Literal["pending", "unmatched", "unchecked"]
 """A run's worst verdict, or why it has none. It is `unchecked` if no case that is in use could take it."""
@@ -234,12 +234,7 @@ def live_frame(
 def _heading(overview: Overview, server: ServerState, is_behind: bool) -> Heading:
     """Returns the report's heading, but never a green one while anything is unsettled."""
     report, pending, runs = overview.report, overview.by_state["pending"], overview.by_state.total()
-    if report:
-        heading = page.report_heading(report)
-    else:
-        totals = f"{counted(runs, 'run')}, not checked against any case"
-        lost = [printable(str(loss), 500) for loss in merge_losses(overview.losses)]
-        heading = Heading(title="Runs", totals=totals, losses_heading="Lost evidence", losses=lost)
+    heading = page.report_heading(report) if report else page.unchecked_heading(runs, overview.losses)
     unsettled = [f"{counted(pending, 'run')} pending"] if pending else []
     if overview.unsettled_traces:
         unsettled.append(f"awaiting more of {counted(overview.unsettled_traces, 'trace')}")

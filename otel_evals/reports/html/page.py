@@ -22,6 +22,7 @@ from otel_evals.reports.html.document import Heading, LooseRun, MatrixTable, Pag
 from otel_evals.reports.html.drawer import Drawer
 from otel_evals.reports.html.drawing import Room, draw
 from otel_evals.reports.html.paths import Path, path_graph, path_of, tools_on
+from otel_evals.telemetry.losses import Loss, merge_losses
 
 _MOST_WARNINGS = 50
 _ROUNDS_IN_TREND = 30
@@ -102,7 +103,7 @@ def report_heading(report: Report) -> Heading:
         facts=_facts(report),
         losses_heading=losses.heading(report),
         losses=losses.lines(report),
-        warnings=_warnings(report),
+        warnings=_first_warnings(report.warnings + (report.comparison.warnings if report.comparison else [])),
     )
 
 
@@ -111,7 +112,14 @@ def ordered_cases(report: Report) -> list[CaseStatus]:
     return gravest_first(sorted(case_statuses(report), key=_worst_first))
 
 
-def render_runs(runs: Iterable[Run], *, redaction: Redaction, traces: str | None = None) -> str:
+def render_runs(
+    runs: Iterable[Run],
+    *,
+    redaction: Redaction,
+    traces: str | None = None,
+    lost: Sequence[Loss] = (),
+    warnings: Sequence[str] = (),
+) -> str:
     """Returns the page of runs that were not checked against any case."""
     remaining = iter(runs)
     first = list(islice(remaining, selection.MOST_DRAWN))
@@ -131,8 +139,19 @@ def render_runs(runs: Iterable[Run], *, redaction: Redaction, traces: str | None
         traces=traces,
         called=_by_tools(tools),
     )
-    totals = f"{counted(every, 'run')}, not checked against any case"
-    return document(Heading(title="Runs", totals=totals, left_out=list(_left_out(page, every, every))), page)
+    heading = unchecked_heading(every, lost)
+    left_out = list(_left_out(page, every, every))
+    return document(replace(heading, warnings=_first_warnings(warnings), left_out=left_out), page)
+
+
+def unchecked_heading(runs: int, lost: Sequence[Loss]) -> Heading:
+    """Returns the heading for so many runs with no cases."""
+    return Heading(
+        title="Runs",
+        totals=f"{counted(runs, 'run')}, not checked against any case",
+        losses_heading="Lost evidence",
+        losses=losses.lines_of(merge_losses(lost)),
+    )
 
 
 def _worst_first(status: CaseStatus) -> tuple[bool, float, bool]:
@@ -161,11 +180,10 @@ def _facts(report: Report) -> list[str]:
     return [*figures.pass_hat_k(report), *([models] if models else [])]
 
 
-def _warnings(report: Report) -> list[str]:
-    warnings = report.warnings + (report.comparison.warnings if report.comparison else [])
+def _first_warnings(warnings: Sequence[str]) -> list[str]:
     shown = [printable(warning, 1000) for warning in warnings[:_MOST_WARNINGS]]
     if rest := len(warnings) - len(shown):
-        shown.append(f"The JSON report has {rest:,} more.")
+        shown.append(f"The JSON output has {rest:,} more.")
     return shown
 
 
