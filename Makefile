@@ -1,12 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+BACKENDS ?= .backends
 CASE = examples/fixer/case.yaml
 FIXER = $(BIN)/python examples/fixer/agent.py
 SUPPORT = $(BIN)/python examples/support/agent.py
 RECORDED = fixtures/producers/langgraph-otel
 
-.PHONY: demo test lint schemas
+.PHONY: demo test test-backends lint schemas
 
 demo: $(VENV)/.installed
 	@printf '\n== A recorded LangGraph run that tests its fix\n\n'
@@ -23,6 +24,11 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto -q
 
+# Phoenix listens on every interface, so the servers get a network that has only loopback.
+test-backends: $(VENV)/.installed-dev $(addprefix $(BACKENDS)/,jaeger/.installed mlflow/.installed phoenix/.installed)
+	BACKENDS=$(BACKENDS) unshare --map-root-user --net \
+		sh -c 'ip link set lo up && $(BIN)/pytest -q tests/pull/test_real_backends.py'
+
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -31,6 +37,17 @@ lint: $(VENV)/.installed-dev
 
 schemas: $(VENV)/.installed
 	$(BIN)/python -m otel_evals.reports.schemas schemas
+
+$(BACKENDS)/jaeger/.installed:
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge jaeger=1.31
+	@touch $@
+
+$(BACKENDS)/mlflow/.installed: PACKAGES = mlflow==3.19.0
+$(BACKENDS)/phoenix/.installed: PACKAGES = arize-phoenix==20.26.1 opentelemetry-exporter-otlp==1.45.2
+$(BACKENDS)/%/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet $(PACKAGES)
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

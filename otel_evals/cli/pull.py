@@ -131,4 +131,4 @@ def _lines(summary: PullSummary, backend: Backend, window: Window, folder: Path)
     for loss in summary.losses[:_MOST_LOSSES]:
         yield f"LOSS {loss}"
     if lost := sum(loss.count for loss in summary.losses):
-        yield f"Losses: {lost:,}. Until a later pull makes them good, no check of {folder} can pass."
+        yield f"No check of {folder} can pass until a later pull makes good {lost:,} loss{'es' * (lost > 1)}."

@@ -119,7 +119,7 @@ class Client:
                     body += chunk
                     if len(body) > MAX_RECORD_BYTES:
                         raise BackendError(f"the reply is over {MAX_RECORD_BYTES // MIB} MiB")
-        except OSError as error:  # The errors of requests are among these.
+        except (OSError, ValueError) as error:  # Those of requests, and of an address that is none.
             raise UnavailableError(self._describe(error)) from None
         self._check_status(reply.status_code, path, bytes(body))
         return bytes(body)
@@ -195,7 +195,7 @@ def _split_url(url: str) -> tuple[str, dict[str, str]]:
 def _secrets_in(headers: Mapping[str, str]) -> Iterator[str]:
     for value in headers.values():
         scheme, _, token = value.rpartition(" ")
-        found = [value, token, *re.findall(r"=([^;]+)", token)]
+        found = [value, token, *re.findall(r"=([^;, ]+)", value)]  # The last are a cookie's values.
         if scheme == "Basic":
             with suppress(ValueError):
                 found += base64.b64decode(token).decode().split(":", 1)

@@ -1,11 +1,10 @@
 """Writes spans as one OTLP JSON request, which is what a store holds whatever the backend's own format."""
 
 import base64
+import json
 import math
 from collections.abc import Iterable
 from typing import Any
-
-import msgspec
 
 from otel_evals.telemetry.formats.fields import Json
 from otel_evals.telemetry.limits import MAX_NESTING
@@ -16,18 +15,19 @@ _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 def as_request(spans: Iterable[Span]) -> bytes:
     """Returns JSON on one line, which reads back as the same spans."""
-    groups: dict[bytes, dict[str, list[Json]]] = {}
+    groups: dict[str, dict[str, list[Json]]] = {}
     for span in spans:
-        resource = msgspec.json.encode({"attributes": _pairs(span.resource)})
+        resource = json.dumps({"attributes": _pairs(span.resource)})
         groups.setdefault(resource, {}).setdefault(span.scope, []).append(_span(span))
     resources = [
         {
-            "resource": msgspec.Raw(resource),
+            "resource": json.loads(resource),
             "scopeSpans": [{"scope": {"name": name}, "spans": members} for name, members in scopes.items()],
         }
         for resource, scopes in groups.items()
     ]
-    return msgspec.json.encode({"resourceSpans": resources})
+    text = json.dumps({"resourceSpans": resources}, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")  # Half of a character that an SDK cut stays an escape.
 
 
 def _span(span: Span) -> Json:

@@ -1,10 +1,10 @@
 """Carries out one pull: lists the traces, fetches those that the store lacks, and writes the whole ones."""
 
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.pool import AsyncResult, ThreadPool
 from pathlib import Path
+from time import sleep, time_ns
 
 from msgspec import Struct, field
 
@@ -90,7 +90,7 @@ class _Transfer:
             # Traces that failed before go last, or a few that always fail could end every pull.
             self._fetch(sorted(self.wanted, key=lambda trace_id: self.backlog.traces.get(trace_id, False)))
             if self.settling:
-                time.sleep(SETTLING_SECONDS)
+                sleep(SETTLING_SECONDS)
                 self._fetch(list(self.settling))
         except UnavailableError as error:
             self.summary.stopped = str(error)
@@ -154,7 +154,7 @@ class _Transfer:
                 self._write(trace_id, spans)
             else:
                 self._leave(trace_id)
-        elif last_seen > time.time_ns() - SETTLING_SECONDS * 10**9:
+        elif last_seen > time_ns() - SETTLING_SECONDS * 10**9:
             self.settling[trace_id] = len(spans)
         else:
             self._write(trace_id, spans)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import requests
 
-from otel_evals.telemetry.formats import otlp_json
+from otel_evals.telemetry.formats import otlp_json, registry
 from otel_evals.telemetry.records import STATUS_ERROR, decoded
 
 from support.wire import as_protobuf
@@ -26,7 +26,7 @@ def _free_port():
         return listener.getsockname()[1]
 
 
-def _until(condition, seconds=120):
+def _until(condition, seconds=240):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(requests.ConnectionError):
@@ -34,6 +34,15 @@ def _until(condition, seconds=120):
                 return
         time.sleep(0.2)
     raise TimeoutError
+
+
+def _await(span, url):
+    def has_arrived():
+        reply = requests.get(url)
+        found = registry.read(reply.json()) if reply.ok else None
+        return found and any(one.span_id == span.span_id for one in found.spans)
+
+    _until(has_arrived)
 
 
 class _Server:
@@ -96,8 +105,7 @@ class Phoenix(_Server):
         for export in exports:
             requests.post(f"{self.url}/v1/traces", as_protobuf(export), headers=headers).raise_for_status()
         last = _spans_of(exports[-1])[-1]  # Spans are stored in the background, in their order.
-        spans = f"{self.url}/v1/projects/{project}/spans"
-        _until(lambda: last.span_id in requests.get(spans, {"trace_id": last.trace_id, "limit": 1000}).text)
+        _await(last, f"{self.url}/v1/projects/{project}/spans?trace_id={last.trace_id}&limit=1000")
 
 
 class Jaeger(_Server):
@@ -134,7 +142,7 @@ class Jaeger(_Server):
                 headers={"Content-Type": "application/x-thrift"},
             ).raise_for_status()
         last = group[-1]  # Spans are stored in the background, in their order.
-        _until(lambda: last.span_id in requests.get(f"{self.url}/api/traces/{last.trace_id}").text)
+        _await(last, f"{self.url}/api/traces/{last.trace_id}")
 
 
 def _spans_of(export):

@@ -1,6 +1,7 @@
 """Pulls from Jaeger, through the API of its UI or, where that is not served, through `/api/v3`."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -23,20 +24,17 @@ class _Services(Struct):
 
 
 class Jaeger(Backend):
-    """The UI's API comes first, since old servers lose a span's status in `/api/v3`."""
+    """The UI's API comes first, since version 1.31 loses the content of span events in `/api/v3`."""
 
     NAME, UNIT = "Jaeger", "service"
-    _has_only_v3 = False
 
     def search(self, window: Window) -> Iterator[ListedTrace]:
-        try:
-            services = self.shaped(self.client.get("/api/services"), _Reply).data or []
-        except NotFoundError:
-            services = self.shaped(self.client.get("/api/v3/services"), _Services).services
-            self._has_only_v3 = True
-        if self.project not in services:
-            raise self.no_such_project(list(map(str, services)))
-        yield from by_halving(self._search_v3 if self._has_only_v3 else self._search, window, _LIMIT)
+        is_empty = True
+        for listed in by_halving(self._search_v3 if self._has_only_v3 else self._search_ui, window, _LIMIT):
+            is_empty = False
+            yield listed
+        if is_empty and self.project not in (services := self._services()):
+            raise self.no_such_project(services)
 
     def fetch(self, trace_id: str) -> Batch:
         # Unless they are raw, Jaeger moves spans in time to make up for clock skew.
@@ -45,7 +43,20 @@ class Jaeger(Backend):
         reply = self.shaped(self.client.get(f"/api/traces/{trace_id}", {"raw": "true"}), _Reply)
         return jaeger.read([{"data": reply.data, "errors": reply.errors}])
 
-    def _search(self, window: Window, limit: int) -> list[ListedTrace]:
+    @cached_property
+    def _has_only_v3(self) -> bool:
+        try:
+            self._search_ui(Window(1, 2), 1)
+        except NotFoundError:
+            return True
+        return False
+
+    def _services(self) -> list[str]:
+        if self._has_only_v3:
+            return self.shaped(self.client.get("/api/v3/services"), _Services).services
+        return list(map(str, self.shaped(self.client.get("/api/services"), _Reply).data or ()))
+
+    def _search_ui(self, window: Window, limit: int) -> list[ListedTrace]:
         times = {"start": window.start * 10**6, "end": window.end * 10**6}
         query = times | {"service": self.project, "limit": limit, "raw": "true"}
         reply = self.shaped(self.client.get("/api/traces", query), _Reply)

@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote
 from msgspec import Struct
 
 from otel_evals.pull.backends.base import Backend, ListedTrace, Window, by_cursor, setting
+from otel_evals.pull.client import NotFoundError
 from otel_evals.telemetry.formats import phoenix
 from otel_evals.telemetry.formats.fields import Json
 from otel_evals.telemetry.records import Batch
@@ -42,9 +43,13 @@ class Phoenix(Backend):
     def search(self, window: Window) -> Iterator[ListedTrace]:
         start, end = window.as_text()
         query = {"start_time": start, "end_time": end, "include_spans": "true", "limit": 200}
-        for row in self._rows(f"{self._path}/traces", query):
-            trace = self.shaped(row, _TraceRow)
-            yield ListedTrace(trace.trace_id, spans=len(trace.spans or ()))
+        try:
+            for row in self._rows(f"{self._path}/traces", query):
+                trace = self.shaped(row, _TraceRow)
+                yield ListedTrace(trace.trace_id, spans=len(trace.spans or ()))
+        except NotFoundError:
+            self._project_id()  # It explains a wrong name.
+            raise
 
     def fetch(self, trace_id: str) -> Batch:
         rows = self._rows(f"{self._path}/spans/otlpv1", {"trace_id": trace_id, "limit": 1000})
@@ -53,12 +58,15 @@ class Phoenix(Backend):
     @cached_property
     def _path(self) -> str:
         """The project's path. It holds the id where the name has a character that Phoenix cannot route."""
+        is_routable = self.project and set(self.project).isdisjoint("/?#")
+        return f"/v1/projects/{quote(self.project if is_routable else self._project_id(), safe='')}"
+
+    def _project_id(self) -> str:
         rows = self._rows("/v1/projects", {"include_experiment_projects": "true"})
         ids = {project.name: project.id for project in self.shaped(list(rows), list[_Project])}
         if self.project not in ids:
             raise self.no_such_project(ids)
-        is_routable = set(self.project).isdisjoint("/?#")
-        return f"/v1/projects/{quote(self.project if is_routable else ids[self.project], safe='')}"
+        return ids[self.project]
 
     def _rows(self, path: str, query: Json) -> Iterator[Json]:
         def ask(cursor: str | None) -> _Listing:
