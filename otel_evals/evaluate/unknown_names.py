@@ -1,6 +1,7 @@
 """Warns of tools and arguments that rules name and no run has. A misspelt prohibition passes every run."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct, field
@@ -28,7 +29,7 @@ class Vocabulary(Struct, eq=False):
     tools: set[str] = field(default_factory=set)
     """Called or offered."""
     arguments: dict[str, set[str]] = field(default_factory=dict)
-    """The keys of each tool's recorded arguments."""
+    """The keys of each tool's recorded arguments, and of its schema."""
     has_offers: bool = False
     """Some run recorded which tools its model was offered."""
 
@@ -63,13 +64,13 @@ class NameCollector:
         self._runs = 0
 
     def add(self, run: Run) -> None:
+        self._runs += 1
         if self._tools:
             self._add_tools(run)
         if self._arguments:
             self._add_arguments(run)
 
     def _add_tools(self, run: Run) -> None:
-        self._runs += 1
         known = self.vocabulary.tools
         new = {step.tool for step in run.steps} - known
         if len(known) >= _MOST_NAMES:
@@ -91,8 +92,16 @@ class NameCollector:
                 if (before := len(keys)) < _MOST_NAMES:
                     keys.update(_keys_in(step.arguments) if nested else step.arguments)
                     grew = grew or len(keys) > before
-        if grew:
+        if grew or self._runs <= _RUNS_READ_WHOLE:
+            self._add_declared_arguments(run)
             self._arguments = [one for one in self._arguments if not self.vocabulary.has_argument(one)]
+
+    def _add_declared_arguments(self, run: Run) -> None:
+        """Adds the parameters in the called tools' schemas, since an optional one may rightly go unused."""
+        known = self.vocabulary.arguments
+        for tool, schema in offered_tools(run).items():
+            if tool in known and schema and type(properties := schema.get("properties")) is dict:
+                known[tool].update(islice(properties, _MOST_NAMES))
 
 
 def _keys_in(value: Any) -> Iterator[str]:

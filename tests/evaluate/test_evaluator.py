@@ -154,6 +154,14 @@ def test_a_name_that_no_run_has_is_warned_about(rule, warning):
     assert report.warnings == ([f"never_calls {warning}"] if warning else [])
 
 
+def test_an_argument_in_the_tools_schema_may_go_unused():
+    offered = '[{"name": "push", "parameters": {"type": "object", "properties": {"force": {}}}}]'
+    run = run_of([{"tool": "push", "args": {"to": "main"}}], attributes={"gen_ai.tool.definitions": offered})
+    rules = [{"never_calls": {"tool": "push", "args": {name: True}}} for name in ("force", "forse")]
+    (warning,) = report_of(suite(c={"trajectory": rules}), run).warnings
+    assert warning.endswith("'forse', which no call of push had. Did you mean 'force'?")
+
+
 @pytest.mark.parametrize(("tool", "warned"), [("drop_table", False), ("isue_refund", True)])
 def test_with_no_offers_recorded_only_a_near_miss_is_warned_about(tool, warned):
     report = report_of(suite(c={"trajectory": [{"never_calls": tool}]}), run_of(["issue_refund"]))
