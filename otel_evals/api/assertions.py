@@ -66,7 +66,7 @@ class Trajectory(Capture):
         if report.verdict != "pass":
             raise AssertionError(f"\n{explain(report)}")
         checks = report.cases[0].runs[0].checks
-        if any(one.outcome != "pass" and one.severity == "warn" for one in checks):
+        if report.warnings or any(one.outcome != "pass" and one.severity == "warn" for one in checks):
             warnings.warn(f"\n{explain(report)}", stacklevel=3)
         return report
 

@@ -38,6 +38,8 @@ def test_async_on_a_private_provider(trajectory):
     asyncio.run(asyncio.to_thread(act, "search", tracer=provider.get_tracer("agent")))
     with pytest.warns(UserWarning, match="max_steps"):
         trajectory.assert_rules({"max_steps": 0, "severity": "warn"}, exactly=["search"])
+    with pytest.warns(UserWarning, match="Did you mean 'search'"):
+        trajectory.assert_rules(never_calls="serch")
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("anyio_backend", ["asyncio"])
