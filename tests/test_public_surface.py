@@ -77,5 +77,7 @@ def surface():
 
 def test_nothing_released_is_lost_and_nothing_is_added_by_accident():
     listed = set(LISTED.read_text(encoding="utf-8").splitlines())
-    assert not listed - set(surface()), "these were released, and must keep working"
-    assert not set(surface()) - listed, f"add these to {LISTED.name} if they are meant to last"
+    found = set(surface())
+    lost, added = "\n".join(sorted(listed - found)), "\n".join(sorted(found - listed))
+    assert not lost, f"these were released, and must keep working:\n{lost}"
+    assert not added, f"add these to {LISTED.name} if they are meant to last:\n{added}"
