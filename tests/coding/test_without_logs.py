@@ -31,3 +31,9 @@ def test_a_call_whose_outcome_is_missing_is_no_success(name, with_logs, without)
     for batch, outcome in ((whole, with_logs), (Batch(whole.spans), without)):
         (run,) = build_runs(batch)
         assert [check.outcome for check in check_run(case, run).checks] == [outcome] * len(NO_FAILURE)
+
+
+def test_an_agent_whose_last_outcome_is_missing_has_not_surely_recovered():
+    (case,) = parse_cases({"case": "clean", "trajectory": [{"recovers_from_errors": True}]})
+    (run,) = build_runs(Batch(batch_of(recording("codex/red-tests")).spans))
+    assert check_run(case, run).verdict == "inconclusive"

@@ -7,12 +7,12 @@ from typing import Literal
 from msgspec.structs import replace
 
 from otel_evals.coding.repeats import is_poll
-from otel_evals.coding.steps import was_denied
+from otel_evals.coding.steps import may_have_failed, was_denied
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.order import before
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import one_line, quoted
-from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete
+from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.damage.run_edits import new_step, with_turn
 from otel_evals.rules.evidence import at, undecided
@@ -35,6 +35,8 @@ class RecoversFromErrors(Rule, frozen=True):
     recovers_from_errors: Literal[True]
 
     def check(self, run: Run) -> Finding:
+        if run.steps and may_have_failed(final := run.steps[-1]) and final.turn == run.last_turn.number:
+            return unrecorded(run, "results", f"the outcome of {at(final)} was not recorded", final)
         last = next((step for step in reversed(run.steps) if step.status != "ok" and _is_a_fault(step)), None)
         # A call that ran beside the failed one may have got what the agent needed.
         later = [step for step in run.steps if step is not last and not before(step, last)] if last else []
