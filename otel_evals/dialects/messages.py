@@ -268,20 +268,24 @@ def _message(value: dict[str, Any], default_role: str) -> Message:
         _add_parts(content["parts"] if isinstance(content.get("parts"), list) else [], message)
     else:
         _add_text(value.get("content"), message)
-    if message.role == "tool" and message.requests and not message.results:
-        message.role = "assistant"  # Koog gives a request the role of its result.
-    elif message.role == "tool" and not message.results:
-        failed = value.get("status") == "error"
-        result = content if message.text is None else message.text
-        message.results.append(
-            Result(_first_name(value, _ID_KEYS), as_name(value.get("name")), result, failed)
-        )
-        message.text = None
+    if message.role == "tool" and not message.results:
+        _take_as_a_result(value, content, message)
     elif "parts" not in value or "tool_calls" in value:
         _add_listed_calls(value, message)
     if message.role == "assistant" and not (message.requests or value.keys() <= _USUAL_KEYS):
         _add_calls_under_other_keys(value, message)
     return message
+
+
+def _take_as_a_result(value: dict[str, Any], content: Any, message: Message) -> None:
+    """Makes a result of the content of a tool's message."""
+    if message.requests:
+        message.role = "assistant"  # Koog gives a request the role of its result.
+        return
+    failed = value.get("status") == "error"
+    result = content if message.text is None else message.text
+    message.results.append(Result(_first_name(value, _ID_KEYS), as_name(value.get("name")), result, failed))
+    message.text = None
 
 
 def _enumerated_role(role: str) -> str:

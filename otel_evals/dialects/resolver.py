@@ -14,7 +14,7 @@ from otel_evals.dialects.indexed import IndexedList
 from otel_evals.dialects.messages import read_prompt, read_reply
 from otel_evals.dialects.registry import BUILT_IN
 from otel_evals.dialects.spec import Dialect, Field, Fields, Marker, Role, Source
-from otel_evals.dialects.strangers import failure_flags, kind_keys, speaks_of_tools
+from otel_evals.dialects.strangers import failure_flags, keys_of_calls, kind_keys, speaks_of_tools
 from otel_evals.dialects.values import at, recorded
 from otel_evals.model.run import Evidence
 from otel_evals.telemetry.records import Attributes, decoded
@@ -61,6 +61,8 @@ class Plan(Struct, eq=False):
     needs_a_look: bool = False
     """It speaks of tools, calls an agent on another service, or may stand for several spans."""
     calls_an_agent: bool = False
+    keys_of_calls: tuple[str, ...] = ()
+    """The keys in which an agent's or a model's span tells of tool calls."""
     is_itemised: bool = False
     """It has more on its usage than the two counts of tokens."""
     records_hosted_tools: bool = False
@@ -184,6 +186,8 @@ class _Shape:
             plan.reply_backwards = _getter(
                 sources["reply"], self._in_order, _read_reply_backwards, lazily=True
             )
+        if marker.role in ("agent", "workflow", "model") and not plan.profile:
+            plan.keys_of_calls = keys_of_calls(self._in_order)
         plan.is_itemised = not sources.keys().isdisjoint(_ITEMISED)
         plan.reply_keys = tuple(source.key for source in sources.get("reply", ()))
         plan.records_hosted_tools = "reply" in sources and any(d.records_hosted_tools for d in self.dialects)

@@ -5,6 +5,8 @@ from typing import Any
 
 from otel_evals.model.lazy_regex import lazy_regex
 
+NO_NAMES = frozenset({"execute_tool", "tool", "unknown", "unknown_tool", "running", "****", "REDACTED"})
+"""What a span gives for its tool's name when that is missing or masked."""
 _HANDOFF = "transfer_to_"
 _REFUSAL = lazy_regex(r"(?:an )?error\b", re.IGNORECASE)
 _CALL_AS_TEXT = lazy_regex(
@@ -41,6 +43,17 @@ def is_handoff(tool: str) -> bool:
 def gives_the_answer(tool: str) -> bool:
     """Returns whether the tool only carries the answer, as in smolagents and Pydantic AI."""
     return tool == "final_answer" or tool.startswith("final_result")
+
+
+def is_class_of(name: str, tool: str) -> bool:
+    """Returns whether a span is named after the class that implements the tool, as in RefundTool._run."""
+    owner, _, method = name.rpartition(".")
+    is_entry = method.lstrip("_").removeprefix("a") in ("run", "call", "invoke", "execute")
+    return is_entry and _stem(owner) == _stem(tool)
+
+
+def _stem(name: str) -> str:
+    return name.replace("_", "").lower().removesuffix("tool")
 
 
 def is_refusal(result: Any) -> bool:

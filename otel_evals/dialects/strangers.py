@@ -34,6 +34,7 @@ _KIND_KEY = lazy_regex(
 _NAME_KEY = lazy_regex(r"(?:tool|function[._]?call)(?:[._]?call)?(?:[._]?name)?$", re.IGNORECASE)
 _CONTENT_KEY = lazy_regex(r"tool[._]?(?:call[._]?)?(?:input|args|arguments|output|result)$", re.IGNORECASE)
 _TALLY_KEY = lazy_regex(r"(?:calls|used|called)$|(?:has|is)_", re.IGNORECASE)
+_CALLS_KEY = re.compile(r"tool_?calls$|(?:tool|function)[._ ]?(?:call|use)\w*:", re.IGNORECASE)
 _OF_THE_CALL = r"(?:.*[._])?tool(?:[._]call)?[._]"
 _ERROR_KEY = lazy_regex(
     rf"error(?:\.type|\.message)?|exception\.(?:type|message)"
@@ -88,6 +89,16 @@ def denies_any_call(name: str, values: Attributes) -> bool:
     """Returns whether the span speaks of calls only to say that it had none, as with `tool_calls: 0`."""
     said = {key: value for key, value in values.items() if _if_set(value) or not _TALLY_KEY.search(key)}
     return len(said) < len(values) and speaks_of_tools(name, values) and not speaks_of_tools(name, said)
+
+
+def keys_of_calls(keys: Iterable[str]) -> tuple[str, ...]:
+    """Returns the keys of an agent's or a model's span that list calls, or are those of a call's event."""
+    return tuple(key for key in keys if _CALLS_KEY.search(key) and _speaks_of_a_call(key.partition(":")[0]))
+
+
+def tells_of_calls(keys: Iterable[str], values: Attributes) -> bool:
+    """Returns whether any of those keys holds something."""
+    return any(_if_set(values[key]) for key in keys)
 
 
 def failure_flags(keys: Iterable[str]) -> list[Source]:

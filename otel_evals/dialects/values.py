@@ -16,6 +16,7 @@ _PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacte
 _MASK_STARTS = ("[", "<", "_", "*", "REDACTED")
 MASK_INITIALS = frozenset(start[0] for start in _MASK_STARTS)
 """No text that begins otherwise is a mask."""
+ENVELOPE_KEYS = frozenset({"args", "kwargs", "arguments", "input", "inputs", "params", "value", "tool_call"})
 _NESTING = frozenset((dict, list))
 _LONGEST_LITERAL = 100_000
 _MCP_KEYS = frozenset({"content", "isError", "is_error", "structuredContent", "_meta", "meta"})
@@ -195,6 +196,14 @@ def only_value(value: Any, *keys: str) -> Any:
     if isinstance(value, dict) and len(value) == 1 and next(iter(value)) in keys:
         return next(iter(value.values()))
     return value
+
+
+def envelops(outer: Any, inner: Any, depth: int = 2) -> bool:
+    """Returns whether `outer` holds `inner` under the keys that wrappers put around a call's arguments."""
+    if not depth or type(outer) is not dict:
+        return False
+    held = (parsed(outer[key]) for key in ENVELOPE_KEYS.intersection(outer))
+    return any(one in (inner, [inner]) or envelops(one, inner, depth - 1) for one in held)
 
 
 def python_call_arguments(value: Any) -> Any:

@@ -11,8 +11,8 @@ from functools import cached_property
 from operator import itemgetter
 
 from otel_evals.dialects.messages import Message
-from otel_evals.dialects.special_tools import spells_a_call, spells_a_result
-from otel_evals.dialects.strangers import denies_any_call, is_infrastructure, tool_named_by
+from otel_evals.dialects.special_tools import NO_NAMES, spells_a_call, spells_a_result
+from otel_evals.dialects.strangers import denies_any_call, is_infrastructure, tells_of_calls, tool_named_by
 from otel_evals.dialects.values import as_integer, as_name, is_cut_json, recorded
 from otel_evals.model.run import UNNAMED_TOOL, Gap
 from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
@@ -24,6 +24,7 @@ from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call
 
 _NEVER = 2**64
+_NO_NAMES = NO_NAMES | {UNNAMED_TOOL}
 _ADDRESS_KEYS = ("server.address", "url.full", "http.url", "peer.service")
 _AS_TEXT = "the model called a tool in the text of its reply, and no span shows that call"
 _CUT_SHORT = "the messages that show its calls were cut short (see OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT)"
@@ -75,8 +76,21 @@ class _Accounts:
 
     def unnamed_call(self) -> Gap | None:
         for call in self.calls:
-            if call.name == UNNAMED_TOOL and call.nodes:
+            if (call.name in _NO_NAMES or "," in call.name) and call.nodes and not self._was_asked_for(call):
                 return _gap(_RAN_UNNAMED, call.nodes[0])
+        return None if self.calls else self._call_without_a_span()
+
+    def _was_asked_for(self, call: Call) -> bool:
+        requests = () if call.model_call is None else self.model_calls[call.model_call].requests
+        return any(request.name == call.name for request in requests)
+
+    def _call_without_a_span(self) -> Gap | None:
+        """Looks, in a turn with no step, for a call that is only an event or a key of another span."""
+        if any(model_call.requests for model_call in self.model_calls):
+            return None  # The call waits for approval, or only carries the answer.
+        for node in self.nodes:
+            if node.plan.keys_of_calls and tells_of_calls(node.plan.keys_of_calls, node.values):
+                return _gap(_STRANGER.format(node.span.span_id), node)
         return None
 
     def lacking_messages(self) -> Gap | None:

@@ -3,9 +3,11 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterator
+from typing import Any
 
 from otel_evals.dialects.messages import Request
-from otel_evals.dialects.values import Partial, as_arguments, as_name
+from otel_evals.dialects.special_tools import NO_NAMES
+from otel_evals.dialects.values import ENVELOPE_KEYS, Partial, as_arguments, as_name, envelops
 from otel_evals.model.masks import has_masks
 from otel_evals.trajectory.model_calls import ModelCallRecord
 from otel_evals.trajectory.tool_calls import Call, is_prefixed
@@ -57,12 +59,20 @@ def _pair(call: Call, asked: Asked) -> None:
         if is_bare and type(as_arguments(request.arguments)) is dict:
             call.arguments = None
         call.offer_arguments(request.arguments)
+    elif not ENVELOPE_KEYS.isdisjoint(held):
+        _open_envelope(call, as_arguments(request.arguments))
     call.id = request.id or call.id
-    if request.name != call.name and _is_named_after_its_span(call):
+    if request.name != call.name and (call.name in NO_NAMES or _is_named_after_its_span(call)):
         call.name = request.name
         # A span that is named after a wrapper holds the wrapper's parameters.
         if type(arguments := as_arguments(request.arguments)) is dict and not has_masks(arguments):
             call.arguments, call.masked_arguments = arguments, False
+
+
+def _open_envelope(call: Call, asked: Any) -> None:
+    """Gives the call the model's arguments, if its own are only a wrapper around those."""
+    if type(asked) is dict and asked and envelops(call.arguments, asked):
+        call.arguments = asked
 
 
 def _is_named_after_its_span(call: Call) -> bool:

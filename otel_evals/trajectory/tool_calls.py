@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from otel_evals.dialects.builtin import mcp
-from otel_evals.dialects.special_tools import handoff_tool
+from otel_evals.dialects.special_tools import handoff_tool, is_class_of
 from otel_evals.dialects.values import (
     Partial,
     as_arguments,
@@ -159,7 +159,7 @@ def _wraps(
         return False
     has_prefix = node.plan.convention == mcp.NAME and is_prefixed(call.name, name)
     sibling = (id(up), node.plan.convention)
-    if sibling in wrapped or not (name == call.name or has_prefix):
+    if sibling in wrapped or not (name == call.name or has_prefix or is_class_of(name, call.name)):
         return False
     wrapped.add(sibling)
     return True

@@ -2,7 +2,7 @@
 
 import pytest
 
-from otel_evals.telemetry.records import KIND_CLIENT
+from otel_evals.telemetry.records import KIND_CLIENT, Event
 
 from support.spans import agent, answer, ask, chat, message, run, span, text, tool, verdict
 
@@ -205,3 +205,54 @@ def test_an_agent_that_is_called_over_a2a(has_arrived, outcome):
     request = span("r", "a", 10, 20, name=name, kind=KIND_CLIENT)
     remote = [agent("b", "r", 11, 19, "billing"), chat("m", "b", 12, 18, [text("paid")])]
     assert verdict(NO_REFUND, run(AGENT, request, BYE, *remote * has_arrived)) == outcome
+
+
+def asked_and_run(asked, *spans):
+    return run(AGENT, chat("m", "a", 1, 5, [ask("refund", "c1", **asked)]), *spans, BYE)
+
+
+@pytest.mark.parametrize(
+    ("asked", "recorded", "read"),
+    [
+        ({"id": 1}, {"args": [], "kwargs": {"id": 1}}, {"id": 1}),
+        ({"id": 1}, {"tool_call": {"name": "refund", "args": {"id": 1}}}, {"id": 1}),
+        ({"id": 1}, {"value": '{"id": 1}', "mime_type": "application/json"}, {"id": 1}),
+        ({"input": {"id": 1}}, {"input": {"id": 1}}, {"input": {"id": 1}}),
+        ({"value": 1}, {"value": 2}, {"value": 2}),
+    ],
+)
+def test_an_envelope_around_what_the_model_asked(asked, recorded, read):
+    call = tool("t", "a", 10, 20, "refund", "c1", {"gen_ai.tool.call.arguments": recorded})
+    assert asked_and_run(asked, call).steps[0].arguments == read
+
+
+@pytest.mark.parametrize(
+    ("inner", "steps"), [("RefundTool._run", 1), ("refund_card", 2), ("AuditTool._run", 2)]
+)
+def test_a_span_of_the_tools_class(inner, steps):
+    nested = span("u", "t", 11, 19, {"openinference.span.kind": "TOOL"}, name=inner)
+    assert len(asked_and_run({}, tool("t", "a", 10, 20, "refund", "c1"), nested).steps) == steps
+
+
+@pytest.mark.parametrize("name", ["unknown", "****", "execute_tool"])
+def test_a_name_that_is_none(name):
+    call = tool("t", "a", 10, 20, name, "c1")
+    assert verdict(NO_REFUND, run(AGENT, call, BYE)) == "inconclusive"
+    assert verdict(NO_REFUND, asked_and_run({}, call)) == "fail"
+
+
+def test_one_span_that_names_several_tools():
+    assert verdict(NO_REFUND, run(AGENT, tool("t", "a", 10, 20, "look, refund"), BYE)) == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("event", "values", "outcome"),
+    [
+        ("tool_call", {}, "inconclusive"),
+        ("note", {"acme.response.tool_calls": [{"name": "refund"}]}, "inconclusive"),
+        ("note", {"acme.response.tool_calls": [], "acme.parallel_tool_calls": True}, "pass"),
+    ],
+)
+def test_a_call_that_is_only_an_event_or_a_key(event, values, outcome):
+    root = agent("a", None, 0, 100, extra=values, events=[Event(event, 0, {"name": "refund"})])
+    assert verdict(NO_REFUND, run(root, BYE)) == outcome
