@@ -86,6 +86,9 @@ def _read_document(data: bytes, start: int, source: TraceFile) -> tuple[PieceKin
     # Checking OTLP starts faster without the readers of the other formats.
     from otel_evals.telemetry.files.whole_files import read_conversations
     from otel_evals.telemetry.formats import registry
+    from otel_evals.telemetry.transcripts.registry import wrapped_conversations
 
     batch = read_conversations(document, data, source, start) or registry.read(document)
+    if batch is None and isinstance(document, dict):
+        batch = read_conversations(wrapped_conversations(document), data, source, start)
     return ("other_json", None) if batch is None else ("foreign", batch)

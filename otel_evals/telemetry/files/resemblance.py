@@ -17,7 +17,7 @@ def advice_on(head: bytes) -> str:
     nearest = max(formats, key=lambda one: len(shared[one]))
     read = (
         f"The formats are {', '.join(dict.fromkeys(one.NAME for one in exports.FORMATS))}, "
-        f"and transcripts: {', '.join(one.NAME for one in transcripts.FORMATS)}"
+        f"and transcripts: {', '.join(dict.fromkeys(one.NAME for one in transcripts.FORMATS))}"
     )
     if len(shared[nearest]) < _FEWEST_SHARED_KEYS:
         return read

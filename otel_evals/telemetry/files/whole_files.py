@@ -16,7 +16,7 @@ from otel_evals.telemetry.formats import registry as exports
 from otel_evals.telemetry.json_text import JsonError
 from otel_evals.telemetry.limits import MAX_DAMAGED_RECORDS, MAX_RECORD_BYTES, MIB
 from otel_evals.telemetry.records import Batch
-from otel_evals.telemetry.transcripts import claude_code, registry
+from otel_evals.telemetry.transcripts import claude_code, message_lines, registry
 from otel_evals.telemetry.transcripts.registry import TranscriptFormat
 from otel_evals.telemetry.transcripts.transcript import Transcript
 
@@ -31,7 +31,7 @@ def read_whole_file(content: Content) -> list[Piece | DamageError] | None:
     if (format_ := _line_format(content, opening)) is not None:
         transcript = format_.read(lines)
         batch = _to_batch(format_, transcript, content.source, content.source.name, lines.checksum)
-    elif any(isinstance(line, dict) and langsmith.is_operation(line) for line in opening):
+    elif any(isinstance(line, dict) and langsmith.needs_its_file(line) for line in opening):
         batch = exports.read([line for line in lines if line is not None]) or Batch()
     else:
         return None
@@ -106,6 +106,8 @@ def _line_format(content: Content, opening: list[Any]) -> TranscriptFormat | Non
     if format_ is None:  # A pasted picture makes a line of several megabytes.
         head = content.peek(32).removeprefix(codecs.BOM_UTF8)
         return claude_code if head.startswith((b'{"parentUuid":', b'{"type":"file-history-')) else None
+    if format_ is message_lines and not (content.holds_json_lines and message_lines.recognises(opening[0])):
+        return None  # A program may print its messages among a console exporter's spans.
     return format_ if format_.SPANS_LINES else None
 
 

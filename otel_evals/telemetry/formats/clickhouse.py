@@ -67,7 +67,16 @@ def _log(row: Json) -> LogRecord:
 
 
 def _map(value: Any) -> Attributes:
-    return fields.mapping(fields.from_json_text(value), "a map of attributes")
+    """Reads a column of type Map, or of type JSON, which nests the parts of a dotted key."""
+    flat: Attributes = {}
+    waiting = list(fields.mapping(fields.from_json_text(value), "a map of attributes").items())[::-1]
+    while waiting:
+        key, inner = waiting.pop()
+        if isinstance(inner, dict) and not key.endswith(fields.JSON_VALUES):
+            waiting += [(f"{key}.{name}", one) for name, one in reversed(inner.items())]
+        else:
+            flat[key] = inner
+    return flat
 
 
 def _resource(row: Json) -> Attributes:

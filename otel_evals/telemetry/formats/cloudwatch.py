@@ -1,10 +1,10 @@
-"""Reads CloudWatch Logs events, whose `message` is a flat span or log record as JSON text."""
+"""Reads CloudWatch Logs events, whose `message` is a flat span, a log record or OTLP, as JSON text."""
 
 import re
 from typing import Any
 
-from otel_evals.telemetry.formats import flat_logs, flat_spans
-from otel_evals.telemetry.formats.fields import Json, from_json_text
+from otel_evals.telemetry.formats import flat_logs, flat_spans, wrapped_otlp
+from otel_evals.telemetry.formats.fields import Json, at, from_json_text
 from otel_evals.telemetry.records import Batch, Defect
 
 NAME = "CloudWatch"
@@ -26,6 +26,14 @@ def message_of_row(row: list[Any]) -> Json | None:
     return next(({"message": cell["value"], "@ptr": ""} for cell in row if cell["field"] == "@message"), None)
 
 
+def is_partial(reply: Json) -> bool:
+    """Returns whether a query was still running, or matched more events than its limit let through."""
+    rows, matched = reply.get("results"), at(reply, "statistics", "recordsMatched")
+    if not (isinstance(rows, list) and isinstance(matched, int | float)):
+        return False
+    return matched > len(rows) or reply.get("status", "Complete") != "Complete"
+
+
 def read(events: list[Json]) -> Batch:
     """Reads the events that hold telemetry, and passes over the program's own output."""
     spans, logs, batch = [], [], Batch()
@@ -38,6 +46,8 @@ def read(events: list[Json]) -> Batch:
             logs.append(record)
         elif flat_spans.recognises(record):
             spans.append(record)
+        elif wrapped_otlp.recognises(record):
+            batch.extend(wrapped_otlp.read([record]))
     batch.extend(flat_spans.read(spans))
     batch.extend(flat_logs.read(logs))
     return batch

@@ -14,6 +14,9 @@ from otel_evals.telemetry.records import Attributes, Batch, Defect, LogRecord, S
 
 Json = dict[str, Any]
 
+JSON_VALUES = ("metadata", "parameters", "json_schema", ".arguments", ".result", ".value")
+"""The ends of the keys whose values are JSON by convention. Any other object is a backend's nesting."""
+
 _HEX = re.compile(r"(?:0x)?([0-9a-f]+)", re.IGNORECASE | re.ASCII)
 _FRACTION = re.compile(r"[.,](\d+)")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

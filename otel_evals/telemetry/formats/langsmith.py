@@ -25,13 +25,17 @@ _USAGE_PATHS = (
 
 
 def recognises(run: Json) -> bool:
-    return is_operation(run) or (
+    return _is_operation(run) or (
         "run_type" in run and "start_time" in run and ("id" in run or "run_id" in run)
     )
 
 
-def is_operation(record: Json) -> bool:
-    """Returns whether this is half of a run, so that its file must be read as one list."""
+def needs_its_file(record: Json) -> bool:
+    """Returns whether this line makes sense only with the others: it is half of a run, or lists children."""
+    return _is_operation(record) or (recognises(record) and bool(record.get("child_run_ids")))
+
+
+def _is_operation(record: Json) -> bool:
     return record.get("operation") in ("post", "patch") and record.keys() >= {"id", "trace_id"}
 
 
@@ -43,6 +47,14 @@ def read(records: list[Json]) -> Batch:
         for span in batch.spans
         if not span.end
     ]
+    if len(runs) > 1:  # A run that was saved alone has its children in other files.
+        ids = {span.span_id for span in batch.spans}
+        batch.defects += [
+            Defect(_trace_id(run), "LangSmith's export is partial: a run lists children that are not in it")
+            for run in runs
+            if isinstance(children := run.get("child_run_ids"), list)
+            and not ids.issuperset(map(str, children))
+        ]
     return batch
 
 

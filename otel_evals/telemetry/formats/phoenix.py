@@ -19,8 +19,6 @@ _KINDS = (
 )
 _METADATA = "metadata."
 _ENTITY = re.compile(r"^entity\.(\d{1,3})\.")
-# The values that are JSON by convention. Any other object is Phoenix's nesting of dotted keys.
-_JSON_VALUES = ("metadata", "parameters", "json_schema", ".arguments", ".result", ".value")
 
 
 def recognises(record: Json) -> bool:
@@ -71,7 +69,7 @@ def _span(record: Json) -> Span:
 
 def _flatten(key: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
     """Yields the dotted keys that the instrumentation sent."""
-    if depth > MAX_NESTING or key.endswith(_JSON_VALUES):
+    if depth > MAX_NESTING or key.endswith(fields.JSON_VALUES):
         yield key, value
     elif isinstance(value, dict):
         for name, inner in value.items():

@@ -17,6 +17,7 @@ from otel_evals.telemetry.formats import (
     mlflow,
     node_sdk,
     phoenix,
+    tables,
     tempo,
     wrapped_otlp,
     zipkin,
@@ -82,6 +83,8 @@ def read(document: Any) -> Batch | None:
 
 def _search(value: Any, depth: int) -> Iterator[_Found]:
     if isinstance(value, dict):
+        if (rows := tables.rows_of(value)) is not None:
+            value = {"data": rows} if "data" not in value else value | {"data": rows}
         if format_ := next((one for one in FORMATS if one.recognises(value)), None):
             yield format_, value
         else:
@@ -134,6 +137,7 @@ def _has_more(reply: Json) -> bool:
     return (
         any(map(reply.get, _NEXT_PAGE_KEYS))
         or (isinstance(cursors, dict) and bool(cursors.get("next")))
+        or cloudwatch.is_partial(reply)
         or (isinstance(rows, int) and isinstance(matching, int) and rows < matching)
     )
 

@@ -34,7 +34,7 @@ _NO_REPLY = "the list of messages has no reply of the assistant"
 
 
 def recognises(document: Json) -> bool:
-    messages = document.get("messages")
+    messages = fields.from_json_text(document.get("messages"))  # A table's cell holds them as text.
     return type(messages) is list and any(map(is_message, messages[:_TRIED])) and "spans" not in document
 
 
@@ -54,7 +54,7 @@ def read(documents: Iterable[Any]) -> Transcript:
     transcript.offered = document.get("tools")
     if "system" in document or "instructions" in document:
         transcript.add_context(text_of(fields.first(document, "system", "instructions")))
-    transcript.read_each(document["messages"], chat.add, "a message")
+    transcript.read_each(fields.from_json_text(document["messages"]), chat.add, "a message")
     for key in _RESPONSE_KEYS.intersection(document):  # A logged request has its last reply beside the list.
         transcript.add_unknown("a key", key, {"": document[key]})
     if not any(turn.replies for turn in transcript.turns):

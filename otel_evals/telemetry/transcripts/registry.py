@@ -12,6 +12,7 @@ from otel_evals.telemetry.transcripts import (
     codex,
     gemini_cli,
     keys,
+    message_lines,
     message_list,
     opencode,
     subagents,
@@ -35,7 +36,15 @@ class TranscriptFormat(Protocol):
     def read(self, records: Iterable[Any], /) -> Transcript: ...
 
 
-FORMATS: tuple[TranscriptFormat, ...] = (message_list, atif, opencode, gemini_cli, codex, claude_code)
+FORMATS: tuple[TranscriptFormat, ...] = (
+    message_list,
+    atif,
+    opencode,
+    gemini_cli,
+    codex,
+    claude_code,
+    message_lines,
+)
 
 RECORDS_TRIED = 30
 """A file may start with lines that show no format."""
@@ -52,9 +61,10 @@ def conversations_in(document: Any) -> list[tuple[TranscriptFormat, list[Any]]]:
     """Returns the format and the records of each conversation in one JSON value."""
     if type(document) is not list:
         format_ = format_of([document])
-        return [(format_, [document])] if format_ else []
+        return [(format_, [document])] if format_ and format_ is not message_lines else []
     if message_list.recognises(bare := {"messages": document}):
         return [(message_list, [bare])]
+    document = [{"messages": one} if type(one) is list else one for one in document]
     format_ = format_of(document[:RECORDS_TRIED])
     if format_ is None:
         return []
@@ -64,6 +74,14 @@ def conversations_in(document: Any) -> list[tuple[TranscriptFormat, list[Any]]]:
     return [
         (format_, [one]) if format_of([one]) is format_ else (message_list, [{"messages": [None]}])
         for one in document
+    ]
+
+
+def wrapped_conversations(wrapper: Json) -> list[Any]:
+    """Returns the conversations that an object of no known format lists under its keys, such as `data`."""
+    lists = (value for value in wrapper.values() if type(value) is list)
+    return [
+        one for items in lists if (found := format_of(items[:1])) and not found.SPANS_LINES for one in items
     ]
 
 

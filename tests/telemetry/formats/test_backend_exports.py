@@ -92,6 +92,47 @@ def test_clickhouse_events_are_read_and_a_missing_status_column_is_refused():
     assert "StatusCode" in registry.read(row).defects[0].message
 
 
+def test_clickhouse_s_json_columns_and_compact_rows_are_read():
+    reply = json.loads(exports.clickhouse(SPANS, {}))
+    for row in reply["data"]:
+        row["SpanAttributes"] = {
+            "gen_ai": {key.removeprefix("gen_ai."): value for key, value in row["SpanAttributes"].items()}
+        }
+    meta = [{"name": name, "type": "String"} for name in reply["data"][0]]
+    compact = {"meta": meta, "data": [list(row.values()) for row in reply["data"]]}
+    for document in (reply, compact):
+        assert [step.arguments for step in run_in(document).steps] == [{}, {"cents": 5}]
+
+
+def test_a_dataframe_is_read_by_columns_too():
+    rows = json.loads(exports.phoenix_dataframe(SPANS, {}))
+    columns = list({column for row in rows for column in row})
+    by_column = {column: {row["context.span_id"]: row.get(column) for row in rows} for column in columns}
+    split = {"columns": columns, "data": [list(map(row.get, columns)) for row in rows]}
+    for document in (by_column, split):
+        assert [step.arguments for step in run_in(document).steps] == [{}, {"cents": 5}]
+
+
+def test_a_langsmith_run_whose_listed_child_is_missing_is_not_whole():
+    *children, root = exports.langsmith_runs(SPANS, {})
+    root["child_run_ids"] = [child["id"] for child in children]
+    assert run_in([root, *children]).gaps == []
+    assert "lists children" in run_in([root, *children[1:]]).gaps[0].message
+
+
+@pytest.mark.parametrize(("status", "more"), [("Running", 0), ("Complete", 1), ("Complete", 0)])
+def test_a_cloudwatch_query_is_whole_once_it_has_given_every_match(status, more):
+    reply = json.loads(exports.cloudwatch_query(SPANS, {}))
+    reply |= {"status": status, "statistics": {"recordsMatched": float(len(reply["results"]) + more)}}
+    assert run_in(reply).complete is (status == "Complete" and not more)
+
+
+def test_a_cloudwatch_event_may_hold_otlp():
+    lines = exports.otlp_lines(SPANS, {}).decode().splitlines()
+    run = run_in({"events": [{"logStreamName": "s", "message": line} for line in lines]})
+    assert [step.tool for step in run.steps] == ["find", "pay"]
+
+
 def test_go_log_records_keep_nested_bodies():
     body = {
         "Type": "Map",

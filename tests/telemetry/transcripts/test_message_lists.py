@@ -65,6 +65,20 @@ def test_every_api_s_messages_give_the_same_run(tmp_path, write):
     assert (run.id, run.gaps, list(run.memory.system_prompts)) == ("t1", [], ["Be kind."])
 
 
+@pytest.mark.parametrize(
+    ("name", "wrap"),
+    [
+        ("a message a line.jsonl", lambda messages: messages),
+        ("in a cell.jsonl", lambda messages: [{"messages": json.dumps(messages)}]),
+        ("under a key.json", lambda messages: {"page": 1, "data": [{"messages": messages}]}),
+        ("list of lists.json", lambda messages: [messages]),
+    ],
+)
+def test_a_list_is_read_however_it_was_saved(tmp_path, name, wrap):
+    run = run_in(tmp_path / name, wrap(talk(work(chat_call))))
+    assert (outline(run), run.gaps) == ([(2, "find", "ok"), (2, "pay", "error")], [])
+
+
 def test_durations_and_tokens_are_unrecorded(tmp_path):
     run = run_in(tmp_path / "talk.json", talk(work(chat_call)))
     rules = [{"max_seconds": 100}, {"max_tokens": 10**6}, {"every": "find", "require": "seconds < 1"}]
