@@ -77,7 +77,7 @@ _FINGERPRINTS = (
 
 def with_scopes(spans: list[Span]) -> list[Span]:
     """Returns one trace's spans. If none has a scope, those of a known producer get its own back."""
-    if any(span.scope for span in spans):
+    if not spans or spans[0].scope or any(span.scope for span in spans):
         return spans
     found = [next((one for one in _by_name(span.name) if one.fits(span)), None) for span in spans]
     if not any(found):

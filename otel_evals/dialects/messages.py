@@ -170,9 +170,26 @@ def _collect_list(items: list[Any], role: str, messages: list[Message], depth: i
         items = [{"role": items[0], "content": items[1]}]
     for item in items:
         if type(item) is dict and "role" in item and depth:
-            _add_message(item, role, messages)
+            if message := _plain_text_message(item):
+                messages.append(message)
+            else:
+                _add_message(item, role, messages)
         else:
             _collect(item, role, messages, depth)
+
+
+def _plain_text_message(value: dict[str, Any]) -> Message | None:
+    """Returns a GenAI message that is one piece of ordinary text, as most are, or else None."""
+    try:
+        (part,), role, finish = value["parts"], value["role"], value.get("finish_reason")
+        text = part["content"]
+        # Masks begin so, and so do the calls that `_add_text` finds in text.
+        is_plain = part["type"] == "text" and type(text) is str and text[0] not in MASK_INITIALS
+    except (LookupError, TypeError, ValueError):
+        return None
+    if is_plain and role in ("user", "assistant", "system") and len(value) == 2 + (finish is not None):
+        return Message(role, text, [], [], as_name(finish) if finish else None)
+    return None
 
 
 def _collect_items(items: list[Any], role: str, messages: list[Message]) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from otel_evals.model.run import Run
 from otel_evals.replay.partition import Sizes
 from otel_evals.telemetry.records import Batch
-from otel_evals.trajectory import Reading, Trace, assemble, group_traces, read_trace
+from otel_evals.trajectory import Reading, Trace, assemble_all, group_traces, read_trace
 from otel_evals.trajectory.unjudged import kind_of_loss
 
 TraceGroup = tuple[str, ...]
@@ -54,11 +54,8 @@ class Assembly(Struct):
             self.add_groups(job, [[trace]])
 
     def add_groups(self, job: Job, groups: Sequence[Sequence[Trace]]) -> None:
-        """Assembles each group of traces that belong together.
-
-        All are assembled before the function sees any, since code runs faster while it is in the cache.
-        """
-        assembled = [assemble(traces, job.reading) for traces in groups]
+        """Assembles each group of traces that belong together."""
+        assembled = assemble_all(groups, job.reading)
         for traces, runs in zip(groups, assembled, strict=True):
             for run in runs:
                 self.values.append(RunValue(traces[0].key, run.start or 0, run.id, job.function(run)))

@@ -1,15 +1,17 @@
 """Builds the runs in some traces, and gives each its id."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count, takewhile
+
+from msgspec import Struct
 
 from otel_evals.dialects.builtin.conversations import is_transcript
 from otel_evals.model.run import Gap, Run
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory.attempts import attempt_run
 from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION, GROUP, file_by_trace, group_traces
-from otel_evals.trajectory.joining import rebuild_conversation
+from otel_evals.trajectory.joining import rebuild_conversations
 from otel_evals.trajectory.labels import Part, joined_by_label, labelled_parts
 from otel_evals.trajectory.plain_chats import plain_chat
 from otel_evals.trajectory.reading import BY_DEFAULT, Reading
@@ -19,16 +21,36 @@ from otel_evals.trajectory.transcripts import complete_transcript
 from otel_evals.trajectory.turns import Conversation, Tie, conversations_in
 
 
+class _Draft(Struct, gc=False):
+    """A conversation on its way to being a run."""
+
+    conversation: Conversation
+    traces: Sequence[Trace]
+    """Those that have a record in it."""
+    part: Part
+    is_split: bool
+    """It is one of several that reuse an id."""
+    run: Run | None = None
+
+
+class _Group(Struct, gc=False):
+    """Traces that are assembled together."""
+
+    traces: Sequence[Trace]
+    whole: Run | None = None
+    """The run that all of them are, where that is made without drafts."""
+    tie: Tie = Tie.CALLS
+    name: str = ""
+    drafts: Sequence[_Draft] = ()
+
+
 def build_runs(batch: Batch, reading: Reading = BY_DEFAULT) -> list[Run]:
     """Returns every run in `batch`, in order of start."""
     traces = _traces(batch, reading)
     groups = group_traces({key: trace.links for key, trace in traces.items() if trace.links})
     joined = [[traces.pop(key) for key in group if key in traces] for group in groups]
-    runs = [
-        run
-        for group in (*joined, *([trace] for trace in traces.values()))
-        for run in assemble(group, reading)
-    ]
+    alone = ([trace] for trace in traces.values())
+    runs = [run for own in assemble_all([*joined, *alone], reading) for run in own]
     return sorted(runs, key=lambda run: (run.start or 0, run.id))
 
 
@@ -42,48 +64,67 @@ def one_run(batch: Batch, reading: Reading = BY_DEFAULT) -> Run:
 
 def assemble(traces: Sequence[Trace], reading: Reading = BY_DEFAULT) -> list[Run]:
     """Returns the runs in one trace, or in one group of traces. There are none if no agent shows in them."""
+    return assemble_all([traces], reading)[0]
+
+
+def assemble_all(groups: Sequence[Sequence[Trace]], reading: Reading = BY_DEFAULT) -> list[list[Run]]:
+    """Returns what `assemble` does for each group, and is faster than one at a time."""
+    begun = [_begin(traces, reading) for traces in groups]
+    drafts = [draft for group in begun for draft in group.drafts]
+    runs = rebuild_conversations([(draft.conversation, _gaps(draft.traces)) for draft in drafts])
+    for draft, run in zip(drafts, runs, strict=True):
+        draft.run = run
+    return [
+        [group.whole] if group.whole else _named_runs(group, reading) or _only_defects(group.traces)
+        for group in begun
+    ]
+
+
+def _begin(traces: Sequence[Trace], reading: Reading) -> _Group:
     if len(traces) > 1:
         traces = sorted(traces, key=_start)
     elif traces and not reading.conventions and (chat := plain_chat(traces[0])):
         chat.id = reading.redaction.run_id(chat)
-        return [chat]
+        return _Group(traces, chat)
     links = [link for trace in traces for link in trace.links]
     if links and (attempt_id := _commonest(links, ATTEMPT)):
         attempt = attempt_run(traces)
         _name(attempt, traces)
         attempt.id = attempt_id
-        return [attempt]
-    return list(_named_runs(traces, links, reading)) or _only_defects(traces)
-
-
-def _named_runs(traces: Sequence[Trace], links: list[str], reading: Reading) -> Iterator[Run]:
-    """Yields each run with its final id."""
+        return _Group(traces, attempt)
     tie, name = _tie(links) if links else (Tie.CALLS, "")
-    numbers = count(1)
-    for run, head, is_split in _runs(traces, tie):
-        if head:
-            run.id = f"{name if tie is Tie.GROUP else run.id}:{head}"
-        elif name and (tie is Tie.GROUP or is_split or len(run.trace_ids) > 1):
-            run.id = name if (number := next(numbers)) == 1 else f"{name}#{number}"
-        if run.spans and is_transcript(run.spans[0]):
-            complete_transcript(run)
-        run.id = reading.redaction.run_id(run)
-        yield run
+    return _Group(traces, None, tie, name, _drafts(traces, tie))
 
 
-def _runs(traces: Sequence[Trace], tie: Tie) -> Iterator[tuple[Run, str, bool]]:
-    """Yields each run with its trace's id, its labelled span if any, and whether a reused id split it off."""
+def _drafts(traces: Sequence[Trace], tie: Tie) -> list[_Draft]:
     places = {trace.key: place for place, trace in enumerate(traces)}
-    parts = _parts(traces, tie)
+    parts, drafts = _parts(traces, tie), []
     for part in parts:
         conversations = conversations_in(part.nodes, tie)
         is_whole = len(parts) == len(conversations) == 1
         for conversation in conversations:
             own = traces if is_whole else _traces_of(conversation, traces, places) or traces
-            if run := rebuild_conversation(conversation, _gaps(own)):
-                run.label = part.label
-                _name(run, own)
-                yield run, part.head, len(conversations) > 1
+            drafts.append(_Draft(conversation, own, part, len(conversations) > 1))
+    return drafts
+
+
+def _named_runs(group: _Group, reading: Reading) -> list[Run]:
+    """Returns each run with its label and its final id."""
+    runs, numbers, name = [], count(1), group.name
+    for draft in group.drafts:
+        if (run := draft.run) is None:
+            continue
+        run.label = draft.part.label
+        _name(run, draft.traces)
+        if draft.part.head:
+            run.id = f"{name if group.tie is Tie.GROUP else run.id}:{draft.part.head}"
+        elif name and (group.tie is Tie.GROUP or draft.is_split or len(run.trace_ids) > 1):
+            run.id = name if (number := next(numbers)) == 1 else f"{name}#{number}"
+        if run.spans and is_transcript(run.spans[0]):
+            complete_transcript(run)
+        run.id = reading.redaction.run_id(run)
+        runs.append(run)
+    return runs
 
 
 def _tie(links: list[str]) -> tuple[Tie, str]:

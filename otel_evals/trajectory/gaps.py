@@ -59,10 +59,16 @@ def _covers_the_run(enclosing: list[Node]) -> bool:
 def _without_a_root(nodes: list[Node], calls: list[Call]) -> tuple[list[Node], bool]:
     """Returns the outermost nodes of traces with no root, and whether the run is many agentless traces."""
     outermost = [node for node in nodes if node.up is None and node.role not in ("prompt", "reply")]
+    if len(outermost) == 1 and _is_a_rooted_agent(outermost[0]):
+        return [], False
     spans = [node for node in outermost if not (node.is_log or _is_a_detached_copy(node, calls))]
     rooted = {node.top.trace_id for node in spans if not node.top.parent_id and _is_under_a_root(node)}
     scattered = len(rooted) > 1 and not any(node.role in _ENCLOSING for node in spans)
     return [node for node in spans if node.top.trace_id not in rooted] if spans else outermost, scattered
+
+
+def _is_a_rooted_agent(node: Node) -> bool:
+    return node.role in _ENCLOSING and not (node.is_log or node.top.parent_id)
 
 
 def _is_a_detached_copy(node: Node, calls: list[Call]) -> bool:

@@ -43,9 +43,11 @@ def final_invocations(
 
     A second instrumentation leaves an empty copy of an invocation, which is dropped.
     """
+    if len(scopes) == 1 and (agent := scopes[0].node):
+        return [Invocation(scopes[0].name, agent.span.span_id, agent.span.start, agent.span.end)], [0]
     spans = [scope.node.span if scope.node else None for scope in scopes]
     extents = [[span.start, span.end] if span else None for span in spans]
-    busy = {0} if len(scopes) == 1 and spans[0] else _extents_with_work(extents, model_calls, calls)
+    busy = _extents_with_work(extents, model_calls, calls)
     busy.update(scope.caller for scope in scopes if scope.caller is not None)
     busy_names = {scopes[index].name for index in busy}
     invocations: list[Invocation] = []

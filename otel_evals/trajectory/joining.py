@@ -9,7 +9,7 @@ from otel_evals.dialects.builtin.conversations import is_transcript
 from otel_evals.model.run import Gap, Invocation, Memory, ModelCall, Recall, Run, Step, Turn
 from otel_evals.telemetry.records import STATUS_ERROR
 from otel_evals.trajectory.input_and_answer import user_messages
-from otel_evals.trajectory.rebuild import rebuild
+from otel_evals.trajectory.rebuild import Work, begin_turn, finish_turns
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.turns import Conversation, TurnNodes
 
@@ -17,41 +17,56 @@ _LOST_TURN = "a turn, or the end of one, is missing before turn {}"
 _UNANSWERED = "nothing follows the user's last message"
 
 
-def rebuild_conversation(
-    conversation: Conversation, gaps: Mapping[str, Sequence[Gap]], *, process_ended: bool = False
-) -> Run | None:
-    """Returns the conversation as a run, or None if no agent did anything.
+TraceGaps = Mapping[str, Sequence[Gap]]
+"""The gaps that were already found in a conversation's traces, by the trace's key."""
 
-    `gaps` are those already found in its traces, by the trace's key.
-    """
+
+def rebuild_conversations(
+    conversations: Sequence[tuple[Conversation, TraceGaps]], *, process_ended: bool = False
+) -> list[Run | None]:
+    """Returns each conversation as a run, or None if no agent did anything in it."""
+    begun = [_begin_turns(*one, process_ended=process_ended) for one in conversations]
+    finished = iter(finish_turns([work for works in begun for work in works.values()]))
+    return [
+        _as_one_run(conversation, gaps, dict(zip(works, finished, strict=False)))
+        for (conversation, gaps), works in zip(conversations, begun, strict=True)
+    ]
+
+
+def _is_one_turn(conversation: Conversation) -> bool:
+    return len(conversation.turns) == 1 and not conversation.shared
+
+
+def _begin_turns(
+    conversation: Conversation, gaps: TraceGaps, *, process_ended: bool
+) -> dict[TurnNodes, Work]:
+    """Returns the work of each turn in which something happened."""
     turns = conversation.turns
-    if len(turns) == 1 and not conversation.shared:
-        return rebuild(
-            turns[0].nodes, [gap for own in gaps.values() for gap in own], process_ended=process_ended
-        )
-    runs = _rebuild_turns(turns, process_ended=process_ended)
-    if not runs:
-        return None
-    has_closing = _is_a_closing_message(turns[-1].nodes) and len(runs) > 1
-    run = join_turns(list(runs.values()), has_closing=has_closing)
+    if _is_one_turn(conversation):
+        known = [gap for own in gaps.values() for gap in own]
+        work = begin_turn(turns[0].nodes, known, process_ended=process_ended)
+        return {turns[0]: work} if work else {}
+    has_tool_spans = any(node.role == "tool" for turn in turns for node in turn.nodes)
+    begin = partial(begin_turn, process_ended=process_ended, has_tool_spans=has_tool_spans)
+    works: dict[TurnNodes, Work] = {}
+    for turn in turns[:-1] if _is_a_closing_message(turns[-1].nodes) else turns:
+        if work := begin(turn.nodes, [], is_first=not works):
+            works[turn] = work
+    return works
+
+
+def _as_one_run(conversation: Conversation, gaps: TraceGaps, runs: dict[TurnNodes, Run]) -> Run | None:
+    """Joins the turns in which something happened, and a last message with no work."""
+    last = conversation.turns[-1]
+    if not runs or _is_one_turn(conversation):
+        return runs.get(last)
+    is_closed = last not in runs and _is_a_closing_message(last.nodes)
+    if last not in runs:
+        runs[last] = _message_alone(last.nodes, [] if is_closed else [Gap("no_end", _UNANSWERED)])
+    run = join_turns(list(runs.values()), has_closing=is_closed)
     run.gaps = [*_gaps_between(runs), *_gaps_by_turn(gaps, list(runs)), *run.gaps]
     run.spans = [*(node.span for node in conversation.shared if not node.is_log), *run.spans]
     return run
-
-
-def _rebuild_turns(turns: list[TurnNodes], *, process_ended: bool) -> dict[TurnNodes, Run]:
-    """Returns a run for each turn in which something happened, and for a last message with no work."""
-    has_tool_spans = any(node.role == "tool" for turn in turns for node in turn.nodes)
-    last = turns[-1]
-    is_closed = _is_a_closing_message(last.nodes)
-    rebuild_turn = partial(rebuild, process_ended=process_ended, has_tool_spans=has_tool_spans)
-    runs: dict[TurnNodes, Run] = {}
-    for turn in turns[:-1] if is_closed else turns:
-        if run := rebuild_turn(turn.nodes, [], is_first=not runs):
-            runs[turn] = run
-    if runs and last not in runs:
-        runs[last] = _message_alone(last.nodes, [] if is_closed else [Gap("no_end", _UNANSWERED)])
-    return runs
 
 
 def _gaps_between(runs: dict[TurnNodes, Run]) -> list[Gap]:
@@ -62,7 +77,7 @@ def _gaps_between(runs: dict[TurnNodes, Run]) -> list[Gap]:
     ]
 
 
-def _gaps_by_turn(gaps: Mapping[str, Sequence[Gap]], turns: list[TurnNodes]) -> list[Gap]:
+def _gaps_by_turn(gaps: TraceGaps, turns: list[TurnNodes]) -> list[Gap]:
     """Returns the gaps of the traces, each with its turn if its trace holds only one."""
     numbers: dict[str, int | None] = {}
     for number, turn in enumerate(turns if gaps else (), 1):

@@ -64,15 +64,16 @@ def unrecorded_tools(
     model_calls: list[ModelCallRecord], calls: list[Call], plans: frozenset[Plan]
 ) -> tuple[str, ...]:
     """Returns the tools that may have run without leaving a mark, such as a provider's web search."""
-    names = {name for plan in plans for name in plan.unrecorded_tools}
-    if any(plan.offered and plan.role == "model" and not plan.records_hosted_tools for plan in plans):
+    always, may_offer_hosted_tools, has_inner_tools = _blind_spots(plans)
+    names = set(always)
+    if may_offer_hosted_tools:
         # An agent is offered the same tools each time, so its first model call tells.
         for model_call in {one.scope: one for one in reversed(model_calls)}.values():
             if not any(node.plan.records_hosted_tools for node in model_call.nodes):
                 for node in model_call.nodes:
                     offered = node.read(node.plan.offered)
                     names.update(_hosted_in_text(offered) if type(offered) is str else _hosted_in(offered))
-    if any(plan.inner_tools for plan in plans):
+    if has_inner_tools:
         nodes = (node for call in calls for node in call.nodes)
         inner = {name for node in nodes for name in node.read(node.plan.inner_tools) or ()}
         names |= inner - {call.name for call in calls}
@@ -80,6 +81,22 @@ def unrecorded_tools(
         # A producer that recorded one use of a tool would have recorded the others.
         names -= {result.name for model_call in model_calls for result in model_call.results}
     return tuple(sorted(names))
+
+
+@lru_cache(maxsize=256)
+def _blind_spots(plans: frozenset[Plan]) -> tuple[list[str], bool, bool]:
+    """Returns the tools that are never recorded, and whether hosted ones and inner ones may not be."""
+    return (
+        [name for plan in plans for name in plan.unrecorded_tools],
+        any(plan.offered and plan.role == "model" and not plan.records_hosted_tools for plan in plans),
+        any(plan.inner_tools for plan in plans),
+    )
+
+
+@lru_cache(maxsize=256)
+def records_offers(plans: frozenset[Plan]) -> bool:
+    """Returns whether spans with these plans record any tool's definition."""
+    return any(plan.offered for plan in plans)
 
 
 def _hosted_in(offered: Any) -> tuple[str, ...]:

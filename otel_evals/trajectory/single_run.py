@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from otel_evals.dialects.builtin import genai
 from otel_evals.model.run import Gap, Run
-from otel_evals.trajectory.joining import rebuild_conversation
+from otel_evals.trajectory.joining import rebuild_conversations
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.turns import Conversation, Tie, TurnNodes, conversations_in
 
@@ -23,7 +23,7 @@ def single_run(
         # A script that asks the same agent twice is a pipeline, unless the two calls share a conversation.
         tie = Tie.GROUP if any(node.plan.conversation for node in nodes) else Tie.CALLS
         (conversation,) = [Conversation([TurnNodes(nodes)])] if one_turn else conversations_in(nodes, tie)
-        if run := rebuild_conversation(conversation, gaps, process_ended=process_ended):
+        if run := rebuild_conversations([(conversation, gaps)], process_ended=process_ended)[0]:
             return run
     spans = [node.span for node in nodes if not node.is_log]
     message = (

@@ -34,11 +34,14 @@ class Trace(Struct):
 def read_trace(key: str, batch: Batch, reading: Reading) -> Trace:
     """Returns the trace whose records were all filed in `batch` under `key`."""
     reader = reader_for(reading.conventions)
-    gaps = [Gap("malformed", message) for message in sorted({defect.message for defect in batch.defects})]
+    gaps: list[Gap] = []
+    if batch.defects:
+        gaps += [Gap("malformed", text) for text in sorted({defect.message for defect in batch.defects})]
     logs = distinct_logs(batch.logs) if batch.logs else []
     by_id = _span_nodes(with_scopes(distinct_spans(batch.spans, gaps)), logs, reader)
     nodes, cycles = arranged(by_id)
-    gaps += [Gap("cycle", f"the parents of span {span_id} form a cycle", span_id) for span_id in cycles]
+    if cycles:
+        gaps += [Gap("cycle", f"the parents of span {span_id} form a cycle", span_id) for span_id in cycles]
     attempt_logs: Sequence[LogRecord] = ()
     if logs:
         nodes += _log_nodes(logs, by_id, reader)
