@@ -231,7 +231,7 @@ def _as_one_message(reply: Sequence[Message], *, are_choices: bool) -> Message:
 
 
 def _fill_usage(model_call: ModelCallRecord, node: Node) -> None:
-    """Reads the cost and the kinds of tokens, and adds those that the two main counts left out."""
+    """Reads the cost and the kinds of tokens."""
     plan = node.plan
     if plan.cost and model_call.cost is None:
         model_call.cost = _dollars(plan.cost(node.values))
@@ -239,9 +239,14 @@ def _fill_usage(model_call: ModelCallRecord, node: Node) -> None:
         model_call.cached_tokens = as_integer(plan.cached_tokens(node.values))
     if plan.cache_write_tokens and model_call.cache_write_tokens is None:
         model_call.cache_write_tokens = as_integer(plan.cache_write_tokens(node.values))
-    cached = (model_call.cached_tokens or 0) + (model_call.cache_write_tokens or 0)
     reasoning = (plan.reasoning_tokens and as_integer(plan.reasoning_tokens(node.values))) or 0
     total = (plan.total_tokens and as_integer(plan.total_tokens(node.values))) or 0
+    _add_uncounted_tokens(model_call, reasoning, total)
+
+
+def _add_uncounted_tokens(model_call: ModelCallRecord, reasoning: int, total: int) -> None:
+    """Adds the cached and reasoning tokens that the two main counts left out."""
+    cached = (model_call.cached_tokens or 0) + (model_call.cache_write_tokens or 0)
     taken, given = model_call.input_tokens or 0, model_call.output_tokens or 0
     # A part cannot exceed its whole, and a total above the sum shows that parts were counted apart.
     if cached > taken or (given and 0 < cached <= total - taken - given):
