@@ -23,6 +23,9 @@ from otel_evals.telemetry.json_text import JsonError
 from otel_evals.telemetry.limits import MAX_REQUEST_BYTES
 from otel_evals.telemetry.records import Batch
 
+LARGEST_HEADER = 64 * 1024
+"""aiohttp and gRPC refuse a longer one before we can record the loss, and a proxy's may pass their 8 KiB."""
+
 _LARGEST_REQUESTS_AT_ONCE = 4
 _SECONDS_TO_SEND = 60.0
 _SECONDS_UNHEALTHY = 30.0

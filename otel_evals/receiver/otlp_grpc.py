@@ -10,7 +10,7 @@ import grpc
 from otel_evals.errors import OtelEvalsError
 from otel_evals.receiver.access import Access, authority
 from otel_evals.receiver.connections import most_connections
-from otel_evals.receiver.intake import Intake
+from otel_evals.receiver.intake import LARGEST_HEADER, Intake
 from otel_evals.receiver.request import RefusedError, Signal
 
 _SERVICES: dict[str, Signal | None] = {
@@ -46,6 +46,7 @@ async def receive_grpc(intake: Intake, access: Access, port: int) -> AsyncIterat
         options=[
             ("grpc.so_reuseport", 0),  # Or a second receiver would silently get half of the calls.
             ("grpc.max_receive_message_length", intake.limit),
+            ("grpc.max_metadata_size", LARGEST_HEADER),
             ("grpc.server_handshake_timeout_ms", int(min(intake.patience, _SECONDS_TO_SHAKE_HANDS) * 1000)),
             ("grpc.max_connection_idle_ms", int(intake.patience * 1000)),
             ("grpc.max_allowed_incoming_connections", most_connections()),

@@ -18,7 +18,7 @@ from google.rpc.status_pb2 import Status
 
 from otel_evals.receiver.access import Access, is_loopback
 from otel_evals.receiver.connections import Connections
-from otel_evals.receiver.intake import Intake
+from otel_evals.receiver.intake import LARGEST_HEADER, Intake
 from otel_evals.receiver.request import Encoding, RefusedError, Signal
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
@@ -67,6 +67,7 @@ async def receive_http(
         access_log=None,
         logger=_LOGGER,
         auto_decompress=False,  # It would inflate with no regard for our limit.
+        max_field_size=LARGEST_HEADER,
         keepalive_timeout=intake.patience,
         shutdown_timeout=_SECONDS_TO_DRAIN,
     )

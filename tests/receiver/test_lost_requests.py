@@ -9,7 +9,17 @@ from otel_evals.receiver import lost_requests
 from otel_evals.receiver.access import Access
 from otel_evals.telemetry.files.ledger import read_account
 
-from support.receiving import PROTOBUF, as_json, as_protobuf, call, eventually, grpc_export, post, receiver
+from support.receiving import (
+    PROTOBUF,
+    as_json,
+    as_protobuf,
+    call,
+    eventually,
+    grpc_export,
+    post,
+    receiver,
+    stored,
+)
 from support.traces import request, spans
 
 RUN, OTHER = (request(spans([tool], output="x" * 9000)) for tool in ("drop", "look"))
@@ -103,3 +113,11 @@ def test_a_flood_of_refusals_leaves_a_small_ledger(tmp_path, monkeypatch):
     (ledger,) = tmp_path.iterdir()
     assert len(ledger.read_bytes().splitlines()) == 6
     assert "one request or more" in losses(tmp_path)[-1]
+
+
+def test_a_long_header_loses_no_request(tmp_path):
+    baggage = [("baggage", "a" * 30_000)]
+    with receiver(tmp_path) as ports:
+        assert post(ports.http, request(spans([])), headers=baggage).status == 200
+        assert grpc_export(ports.grpc, as_protobuf(request(spans([]))), metadata=baggage)[0] == "OK"
+    assert len(stored(tmp_path).spans) == 4
