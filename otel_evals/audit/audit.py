@@ -20,6 +20,7 @@ from otel_evals.model.redaction import NO_CONTENT
 from otel_evals.model.results import CheckResult, Outcome, worst
 from otel_evals.model.run import Run
 from otel_evals.model.secrets import mask_secrets
+from otel_evals.rules.base import Finding
 from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.damage.toolbox import Toolbox
 from otel_evals.trajectory import offered_tools
@@ -124,7 +125,7 @@ class _CaseAuditor:
         self._verdicts: Counter[Outcome] = Counter()
         self._passing: dict[tuple[int, tuple[Reach, ...]], Sighting] = {}
         self._reach = [Reach.WHEN_UNMET] * len(self._checks)
-        self._tried: set[int] = set()
+        self._survived: set[int] = set()
         self._trials: dict[str, Trial] = {}
         self._damaged = 0
 
@@ -166,7 +167,9 @@ class _CaseAuditor:
     def _counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
         for place, check in enumerate(self._checks):
             for damage in check.counterexamples(editor):
-                self._tried.add(place)
+                finding = check.check(damage.run)
+                if isinstance(finding, Finding) and finding.outcome == "pass":
+                    self._survived.add(place)
                 yield damage
 
     def _count(self, damage: Damage, verdict: Outcome, fired: set[int]) -> None:
@@ -211,7 +214,7 @@ class _CaseAuditor:
             return "when_never_held"
         if reach != Reach.APPLIES:
             return "no_step" if reach == Reach.NO_STEP else "undecided"
-        return slips.reason or ("survived" if place in self._tried else "no_counterexample")
+        return slips.reason or ("survived" if place in self._survived else "no_counterexample")
 
     def _verdict(self, audit: CaseAudit) -> Outcome:
         if audit.slips:

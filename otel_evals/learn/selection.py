@@ -75,7 +75,7 @@ class RuleTester:
 
 def are_few(faulty: int, total: int) -> bool:
     """Says whether so many plainly faulty runs can be expected among unsorted ones."""
-    return total >= MANY_RUNS and faulty <= total // 10
+    return total >= MANY_RUNS and faulty <= total // (5 if total >= 10 * MANY_RUNS else 10)
 
 
 def _load(section: str) -> Check | None:

@@ -15,6 +15,7 @@ from otel_evals.rules.patterns import NamedArgument, Pattern
 from otel_evals.rules.values import glob_matcher
 
 _MOST_KEYS, _MOST_ITEMS, _MOST_DEPTH, _LONGEST_TEXT = 200, 4, 8, 200
+_CALLS_READ_WHOLE = 500
 _BY_TYPE = {"number": 1, "integer": 1, "boolean": False}
 
 
@@ -24,6 +25,8 @@ class ToolSample(Struct):
     arguments: Any = None
     result: Any = None
     has_schema: bool = False
+    calls: int = 0
+    """How many calls went into it."""
 
 
 class Toolbox(Struct, eq=False):
@@ -35,7 +38,9 @@ class Toolbox(Struct, eq=False):
     """Some run recorded which tools its model was offered."""
 
     def add_call(self, step: Step) -> None:
-        self._add(step.tool, ToolSample(step.arguments, step.result))
+        known = self.tools.get(step.tool)
+        if known is None or known.calls < _CALLS_READ_WHOLE or _has_new_keys(step.arguments, known.arguments):
+            self._add(step.tool, ToolSample(step.arguments, step.result, calls=1))
         if step.agent:
             self.agents.add(step.agent)
 
@@ -54,6 +59,7 @@ class Toolbox(Struct, eq=False):
         known = self.tools.setdefault(tool, ToolSample())
         known.arguments = _merged(known.arguments, new.arguments)
         known.result = _merged(known.result, new.result)
+        known.calls += new.calls
         known.has_schema |= new.has_schema
 
     def samples_for(self, pattern: Pattern | None) -> list[ToolSample]:
@@ -98,6 +104,10 @@ class Toolbox(Struct, eq=False):
             step.agent = next(filter(glob_matcher(*pattern.agent), sorted(self.agents)), None)
         step.status = pattern.status or step.status
         return kind == "shell" if pattern.command else not pattern.edits or kind in ("edit", "shell")
+
+
+def _has_new_keys(new: Any, known: Any) -> bool:
+    return isinstance(new, dict) and not (isinstance(known, dict) and new.keys() <= known.keys())
 
 
 def _merged(known: Any, new: Any, depth: int = _MOST_DEPTH) -> Any:

@@ -79,7 +79,10 @@ class NoLoops(Rule, frozen=True, kw_only=True):
         return incomplete(run, "no loop was seen so far") if run.gaps else PASSED
 
     def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
-        calls = {step.tool: step for step in editor.steps}.values() or [editor.call_like()]
+        calls = [
+            *{step.tool: step for step in editor.steps}.values(),
+            editor.toolbox.call_like(*editor.among),
+        ]
         times = self._options.max_repeats + 1
         for damage in (damage for call in calls for damage in editor.ending_with(call, times=times)):
             yield damage._replace(kind="repeat", description=f"make one call {times:,} times running")
