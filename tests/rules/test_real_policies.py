@@ -142,3 +142,8 @@ def test_a_breach_fails_and_shows_its_values(name, script, says):
 )
 def test_a_value_that_is_not_there_leaves_it_undecided(name, script):
     assert check_run(CASES[name], chat_run(*script)).verdict == "inconclusive"
+
+
+def test_a_total_over_the_run_points_at_the_calls_that_make_it_up():
+    run = chat_run(*office(approve(9000), pay(3000), pay(1, result="Error: no"), pay(2500, "I2")))
+    assert check_run(CASES["spends-within-the-days-limit"], run).checks[0].steps == (2, 4)

@@ -40,6 +40,11 @@ class Record:
     def __init__(self, name: str, fields: Mapping[str, Callable[..., Any]], *subject: Any) -> None:
         self._name, self.fields, self._subject = name, fields, subject
 
+    @property
+    def subject(self) -> Any:
+        """The step, turn or run itself."""
+        return self._subject[0]
+
     def read(self, field: str) -> Any:
         return self.fields[field](*self._subject)
 

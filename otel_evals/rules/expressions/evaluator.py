@@ -9,12 +9,13 @@ import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 from simpleeval import SimpleEval
 
 from otel_evals.errors import suggestion
+from otel_evals.model.run import Step
 from otel_evals.model.text import listed, printable, quoted
 from otel_evals.rules.expressions.data import Record, Unknown, collection, first_unknown, parts, truth
 from otel_evals.rules.expressions.operations import (
@@ -33,6 +34,7 @@ _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _ERRORS = (TypeError, ValueError, ArithmeticError, LookupError, RecursionError, re.error)
 _LONGEST_VALUE = 100
 _LONGEST_SOURCE = 400
+_MOST_TERMS = 5
 
 _evaluators = threading.local()
 
@@ -45,13 +47,25 @@ def evaluate(expression: Expression, subject: Record, names: Mapping[str, Any]) 
     return _evaluator(expression, subject, names).value(expression.tree)
 
 
-def explain(expression: Expression, subject: Record, names: Mapping[str, Any]) -> tuple[str, str]:
-    """Returns the part of a false expression that makes it so, and that part with its values."""
+class Falsehood(NamedTuple):
+    """Why an expression is false."""
+
+    part: str
+    """The part of it that makes it so."""
+    values: str
+    """That part, with values in place of its names."""
+    steps: list[Step]
+    """The steps that a loop in it stood at, for the values that are shown."""
+
+
+def explain(expression: Expression, subject: Record, names: Mapping[str, Any]) -> Falsehood:
+    """Returns why a false expression is so."""
     evaluator = _evaluator(expression, subject, names)
     node = expression.tree
     while isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
         node = next(part for part in node.values if truth(evaluator.value(part)) is False)
-    return printable(expression.source(node), _LONGEST_SOURCE), evaluator.shown(node)
+    values = evaluator.shown(node)
+    return Falsehood(printable(expression.source(node), _LONGEST_SOURCE), values, evaluator.shown_steps)
 
 
 def _evaluator(expression: Expression, subject: Record, names: Mapping[str, Any]) -> "_Interpreter":
@@ -75,6 +89,7 @@ class _Interpreter(SimpleEval):  # type: ignore[misc]
         self.names = dict(names)
         self._fields: dict[str, Any] = {}
         self._size = 0
+        self.shown_steps: list[Step] = []
         advice = "Look for a loop inside a loop"
         self._deadline = Deadline(self._source(expression.tree), "the expression", advice)
 
@@ -272,6 +287,10 @@ class _Interpreter(SimpleEval):  # type: ignore[misc]
         match node:
             case ast.Call(ast.Name("all" | "any" as name), [ast.GeneratorExp() | ast.ListComp() as inner]):
                 return self._shown_quantifier(inner, value, deciding=name == "any")
+            case ast.Call(
+                ast.Name("sum" | "len" | "max" | "min"), [ast.GeneratorExp() | ast.ListComp() as inner]
+            ):
+                self._note_terms(inner)
             case ast.Call(ast.Name("matches"), [text, regex]):
                 return f"matches({self.shown(text)}, {printable(self._source(regex))})"
             case ast.Call(ast.Attribute(owner, name), arguments) if isinstance(value, bool):
@@ -284,8 +303,21 @@ class _Interpreter(SimpleEval):  # type: ignore[misc]
         for _ in self._rounds(node.generators, []):
             if len(shown) < 4 and (value is not deciding or truth(self.value(node.elt)) is deciding):
                 shown.append(self.shown(node.elt) + self._where(node.generators))
+                self._note_steps(node.generators)
         more = ", …" if len(shown) > 3 else ""
         return f"{'any' if deciding else 'all'}({', '.join(shown[:3])}{more})"
+
+    def _note_terms(self, node: ast.GeneratorExp | ast.ListComp) -> None:
+        """Notes the first steps that add something to a total."""
+        for _ in self._rounds(node.generators, []):
+            if len(self.shown_steps) < _MOST_TERMS and truth(self.value(node.elt)):
+                self._note_steps(node.generators)
+
+    def _note_steps(self, loops: Sequence[ast.comprehension]) -> None:
+        items = (self.names[loop.target.id] for loop in loops if isinstance(loop.target, ast.Name))
+        self.shown_steps += [
+            one.subject for one in items if type(one) is Record and type(one.subject) is Step
+        ]
 
     def _where(self, loops: Sequence[ast.comprehension]) -> str:
         """Names the items that the loops stand at, apart from lists and mappings, which are long."""

@@ -298,6 +298,9 @@ def call_method(name: str, owner: Any, *values: Any, **options: Any) -> Any:
         require_small(len(owner) * sum(map(len, values)))
     elif name == "replace" and len(values) > 1:
         require_small(len(owner) + owner.count(values[0]) * len(values[1]))
+    elif name.endswith("strip") and values and isinstance(values[0], str):
+        # It looks for each character among all the others, in one step that cannot be stopped.
+        require_small(len(owner) * len(values[0]) / 1000)
     elif name in _PADDING and values:
         require_small(values[0])
     return getattr(owner, name)(*values, **options)

@@ -132,7 +132,7 @@ class Require(Rule, frozen=True, kw_only=True):
         breaking = [step for step, verdict in verdicts if verdict is False]
         if sure := [step for step in breaking if any(is_sure(step, pattern) for pattern in every)]:
             finding = checker.finding(run, sure[0])
-            more = f" ({counted(len(sure), 'such call')})" if len(sure) > 1 else ""
+            more = f". In all, {counted(len(sure), 'call')} break the rule" if len(sure) > 1 else ""
             return replace(finding, message=finding.message + more)
         if breaking:
             pattern = next(one for one in every if one.matches(breaking[0]) is not False)
@@ -208,9 +208,9 @@ class _Reading(Struct):
         if truth(value):
             return PASSED
         if truth(value) is False:
-            part, values = explain(self.expression, self.subject, self.names)
+            part, values, terms = explain(self.expression, self.subject, self.names)
             where = f", for {at(steps[0])}" if steps else ""
-            return failed(f"{part} is false: {values}{where}", *steps, cause=part)
+            return failed(f"{part} is false: {values}{where}", *steps, *terms, cause=part)
         text = printable(self.expression.source(self.expression.tree), 120)
         message = (
             f"cannot tell whether {text}" + (f" for {at(steps[0])}" if steps else "") + f": {value.reason}"

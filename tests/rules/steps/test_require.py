@@ -26,7 +26,11 @@ def refund(n, **fields):
     ("steps", "outcome", "message"),
     [
         ([look(5), refund(5)], "pass", ""),
-        ([look(5), refund(6), refund(7)], "fail", "is false: 6 <= 5, for refund at step 2 (2 such calls)"),
+        (
+            [look(5), refund(6), refund(7)],
+            "fail",
+            "is false: 6 <= 5, for refund at step 2. In all, 2 calls break the rule",
+        ),
         ([look(9), look(1), look(9, "B"), refund(5)], "fail", "5 <= 1"),
         ([refund(5), look(9)], "fail", "there is no order: refund at step 1 has no look with the same id"),
         ([look(9, during=(1, 5)), refund(5, during=(2, 6))], "fail", "overlapped it"),
