@@ -361,6 +361,9 @@ def _starts_afresh(exchange: list[_Piece], opening: Opening, conversation: Conve
 
 def _is_same_turn(opening: Opening, turn: TurnNodes) -> bool:
     """Says whether a prompt with a history shows no message of the user since the turn's."""
+    # Where a turn's first prompt was lost, a later one still shows its message after the last answer.
+    if not opening.is_fresh and _follows_answer(opening, turn) and not _has_no_answer(turn):
+        return False
     known = turn.opening
     if known is None:
         return not opening.is_fresh
@@ -445,14 +448,27 @@ def _skips_a_resume(opening: Opening, turn: TurnNodes) -> bool:
 
 def _skips_a_turn(model: Node, opening: Opening, turn: TurnNodes) -> bool:
     """Says whether the history has a message of the user between the turn's and the latest."""
-    if turn.opening is None or opening.previous_input in (None, *turn.opening.inputs[-1:]):
+    if turn.opening is None or opening.previous_input is None:
         return False
-    # A framework may have spoken in the user's role during the turn, as when it asks for a retry.
+    follows_input = opening.previous_input in turn.opening.inputs[-1:]
+    follows_answer = _follows_answer(opening, turn)
+    if follows_input and follows_answer:
+        return False
     last = _last_model_call(turn)
+    if follows_input or follows_answer:
+        # The lost turn may have repeated the message, such as a "yes", or the answer. Only a count tells.
+        return last is not None and _new_messages(last.nodes[0], model) > len(opening.inputs)
+    # A framework may have spoken in the user's role during the turn, as when it asks for a retry.
     ending = (last.nodes[0].opening() if last else None) or turn.opening
-    if opening.previous_input in ending.inputs or _follows_answer(opening, turn):
+    if opening.previous_input in ending.inputs:
         return False
     return any(user_text(message) in turn.opening.inputs[-1:] for message in model.prompt())
+
+
+def _new_messages(earlier: Node, later: Node) -> int:
+    """Returns how many messages of the user a prompt adds to an earlier one, or 0 if it rewrites them."""
+    old, new = (list(filter(None, map(user_text, node.prompt()))) for node in (earlier, later))
+    return len(new) - len(old) if old and new[: len(old)] == old else 0
 
 
 def _hand_out(nodes: list[Node], piece_of: dict[int, _Piece], conversations: list[Conversation]) -> None:

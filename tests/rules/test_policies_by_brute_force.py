@@ -7,7 +7,7 @@ import pytest
 
 from otel_evals.evaluate import check_run
 
-from support.spans import agent, ask, chat, message, runs, text, tool
+from support.spans import agent, answer, ask, chat, message, runs, text, tool
 from support.steps import case_with
 
 Call = namedtuple("Call", "tool id n turn reply")
@@ -28,6 +28,8 @@ def random_conversation(choose):
         for reply in range(10 * turn, 10 * turn + choose.randint(0, 3))
         for _ in range(choose.choice([1, 1, 2]))
     ]
+    if choose.random() < 0.5:  # With one id and small refunds, more runs pass, and a lost look-up matters.
+        calls = [call._replace(id="A", n=1 if call.tool == "refund" else call.n) for call in calls]
     return turns, calls
 
 
@@ -92,8 +94,14 @@ def refund_is_allowed(entry, turns, calls, refund):
     return refund.n < 3 and looks[-1].turn == refund.turn
 
 
-def spans_of(turn, said, calls):
-    """One turn's trace, with the agent's span first."""
+def traces_of(turns, calls):
+    history = []
+    return [spans_of(n, said, calls, history) for n, said in enumerate(turns, 1)]
+
+
+def spans_of(turn, said, calls, history):
+    """One turn's trace, with the agent's span first. Each prompt holds the history, which it extends."""
+    history.append(message("user", text(said.user)))
     trace, shared, root = {"trace": f"t{turn}"}, {"gen_ai.conversation.id": "talk"}, f"agent{turn}"
     words = {
         "gen_ai.input.messages": [message("user", text(said.user))],
@@ -104,7 +112,11 @@ def spans_of(turn, said, calls):
         own = [(f"call{n}", call) for n, call in enumerate(calls) if call.reply == reply]
         requests = [ask(call.tool, name, id=call.id, n=call.n) for name, call in own]
         start = 100 * reply + 1
-        spans.append(chat(f"chat{reply}", root, start, start + 9, requests, extra=shared, **trace))
+        spans.append(
+            chat(f"chat{reply}", root, start, start + 9, requests, history[:], extra=shared, **trace)
+        )
+        history.append(message("assistant", *requests))
+        history += [answer(name, {"n": call.n}) for name, call in own]
         for place, (name, call) in enumerate(own):
             values = {
                 "gen_ai.tool.call.arguments": {"id": call.id, "n": call.n},
@@ -114,7 +126,9 @@ def spans_of(turn, said, calls):
                 tool(name, root, start + 20 + place, start + 50, call.tool, name, shared | values, **trace)
             )
     end = 1000 * turn + 900
-    return [*spans, chat(f"last{turn}", root, end, end + 9, [text(said.answer)], extra=shared, **trace)]
+    last = chat(f"last{turn}", root, end, end + 9, [text(said.answer)], history[:], extra=shared, **trace)
+    history.append(message("assistant", text(said.answer)))
+    return [*spans, last]
 
 
 def damaged(choose, spans):
@@ -137,10 +151,13 @@ def test_verdicts_are_those_of_brute_force_and_no_loss_turns_one_round(seed):
     choose, outcomes = random.Random(seed), Counter()
     for _ in range(60):
         turns, calls = random_conversation(choose)
-        (whole,) = runs(*(span for n, said in enumerate(turns, 1) for span in spans_of(n, said, calls)))
-        (lossy,) = runs(
-            *(s for n, said in enumerate(turns, 1) for s in damaged(choose, spans_of(n, said, calls)))
-        )
+        (whole,) = runs(*(span for trace in traces_of(turns, calls) for span in trace))
+        traces = traces_of(turns, calls)
+        if len(traces) == 3 and turns[0] != turns[1] and choose.random() < 0.4:
+            # Only the last turn's prompt betrays this loss.
+            (lossy,) = runs(*traces[0], *traces[2])
+        else:
+            (lossy,) = runs(*(span for trace in traces for span in damaged(choose, trace)))
         for entry in (random_entry(choose) for _ in range(6)):
             case = case_with(entry)
             truth = "pass" if holds(entry, turns, calls, range(1, len(turns) + 1)) else "fail"
