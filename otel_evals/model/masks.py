@@ -31,10 +31,10 @@ _AT_THE_END = re.compile(
 _LONGEST_MARK = 120
 _MORE_ITEMS = re.compile(r"\[(?:…|\.\.\.) ?\d+ more items?\]")
 _MORE_KEYS = "__truncated"
-_HINT = re.compile(
-    r"redacted|masked|scrubbed|truncated|elided|filtered|hidden|omitted|removed|not recorded|serializable"
-    r"|\d more |maxdepth|\[(?:circular|object|pii)|<(?:person|pii|[a-z]+_[a-z]+)>|\*\*\*|…|\\u2026"
-)
+# `re` skips quickly only to a set of first characters, and cannot work this one out by itself.
+_ANY_INSIDE = re.compile(rf"[\[<_*.…](?<=(?={_INSIDE.pattern}).)")
+# A bracket that opens a JSON list of texts or objects opens no mark.
+_START_OF_A_MARK = re.compile(r'<|\(|\*|…|\\u|\[[^"{\]]')
 _LONG = 500
 _HINTS_IN_LONG_JSON = (
     "REDACTED",
@@ -44,7 +44,7 @@ _HINTS_IN_LONG_JSON = (
     "runcated",
     "TRUNCATED",
     "more item",
-    '"***',
+    '***"',
 )
 """Long texts are most of a trace's bytes, so only the usual spellings are looked for in them."""
 
@@ -58,9 +58,9 @@ def may_hold_masks(text: str) -> bool:
     """Returns False, quickly, for most texts in which no mark stands. The text may be undecoded JSON."""
     if len(text) > _LONG:
         return any(map(text.__contains__, _HINTS_IN_LONG_JSON))
-    if text.isascii() and not ("[" in text or "<" in text or "*" in text or "(" in text or "\\u" in text):
+    if text.isascii() and not ("[" in text or "<" in text or "*" in text or "(" in text or "\\" in text):
         return "REDACTED" in text or "truncated" in text
-    return _HINT.search(text.lower()) is not None
+    return _START_OF_A_MARK.search(text) is not None or "REDACTED" in text or "truncated" in text
 
 
 def is_hidden(value: Any) -> bool:
@@ -92,8 +92,9 @@ def has_masks(value: Any) -> bool:
 def text_has_masks(text: str) -> bool:
     """Returns whether any part of a text is hidden or cut off."""
     if len(text) > _LONG:
-        return is_cut(text) or (any(map(text.__contains__, _HINTS_OF_HOLES)) and bool(_INSIDE.search(text)))
-    return may_hold_masks(text) and (is_hidden(text) or is_cut(text) or bool(_INSIDE.search(text)))
+        may_have_holes = any(map(text.__contains__, _HINTS_OF_HOLES))
+        return is_cut(text) or (may_have_holes and bool(_ANY_INSIDE.search(text)))
+    return may_hold_masks(text) and (is_hidden(text) or is_cut(text) or bool(_ANY_INSIDE.search(text)))
 
 
 def visible(value: Any) -> Any:

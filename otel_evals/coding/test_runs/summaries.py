@@ -30,7 +30,7 @@ _ESCAPES = r"\x1b\[[0-9;?]*[A-Za-z]"
 # A progress line starts anew when the cursor goes back to the first column.
 _FIRST_COLUMN = "\x1b[1G"
 # mini-swe-agent and Gemini CLI put these on the output's first line.
-_ENVELOPE = r"(?m)</?output>|^(?:Output|Stdout|Stderr): "
+_ENVELOPE = r"(?m)</?output>|O(?<=^O)utput: |S(?<=^S)td(?:out|err): "
 _BAD = (
     *("fail", "failed", "failure", "failures", "failing", "error", "errors", "errored", "crashed"),
     *("exceptions", "timed", "falhou", "falharam"),
@@ -139,13 +139,14 @@ def _informativeness(summary: SummaryLine) -> tuple[bool, bool, int]:
 def plain(output: str) -> str:
     """Returns the output without colours and envelopes, and with no line or gap long enough to be slow."""
     text = re.sub(_ESCAPES, "", output.replace(_FIRST_COLUMN, "\n")) if "\x1b" in output else output
-    if "put" in text or "Std" in text:
+    if "utput>" in text or "Output: " in text or "Stdout: " in text or "Stderr: " in text:
         text = re.sub(_ENVELOPE, "\n", text)
     text = "\n".join([line[:_LONGEST_LINE].rstrip() for line in text.splitlines()])
     if '"Output":"' in text:
         text = re.sub(_GO_EVENT, lambda event: event[1].replace("\\t", "\t"), text)
     has_gaps = " " * 9 in text or "\t\t" in text or " \t " in text
-    return re.sub(r"\n\n\n+", "\n\n", re.sub(r"[ \t]{9,}", " " * 8, text) if has_gaps else text)
+    text = re.sub(r"[ \t][ \t]{8,}", " " * 8, text) if has_gaps else text
+    return re.sub(r"\n\n\n+", "\n\n", text) if "\n\n\n" in text else text
 
 
 @cache
