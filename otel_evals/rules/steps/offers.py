@@ -148,6 +148,8 @@ class _Offers:
 def _check_arguments(run: Run, step: Step, offers: _Offers) -> Finding:
     finding = None
     for schema in offers.schemas(step.tool):
+        if schema is None and step.arguments == {} and step.status == "ok":
+            return PASSED  # Google's SDK gives a tool that takes nothing no schema.
         if schema is not None and (finding := _against(run, step, schema)) is PASSED:
             return PASSED
     if finding is None:

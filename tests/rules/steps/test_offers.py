@@ -87,6 +87,11 @@ def test_what_a_framework_may_have_changed_counts_only_in_a_failed_call(argument
     assert [checked(VALID, run).outcome for run in runs] == [if_it_ran, if_it_failed]
 
 
+def test_a_tool_without_a_schema_is_known_only_to_take_nothing():
+    runs = (offering([{"name": "take"}], {"tool": "take", "args": args}) for args in ({}, {"n": 1}))
+    assert [checked(VALID, run).outcome for run in runs] == ["pass", "inconclusive"]
+
+
 def test_the_failure_names_the_argument_and_can_be_withheld():
     run = offering([REFUND], {"tool": "refund", "args": GOOD | {"amount": "plenty"}})
     assert checked(VALID, run).message.endswith("schema: amount: 'plenty' is not of type 'number'")
