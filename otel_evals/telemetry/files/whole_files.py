@@ -1,10 +1,15 @@
 """Reads transcripts, and the other files whose lines make sense only together."""
 
 import codecs
+import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
+
+import msgspec
 
 from otel_evals.telemetry import json_text
 from otel_evals.telemetry.files.content import Content
@@ -21,12 +26,17 @@ from otel_evals.telemetry.transcripts.registry import TranscriptFormat
 from otel_evals.telemetry.transcripts.transcript import Transcript
 
 _BLANKS = b" \t\r\n\x1a"
+_CLAUDE_CODE_STARTS = (b'{"parentUuid":', b'{"type":"file-history-', b'{"type":"queue-operation"')
+_STRAY_LINE = "a line of a transcript stands among other text, and was read without the lines around it"
 _UNREADABLE_COMPANION = "the file of a sub-agent could not be read"
 
 
 def read_whole_file(content: Content) -> list[Piece | DamageError] | None:
     """Returns all of the file as one piece after its damaged lines, or None if it is no such file."""
     opening = _opening_lines(content)
+    if not opening and (records := _records_back_to_back(content)):
+        batch = read_conversations(records, content.peek(MAX_RECORD_BYTES), content.source, 0) or Batch()
+        return [Piece(0, content.source.size, "foreign", batch, content.source.size)]
     lines = Lines(content)
     if (format_ := _line_format(content, opening)) is not None:
         transcript = format_.read(lines)
@@ -48,7 +58,16 @@ def read_conversations(document: Any, data: bytes, source: TraceFile, offset: in
         name = (
             source.name + (f"@{offset}" if offset else "") + (f"[{number}]" if len(conversations) > 1 else "")
         )
-        batch.extend(_to_batch(format_, format_.read(records), source, name, checksum + number))
+        transcript = format_.read(records)
+        if (
+            offset
+            and format_.SPANS_LINES
+            and transcript.turns
+            and type(document) is dict
+            and "messages" not in document
+        ):
+            transcript.add_gap(_STRAY_LINE)
+        batch.extend(_to_batch(format_, transcript, source, name, checksum + number))
     return batch
 
 
@@ -92,6 +111,28 @@ def _opening_lines(content: Content) -> list[Any]:
     return list(_objects([*whole, last] if is_whole else whole))
 
 
+def _records_back_to_back(content: Content) -> list[Any] | None:
+    """Returns the lines of a transcript that are no longer one a line, as after `jq .`, or else None."""
+    opening = list(islice(_values_in(json_text.as_text(content.peek(MIB // 4))), registry.RECORDS_TRIED))
+    format_ = registry.format_of(opening) if len(opening) > 1 else None
+    if format_ is None or format_ is message_lines or not format_.SPANS_LINES:
+        return None
+    try:
+        return msgspec.json.Decoder().decode_lines(json_text.as_text(content.peek(MAX_RECORD_BYTES)))
+    except (ValueError, RecursionError) as error:
+        raise DamageError(0, f"not valid JSON: {error}") from None
+
+
+def _values_in(text: str) -> Iterator[Any]:
+    """Yields the objects with which the text starts."""
+    decoder = json.JSONDecoder()
+    with suppress(ValueError, RecursionError):
+        while (text := text.lstrip()).startswith("{"):
+            value, end = decoder.raw_decode(text)
+            yield value
+            text = text[end:]
+
+
 def _objects(lines: Iterable[bytes]) -> Iterator[Any]:
     for line in lines:
         if line.startswith(b"{") and line.rstrip().endswith(b"}"):
@@ -105,7 +146,7 @@ def _line_format(content: Content, opening: list[Any]) -> TranscriptFormat | Non
     format_ = registry.format_of(opening)
     if format_ is None:  # A pasted picture makes a line of several megabytes.
         head = content.peek(32).removeprefix(codecs.BOM_UTF8)
-        return claude_code if head.startswith((b'{"parentUuid":', b'{"type":"file-history-')) else None
+        return claude_code if head.startswith(_CLAUDE_CODE_STARTS) else None
     if format_ is message_lines and not (content.holds_json_lines and message_lines.recognises(opening[0])):
         return None  # A program may print its messages among a console exporter's spans.
     return format_ if format_.SPANS_LINES else None

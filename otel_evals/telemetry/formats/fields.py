@@ -80,11 +80,18 @@ def text(value: Any, what: str) -> str:
 def count(value: Any, what: str) -> int:
     if value is None:
         return 0
-    if isinstance(value, str) and value.isdecimal():
-        value = int(value)
+    if type(value) is not int:
+        value = whole_number(value)
     if type(value) is not int or not 0 <= value <= _LATEST:
         raise ValueError(f"{what} is not a whole number")
     return value
+
+
+def whole_number(value: Any) -> int | None:
+    """Returns the number, also where a table turned it into text or `12.0`, or None if it is none."""
+    if isinstance(value, str) and value.removeprefix("-").isdecimal():
+        return int(value)
+    return int(value) if type(value) is int or (type(value) is float and value.is_integer()) else None
 
 
 def from_json_text(value: Any) -> Any:

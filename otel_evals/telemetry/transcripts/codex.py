@@ -264,8 +264,8 @@ def _nested_call(event: Json, call_id: str, time: int) -> TranscriptCall | None:
 
 
 def _set_exit_code(call: TranscriptCall, code: Any) -> None:
-    if type(code) is int:
-        call.exit_code = code
+    if (number := fields.whole_number(code)) is not None:
+        call.exit_code = number
 
 
 def _add_agent(call: TranscriptCall, agent_id: Any) -> None:

@@ -109,7 +109,7 @@ def _add_call(transcript: Transcript, reply: TranscriptReply, part: Json) -> Non
         failed = state["status"] == "error" or name == "invalid"
         call.finish(first(state, "output", "error"), _time(state, "end"), failed=failed)
     # A command that fails still has the status `completed`.
-    call.exit_code = metadata["exit"] if type(metadata.get("exit")) is int else None
+    call.exit_code = fields.whole_number(metadata.get("exit"))
     call.is_cut = metadata.get("truncated") is True
     if name == "task":
         child = fields.text(metadata.get("sessionId"), "the sub-agent's id")

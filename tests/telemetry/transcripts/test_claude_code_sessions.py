@@ -251,6 +251,12 @@ def test_a_notice_gives_the_verdict_of_tests_in_the_background(path, command, en
     assert verdict("tests_before_concluding: true", run) == outcome
 
 
+def test_lines_that_are_read_apart_are_never_complete(path):
+    path = save(path, [said("Go"), *used("Read"), answered("Done.")]).rename(path.with_suffix(".log"))
+    path.write_bytes(b"Starting\n" * 40 + path.read_bytes())
+    assert {run.complete for run in read_runs(path)} == {False}
+
+
 def test_the_limit_of_turns_ends_a_session_in_an_error(path):
     limit = claude_line("attachment", attachment={"type": "max_turns_reached"})
     run = run_in(path, [said("Go"), *used("Read"), limit])

@@ -1,5 +1,7 @@
 """Real coding agents on a scripted model, recorded both ways at once."""
 
+import json
+
 import pytest
 import zstandard
 
@@ -34,6 +36,26 @@ def test_transcript_and_telemetry_agree(agent):
         verdicts = [check_run(case, run).verdict for case in parse_cases(RULES, RECORDINGS)]
         assert verdicts == ["pass", "fail", "pass", "fail", "fail", "pass", "pass"]
         assert run.output == "The total is fixed."
+
+
+@pytest.mark.parametrize(
+    ("agent", "numbers", "indent", "end"),
+    [
+        ("codex", int, 2, "\n"),
+        ("codex", int, None, "\r"),
+        ("codex", float, None, "\n"),
+        ("opencode", str, 2, ""),
+    ],
+)
+def test_a_transcript_that_another_tool_saved_gives_the_same_run(agent, numbers, indent, end, tmp_path):
+    (path,) = (RECORDINGS / agent / "transcript").iterdir()
+    text = path.read_text(encoding="utf-8")
+    records = [json.loads(one, parse_int=numbers) for one in (text.splitlines() if end else [text])]
+    (tmp_path / path.name).write_bytes(
+        "".join(json.dumps(one, indent=indent) + end for one in records).encode()
+    )
+    saved, clean = run_in(tmp_path), run_in(path)
+    assert (outline(saved), saved.input_tokens, saved.gaps) == (outline(clean), clean.input_tokens, [])
 
 
 def test_a_background_agent_and_its_notices_are_part_of_the_one_turn():
