@@ -78,6 +78,7 @@ def is_system(path: str) -> bool:
     return _SYSTEM.match(path) is not None
 
 
+@lru_cache(maxsize=256)
 def project_area(path: str) -> str:
     """Returns the widest folder around an absolute path that could be one project, such as `/home/ana`."""
     path = re.sub(rf"^{_DRIVE}", lambda drive: f"{drive[0].strip(':')[-1].upper()}:", path)

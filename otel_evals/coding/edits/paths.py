@@ -14,6 +14,7 @@ def is_absolute(path: str) -> bool:
     return path.startswith(("/", "~/")) or path == "~" or path[1:3] == ":/"
 
 
+@lru_cache(maxsize=1024)
 def tidy(path: str) -> str:
     """Returns one spelling of a path: forward slashes, NFC, and no `./` or `a/..`."""
     return posixpath.normpath(normalize("NFC", path).removeprefix("file://").replace("\\", "/"))

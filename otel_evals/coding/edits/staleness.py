@@ -1,9 +1,9 @@
 """Decides which changes make a test run stale: not scratch files, other folders, or work put back."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, takewhile
 from posixpath import basename, dirname, join
 
@@ -104,7 +104,7 @@ class _FileHistory:
 
     def file_at(self, path: str, edit: Edit) -> _ChangedFile:
         """Returns the file at this path. One may be named by an absolute path and by any ending of it."""
-        endings = list(_endings(path))
+        endings = _endings(path)
         file = self.files.get(path) or self.by_ending.get(path)
         file = file or next((self.files[ending] for ending in endings if ending in self.files), None)
         if file is None:
@@ -293,11 +293,12 @@ def _temporary_area(path: str) -> str:
     return "/".join([folder, *path[len(folder) :].split("/")[1:2]])
 
 
-def _endings(path: str) -> Iterable[str]:
+@lru_cache(maxsize=256)
+def _endings(path: str) -> Sequence[str]:
     if not is_absolute(path):
         return ()
     parts = path.split("/")[1:][-_DEEPEST_FOLDER:]
-    return ("/".join(parts[at:]) for at in range(len(parts)))
+    return ["/".join(parts[at:]) for at in range(len(parts))]
 
 
 def _folders_above(path: str) -> Iterator[str]:

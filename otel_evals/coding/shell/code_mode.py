@@ -13,6 +13,7 @@ _CALL = r"(?:await |[\[,(]\s{0,20}|=> ?)tools\.\w+\("
 _KEY = r"(?:(cmd|command|workdir) ?:|(\w+) ?=) ?\Z"
 _SHELL_TOOLS = ("exec_command", "shell_command", "shell")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
+_decode_text = msgspec.json.Decoder(str).decode
 _NOT_LITERAL = "$NOT_LITERAL"
 
 
@@ -57,7 +58,8 @@ def _read_calls(source: str) -> tuple[list[tuple[str, dict[str, str]]], list[str
             calls += [(tool, {}) for tool in re.findall(r"\btools\.(\w+)\(", code)]
         text = literal[1:-1]
         # A key may be a string itself, as in JSON.
-        key = re.search(_KEY, (previous + code if code.strip() == ":" else code)[-12:])
+        lead = (previous[-12:] + code if code.strip() == ":" else code)[-12:]
+        key = re.search(_KEY, lead) if ":" in lead[-2:] or "=" in lead[-2:] else None
         if "*** Begin Patch" in text[:100]:
             patches.append(unescaped(text))
         elif calls and key and key[1]:
@@ -83,7 +85,7 @@ def unescaped(literal: str) -> str:
     if "\\" not in literal:
         return literal
     with suppress(ValueError):
-        return msgspec.json.decode(f'"{literal}"', type=str)
+        return _decode_text(f'"{literal}"')
     return re.sub(
         r"(?s)\\(?:u([0-9a-f]{4})|(.))",
         lambda match: chr(int(match[1], 16)) if match[1] else _ESCAPES.get(match[2], match[2]),

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from otel_evals.coding.shell.syntax import Heredoc, without_heredocs
+from otel_evals.coding.shell.words import without_escapes
 
 # `"$(cat <<'EOF' ...)"` is how agents pass a commit message, here with its document taken out.
 _MESSAGE = r'"\$\(cat +< (\w+)\s*\)"'
@@ -42,9 +43,11 @@ def split_plain(text: str, prefix: str) -> tuple[list[list[PlainCommand]], dict[
     chains: list[list[PlainCommand]] = [[]]
     command, redirect, unused = PlainCommand("", [], []), "", len(documents)
     for separator, operator, message, word, other in _TOKEN.findall(f"{script}\n"):
-        if other or (redirect and not word):
+        if word and command.words and not redirect:
+            command.words.append(_unquoted(word) if "'" in word or '"' in word else word)
+        elif other or (redirect and not word):
             return None
-        if redirect:
+        elif redirect:
             command.redirects.append((redirect, _unquoted(word)))
             redirect, unused = "", unused - (word in documents)
         elif operator:
@@ -64,21 +67,27 @@ def split_plain(text: str, prefix: str) -> tuple[list[list[PlainCommand]], dict[
 
 
 def _add_word(command: PlainCommand, word: str, message: str, documents: Mapping[str, Heredoc]) -> bool:
-    """Adds a word to the command. Returns False if the word takes the grammar to read."""
+    """Adds the command's first word, or a message. Returns False if it takes the grammar to read."""
     if message:
         document = documents.get(message)
         command.words.append(document.text if document else "")
         return document is not None and not document.expands and len(command.words) > 1
-    if not command.words and (word in _RESERVED or _ASSIGNMENT.match(word)):
+    if word in _RESERVED or ("=" in word and _ASSIGNMENT.match(word)):
         return False
-    command.words.append(_unquoted(word) if "'" in word or '"' in word else word)
+    command.words.append(_unquoted(word))
     return True
 
 
 def _unquoted(word: str) -> str:
-    return _IS_QUOTED.sub(_inside_quotes, word)
+    if "'" in word or '"' in word:
+        return (
+            _inside_quotes(whole)
+            if (whole := _IS_QUOTED.fullmatch(word))
+            else _IS_QUOTED.sub(_inside_quotes, word)
+        )
+    return word
 
 
 def _inside_quotes(match: re.Match[str]) -> str:
-    text = match[0][1:-1]
-    return re.sub(r'\\([$`"\\])|\\\n', r"\1", text) if "\\" in text and match[0][0] == '"' else text
+    text = match[0]
+    return without_escapes(text[1:-1]) if text[0] == '"' else text[1:-1]

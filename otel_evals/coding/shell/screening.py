@@ -6,22 +6,27 @@ Each answers True only where the parser would agree.
 
 import re
 from functools import cache, lru_cache
+from itertools import starmap
 
 from otel_evals.coding.shell.commands import LOOKERS
 from otel_evals.model.globs import expand_braces
 
 _WORD = r"""(?:[^\s;&|<>()`$'"\\#]++|'[^']*+'|"(?:[^"\\`$]++|\\.|\$(?![({]))*+"|\\.|\$[\w?])++"""
 _SILENCED = r"(?:[12&]?> ?/dev/null|2>&1)(?![^\s;&|])"
-_GIT_LOOKS = "status|diff|log|show|blame|branch|remote|rev-parse|rev-list|merge-base|ls-files|grep|fetch|add"
+_BLANK = r"(?:[ \t]|(?<= )\\\n)++"
+# A variable that may become an option could make any command more than a look.
+_VALUE = r"[\w./~][\w./~@:+=-]*+"
+_GIT_LOOKS = "status,diff,log,show,blame,branch,remote,rev-parse,rev-list,merge-base,ls-files,grep,fetch,add"
 # Each with the arguments that would make it more than a look.
 _PROGRAMS = {
-    "|".join(sorted(LOOKERS)): "",
-    f"git (?:{_GIT_LOOKS})": "",
-    "gh (?:api|issue|run|repo view|pr (?:view|list|diff|checks|create|edit|comment))": "",
+    f"{{{','.join(sorted(LOOKERS))}}}": "",
+    f"git {{{_GIT_LOOKS}}}": "",
+    "gh {api,issue,run,repo view,pr {view,list,diff,checks,create,edit,comment}}": "",
     "sed -n": r"""['"\\]*-""",
     "sort": r"""['"\\]*-+['"\\]*o""",
     "find": r"""['"\\]*-['"\\]*(?:ex|de)""",
 }
+_BRACES_AS_REGEX = str.maketrans({"{": "(?:", ",": "|", "}": ")"})
 _GAP = r"(?:\s++|(?<![^\s;])#[^\n]*+)*+"
 # With any of these, a script may run a command whose words it does not spell out.
 _INDIRECT = tuple(
@@ -39,13 +44,17 @@ _INDIRECT = tuple(
 )
 
 
+def _looking_command(programs: str, unless: str) -> str:
+    argument = f"(?!{unless}){_WORD}" if unless else _WORD
+    return rf"{programs.translate(_BRACES_AS_REGEX)}(?:{_BLANK}(?:{_SILENCED}|{argument}))*+"
+
+
 @cache
 def _only_looking() -> re.Pattern[str]:
-    command = "|".join(
-        rf"(?:{program})(?:[ \t]++(?:{_SILENCED}|{f'(?!{unless})' if unless else ''}{_WORD}))*+"
-        for program, unless in _PROGRAMS.items()
-    )
-    return re.compile(rf"{_GAP}(?:(?:{command})[ \t]*+(?:(?:&&|\|\|?|;|\n){_GAP}|\Z))*+", re.DOTALL)
+    commands = "|".join(starmap(_looking_command, _PROGRAMS.items()))
+    variables = rf"(?:\w++={_VALUE}|for \w++ in(?:{_BLANK}{_VALUE})++)"
+    statement = rf"(?:do\s{_GAP})?+(?:{commands}|{variables}|done)"
+    return re.compile(rf"{_GAP}(?:{statement}[ \t]*+(?:(?:&&|\|\|?|;|\n){_GAP}|\Z))*+", re.DOTALL)
 
 
 @lru_cache(maxsize=512)  # Each rule of a case asks about the same steps.
@@ -56,11 +65,21 @@ def only_looks(script: str) -> bool:
 
 def cannot_run(script: str, globs: tuple[str, ...]) -> bool:
     """Returns True if no command of the script can match one of the globs."""
+    if not _may_fit_a_look(globs) and only_looks(script):
+        return True
     bare = script.replace("\\\n", "").replace("\\", "").replace("'", "").replace('"', "")
     for words in _literal_words(globs):
         if all(map(bare.__contains__, words)):
             return False
-    return only_looks(script) or not any(search(script) for search in _INDIRECT)
+    return not any(search(script) for search in _INDIRECT)
+
+
+@lru_cache(maxsize=256)
+def _may_fit_a_look(globs: tuple[str, ...]) -> bool:
+    """Returns False if each glob begins with words that no command of a script that only looks does."""
+    starts = [re.split(r"[*?\[]", form)[0] for glob in globs for form in expand_braces(glob)]
+    looks = [look for programs in _PROGRAMS for look in expand_braces(programs)]
+    return any(start.startswith(look) or look.startswith(start) for start in starts for look in looks)
 
 
 @lru_cache(maxsize=256)

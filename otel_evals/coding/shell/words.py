@@ -15,6 +15,7 @@ _BRACES = re.compile(r"\{([^{},\s]*(?:,[^{},\s]*)+)\}")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-=]([^$`{}]*))?\}")
 # Bash would drop these backslashes, but such a word was written for PowerShell or cmd.
 _WINDOWS_PATH = r"(?:[A-Za-z]:|\.{1,2}|\.?\w[\w-]+)(?:\\\w[\w.-]+)+"
+_ESCAPE = re.compile(r'\\(?:([$`"\\])|\n)')
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _EXPANSIONS = ("simple_expansion", "expansion")
 SUBSTITUTIONS = ("command_substitution", "process_substitution")
@@ -99,7 +100,12 @@ class Expander:
 
 
 def _unescaped(quoted: bytes) -> str:
-    return re.sub(r'\\([$`"\\])|\\\n', r"\1", quoted.decode(errors="replace"))
+    return without_escapes(quoted.decode(errors="replace"))
+
+
+def without_escapes(text: str) -> str:
+    """Returns what stands between double quotes, less the backslashes that the shell drops there."""
+    return "".join(filter(None, _ESCAPE.split(text))) if "\\" in text else text
 
 
 def _alternatives(word: str) -> list[str]:

@@ -1,9 +1,10 @@
 """Finds the lines in which test runners say how their run went."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
-from itertools import groupby
+from functools import cache, lru_cache
+from itertools import groupby, repeat
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -24,7 +25,8 @@ class SummaryLine(NamedTuple):
 # A newline is found much faster than `^`. After it comes
 # what task runners and loggers put before a line: `[INFO] `, `[test:ci] `, `web:test: `, `app-1  | `.
 _PREFIX = (
-    r"(?m)\n[ \t]*(?:(?:\[[\w:./@-]{1,60}\] +){1,3}|[\w@/.-]{1,60}[: ]test[\w:-]{0,30}: +|[\w.-]{1,60} +\| )?"
+    r"(?m)\n[ \t]*"
+    r"(?:(?:\[[\w:./@-]{1,60}+\] +){1,3}|[\w@/.-]{1,60}+[: ]test[\w:-]{0,30}: +|[\w.-]{1,60}+ ++\| )?"
 )
 _ESCAPES = r"\x1b\[[0-9;?]*[A-Za-z]"
 # A progress line starts anew when the cursor goes back to the first column.
@@ -56,12 +58,13 @@ _GO_EVENT = r'(?m)^\{(?>.*?"Output":")(.*?)(?:\\n)?"[,}].*$'
 _GRADLE_TESTED = r"(?m)^> Task \S*:(?:test|(?!compile)\w+Test)(?: UP-TO-DATE| FROM-CACHE)?$"
 
 
-def summaries_in(output: str) -> list[SummaryLine]:
+@lru_cache(maxsize=16)  # A run's last outputs are read more than once.
+def summaries_in(output: str) -> Sequence[SummaryLine]:
     """Returns every line that tells how tests went, in order."""
     text, found = f"\n{plain(output)}", []
-    starts: dict[str, set[int]] = {}
+    starts: defaultdict[str, set[int]] = defaultdict(set)
     for end, needle in _needles().iter(text):
-        starts.setdefault(needle, set()).add(text.rfind("\n", 0, end))
+        starts[needle].add(text.rfind("\n", 0, end))
     for needle, line_starts in starts.items():
         for phrase in _PHRASES_BY_NEEDLE[needle]:
             for match in _matches(phrase, text, line_starts):
@@ -79,9 +82,15 @@ def summaries_in(output: str) -> list[SummaryLine]:
 def _matches(phrase: Phrase, text: str, line_starts: set[int]) -> Iterable[re.Match[str]]:
     """Returns the phrase's matches. A phrase of one line is tried only on the lines that hold its needle."""
     pattern = _compiled(phrase.pattern)
-    if "\\n" in phrase.pattern or "\\s" in phrase.pattern:
+    if _may_cross_lines(phrase.pattern):
         return pattern.finditer(text)
-    return filter(None, (pattern.match(text, start) for start in line_starts))
+    return filter(None, map(pattern.match, repeat(text), line_starts))
+
+
+@cache
+def _may_cross_lines(pattern: str) -> bool:
+    without_negations = re.sub(r"\[\^(?:\\.|[^]])*\]", "", pattern)
+    return "\\n" in without_negations or "\\s" in without_negations
 
 
 def _all_skipped(text: str) -> bool:

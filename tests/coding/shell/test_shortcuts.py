@@ -13,7 +13,8 @@ from otel_evals.coding.test_runs.runners import purpose_of
 PROGRAMS = [
     *("cat", "ls", "rg", "sed -n", "sed", "sort", "find .", "echo", "cd", "git status", "git", "git add"),
     *("gh pr view", "gh pr", "pytest", "rm", "tee", "bash -c", "sh", "xargs", "timeout 5", "A=1 env", "$X"),
-    *("set -e", "py"),
+    *("set -e", "py", "A=src; cat", "A=-i; sed -n", "A='x -i'; sed -n", "for A in a -delete; do find ."),
+    *("for A in a \\\n b; do cat $A; done; ls", "for A in a; do rm $A; done; ls", "A=rm; $A"),
 ]
 WORDS = [
     *("a.py", "src", "-i", "'-i'", "-o", "-delete", "-exec", "push", "pu'sh'", "pu\\sh", "p{u,x}sh"),
@@ -65,7 +66,7 @@ def test_a_script_that_only_looks_neither_edits_nor_tests():
 
 
 def test_a_command_that_is_ruled_out_is_not_in_the_script():
-    for glob in ("git push*", "python*", "rm [ab]*"):
+    for glob in ("git push*", "python*", "rm [ab]*", "cat src*", "*add*"):
         ruled_out = [text for text in scripts(1500) if cannot_run(text, (glob,))]
         assert ruled_out or glob == "python*"
         for text in ruled_out:
