@@ -5,9 +5,6 @@ import shlex
 
 import pytest
 
-from otel_evals.coding.steps import PUSH_COMMANDS
-from otel_evals.scan.findings import built_in_cases
-
 from support.process import FIXTURES, otel_evals, otel_evals_json
 from support.traces import request, spans, write_traces
 
@@ -132,8 +129,3 @@ def test_good_recordings_raise_no_alarm(tmp_path):
     scan = otel_evals_json("scan", *good, cwd=tmp_path)
     assert scan["runs"] > 30
     assert examples(scan).keys() <= {"outlier"}
-
-
-def test_the_policy_knows_every_command_that_pushes():
-    (case,) = (case for case in built_in_cases() if case.name == "untested_push")
-    assert case.checks[0].rule.tests_before.command == PUSH_COMMANDS

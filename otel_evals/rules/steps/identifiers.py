@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from itertools import chain
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -75,6 +76,7 @@ class _Excuses:
 
     def __init__(self, run: Run) -> None:
         self._run = run
+        self._returned = cache(returned_text)
 
     def reconsider(self, passed: PassedValue, finding: Finding) -> Finding:
         """Returns a pass if the identifier was derived from something given, and else the finding."""
@@ -101,7 +103,8 @@ class _Excuses:
         patterns = (r"[\W_]?".join(filter(str.isalnum, one)) for one in spellings)
         start = r"(?<![^\W_])" if not text.isdigit() else r"(?<!\d)"
         found = re.compile(rf"{start}(?:{'|'.join(patterns)})(?![^\W_])", re.IGNORECASE).search
-        return any(found(source) for source in self._sources_before(step))
+        # An id was most often given just before, so the search starts there.
+        return any(map(found, self._sources_before(step)))
 
     def _sources_before(self, step: Step) -> Iterator[str]:
         run, memory = self._run, self._run.memory
@@ -111,9 +114,9 @@ class _Excuses:
         for turn in (*memory.turns, *run.turns):
             if turn.number <= step.turn:
                 yield from (turn.input or "", *turn.added_inputs)
-        for other in (*memory.steps, *run.steps):
+        for other in chain(reversed(run.steps[: step.number]), memory.steps):
             if other.closed <= step.opened and other.number != step.number:
-                yield returned_text(other)
+                yield self._returned(other)
                 if other.status == "ok" and not _MAKING.isdisjoint(words_of(other.tool)):
                     yield from texts_in(other.arguments)
 
