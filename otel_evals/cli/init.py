@@ -1,4 +1,4 @@
-"""Defines `otel-evals init`, which writes a case and two traces to try it on."""
+"""Defines `otel-evals init`, which writes a case and sample traces to try it on."""
 
 import os
 import shlex
@@ -13,7 +13,7 @@ from otel_evals.errors import OtelEvalsError
 from otel_evals.model.text import printable
 from otel_evals.reports import schemas
 
-_STARTERS = ("cases/refund.yaml", "traces/good.jsonl", "traces/bad.jsonl")
+_STARTERS = ("cases/refund.yaml", "traces/good.jsonl", "traces/bad.jsonl", "traces/chats.jsonl")
 _OWN_AGENT = (
     "\nFor an agent of your own that exports OpenTelemetry, edit the case and type\n"
     "`otel-evals run {cases} -- YOUR COMMAND {{input}}`."
@@ -34,10 +34,11 @@ def command(folder: Path) -> None:
     for name, data in sorted(contents.items()):
         path = printable(str(folder / name))
         console.write([f"Wrote {path}" if _create(folder / name, data) else f"Kept  {path}, which was there"])
-    case, good, bad = (str(folder / name) for name in _STARTERS)
+    case, good, bad, _ = (str(folder / name) for name in _STARTERS)
     steps = {
-        "Next, check a good run:": ("check", case, good),
-        "Then see a bad one caught:": ("check", case, bad),
+        "Next, find common faults, with no case:": ("scan", str(folder / "traces")),
+        "Check a good run against the case:": ("check", case, good),
+        "See a bad one caught:": ("check", case, bad),
         "See what a trace holds, this one or your own:": ("show", bad),
     }
     # Each shell has its own quoting, and the path may hold a space.

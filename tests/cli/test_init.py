@@ -11,7 +11,7 @@ from support.process import ROOT, otel_evals
 def test_the_printed_commands_work(tmp_path):
     done = otel_evals("init", "my evals", cwd=tmp_path)
     commands = [shlex.split(line)[1:] for line in done.stdout.splitlines() if line.startswith("  otel-evals")]
-    assert [otel_evals(*command, cwd=tmp_path).returncode for command in commands] == [0, 1, 0]
+    assert [otel_evals(*command, cwd=tmp_path).returncode for command in commands] == [0, 0, 1, 0]
     case = (tmp_path / "my evals/cases/refund.yaml").read_text()
     schema = tmp_path / "my evals/cases" / case.splitlines()[0].partition("$schema=")[2]
     validate(yaml.safe_load(case), json.loads(schema.read_bytes()))
