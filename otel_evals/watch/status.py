@@ -24,6 +24,7 @@ NOTHING_RECEIVED = Loss(
     "nothing has arrived since it started: check the agent's exporter and endpoint",
 )
 
+_JUDGE_WAITS = "the judge is asked only when serve stops, so each rubric is undecided till then"
 _SECONDS_BEHIND = 1.0
 _SAMPLED_TRACES = 20
 
@@ -97,6 +98,7 @@ class LiveStatus:
                 (replace(run.judged, vocabulary=names) for run in runs if run.judged),
                 losses=losses,
                 allow_loss=self._gate.allow_loss,
+                warnings=[_JUDGE_WAITS] if any(run.awaits_judge for run in runs) else [],
                 traces_without_agent=left_out.traces,
             )
             report = self._gate.against_baseline(report, evaluator)

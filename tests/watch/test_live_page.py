@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import chromium, needs_chromium
+from support.judge import judge_server, scored
 from support.process import otel_evals
 from support.receiving import Serve, call, free_port, post
 from support.traces import request, spans, wire_attributes, write_traces
@@ -95,6 +96,7 @@ def test_a_run_is_pending_until_it_settles_and_then_opens_with_its_verdict(visit
         expect(page.locator(".chip .label")).to_have_text(["search"])
         expect(page.locator(".sign.pass")).to_have_count(0)
         expect(page.get_by_role("main")).not_to_contain_text("incomplete")
+        expect(page.locator(".said.reply", has_text="not recorded")).to_have_count(0)
         page.locator("#step-1 summary").click()
         send(server, [root])
         expect(verdict(page)).to_have_text("Passed")
@@ -266,6 +268,17 @@ def test_a_trace_that_shows_an_agent_but_gives_no_run_is_a_loss_here_as_at_the_e
         expect(page.locator("#losses")).to_contain_text("no known convention")
         assert b"otel_evals_losses 1.0" in call(server.http, "GET", "/metrics").body
         assert server.stop() == 3
+
+
+def test_a_rubric_is_said_to_wait_for_the_end(visit, tmp_path):
+    with judge_server(scored(1)) as judge:
+        rubric = f"judge_model: {{model: m, base_url: '{judge.url}'}}\nassertions: [{{rubric: Polite.}}]\n"
+        (tmp_path / "cases.yaml").write_text(CASE + rubric)
+        with Serve(*QUICK, cwd=tmp_path) as server:
+            send(server, spans(["search"], asked="hello"))
+            expect(visit(server).locator(".notices")).to_contain_text("asked only when serve stops")
+            assert not judge.requests
+            assert server.stop() == 0
 
 
 def test_without_cases_behind_a_token_and_with_no_content(browser, visit, tmp_path):

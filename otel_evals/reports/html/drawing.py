@@ -110,6 +110,8 @@ class Drawing(Struct, kw_only=True, rename="camel"):
     lacks: list[Lack]
     workspace: WorkspaceView | None
     shortened: bool
+    pending: bool = False
+    """More of the run may come, so an answer that is not there is not missing."""
 
 
 def draw(run: Run, room: Room, pointed: Iterable[int], *, redaction: Redaction) -> Drawing:

@@ -210,7 +210,7 @@ def live_frame(
         drawer.add(run)
     drawings = drawer.drawings
     if opened and opened.state == "pending":  # What is still to come is no gap.
-        drawings = [replace(drawing, gaps=[], lacks=[]) for drawing in drawings]
+        drawings = [replace(drawing, gaps=[], lacks=[], pending=True) for drawing in drawings]
     only_strays = overview.left_out.traces and not overview.by_state
     data = _LivePage(
         cases=[_case(one, listed if one is shown else [], overview, view, drawer) for one in found],

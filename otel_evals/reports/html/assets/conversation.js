@@ -18,7 +18,7 @@ function conversation(drawing, troubles) {
         turn.added && speech("user", "User", turn.added, `added-${turn.number}`),
         steps.length && stepList(steps, turn, drawing, pointed),
         !drawing.stepCount && drawing.turnCount === 1 && el("p.skip", "No tool call was seen."),
-        (turn.output || !(turn.closing || turn.error)) &&
+        (turn.output || !(turn.closing || turn.error || drawing.pending)) &&
           speech("reply", "Agent", turn.output, `answer-${turn.number}`),
         turn.error && speech("reply.fail", "Error", turn.error, `error-${turn.number}`),
       ),
