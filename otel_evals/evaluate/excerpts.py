@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from otel_evals.dialects.builtin.conversations import is_transcript
 from otel_evals.model.redaction import Redaction
 from otel_evals.model.results import CheckResult, StepLine, TurnLine, steps_near
 from otel_evals.model.run import Run, Step
@@ -19,13 +20,14 @@ def step_lines(run: Run, checks: Sequence[CheckResult], redaction: Redaction) ->
         number for check in checks if check.outcome != "pass" for number in check.steps[:_MOST_POINTED]
     )
     steps = [step for step in run.steps if step.number in near] if near else run.steps[-_LAST:]
+    has_made_up_ids = bool(run.spans) and is_transcript(run.spans[0])
     return tuple(
         StepLine(
             number=step.number,
             tool=_name(step.tool, redaction),
             detail="" if redaction.withholds else _line(_detail(step), _STEP_WIDTH, redaction),
             status=step.status,
-            span_id=step.span_id,
+            span_id=None if has_made_up_ids else step.span_id,
             turn=step.turn,
         )
         for step in steps
