@@ -44,6 +44,8 @@ class CaseSighting(NamedTuple):
     """How a run fared under one case."""
 
     case: str
+    row: str | None
+    """The key of the dataset's row."""
     verdict: Outcome
     reach: tuple[Reach, ...]
     """For each of the case's rules."""
@@ -70,7 +72,11 @@ class Auditor:
     ) -> None:
         self._cases = cases
         self._evaluator = Evaluator(list(map(_without_judge, cases)), only=only, left_out=left_out)
-        self._checks = {case.name: case.checks for case in self._evaluator.cases}
+        self._checks = {
+            (case.name, one.row and one.row.key): one.checks
+            for case in self._evaluator.cases
+            for one in (case, *case.rows)
+        }
         self._toolbox = Toolbox()
 
     def sight(self, run: Run) -> Sighting:
@@ -80,9 +86,10 @@ class Auditor:
         self._toolbox.add_definitions(offered_tools(run))
         cases = []
         for checked in self._evaluator.judge(run).results:
-            pairs = zip(self._checks[checked.case], checked.result.checks, strict=True)
+            row = checked.result.row.key if checked.result.row else None
+            pairs = zip(self._checks[checked.case, row], checked.result.checks, strict=True)
             reach = tuple(_reach(check, run, result.outcome) for check, result in pairs)
-            cases.append(CaseSighting(checked.case, checked.result.verdict, reach))
+            cases.append(CaseSighting(checked.case, row, checked.result.verdict, reach))
         called = [step.tool for step in run.steps]
         path = crc32(ascii(called).encode())
         return Sighting(run.id, len(called), len(set(called)), path, tuple(cases), self._toolbox)
@@ -120,8 +127,9 @@ class _CaseAuditor:
 
     def __init__(self, case: Case, toolbox: Toolbox) -> None:
         self._case, self._toolbox = case, toolbox
-        self._checker = Checker(_without_judge(case), NO_CONTENT)
-        self._checks = self._checker.case.checks
+        self._by_row = {one.row and one.row.key: _without_judge(one) for one in case.rows or [case]}
+        self._checks = next(iter(self._by_row.values())).checks
+        self._row_of_run: dict[str, str | None] = {}
         self._verdicts: Counter[Outcome] = Counter()
         self._passing: dict[tuple[int, tuple[Reach, ...]], Sighting] = {}
         self._reach = [Reach.WHEN_UNMET] * len(self._checks)
@@ -132,8 +140,9 @@ class _CaseAuditor:
     def note(self, sighting: Sighting, seen: CaseSighting) -> None:
         self._verdicts[seen.verdict] += 1
         self._reach = list(map(max, self._reach, seen.reach))
-        if seen.verdict == "pass":
-            self._passing.setdefault((sighting.path, seen.reach), sighting)
+        if seen.verdict == "pass" and (sighting.path, seen.reach) not in self._passing:
+            self._passing[sighting.path, seen.reach] = sighting
+            self._row_of_run[sighting.id] = seen.row
 
     def pick_runs(self) -> list[str]:
         """Returns the runs with the most tools, and one for each rule that applies to none of those."""
@@ -151,10 +160,11 @@ class _CaseAuditor:
     def damage(self, run: Run) -> None:
         self._damaged += 1
         editor = RunEditor(run, self._toolbox)
-        already = _fired(self._checker.check(run).result.checks)
+        checker = Checker(self._by_row[self._row_of_run[run.id]], NO_CONTENT)
+        already = _fired(checker.check(run).result.checks)
         done: dict[str, tuple[Damage, Outcome, set[int]]] = {}
-        for damage in chain(general_damage(editor), self._counterexamples(editor)):
-            result = self._checker.check(damage.run).result
+        for damage in chain(general_damage(editor), self._counterexamples(checker.case, editor)):
+            result = checker.check(damage.run).result
             fired = _fired(result.checks) - already
             for place in fired:
                 self._reach[place] = Reach.FAILS
@@ -164,8 +174,8 @@ class _CaseAuditor:
         for damage, verdict, fired in done.values():
             self._count(damage, verdict, fired)
 
-    def _counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
-        for place, check in enumerate(self._checks):
+    def _counterexamples(self, case: Case, editor: RunEditor) -> Iterator[Damage]:
+        for place, check in enumerate(case.checks):
             for damage in check.counterexamples(editor):
                 finding = check.check(damage.run)
                 if isinstance(finding, Finding) and finding.outcome == "pass":
@@ -232,7 +242,8 @@ def _is_judged(check: Check) -> bool:
 
 
 def _without_judge(case: Case) -> Case:
-    return replace(case, checks=tuple(check for check in case.checks if not _is_judged(check)))
+    checks = tuple(check for check in case.checks if not _is_judged(check))
+    return replace(case, checks=checks, rows=tuple(map(_without_judge, case.rows)))
 
 
 def _fired(checks: Sequence[CheckResult]) -> set[int]:

@@ -1,5 +1,6 @@
 """Finds what a rule names and no run can have: tools, arguments, and matches of a regular expression."""
 
+import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -53,13 +54,18 @@ def slips_in(check: Check, toolbox: Toolbox) -> Slips:
     return Slips(tools, list(dict.fromkeys(arguments)), regexes, not_offered)
 
 
+def _are_siblings(name: str, other: str) -> bool:
+    """Says whether two names differ as those of different tools do: `unlock` and `lock`, or `v1` and `v2`."""
+    return name[:1].lower() != other[:1].lower() or re.sub(r"\d", "", name) == re.sub(r"\d", "", other)
+
+
 def _unknown(
     name: str, known: Collection[str], beside: Collection[str], line: int | None
 ) -> Iterator[UnknownName]:
+    """Yields the name if it is not known. It is no misspelling of one that stands beside it in the rule."""
     if name in known or any(map(glob_matcher(name), known)):
         return
     likely = next(iter(nearest(name, sorted(known), likeness=_LIKENESS)), None)
-    # Whoever writes [send_sms, send_mms] means both.
-    others = [one for one in sorted(known) if one not in beside]
+    others = [one for one in sorted(known) if one not in beside and not _are_siblings(name, one)]
     mistyped = nearest(name, others, likeness=max(_LIKENESS, 1 - _MISTYPED_LETTERS / len(name)))
     yield UnknownName(name=name, line=line, nearest=likely and mask_secrets(likely), misspelt=bool(mistyped))

@@ -52,10 +52,11 @@ def _summary(case: CaseAudit) -> str:
     caught = sum(trial.caught > 0 and not trial.missed for trial in case.trials)
     failing = f", and fails {counted(case.failing_runs, 'recorded run')}" if case.failing_runs else ""
     slips = f", but holds {counted(case.slips, 'slip')}" if case.slips else ""
+    idle = f"; {counted(len(case.never_fired), 'rule')} never fired" if case.never_fired else ""
     if case.verdict == "fail" and not any(trial.caught for trial in case.trials) and not case.failing_runs:
         return f"catches nothing, of {len(case.trials)} kinds of damage"
     runs = counted(case.damaged_runs, "run")
-    return f"catches {caught} of {len(case.trials)} kinds of damage to {runs}{failing}{slips}"
+    return f"catches {caught} of {len(case.trials)} kinds of damage to {runs}{failing}{slips}{idle}"
 
 
 def _trials(case: CaseAudit) -> Iterator[str]:

@@ -140,6 +140,7 @@ def test_a_dead_rule_fails_its_case_with_the_reason(rule, reason):
     ("rule", "reason"),
     [
         ("never_calls: [wire_money]", "unseen_name"),
+        ("never_calls: [unrefund, refund2]", "unseen_name"),
         ("never_calls: [{tool: refund, args: {force: true}}]", "unseen_name"),
         ("never_calls: [{tool: look_up, result: {sttae: lost}}]", "no_counterexample"),
         ("never_calls: [{tool: refund, agent: nobody}]", "no_counterexample"),

@@ -43,3 +43,25 @@ def test_audit_can_give_every_run_to_one_case(tmp_path):
         for flags in ((), ("--case", "c"))
     ]
     assert codes == [3, 0]
+
+
+def test_audit_damages_each_run_under_its_own_row_of_a_dataset(tmp_path):
+    (tmp_path / "rows.csv").write_text("order,most\nA1,10\nB2,500\n")
+    (tmp_path / "c.yaml").write_text(
+        "case: c\ndataset: rows.csv\ninput: Refund {{order}}\n"
+        "trajectory:\n  - every: refund\n    require: args.amount <= row.most\n"
+        "  - not_contains: not {{order}}\n"
+    )
+    run = trace(tmp_path, "b.json", [{"tool": "refund", "args": {"amount": 400}}], asked="Refund B2")
+    (case,) = otel_evals_json("audit", "c.yaml", run, cwd=tmp_path)["cases"]
+    assert (case["verdict"], case["silent_rules"]) == ("pass", [])
+
+
+def test_audit_names_a_misspelt_argument_though_other_rules_are_live(tmp_path):
+    good = trace(tmp_path, "good.json", [{"tool": "refund", "args": {"amount": 5}}])
+    rules = "  - no_loops: {max_repeats: 3}\n  - never_calls: [{args: {ammount: {$min: 99}}}]\n"
+    (tmp_path / "c.yaml").write_text(f"case: c\ntrajectory:\n{rules}")
+    done = otel_evals("audit", "c.yaml", good, cwd=tmp_path, env={"COLUMNS": "0"})
+    assert done.returncode == 1
+    assert "caught by no_loops: make one call 4 times running" in done.stdout
+    assert "has the argument ammount (c.yaml:4). Did you mean amount?" in done.stdout
