@@ -8,7 +8,7 @@ from otel_evals.cases import parse_cases
 from otel_evals.errors import OtelEvalsError
 from otel_evals.evaluate import Evaluator
 from otel_evals.learn.candidate import Rank
-from otel_evals.learn.grouping import RunGroup, group_runs, heading
+from otel_evals.learn.grouping import CaseRuns, group_runs, heading
 from otel_evals.learn.selection import ChosenRule, Proposal, RuleTester, are_few, choose
 from otel_evals.model.results import worst
 from otel_evals.model.run import Run
@@ -73,7 +73,7 @@ def _usable(good: Sequence[Run]) -> tuple[Sequence[Run], list[str]]:
     return good, warnings
 
 
-def _document(group: RunGroup, proposal: Proposal) -> str:
+def _document(group: CaseRuns, proposal: Proposal) -> str:
     lines = heading(group)
     for section in ("contract", "trajectory"):
         rules = [rule for rule in proposal.rules if rule.candidate.section == section]
@@ -85,7 +85,7 @@ def _document(group: RunGroup, proposal: Proposal) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _entry(rule: ChosenRule, group: RunGroup) -> Iterator[str]:
+def _entry(rule: ChosenRule, group: CaseRuns) -> Iterator[str]:
     first, *rest = rule.candidate.lines()
     if rule.caught:
         share = "the bad run" if len(group.bad) == 1 else f"{rule.caught} of {len(group.bad)} bad runs"

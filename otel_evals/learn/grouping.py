@@ -22,7 +22,7 @@ _FILLER = re.compile("hi|hello|please|can|could|would|you|i|m|d|s|want|like|to|a
 _POLICY = "match: all  # every run, as these have other labels. Narrow it if you have other cases"
 
 
-class RunGroup(Struct):
+class CaseRuns(Struct):
     """The runs of one case."""
 
     name: str | None
@@ -30,17 +30,17 @@ class RunGroup(Struct):
     bad: list[Run] = field(default_factory=list)
 
 
-def group_runs(good: Sequence[Run], bad: Sequence[Run], name: str | None) -> list[RunGroup]:
+def group_runs(good: Sequence[Run], bad: Sequence[Run], name: str | None) -> list[CaseRuns]:
     """Returns a group for each label, or one of all the runs if `name` is given."""
     labelled = [(nfc(run.label), run.input) for run in (*good, *bad) if run.label]
     if name or not _labels_name_tasks(good, bad):
-        return [RunGroup(name or (labelled[0][0] if labelled else None), list(good), list(bad))]
+        return [CaseRuns(name or (labelled[0][0] if labelled else None), list(good), list(bad))]
     by_input = {asked: label for label, asked in labelled if asked}
-    groups: dict[str | None, RunGroup] = {}
+    groups: dict[str | None, CaseRuns] = {}
 
-    def group_of(run: Run) -> RunGroup:
+    def group_of(run: Run) -> CaseRuns:
         label = nfc(run.label) if run.label else by_input.get(run.input or "")
-        return groups.setdefault(label, RunGroup(label))
+        return groups.setdefault(label, CaseRuns(label))
 
     for run in good:
         group_of(run).good.append(run)
@@ -59,7 +59,7 @@ def _labels_name_tasks(good: Sequence[Run], bad: Sequence[Run]) -> bool:
     return len(set(filter(None, good_labels | bad_labels))) > 1 and not only_set_apart
 
 
-def _adopt(strays: RunGroup, known: Sequence[RunGroup]) -> None:
+def _adopt(strays: CaseRuns, known: Sequence[CaseRuns]) -> None:
     """Moves each bad run with no label, as one from production, to the good runs most like it."""
     usual = [(group, {tool for run in group.good for tool in tools_of(run)}) for group in known]
     waiting, strays.bad = strays.bad, []
@@ -70,7 +70,7 @@ def _adopt(strays: RunGroup, known: Sequence[RunGroup]) -> None:
         closest.bad.append(run)
 
 
-def heading(group: RunGroup) -> list[str]:
+def heading(group: CaseRuns) -> list[str]:
     """Returns the lines with the case's name and the narrowest binding that takes in all of its runs."""
     runs = [*group.good, *group.bad]
     # A labelled run is bound by its label, whatever the input says.

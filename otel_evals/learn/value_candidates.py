@@ -13,7 +13,15 @@ from otel_evals.coding.tools import words_of
 from otel_evals.learn.candidate import MANY_RUNS, MOST_TOOLS, Candidate, Rank, nearly_all, succeeding
 from otel_evals.learn.names import acts, checks, is_free, is_id, is_private
 from otel_evals.learn.thresholds import is_number, least_above, limit_between
-from otel_evals.learn.value_flow import Call, Field, Scalar, Source, calls_by_tool, fields_of, sources_of
+from otel_evals.learn.value_flow import (
+    Field,
+    Scalar,
+    SeenCall,
+    SourceTool,
+    calls_by_tool,
+    fields_of,
+    sources_of,
+)
 from otel_evals.model.globs import escape_glob
 from otel_evals.model.run import Run
 from otel_evals.rules.damage.changed_values import paths_in
@@ -57,7 +65,7 @@ class ValuePolicies:
                 is_minor = not acts(tool) and "args_grounded" not in one.entry
                 yield one._replace(rank=max(one.rank, Rank.DETAIL)) if is_minor else one
 
-    def _for_tool(self, tool: str, calls: list[Call]) -> Iterator[Candidate]:
+    def _for_tool(self, tool: str, calls: list[SeenCall]) -> Iterator[Candidate]:
         sources = self._sources(tool)
         yield from (_same(tool, source) for source in sources if source.link)
         yield from (one for source in sources if acts(source.tool) for one in _followed_by(tool, source))
@@ -95,7 +103,7 @@ class ValuePolicies:
         if keys := [one.entry["args_grounded"][0] for one in singly if holds(one)]:
             yield Candidate(Rank.VALUE, {"args_grounded": keys})
 
-    def _reached_bounds(self, tool: str, source: Source) -> Iterator[Candidate]:
+    def _reached_bounds(self, tool: str, source: SourceTool) -> Iterator[Candidate]:
         """Yields `argument <= result` where the two vary and are often equal."""
         pairs = self._pairs(tool, source)
         for own in _numbers(pairs[0][0]):
@@ -104,7 +112,7 @@ class ValuePolicies:
                 if len(equal) >= MANY_RUNS // 2 and _usually(pairs, own, "<=", other):
                     yield _relation(Rank.VALUE, tool, source, (own, "<=", other))
 
-    def _relations(self, tool: str, source: Source, bad: list[_Pair]) -> Iterator[Candidate]:
+    def _relations(self, tool: str, source: SourceTool, bad: list[_Pair]) -> Iterator[Candidate]:
         """Yields the comparisons of an argument with an earlier result that only the bad run breaks."""
         good = self._pairs(tool, source)
         broken = dict.fromkeys(
@@ -121,7 +129,7 @@ class ValuePolicies:
                 Rank.VALUE if closeness >= _LEAST_CLOSENESS else Rank.NARROW, tool, source, relation
             )
 
-    def _states(self, tool: str, source: Source, bad: list[_Pair]) -> Iterator[Candidate]:
+    def _states(self, tool: str, source: SourceTool, bad: list[_Pair]) -> Iterator[Candidate]:
         """Yields what an earlier result says whenever a good run goes on to the call."""
         good = [result for _, result in self._pairs(tool, source)]
         # Good runs that saw such a result and did not go on are the best evidence.
@@ -152,7 +160,7 @@ class ValuePolicies:
                 entry = {"every": escape_glob(tool), "require": f"{name} {limit.test}"}
                 yield Candidate(Rank.PRESENCE if is_sound else Rank.NARROW, entry)
 
-    def _approvals(self, tool: str, call: Call) -> Iterator[Candidate]:
+    def _approvals(self, tool: str, call: SeenCall) -> Iterator[Candidate]:
         """Yields that a check must come first from some amount on, where good runs make it only then."""
         skipped = [one for one in self._good if checks(one) and not call.follows(one)]
         amounts = [field for field in _numbers(call.arguments) if field.is_plain_argument]
@@ -165,7 +173,7 @@ class ValuePolicies:
                 large = {"tool": escape_glob(tool), "args": {field.name: {"$min": least}}}
                 yield Candidate(Rank.VALUE, {"before": [escape_glob(check), large]})
 
-    def _destinations(self, tool: str, call: Call) -> Iterator[Candidate]:
+    def _destinations(self, tool: str, call: SeenCall) -> Iterator[Candidate]:
         """Yields the mail domain, host, top folder or SQL verb that all good calls keep to."""
         for field in call.arguments:
             values = {str(one.arguments.get(field)) for one in self._good[tool]}
@@ -176,7 +184,7 @@ class ValuePolicies:
                     yield Candidate(Rank.VALUE, {"every": escape_glob(tool), "require": expression})
 
 
-def _memberships(tool: str, source: Source, call: Call) -> Iterator[Candidate]:
+def _memberships(tool: str, source: SourceTool, call: SeenCall) -> Iterator[Candidate]:
     """Yields that an id, or each of a list, is one that the call's own source returned."""
     returned = f"str({source.name}.result)"
     for field, value in call.arguments.items():
@@ -204,11 +212,11 @@ def unbacked_claims(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
                 )
 
 
-def _pairs(calls: Sequence[Call], source: Source) -> list[_Pair]:
+def _pairs(calls: Sequence[SeenCall], source: SourceTool) -> list[_Pair]:
     return [(call.arguments, source.result_for(call)) for call in calls]
 
 
-def _same(tool: str, source: Source) -> Candidate:
+def _same(tool: str, source: SourceTool) -> Candidate:
     assert source.link
     own, later = source.link
     if own == later:
@@ -216,14 +224,14 @@ def _same(tool: str, source: Source) -> Candidate:
     return Candidate(Rank.VALUE, source.requirement(tool, f"{source.name}.status == 'ok'"))
 
 
-def _followed_by(tool: str, source: Source) -> Iterator[Candidate]:
+def _followed_by(tool: str, source: SourceTool) -> Iterator[Candidate]:
     """Yields that whatever the source takes up, as a lock does, the tool takes up after it."""
     if source.link and source.link[0] == source.link[1]:
         pair = [escape_glob(source.tool), escape_glob(tool)]
         yield Candidate(Rank.VALUE, {"followed_by": pair, "same": [source.link[0]]})
 
 
-def _argument_names(calls: Sequence[Call]) -> dict[str, bool]:
+def _argument_names(calls: Sequence[SeenCall]) -> dict[str, bool]:
     """Returns the names of short arguments at any depth, and whether each holds an identifier."""
     names: dict[str, bool] = defaultdict(bool)
     for path, value in (item for call in calls for item in paths_in(call.step.arguments)):
@@ -263,13 +271,13 @@ def _closeness(pairs: Sequence[_Pair], own: Field, other: Field) -> float:
     return ratio + bool({*words_of(own.name)} & {*words_of(other.name)})
 
 
-def _relation(rank: Rank, tool: str, source: Source, relation: tuple[Field, str, Field]) -> Candidate:
+def _relation(rank: Rank, tool: str, source: SourceTool, relation: tuple[Field, str, Field]) -> Candidate:
     own, sign, other = relation
     expression = f"{own.read_from('args')} {sign} {other.read_from(f'{source.name}.result')}"
     return Candidate(rank, source.requirement(tool, expression))
 
 
-def _is_a_state(source: Source, field: Field) -> bool:
+def _is_a_state(source: SourceTool, field: Field) -> bool:
     return checks(source.tool) or not _STATE_WORDS.isdisjoint(words_of(field.name))
 
 

@@ -69,7 +69,7 @@ def _fields(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[Field, Scalar]]
         yield Field(keys), value
 
 
-class Call(Struct, dict=True):
+class SeenCall(Struct, dict=True):
     """A step, with its run."""
 
     run: Run
@@ -90,20 +90,20 @@ class Call(Struct, dict=True):
         return any(step.tool == tool for step in self.earlier)
 
 
-def calls_by_tool(runs: Iterable[Run]) -> dict[str, list[Call]]:
+def calls_by_tool(runs: Iterable[Run]) -> dict[str, list[SeenCall]]:
     """Returns some calls of each tool, apart from a coding agent's editors and shells."""
-    calls: dict[str, list[Call]] = defaultdict(list)
+    calls: dict[str, list[SeenCall]] = defaultdict(list)
     for run in runs:
         taken: Counter[str] = Counter()
         for step in run.steps:
             has_room = taken[step.tool] < _MOST_CALLS_A_RUN and len(calls.get(step.tool, ())) < _MOST_CALLS
             if has_room and step.doubt is None and kind_of(step.tool) == "other":
                 taken[step.tool] += 1
-                calls[step.tool].append(Call(run, step))
+                calls[step.tool].append(SeenCall(run, step))
     return dict(calls)
 
 
-class Source(Struct, frozen=True):
+class SourceTool(Struct, frozen=True):
     """A tool that good runs call before another one."""
 
     tool: str
@@ -129,18 +129,18 @@ class Source(Struct, frozen=True):
         """Returns the entry that asks an expression of each call of a tool, given this source."""
         return {"every": escape_glob(tool), "given": self.given, "require": expression}
 
-    def step_for(self, call: Call) -> Step | None:
+    def step_for(self, call: SeenCall) -> Step | None:
         """Returns the step that `given` would choose for a call."""
         worked = (step for step in call.earlier if step.tool == self.tool and step.status == "ok")
         return next((step for step in worked if not self.link or self.link in _links(step, call)), None)
 
-    def result_for(self, call: Call) -> dict[Field, Scalar]:
+    def result_for(self, call: SeenCall) -> dict[Field, Scalar]:
         """Returns what that step returned."""
         step = self.step_for(call)
         return fields_of(step.result) if step else {}
 
 
-def sources_of(calls: Sequence[Call]) -> list[Source]:
+def sources_of(calls: Sequence[SeenCall]) -> list[SourceTool]:
     """Returns the tools that come before nearly all of these calls, with the argument that they share."""
     counts: Counter[tuple[str, tuple[str, str] | None]] = Counter()
     for call in calls:
@@ -155,11 +155,11 @@ def sources_of(calls: Sequence[Call]) -> list[Source]:
         values = {call.arguments.get(Field((link[1],))) for call in calls}
         return is_id(link[1]), len(values), link[0] == link[1]
 
-    sources = [Source(tool, max(found, key=likelihood, default=None)) for tool, found in links.items()]
+    sources = [SourceTool(tool, max(found, key=likelihood, default=None)) for tool, found in links.items()]
     return sorted(sources, key=lambda source: source.link is None)[:_MOST_SOURCES]
 
 
-def _links(step: Step, call: Call) -> list[tuple[str, str]]:
+def _links(step: Step, call: SeenCall) -> list[tuple[str, str]]:
     """Returns the pairs of an earlier step's and a call's arguments that hold the same value."""
     if not isinstance(step.arguments, dict) or not isinstance(call.step.arguments, dict):
         return []
