@@ -47,7 +47,12 @@ def test_an_unknown_price_is_missing_evidence():
 
 def test_the_users_time_between_turns_does_not_count():
     turns = [Turn(1, start=0, end=10**9), Turn(2, start=60 * 10**9, end=61 * 10**9)]
-    assert checked({"max_seconds": 2}, run_with(conversation=turns, start=0, end=61 * 10**9)).figure == 2
+    assert (
+        checked(
+            {"max_seconds": 2}, run_with(conversation=turns, start=0, end=61 * 10**9, idle=59 * 10**9)
+        ).figure
+        == 2
+    )
 
 
 def test_a_plain_case_imports_none_of_the_policy_libraries():

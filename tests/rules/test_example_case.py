@@ -31,7 +31,8 @@ def test_each_trace(tmp_path, trace, code, failures):
     assert done.returncode == code
     assert {name for name, check in checks.items() if check["outcome"] == "fail"} == failures
     undecided = {name for name, check in checks.items() if check["outcome"] == "inconclusive"}
-    assert undecided == (set(checks) if trace == "cut-off" else {"rubric"})
+    # The edit was seen before the trace was cut off, which settles touches_file.
+    assert undecided == (set(checks) - {"touches_file"} if trace == "cut-off" else {"rubric"})
 
 
 def test_portuguese_keys_mean_the_same(tmp_path):
