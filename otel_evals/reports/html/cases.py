@@ -31,7 +31,7 @@ _LONGEST_MESSAGE = 1000
 _LONGEST_FAILURE = 4000
 
 
-class _Finding(Struct, frozen=True, omit_defaults=True, gc=False):
+class _FindingView(Struct, frozen=True, omit_defaults=True, gc=False):
     outcome: Outcome
     message: str
     steps: tuple[int, ...]
@@ -45,7 +45,7 @@ class _Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     """No rule could be applied to the run."""
 
 
-class _Run(Struct, omit_defaults=True, gc=False):
+class _RunView(Struct, omit_defaults=True, gc=False):
     id: str
     verdict: Outcome
     findings: list[int]
@@ -56,7 +56,7 @@ class _Run(Struct, omit_defaults=True, gc=False):
     absent: bool = False
 
 
-class _Rule(Struct):
+class _RuleView(Struct):
     name: str
     text: str
     severity: Severity
@@ -70,7 +70,7 @@ class _Way(Struct):
     example: str
 
 
-class _Problem(Struct):
+class _ProblemView(Struct):
     kind: ProblemKind
     rule: str
     because: str | None
@@ -80,7 +80,7 @@ class _Problem(Struct):
     """The rows of the case's dataset in which it occurred."""
 
 
-class _Baseline(Struct):
+class _BaselineView(Struct):
     change: Change
     heading: str
     before: str | None
@@ -114,11 +114,11 @@ class CaseView(Struct, kw_only=True):
     interval: tuple[float, float] | None
     needs: float
     reason: str
-    baseline: _Baseline | None
-    problems: list[_Problem]
-    rules: list[_Rule]
-    findings: list[_Finding]
-    runs: list[_Run]
+    baseline: _BaselineView | None
+    problems: list[_ProblemView]
+    rules: list[_RuleView]
+    findings: list[_FindingView]
+    runs: list[_RunView]
     trend: list[_PastRound]
     paths: PathGraph
 
@@ -134,7 +134,7 @@ def case_view(
 ) -> CaseView:
     """Returns the case with the findings of the `shown` runs. Its counts cover all of its runs."""
     case, rate = status.case, figures.pass_rate(status.case)
-    findings: dict[_Finding, int] = {}
+    findings: dict[_FindingView, int] = {}
     runs = [_run(run, findings, (alignments or {}).get(run.id, [])) for run in shown]
     return CaseView(
         name=printable(case.case),
@@ -164,30 +164,30 @@ def is_absent(run: RunResult) -> bool:
     return run.row is not None and run.id == run.row.place
 
 
-def _rule(rule: RuleInfo, file: str | None) -> _Rule:
+def _rule(rule: RuleInfo, file: str | None) -> _RuleView:
     text, because = printable(rule.text, _LONGEST_MESSAGE), _line(rule.because)
-    return _Rule(rule.rule, text, rule.severity, place(file, rule.line), because)
+    return _RuleView(rule.rule, text, rule.severity, place(file, rule.line), because)
 
 
 def _line(text: str | None) -> str | None:
     return text and printable(text, _LONGEST_MESSAGE)
 
 
-def _run(run: RunResult, findings: dict[_Finding, int], alignments: list[Alignment]) -> _Run:
+def _run(run: RunResult, findings: dict[_FindingView, int], alignments: list[Alignment]) -> _RunView:
     found = [findings.setdefault(_finding(check), len(findings)) for check in run.checks]
     failure = run.failure and lines(run.failure[:_LONGEST_FAILURE])
     row = _line(str(run.row)) if run.row else None
-    return _Run(printable(run.id), run.verdict, found, failure, alignments, row, is_absent(run))
+    return _RunView(printable(run.id), run.verdict, found, failure, alignments, row, is_absent(run))
 
 
-def _finding(check: CheckResult) -> _Finding:
+def _finding(check: CheckResult) -> _FindingView:
     judge = None
     if (judgement := check.judgement) and not check.message:  # A message says all this itself.
         reason = f": {judgement.reason}" if judgement.reason else ""
         judge = printable(f"{judgement.model} scored it {judgement.score:g}{reason}", _LONGEST_MESSAGE)
     message, setting = (printable(part, _LONGEST_MESSAGE) for part in (check.statement, check.setting or ""))
     figure = None if judge else check.figure and round(check.figure, 2)
-    return _Finding(
+    return _FindingView(
         outcome=check.outcome,
         message=message,
         steps=check.steps[:_MOST_POINTED],
@@ -200,20 +200,22 @@ def _finding(check: CheckResult) -> _Finding:
     )
 
 
-def _problem(problem: Problem) -> _Problem:
+def _problem(problem: Problem) -> _ProblemView:
     ways = [
         _Way(printable(group.check.statement, _LONGEST_MESSAGE), group.runs, printable(group.run.id))
         for group in problem.groups[:_MOST_WAYS]
     ]
     rows = list({row: None for group in problem.groups for row in group.rows})
-    return _Problem(
+    return _ProblemView(
         problem.kind, problem.check.rule, _line(problem.because), problem.runs, ways, listed(rows, _MOST_ROWS)
     )
 
 
-def _baseline(change: CaseChange) -> _Baseline:
+def _baseline(change: CaseChange) -> _BaselineView:
     before = comparison.standing_rate(change.before) if change.before else None
-    return _Baseline(change.change, comparison.HEADINGS[change.change], before, comparison.notes_on(change))
+    return _BaselineView(
+        change.change, comparison.HEADINGS[change.change], before, comparison.notes_on(change)
+    )
 
 
 def _round(point: TrendPoint, previous: TrendPoint) -> _PastRound:

@@ -43,7 +43,7 @@ class Room(NamedTuple):
         return self.steps // 10
 
 
-class _Step(Struct, kw_only=True, omit_defaults=True, gc=False):
+class _DrawnStep(Struct, kw_only=True, omit_defaults=True, gc=False):
     """A step as the page draws it. Times are milliseconds from its turn's start."""
 
     number: int
@@ -63,7 +63,7 @@ class _Step(Struct, kw_only=True, omit_defaults=True, gc=False):
     coding: CodingStep | None = None
 
 
-class _Turn(Struct, kw_only=True, omit_defaults=True, gc=False):
+class _DrawnTurn(Struct, kw_only=True, omit_defaults=True, gc=False):
     number: int
     took: float
     input: list[ShownText] | None = None
@@ -73,14 +73,14 @@ class _Turn(Struct, kw_only=True, omit_defaults=True, gc=False):
     closing: bool = False
 
 
-class _ModelCall(Struct, gc=False):
+class _DrawnModelCall(Struct, gc=False):
     model: str | None
     start: float
     took: float
     tokens: tuple[int | None, int | None]
 
 
-class _Loop(Struct, gc=False):
+class _DrawnLoop(Struct, gc=False):
     steps: list[int]
     """Those that are drawn."""
     times: int
@@ -98,14 +98,14 @@ class Drawing(Struct, kw_only=True, rename="camel"):
     """None if the run has no times. Those of its parts then only give their order."""
     tokens: int | None
     partial_tokens: bool
-    turns: list[_Turn]
+    turns: list[_DrawnTurn]
     turn_count: int
-    steps: list[_Step]
+    steps: list[_DrawnStep]
     step_count: int
-    model_calls: list[_ModelCall]
+    model_calls: list[_DrawnModelCall]
     model_call_count: int
     lanes: list[Lane]
-    loops: list[_Loop]
+    loops: list[_DrawnLoop]
     gaps: list[str]
     lacks: list[Lack]
     workspace: WorkspaceView | None
@@ -184,8 +184,8 @@ def _kept_model_calls(run: Run, steps: Sequence[Step], most: int) -> Sequence[in
     )
 
 
-def _turn(turn: Turn, texts: Shortener) -> _Turn:
-    return _Turn(
+def _turn(turn: Turn, texts: Shortener) -> _DrawnTurn:
+    return _DrawnTurn(
         number=turn.number,
         took=_milliseconds((turn.end or 0) - (turn.start or 0)),
         input=texts.of(turn.input),
@@ -196,13 +196,13 @@ def _turn(turn: Turn, texts: Shortener) -> _Turn:
     )
 
 
-def _step(step: Step, origin: int, texts: Shortener, coding: CodingStep | None) -> _Step:
+def _step(step: Step, origin: int, texts: Shortener, coding: CodingStep | None) -> _DrawnStep:
     caveats = (
         step.doubt and f"This step {step.doubt}.",
         step.partial_arguments and "The trace holds only part of the arguments.",
         step.partial_result and "The trace holds only part of the result.",
     )
-    return _Step(
+    return _DrawnStep(
         number=step.number,
         turn=step.turn,
         tool=printable(step.tool, 120),
@@ -221,9 +221,9 @@ def _step(step: Step, origin: int, texts: Shortener, coding: CodingStep | None) 
     )
 
 
-def _model_call(model_call: ModelCall, origin: int) -> _ModelCall:
+def _model_call(model_call: ModelCall, origin: int) -> _DrawnModelCall:
     start, took = _milliseconds(model_call.start - origin), _milliseconds(model_call.end - model_call.start)
-    return _ModelCall(
+    return _DrawnModelCall(
         model_call.model and printable(model_call.model, 60),
         start,
         took,
@@ -231,14 +231,14 @@ def _model_call(model_call: ModelCall, origin: int) -> _ModelCall:
     )
 
 
-def _loops(run: Run, kept: set[int]) -> Iterator[_Loop]:
+def _loops(run: Run, kept: set[int]) -> Iterator[_DrawnLoop]:
     """Yields what `no_loops: true` would find, whether or not the case has that rule. No step is in two."""
     free = set(kept)
     for loop in sorted(loops.LoopSearch(loops.Looping()).loops(run.steps), key=lambda loop: not loop.sure):
         numbers = kept.intersection(step.number for step in loop.steps)
         if numbers and numbers <= free:
             free -= numbers
-            yield _Loop(sorted(numbers), len(loop.steps) // loop.period, loop.sure)
+            yield _DrawnLoop(sorted(numbers), len(loop.steps) // loop.period, loop.sure)
 
 
 def _gaps(run: Run) -> list[str]:

@@ -33,7 +33,7 @@ class Lane(Struct):
     marks: list[Mark]
 
 
-class _Call(NamedTuple):
+class _TimedMark(NamedTuple):
     mark: Mark
     agent: str | None
     invocation: int
@@ -53,7 +53,7 @@ def lanes(run: Run, steps: Sequence[Step], model_calls: Sequence[int]) -> list[L
     return [Lane(_lane_name(*agent), _in_rows(marks)) for agent, marks in by_agent.items()]
 
 
-def _copies(run: Run, calls: Sequence[_Call]) -> dict[tuple[str | None, int], int]:
+def _copies(run: Run, calls: Sequence[_TimedMark]) -> dict[tuple[str | None, int], int]:
     """Numbers the invocations of each agent from 0, so that those that overlap get different numbers."""
     invoked = dict.fromkeys((call.agent, call.invocation) for call in calls if run.invocations)
     busy_until: dict[str | None, dict[int, int]] = defaultdict(dict)
@@ -70,7 +70,7 @@ def _lane_name(agent: str | None, copy: int) -> str | None:
     return f"{name or 'agent'} ({copy + 1})" if copy else name
 
 
-def _calls(run: Run, steps: Sequence[Step], model_calls: Sequence[int]) -> Iterator[_Call]:
+def _calls(run: Run, steps: Sequence[Step], model_calls: Sequence[int]) -> Iterator[_TimedMark]:
     first_asked = {step.model_call: step.start for step in reversed(steps)}
     for at, index in enumerate(model_calls):
         model_call = run.model_call_list[index]
@@ -78,15 +78,15 @@ def _calls(run: Run, steps: Sequence[Step], model_calls: Sequence[int]) -> Itera
         # In Codex and the Vercel AI SDK, a model call's span stays open while the tools it asked for run.
         end = min(model_call.end, first_asked.get(index, model_call.end))
         mark = Mark("model", at, turn=model_call.turn)
-        yield _Call(mark, agent, model_call.invocation, model_call.start, end, (2 * index, 0))
+        yield _TimedMark(mark, agent, model_call.invocation, model_call.start, end, (2 * index, 0))
     for step in steps:
         mark = Mark("step", step.number, turn=step.turn)
-        yield _Call(mark, step.agent, step.invocation, step.start, step.end, _tie(step))
+        yield _TimedMark(mark, step.agent, step.invocation, step.start, step.end, _tie(step))
     for before, after in pairwise(steps):
         if skipped := after.number - before.number - 1:
             first = run.steps[before.number]
             mark = Mark("skip", skipped, turn=first.turn)
-            yield _Call(mark, first.agent, first.invocation, first.start, first.start, _tie(first))
+            yield _TimedMark(mark, first.agent, first.invocation, first.start, first.start, _tie(first))
 
 
 def _tie(step: Step) -> tuple[int, int]:
@@ -94,7 +94,7 @@ def _tie(step: Step) -> tuple[int, int]:
     return -1 if step.model_call is None else 2 * step.model_call + 1, step.opened
 
 
-def _in_columns(calls: Sequence[_Call]) -> list[_Call]:
+def _in_columns(calls: Sequence[_TimedMark]) -> list[_TimedMark]:
     """Gives each mark its columns, and returns the calls in start order."""
     events = []
     for at, call in enumerate(calls):
