@@ -59,6 +59,8 @@ def _add_step(transcript: Transcript, step: Json, default_model: Any) -> None:
         reply = transcript.add_reply(time, fields.text(step.get("model_name") or default_model, "the model"))
         reply.text, reply.usage = text, _usage(fields.mapping(step.get("metrics"), "`metrics`"))
         _add_calls(transcript, reply, step, results)
+    elif step.get("tool_calls"):
+        raise ValueError("it has tool calls, but its source is not `agent`")
     elif source == "user":
         transcript.add_user_message(text, time)
     elif source == "system":

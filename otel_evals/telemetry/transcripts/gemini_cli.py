@@ -7,6 +7,7 @@ from typing import Any
 from otel_evals.telemetry.formats import fields
 from otel_evals.telemetry.formats.fields import Json
 from otel_evals.telemetry.transcripts.transcript import (
+    NO_CALL,
     Transcript,
     TranscriptCall,
     TranscriptReply,
@@ -67,7 +68,10 @@ def _add_message(transcript: Transcript, message: Json) -> None:
     time = fields.instant(message.get("timestamp"), "`timestamp`")
     if kind == "user":
         text = text_of(content)
-        if text and not text.startswith(_ADDED_BY_THE_HARNESS) and not _parts(content, "functionResponse"):
+        if _parts(content, "functionResponse"):
+            if not any(reply.calls for reply in transcript.turn.replies[-1:]):
+                transcript.add_gap(NO_CALL)
+        elif text and not text.startswith(_ADDED_BY_THE_HARNESS):
             transcript.start_turn(text_of(message.get("displayContent")) or text, time)
         transcript.add_context(text)
     elif kind == "gemini":

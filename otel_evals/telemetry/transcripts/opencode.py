@@ -18,6 +18,7 @@ SPANS_LINES = False
 
 _BOOKKEEPING = ("reasoning", "patch", "snapshot", "file", "agent", "retry", "compaction")
 _REFUSALS = ("The user ", "Error: The user ", "Tool execution aborted")
+_NO_TOOL_PART = "a reply asked for a tool, but the transcript does not show the call"
 _MILLISECOND = 1_000_000
 
 
@@ -80,6 +81,8 @@ def _add_assistant_message(transcript: Transcript, info: Json, parts: list[Json]
     reply.usage = reply.usage or _usage(info)
     if not reply.calls:
         reply.time = _time(info, "completed")
+    if info.get("finish") == "tool-calls" and not any(part.get("type") == "tool" for part in parts):
+        transcript.add_gap(_NO_TOOL_PART)
     if info.get("summary") is True:  # It compacts the history, and is no answer.
         reply.text = previous.text if previous and not previous.calls else ""
     else:

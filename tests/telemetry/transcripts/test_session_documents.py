@@ -227,3 +227,21 @@ def test_atif_s_continuations_and_sub_agents_are_joined(tmp_path):
     run = run_in(tmp_path)
     assert (outline(run), run.gaps) == ([(1, name, "ok") for name in ("delegate", "inner", "later")], [])
     assert before(*run.steps[1:])
+
+
+def test_a_sign_of_a_call_that_is_not_shown_is_a_gap(tmp_path):
+    asking = opencode_message("assistant", 2, finish="tool-calls")
+    contents = (
+        ("user", "Go"),
+        ("gemini", ""),
+        ("user", gemini_call("replace", "ok")["result"]),
+        ("gemini", "Done."),
+    )
+    messages = [gemini_message(str(number), *one) for number, one in enumerate(contents)]
+    for session in (
+        opencode("ses_1", opencode_message("user", 1, text("Go")), asking, opencode_message("assistant", 3)),
+        {"sessionId": SESSION, "messages": messages},
+        atif(atif_step("a"), atif_step("b") | {"source": "user"}),
+    ):
+        ((_, message),) = gaps(run_in(tmp_path / "session.json", session))
+        assert "call" in message
