@@ -76,7 +76,7 @@ def test_opencode_s_folder_is_read_from_its_database_while_it_is_open(tmp_path):
             database.execute("INSERT INTO message VALUES (?, ?, 0, ?)", (key, session_id, json.dumps(info)))
             database.execute("INSERT INTO part VALUES (?, ?, ?)", (key, key, json.dumps(part)))
 
-    end = text("Done.")
+    end, tmp_path = text("Done."), tmp_path / "opencode"
     save(tmp_path / "tool-output/tool_1", opencode("ses_9", opencode_message("assistant", 1, tool("cat"))))
     with closing(sqlite3.connect(tmp_path / "opencode.db", isolation_level=None)) as database:
         database.executescript(
@@ -165,7 +165,17 @@ def test_gemini_s_two_formats_agree(tmp_path, suffix):
     )
 
 
+def test_what_an_agent_s_side_files_are_called_is_read_in_any_other_folder(tmp_path):
+    names = ("chats/a.json", "logs.json", "memory/b.json", f"{SESSION}.jsonl")
+    for name in names:
+        document = atif(atif_step("a"), session_id=name)
+        save(tmp_path / name, [document] if name.endswith(".jsonl") else document)
+    assert {run.id for run in read_runs(tmp_path)} == set(names)
+
+
 def test_gemini_s_sub_agent_is_read_from_its_folder(tmp_path):
+    tmp_path /= ".gemini/tmp/shop"
+
     def session(own_id, call):
         turn = gemini_message("1", "user", "Go"), gemini_message("2", "gemini", "", call)
         return [{"sessionId": own_id, "projectHash": "h"}, *turn, gemini_message("3", "gemini", "Done.")]
