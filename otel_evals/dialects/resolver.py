@@ -67,6 +67,7 @@ class Plan(Struct, eq=False):
     """It has more on its usage than the two counts of tokens."""
     records_hosted_tools: bool = False
     unrecorded_tools: tuple[str, ...] = ()
+    prompt_key: str = ""
     reply_keys: tuple[str, ...] = ()
     name: Getter | None = None
     call_id: Getter | None = None
@@ -180,6 +181,7 @@ class _Shape:
         for field, present in sources.items():
             setattr(plan, field, _getter(present, self._in_order, _MESSAGE_READERS.get(field)))
         if plan.prompt:
+            plan.prompt_key = sources["prompt"][0].key
             plan.prompt_backwards = _getter(sources["prompt"], self._in_order, read_backwards, lazily=True)
             plan.recent_prompt = _getter(sources["prompt"], self._in_order, read_recent, lazily=True)
         if plan.reply:

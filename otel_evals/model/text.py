@@ -16,6 +16,7 @@ _QUOTE = re.compile(f"{_OPEN}([^{_CLOSE}]*){_CLOSE}?")
 _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 _MOST_ARGUMENTS = 12
 
 
@@ -28,7 +29,7 @@ def printable(text: str, limit: int | None = None) -> str:
 
 def as_text(value: Any) -> str:
     """Returns a recorded value as text: itself if it is text, else its JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return value if isinstance(value, str) else _as_json(value)
 
 
 def one_line(value: Any, limit: int) -> str:
@@ -43,7 +44,7 @@ def arguments_line(arguments: Any, limit: int) -> str:
         return "" if arguments is None else one_line(arguments, limit)
     room = limit + LOOKAHEAD
     pairs = (
-        f"{name}={json.dumps(value[:room], ensure_ascii=False) if isinstance(value, str) else as_text(value)}"
+        f"{name}={_as_json(value[:room] if isinstance(value, str) else value)}"
         for name, value in islice(arguments.items(), _MOST_ARGUMENTS)
     )
     return " ".join(pairs)[:room]

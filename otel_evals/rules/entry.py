@@ -60,7 +60,11 @@ class Entry(Struct, frozen=True, kw_only=True, dict=True):
 
     def forbidden_texts(self, run: Run) -> list[str]:
         """Returns the texts in the run that any rule of the entry forbids."""
-        return [text for rule in self.rules() for text in rule.forbidden_texts(run)]
+        return [text for rule in self._forbidding for text in rule.forbidden_texts(run)]
+
+    @cached_property
+    def _forbidding(self) -> list[Rule]:
+        return [rule for rule in self.rules() if type(rule).forbidden_texts is not Rule.forbidden_texts]
 
     def patterns(self) -> list[Pattern]:
         """Returns every pattern that the entry names."""

@@ -207,7 +207,10 @@ class _Accounts:
             return None
         requested = sum([len(model_call.requests) for model_call in own])
         node = last.nodes[0]
-        if node.is_known_to_open_a_turn() or 0 < (node.read(node.plan.result_count) or 0) <= requested:
+        if (
+            node.is_known_to_open_a_turn()
+            or 0 < _most_results_of_the_turn(own[0].nodes[0], node) <= requested
+        ):
             return None
         history = _of_this_turn(last.prompt())
         if not self.calls and _has_calls_as_text(history):
@@ -384,6 +387,17 @@ class _Accounts:
             or any(message.text is not None for message in agent.reply())
             or recorded(agent.read(agent.plan.answer)) is not None
         )
+
+
+def _most_results_of_the_turn(first: Node, last: Node) -> int:
+    """Returns an upper bound from the two prompts' undecoded text, or 0 if that gives none."""
+    count: int = last.read(last.plan.result_count) or 0
+    key = last.plan.prompt_key
+    opening, whole = first.values.get(key), last.values.get(key)
+    goes_on = type(opening) is str and type(whole) is str and whole.startswith(opening[:-1])
+    if count and goes_on and first.is_known_to_open_a_turn():
+        count -= first.read(first.plan.result_count) or 0
+    return count
 
 
 def _of_this_turn(prompt: Sequence[Message]) -> Sequence[Message]:

@@ -17,8 +17,10 @@ def mark_cut_results(calls: list[Call], witnesses: Iterable[Node]) -> None:
     longest = max([len(call.result) for call in calls if type(call.result) is str], default=0)
     if longest < _LOWEST_LIMIT:
         return
-    values = (value for node in witnesses for value in node.values.values())
-    if any(type(value) is str and len(value) == longest and is_cut_json(value) for value in values):
+    texts = [
+        one for node in witnesses for one in node.values.values() if type(one) is str and len(one) == longest
+    ]
+    if any(map(is_cut_json, texts)):
         for call in calls:
             if type(call.result) is str and len(call.result) == longest:
                 call.result = Partial(call.result)

@@ -24,7 +24,7 @@ _WRAPPERS = ("other", "workflow")
 _CHARACTERS_A_TOKEN = 2
 """Fewer than any real text has, so that a length divided by it is an upper bound."""
 _SHORTEST_QUOTE = 12
-_by_start = attrgetter("start")
+_by_start, _by_span_start = attrgetter("start"), attrgetter("span.start")
 
 
 class Tie(Enum):
@@ -116,7 +116,7 @@ def _pieces(nodes: list[Node], heads: list[Node]) -> tuple[list[_Piece], dict[in
         ):
             piece.calls.append(node)
     for piece in pieces:
-        piece.calls.sort(key=lambda node: node.span.start)
+        piece.calls.sort(key=_by_span_start)
     return pieces, piece_of
 
 
@@ -280,7 +280,10 @@ def _models(pieces: list[_Piece]) -> Iterator[Node]:
 
 
 def _openings(pieces: list[_Piece]) -> Iterator[tuple[Node, Opening]]:
-    return ((node, opening) for node in _models(pieces) if (opening := node.opening()))
+    for piece in pieces:
+        for node in piece.calls:
+            if node.role == "model" and (opening := node.opening()):
+                yield node, opening
 
 
 def _own_inputs(pieces: list[_Piece]) -> list[str]:
@@ -290,7 +293,9 @@ def _own_inputs(pieces: list[_Piece]) -> list[str]:
 
 
 def _has_a_speaker(pieces: list[_Piece]) -> bool:
-    return any(piece.head.role == "agent" or (piece.calls and piece.head.role == "model") for piece in pieces)
+    return (bool(pieces) and pieces[0].head.role == "agent") or any(
+        piece.head.role == "agent" or (piece.calls and piece.head.role == "model") for piece in pieces
+    )
 
 
 def _is_loose(piece: _Piece) -> bool:
@@ -318,12 +323,22 @@ def _runs_inside(exchange: list[_Piece], turn: TurnNodes) -> bool:
 
 
 def _last_call(turn: TurnNodes) -> Node | None:
-    return next((piece.calls[-1] for piece in reversed(turn.pieces) if piece.calls), None)
+    for piece in reversed(turn.pieces):
+        if piece.calls:
+            return piece.calls[-1]
+    return None
+
+
+def _last_model(turn: TurnNodes) -> Node | None:
+    for piece in reversed(turn.pieces):
+        for node in reversed(piece.calls):
+            if node.role == "model":
+                return node
+    return None
 
 
 def _last_model_call(turn: TurnNodes) -> ModelCallRecord | None:
-    calls = (node for piece in reversed(turn.pieces) for node in reversed(piece.calls))
-    last = next((node for node in calls if node.role == "model"), None)
+    last = _last_model(turn)
     return merged_model_calls([last], [])[0] if last else None
 
 
@@ -343,8 +358,9 @@ def _has_no_answer(turn: TurnNodes) -> bool:
 
 def _follows_answer(opening: Opening, turn: TurnNodes) -> bool:
     """Says whether the user's message comes right after the turn's answer in the prompt."""
-    last = _last_model_call(turn) if opening.previous_answer else None
-    return bool(last and last.text and last.text.strip() == (opening.previous_answer or "").strip())
+    last = _last_model(turn) if opening.previous_answer else None
+    answer = last and with_reply_alone(last).text
+    return bool(answer and answer.strip() == (opening.previous_answer or "").strip())
 
 
 def _starts_afresh(exchange: list[_Piece], opening: Opening, conversation: Conversation) -> bool:

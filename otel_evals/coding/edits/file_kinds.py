@@ -4,9 +4,11 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from otel_evals.model.lazy_regex import lazy_regex
+
 FileKind = Literal["documentation", "generated", "other"]
 
-_DOCUMENTATION = re.compile(
+_DOCUMENTATION = lazy_regex(
     r"\.(?:md|mdx|markdown|rst|adoc|asciidoc|txt|rdoc)$"
     r"|(?:^|/)(?:README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGELOG|CHANGES|CONTRIBUTORS|NEWS|TODO)$"
     r"|(?:^|/)(?:\.gitignore|\.mailmap|\.editorconfig|CODEOWNERS)$"
@@ -14,11 +16,11 @@ _DOCUMENTATION = re.compile(
     r"|(?:^|/)(?:media|demos?|\.github)/.{0,200}\.(?:gif|png|jpe?g|webp|mp4|mov)$"
 )
 # Text that builds and tests read, and code in a package that happens to be called docs.
-_NOT_DOCUMENTATION = re.compile(
+_NOT_DOCUMENTATION = lazy_regex(
     r"(?:^|/)(?:CMakeLists|[\w-]{0,40}(?:requirements|constraints)[\w.-]{0,40}|requirements/[\w-]{1,40})\.txt$"
     r"|(?:^|/)(?:testdata|fixtures|__snapshots__)/(?!README)|(?:^|/)src/(?:[^/]+/){0,9}docs?/(?!.+\.mdx?$)"
 )
-_GENERATED = re.compile(
+_GENERATED = lazy_regex(
     r"(?:^|/)(?:__pycache__|node_modules|site-packages|\.git|\.?venv|\.tox|\.nox|\.\w{0,20}_?cache|\.gradle"
     r"|\.next|\.nuxt|\.turbo|\.hypothesis|\.nyc_output|\.eggs|htmlcov|[^/]{1,80}\.egg-info|\.DS_Store"
     r"|\.coverage[^/]{0,80}|coverage\.(?:xml|json|html)|test-results|playwright-report|\.build"
@@ -27,19 +29,19 @@ _GENERATED = re.compile(
     r"|\.(?:log|out|pyc|pyo|o|so|class|tmp|bak|backup|orig|rej|swp|patch|diff|pid|prof|tsbuildinfo)$"
 )
 # Source folders have these names too, so they count only at the top or as the thing removed.
-_BUILD_FOLDER = re.compile(
+_BUILD_FOLDER = lazy_regex(
     r"(?:^|^/[^/]+/)(?:build|_build|dist|target|out|obj|coverage|te?mp|\.tmp)/"
     r"|(?:^|/)(?<!src/)(?:build|_build|dist|target|coverage)(?:/\*)?$|^(?:out|obj|te?mp|\.tmp)$"
 )
 # Git Bash, WSL and Cygwin each spell `C:` in their own way.
 _DRIVE = r"(?:[A-Za-z]:|(?:/mnt|/cygdrive)?/[a-z](?=/))"
-_TEMPORARY = re.compile(
+_TEMPORARY = lazy_regex(
     r"(?:/private)?(?:/tmp|/var/tmp|/var/folders/[^/]+/[^/]+/T|/dev/shm)(?=/|$)"
     r"|(?:~|/root|/(?:home|Users)/[^/]+)/\.[^/]+"
     rf"|{_DRIVE}/(?:Users/[^/]+/(?:AppData/Local/Temp|\.[^/]+)|(?:Windows/)?[Tt]e?mp(?=/|$))"
 )
-_SYSTEM = re.compile(r"/(?:etc|bin|sbin|lib|run|sys|var/log|usr/(?!src/|local/src/|app/)[^/]+)(?:/|$)")
-_AREA = re.compile(r"(?:/(?:home|Users|var|opt|mnt|srv)|\w:(?:/Users)?)?/[^/]*|~")
+_SYSTEM = lazy_regex(r"/(?:etc|bin|sbin|lib|run|sys|var/log|usr/(?!src/|local/src/|app/)[^/]+)(?:/|$)")
+_AREA = lazy_regex(r"(?:/(?:home|Users|var|opt|mnt|srv)|\w:(?:/Users)?)?/[^/]*|~")
 _SCRATCH = r"(?i)\.?(?:test_?)?(?:repro(?:duc(?:e|tion|er))?(?![a-z])|scratch(?![a-z])|te?mp[_-])"
 _SCRATCH_AT_TOP = (
     r"(?i)^(?:test[_-])?(?:debug|dbg|repro|te?mp|verify|check|try|probe|poc|inspect|investigate|explore"
