@@ -241,3 +241,22 @@ def test_halving_finds_every_trace(limit, cap, seconds):
         return found[: min(most, cap)]
 
     assert {listed.id for listed in by_halving(ask, Window(0, 86400), limit)} == set(starts)
+
+
+def test_tempo_lists_an_id_without_its_leading_zeros(tmp_path):
+    with backends.FakeTempo() as tempo:
+        tempo.add([span | {"traceId": "00" + "ab" * 15} for span in trace_at(NOW - 600)])
+        summaries = [pull(tempo, tmp_path) for _ in range(2)]
+    assert summaries == [transfer.PullSummary(new=1), transfer.PullSummary(held=1)]
+
+
+def test_what_phoenix_renumbers_or_adds_is_not_taken_at_its_word(phoenix, tmp_path):
+    reply, root = trace_at(NOW - 600, [])
+    added = {"gen_ai.operation.name": "chat", "output.value": '{"model": "gpt-4o"}'}
+    renumbered = {"monocle_apptrace.version": "1", "entity.0.type": "workflow", "entity.1.type": "host"}
+    root["attributes"] += traces.wire_attributes(renumbered)
+    phoenix.add([reply | {"attributes": traces.wire_attributes(added)}, root])
+    pull(phoenix, tmp_path)
+    assert [run.output for run in otel_evals.read_runs(tmp_path)] == [None]
+    (values,) = (span.attributes for span in stored(tmp_path).spans if not span.parent_id)
+    assert (values["entity.1.type"], values["entity.2.type"]) == ("workflow", "host")

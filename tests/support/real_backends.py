@@ -104,8 +104,9 @@ class Phoenix(_Server):
         headers = _PROTOBUF | {"x-project-name": project}
         for export in exports:
             requests.post(f"{self.url}/v1/traces", as_protobuf(export), headers=headers).raise_for_status()
-        last = _spans_of(exports[-1])[-1]  # Spans are stored in the background, in their order.
-        _await(last, f"{self.url}/v1/projects/{project}/spans?trace_id={last.trace_id}&limit=1000")
+        for export in exports:
+            last = _spans_of(export)[-1]  # Requests are stored in the background, side by side.
+            _await(last, f"{self.url}/v1/projects/{project}/spans?span_id={last.span_id}")
 
 
 class Jaeger(_Server):
