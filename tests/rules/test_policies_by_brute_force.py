@@ -146,7 +146,7 @@ def damaged(choose, spans):
     return spans
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 18, 20])
 def test_verdicts_are_those_of_brute_force_and_no_loss_turns_one_round(seed):
     choose, outcomes = random.Random(seed), Counter()
     for _ in range(60):

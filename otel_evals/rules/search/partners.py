@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from otel_evals.model.masks import has_masks
+from otel_evals.model.order import before
 from otel_evals.model.run import Gap, Run, Step
 from otel_evals.rules.lost_turns import UNSEEN_TURNS
 from otel_evals.rules.patterns import Pattern
@@ -120,7 +121,7 @@ class Earlier:
         for partners in self._latest_first():
             sure = next(iter(partners.sure.latest_before(step)), None)
             found = partners.possible.latest_before(step)
-            possible += [one for one in found if sure is None or one.number > sure.number]
+            possible += [one for one in found if sure is None or _may_be_later(one, sure)]
             if sure is not None:
                 return sure, possible
         return None, possible
@@ -132,6 +133,13 @@ class Earlier:
     def gap_since(self, partner: Step | None, step: Step) -> Gap | None:
         """Returns a gap that may hide a partner between these two steps, or at any time before `step`."""
         return gap_between(self._run, partner, step)
+
+
+def _may_be_later(step: Step, other: Step) -> bool:
+    """Says whether a step may have started after another. One with no span has only its earliest start."""
+    if step.span_id is None and other.span_id is not None:
+        return not before(step, other)
+    return step.number > other.number
 
 
 def gap_between(run: Run, first: Step | None, last: Step) -> Gap | None:
