@@ -108,18 +108,15 @@ def against_baseline(
 def _check(
     evaluator: Evaluator, replay: Replay, traces: Traces, run_filter: RunFilter, *, allow_loss: bool
 ) -> Report:
-    found = replay.map(partial(evaluator.judge_selected, run_filter) if run_filter else evaluator.judge)
-    judged = [run for run in found if run is not None]
-    unsure = sum(run.maybe_selected for run in judged)
-    report = evaluator.report(
-        judged,
+    judge = partial(evaluator.judge_selected, run_filter) if run_filter else evaluator.judge
+    tally = evaluator.tally(replay.stream(judge))
+    return evaluator.report_on(
+        tally,
         losses=[*traces.losses, *replay.losses],
         allow_loss=allow_loss,
-        warnings=[*advice.on_unsure_selection(unsure), *traces.warnings, *replay.warnings],
+        warnings=[*advice.on_unsure_selection(tally.maybe_selected), *traces.warnings, *replay.warnings],
         traces_without_agent=replay.left_out.traces,
     )
-    report.summary.runs_not_selected = len(found) - len(judged)
-    return report
 
 
 def _label(publishing: Publishing, values: Mapping[str, str]) -> str | None:

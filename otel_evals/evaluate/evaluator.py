@@ -1,6 +1,8 @@
 """Binds each run to its cases, checks it, and asks the questions that the rules leave open."""
 
+import sys
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from operator import attrgetter
 from typing import Any
 
@@ -11,17 +13,19 @@ from otel_evals.cases.case import Case
 from otel_evals.errors import CaseError, suggestion
 from otel_evals.evaluate.checking import Checked, Checker, as_result, forbidden_texts, verdict_of
 from otel_evals.evaluate.run_filter import RunFilter
-from otel_evals.evaluate.summary import JudgedRun, sum_up
+from otel_evals.evaluate.summary import JudgedRun, Tally
 from otel_evals.evaluate.unknown_names import NameCollector, name_warnings
 from otel_evals.model.redaction import MASK_SECRETS, Redaction
 from otel_evals.model.results import Report
 from otel_evals.model.run import Run
+from otel_evals.model.spool import MOST_HELD
 from otel_evals.model.text import printable
 from otel_evals.rules.cost import run_usage
 from otel_evals.rules.values import nfc
 from otel_evals.telemetry.losses import Loss
 
 _QUESTIONS_AT_ONCE = 4
+_RUNS_AT_ONCE = 1024
 _MAY_NOT_MATCH = "the record does not settle `match`, so the run may not belong to this case. If it does: "
 _MAY_NOT_BE_SELECTED = (
     "the record does not settle --since, --until or --where. If the run is among those meant: "
@@ -130,14 +134,39 @@ class Evaluator:
         """Asks the questions that the rules left open, then sums up."""
         runs = sorted(judged, key=attrgetter("id"))
         runs.sort(key=lambda run: run.start or 0)
+        return self.report_on(
+            self.tally(runs, most_held=sys.maxsize),
+            losses=losses,
+            allow_loss=allow_loss,
+            warnings=warnings,
+            traces_without_agent=traces_without_agent,
+        )
+
+    def tally(self, in_order: Iterable[JudgedRun | None], *, most_held: int = MOST_HELD) -> Tally:
+        """Asks the open questions of runs that come by start and id. None is a run that a filter left out.
+
+        The results of a case with more than `most_held` are kept in a temporary file.
+        """
+        tally, runs = Tally(self.cases, most_held), iter(in_order)
+        while some := list(islice(runs, _RUNS_AT_ONCE)):
+            for run in self._ask_all(some):
+                tally.add(run)
+        return tally
+
+    def report_on(
+        self,
+        tally: Tally,
+        *,
+        losses: Iterable[Loss],
+        allow_loss: bool,
+        warnings: Iterable[str],
+        traces_without_agent: int,
+    ) -> Report:
+        """Sums a tally up."""
         redact = self.redaction.message
-        checked = {one.case for run in runs for one in run.results}
-        vocabularies = {run.vocabulary for run in runs}
-        unknown = name_warnings([c for c in self.cases if c.name in checked], vocabularies, self.redaction)
-        return sum_up(
-            self.cases,
-            self._ask_all(runs),
-            absent=self._rows_without_a_run(runs),
+        unknown = name_warnings(filter(tally.has_run, self.cases), tally.vocabulary, self.redaction)
+        return tally.report(
+            absent=self._rows_without_a_run(tally),
             losses=[replace(loss, where=redact(loss.where), message=redact(loss.message)) for loss in losses],
             allow_loss=allow_loss,
             warnings=[*unknown, *map(redact, warnings)],
@@ -152,14 +181,12 @@ class Evaluator:
             key, Checker(case, self.redaction)
         )
 
-    def _rows_without_a_run(self, runs: list[JudgedRun]) -> list[Checked]:
+    def _rows_without_a_run(self, tally: Tally) -> list[Checked]:
         rows = [row for case in self.cases for row in case.rows]
-        results = (one for run in (runs if rows else ()) for one in run.results)
-        seen = {(one.case, one.result.row.key) for one in results if one.result.row}
         return [
             Checked(case.name, self._checker(case).unjudged(case.row.place, "no run has this row's input"))
             for case in rows
-            if case.row and (case.name, case.row.key) not in seen
+            if case.row and not tally.has_run(case)
         ]
 
     def _forbidden_texts(self, run: Run) -> list[str]:
@@ -169,13 +196,15 @@ class Evaluator:
         matched = (case for case, _ in self._binder.matched(run))
         return forbidden_texts((*self._binder.own(run), *self._binder.policies, *matched), run)
 
-    def _ask_all(self, runs: list[JudgedRun]) -> list[JudgedRun]:
-        waiting = [place for place, run in enumerate(runs) if any(one.questions for one in run.results)]
+    def _ask_all(self, runs: list[JudgedRun | None]) -> list[JudgedRun | None]:
+        waiting = {
+            place: run for place, run in enumerate(runs) if run for one in run.results if one.questions
+        }
         if waiting:
             from concurrent.futures import ThreadPoolExecutor  # It would slow every start-up.
 
             with ThreadPoolExecutor(_QUESTIONS_AT_ONCE) as pool:
-                for place, run in zip(waiting, pool.map(self._ask, [runs[p] for p in waiting]), strict=True):
+                for place, run in zip(waiting, pool.map(self._ask, waiting.values()), strict=True):
                     runs[place] = run
         return runs
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from weakref import WeakSet
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,8 +23,9 @@ from otel_evals.model.results import (
     worst,
 )
 from otel_evals.model.run import Crash
+from otel_evals.model.spool import Spool
 from otel_evals.model.text import counted, listed, printable
-from otel_evals.model.usage import RunUsage, usage_of
+from otel_evals.model.usage import RunUsage, UsageTally
 from otel_evals.telemetry.losses import Loss, merge_losses
 
 _MOST_LABELS_WARNED = 10
@@ -47,65 +49,136 @@ class JudgedRun(Struct, frozen=True, gc=False):
     """What `--since`, `--until` or `--where` asks about it was not recorded."""
 
 
-def sum_up(
-    cases: Sequence[Case],
-    runs: list[JudgedRun],
-    *,
-    absent: Sequence[Checked],
-    losses: Iterable[Loss],
-    allow_loss: bool,
-    warnings: Iterable[str],
-    traces_without_agent: int,
-) -> Report:
-    """Returns the report on these runs, whose questions have been answered.
+class _CaseTally:
+    """What the runs of one case have come to so far."""
 
-    `absent` stands for the rows of datasets that have no run.
-    """
-    by_case = _group_by_case(cases, runs)
-    never_ended_well = {name for name, checked in by_case.items() if all(one.error for one in checked)}
+    def __init__(self, most_held: int) -> None:
+        self.results = Spool[RunResult](most_held)
+        self.usage = UsageTally()
+        self.verdicts = Counter[Outcome]()
+        self.rows: set[str] = set()
+        self.idle: tuple[int, ...] = ()
+        """The places of the checks whose `among` has selected nothing in any run."""
+        self.errors: list[Checked] | None = []
+        """All its results, as long as each is of an agent that ended in an error."""
 
-    def final(checked: Checked) -> RunResult:
-        return _doubt_a_pass(checked) if checked.case in never_ended_well else checked.result
-
-    for checked in absent:
-        by_case[checked.case].append(checked)
-    used = _usage_by_case(cases, runs)
-    results = [_case_result(case, list(map(final, by_case[case.name])), used[case.name]) for case in cases]
-    bound = [run for run in runs if run.results]
-    summary = Summary(
-        runs=_counts(worst([final(one).verdict for one in run.results]) for run in bound),
-        pass_hat_k=pass_hat_k([case.counts for case in results if _is_scored(case)]),
-        models=sorted({model for run in bound for model in run.models}),
-        usage=usage_of([run.usage for run in bound]),
-        traces_without_agent=traces_without_agent,
-    )
-    idle = (warning for case in cases for warning in _idle_warnings(case, by_case[case.name]))
-    lost = merge_losses([*losses, *_unknown_inputs(cases, runs)])
-    return Report(
-        verdict=verdict_despite(worst(result.verdict for result in results), lost, allowed=allow_loss),
-        losses=lost,
-        losses_allowed=allow_loss,
-        summary=summary,
-        cases=results,
-        unmatched_runs=[run.id for run in runs if run.unmatched],
-        warnings=[*warnings, *_binding_warnings(cases, runs), *idle],
-    )
+    def add(self, checked: Checked) -> None:
+        if self.idle or checked.idle:
+            self.idle = tuple(one for one in checked.idle if one in self.idle or not self.results)
+        self.results.append(checked.result)
+        self.verdicts[checked.result.verdict] += 1
+        if checked.result.row:
+            self.rows.add(checked.result.row.key)
+        if self.errors is not None:
+            self.errors.append(checked)
+            self.errors = self.errors if checked.error else None
 
 
-def _group_by_case(cases: Sequence[Case], runs: list[JudgedRun]) -> dict[str, list[Checked]]:
-    by_case: dict[str, list[Checked]] = {case.name: [] for case in cases}
-    for run in runs:
+class Tally:
+    """Takes runs in order, once their questions are answered, and keeps only what the report needs."""
+
+    def __init__(self, cases: Sequence[Case], most_held: int) -> None:
+        self.vocabulary = Vocabulary()
+        self.not_selected = self.maybe_selected = 0
+        self._cases = cases
+        self._by_case = {case.name: _CaseTally(most_held) for case in cases}
+        self._binds_by_input = any(case.input for case in cases)
+        self._merged = WeakSet[Vocabulary]()
+        self._verdicts = Counter[Outcome]()
+        self._erred: list[JudgedRun] = []
+        """Their verdicts depend on whether any run of their cases ends well."""
+        self._usage = UsageTally()
+        self._models: set[str] = set()
+        self._unknown_inputs: list[str] = []
+        self._unmatched: list[str] = []
+        self._strays = Counter[str]()
+        self._unmatched_without_label = 0
+
+    def add(self, run: JudgedRun | None) -> None:
+        """Adds a run, or None for one that a filter left out."""
+        if run is None:
+            self.not_selected += 1
+            return
+        self.maybe_selected += run.maybe_selected
+        if run.vocabulary not in self._merged:
+            self._merged.add(run.vocabulary)
+            self.vocabulary.add(run.vocabulary)
+        if run.input_unknown and self._binds_by_input:
+            self._unknown_inputs.append(run.id)
+        if run.stray_label is not None:
+            self._strays[run.stray_label] += 1
+        if run.unmatched:
+            self._unmatched.append(run.id)
+            self._unmatched_without_label += run.stray_label is None
+        if run.results:
+            self._add_results(run)
+
+    def _add_results(self, run: JudgedRun) -> None:
+        may_change = False
         for checked in run.results:
-            by_case[checked.case].append(checked)
-    return by_case
+            case = self._by_case[checked.case]
+            case.add(checked)
+            case.usage.add(run.usage)
+            may_change = may_change or case.errors is not None
+        if may_change:
+            self._erred.append(run)
+        else:
+            self._verdicts[worst([checked.result.verdict for checked in run.results])] += 1
+        self._usage.add(run.usage)
+        self._models.update(run.models)
 
+    def has_run(self, case: Case) -> bool:
+        """Returns whether a case, or a row of a dataset, has had a run."""
+        tally = self._by_case[case.name]
+        return case.row.key in tally.rows if case.row else bool(tally.results)
 
-def _usage_by_case(cases: Sequence[Case], runs: list[JudgedRun]) -> dict[str, list[RunUsage]]:
-    used: dict[str, list[RunUsage]] = {case.name: [] for case in cases}
-    for run in runs:
-        for checked in run.results:
-            used[checked.case].append(run.usage)
-    return used
+    def report(
+        self,
+        *,
+        absent: Sequence[Checked],
+        losses: Iterable[Loss],
+        allow_loss: bool,
+        warnings: Iterable[str],
+        traces_without_agent: int,
+    ) -> Report:
+        """Returns the report, and ends the tally. `absent` stands for the rows that have no run."""
+        self._doubt_cases_that_never_ended_well()
+        for checked in absent:
+            self._by_case[checked.case].add(checked)
+        results = [_case_result(case, self._by_case[case.name]) for case in self._cases]
+        summary = Summary(
+            runs=_counts(self._verdicts),
+            pass_hat_k=pass_hat_k([case.counts for case in results if _is_scored(case)]),
+            models=sorted(self._models),
+            usage=self._usage.usage(),
+            traces_without_agent=traces_without_agent,
+            runs_not_selected=self.not_selected,
+        )
+        idle = (text for case in self._cases for text in _idle_warnings(case, self._by_case[case.name].idle))
+        lost = merge_losses([*losses, *_unknown_inputs(self._unknown_inputs)])
+        binding = _binding_warnings(self._cases, self._strays, self._unmatched_without_label)
+        return Report(
+            verdict=verdict_despite(worst(result.verdict for result in results), lost, allowed=allow_loss),
+            losses=lost,
+            losses_allowed=allow_loss,
+            summary=summary,
+            cases=results,
+            unmatched_runs=self._unmatched,
+            warnings=[*warnings, *binding, *idle],
+        )
+
+    def _doubt_cases_that_never_ended_well(self) -> None:
+        for run in self._erred:
+            final = (
+                _doubt_a_pass(one) if self._by_case[one.case].errors else one.result for one in run.results
+            )
+            self._verdicts[worst(result.verdict for result in final)] += 1
+        for case in self._by_case.values():
+            if case.errors:
+                case.results, case.verdicts = Spool(len(case.errors)), Counter()
+                for result in map(_doubt_a_pass, case.errors):
+                    case.results.append(result)
+                    case.verdicts[result.verdict] += 1
 
 
 def _is_scored(case: CaseResult) -> bool:
@@ -120,8 +193,7 @@ def _doubt_a_pass(checked: Checked) -> RunResult:
     return replace(checked.result, verdict="inconclusive", failure=str(crash), crash=crash)
 
 
-def _unknown_inputs(cases: Sequence[Case], runs: list[JudgedRun]) -> Iterator[Loss]:
-    ids = [run.id for run in runs if run.input_unknown] if any(case.input for case in cases) else []
+def _unknown_inputs(ids: list[str]) -> Iterator[Loss]:
     if ids:
         yield Loss(
             "unknown_input",
@@ -132,13 +204,12 @@ def _unknown_inputs(cases: Sequence[Case], runs: list[JudgedRun]) -> Iterator[Lo
         )
 
 
-def _counts(verdicts: Iterable[Outcome]) -> RunCounts:
-    tally = Counter(verdicts)
+def _counts(tally: Counter[Outcome]) -> RunCounts:
     return RunCounts(tally["pass"], tally["fail"], tally["inconclusive"])
 
 
-def _case_result(case: Case, runs: list[RunResult], used: list[RunUsage]) -> CaseResult:
-    counts = _counts(run.verdict for run in runs)
+def _case_result(case: Case, tally: _CaseTally) -> CaseResult:
+    counts = _counts(tally.verdicts)
     return CaseResult(
         case=case.name,
         verdict=counts.verdict(case.min_pass_rate),
@@ -150,21 +221,19 @@ def _case_result(case: Case, runs: list[RunResult], used: list[RunUsage]) -> Cas
         policy=case.policy,
         holdout=case.holdout,
         rules=tuple(check.info for check in case.checks),
-        usage=usage_of(used),
-        runs=runs,
+        usage=tally.usage.usage(),
+        runs=tally.results.as_plain_as_possible(),
     )
 
 
-def _idle_warnings(case: Case, results: list[Checked]) -> Iterator[str]:
-    for place in results[0].idle if results else ():
-        if all(place in checked.idle for checked in results):
-            check = case.checks[place]
-            where = f"{case.file}:{check.info.line}: " if case.file else ""
-            yield printable(f"{where}`among: {check.among}` selected no step in any run of {case.name}.")
+def _idle_warnings(case: Case, places: Sequence[int]) -> Iterator[str]:
+    for place in places:
+        check = case.checks[place]
+        where = f"{case.file}:{check.info.line}: " if case.file else ""
+        yield printable(f"{where}`among: {check.among}` selected no step in any run of {case.name}.")
 
 
-def _binding_warnings(cases: Sequence[Case], runs: list[JudgedRun]) -> Iterator[str]:
-    strays = Counter(run.stray_label for run in runs if run.stray_label is not None)
+def _binding_warnings(cases: Sequence[Case], strays: Counter[str], unmatched: int) -> Iterator[str]:
     names = [case.name for case in cases]
     for label, times in strays.most_common(_MOST_LABELS_WARNED):
         hint = suggestion(label, names, choices=False)
@@ -173,6 +242,6 @@ def _binding_warnings(cases: Sequence[Case], runs: list[JudgedRun]) -> Iterator[
         ).strip()
     if len(strays) > _MOST_LABELS_WARNED:
         yield f"No case is named by {counted(len(strays) - _MOST_LABELS_WARNED, 'more label')}."
-    if unmatched := [run for run in runs if run.unmatched and run.stray_label is None]:
+    if unmatched:
         advice = "Label runs with test.case.name, or give a case an `input` or a `match` that fits."
-        yield f"{counted(len(unmatched), 'run')} matched no case. {advice}"
+        yield f"{counted(unmatched, 'run')} matched no case. {advice}"

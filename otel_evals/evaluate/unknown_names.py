@@ -23,7 +23,7 @@ _RUNS_READ_WHOLE = 100
 _THEN_EVERY = 100
 
 
-class Vocabulary(Struct, eq=False):
+class Vocabulary(Struct, eq=False, weakref=True):
     """The names seen in the runs that one process checked. All of its results share this one object."""
 
     tools: set[str] = field(default_factory=set)
@@ -115,11 +115,8 @@ def _keys_in(value: Any) -> Iterator[str]:
             waiting += value
 
 
-def name_warnings(cases: Iterable[Case], parts: Iterable[Vocabulary], redaction: Redaction) -> list[str]:
-    """Returns a warning for each rule that names a tool or an argument that is in none of `parts`."""
-    seen = Vocabulary()
-    for part in parts:
-        seen.add(part)
+def name_warnings(cases: Iterable[Case], seen: Vocabulary, redaction: Redaction) -> list[str]:
+    """Returns a warning for each rule that names a tool or an argument that was not seen."""
     # A rule under `defaults` stands in many cases, at one line.
     warnings = dict.fromkeys(warning for case in cases for warning in _warnings(case, seen, redaction))
     shown = list(warnings)[:_MOST_WARNINGS]

@@ -1,6 +1,8 @@
 """Reduces a report to counts: all that comparing needs, and what the history keeps of each case."""
 
+from array import array
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from msgspec import Struct, field
 
@@ -19,6 +21,8 @@ from otel_evals.model.results import (
 from otel_evals.model.text import printable
 from otel_evals.model.usage import Figure, Usage, figure_of
 from otel_evals.telemetry.losses import Loss
+
+_RUNS_AT_ONCE = 1024
 
 
 class RuleSummary(Struct, frozen=True, omit_defaults=True):
@@ -106,6 +110,15 @@ def judge_change(pairs: Iterable[tuple[CaseSummary, CaseSummary]]) -> str | None
 
 
 def _summarize_case(case: CaseResult) -> CaseSummary:
+    crashed, rules, rows = 0, [_RuleTally() for _ in case.rules], dict[Row, list[Outcome]]()
+    runs = iter(case.runs)  # They may be on disk, so they are read once, a few at a time.
+    while some := list(islice(runs, _RUNS_AT_ONCE)):
+        crashed += sum(run.verdict == "fail" and run.failure is not None for run in some)
+        for place, rule in enumerate(rules):
+            rule.add([run.checks[place] for run in some])
+        for run in some:
+            if run.row:
+                rows.setdefault(run.row, []).append(run.verdict)
     return CaseSummary(
         case=case.case,
         fingerprint=case.fingerprint,
@@ -113,31 +126,31 @@ def _summarize_case(case: CaseResult) -> CaseSummary:
         min_pass_rate=case.min_pass_rate,
         policy=case.policy,
         holdout=case.holdout,
-        crashed=sum(run.verdict == "fail" and run.failure is not None for run in case.runs),
+        crashed=crashed,
         usage=case.usage,
-        rows=_summarize_rows(case),
-        rules=tuple(
-            _summarize_rule(info, [run.checks[place] for run in case.runs])
-            for place, info in enumerate(case.rules)
-        ),
+        rows={row.key: RowSummary(row.place, _count(own)) for row, own in rows.items()},
+        rules=tuple(rule.summary(info) for rule, info in zip(rules, case.rules, strict=True)),
     )
 
 
-def _summarize_rule(info: RuleInfo, checks: Sequence[CheckResult]) -> RuleSummary:
-    counts = _count([check.outcome for check in checks])
-    judgements = [check.judgement for check in checks if check.judgement is not None]
-    scores = [judgement.score for judgement in judgements]
-    figures = scores or [check.figure for check in checks if check.figure is not None]
-    judges = tuple(sorted({judgement.model for judgement in judgements}))
-    return RuleSummary(info.rule, info.severity, info.text, counts, figure_of(figures), judges)
+class _RuleTally:
+    """What one rule's checks have come to so far."""
 
+    def __init__(self) -> None:
+        self._counts = _count([])
+        self._scores, self._figures = array("d"), array("d")
+        self._judges: set[str] = set()
 
-def _summarize_rows(case: CaseResult) -> dict[str, RowSummary]:
-    verdicts: dict[Row, list[Outcome]] = {}
-    for run in case.runs:
-        if run.row:
-            verdicts.setdefault(run.row, []).append(run.verdict)
-    return {row.key: RowSummary(row.place, _count(own)) for row, own in verdicts.items()}
+    def add(self, checks: Sequence[CheckResult]) -> None:
+        self._counts = RunCounts.sum_of([self._counts, _count([check.outcome for check in checks])])
+        judgements = [check.judgement for check in checks if check.judgement is not None]
+        self._scores.extend([judgement.score for judgement in judgements])
+        self._figures.extend([check.figure for check in checks if check.figure is not None])
+        self._judges.update([judgement.model for judgement in judgements])
+
+    def summary(self, info: RuleInfo) -> RuleSummary:
+        figure, judges = figure_of(self._scores or self._figures), tuple(sorted(self._judges))
+        return RuleSummary(info.rule, info.severity, info.text, self._counts, figure, judges)
 
 
 def _count(outcomes: list[Outcome]) -> RunCounts:

@@ -208,7 +208,7 @@ class CaseResult(Struct, kw_only=True):
     holdout: bool = False
     rules: tuple[RuleInfo, ...] = ()
     usage: Usage = Usage()
-    runs: list[RunResult] = field(default_factory=list)
+    runs: Sequence[RunResult] = field(default_factory=list)
     """In order of start time, then id."""
 
 

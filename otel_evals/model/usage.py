@@ -1,10 +1,13 @@
 """Sums up what runs used: steps, tokens, money and time."""
 
+from array import array
 from collections.abc import Sequence
-from math import dist, fsum, isfinite, sqrt
+from math import dist, fsum, hypot, isfinite, sqrt
 from typing import NamedTuple
 
 from msgspec import Struct
+
+_AT_ONCE = 4096
 
 
 class Figure(Struct, frozen=True):
@@ -34,10 +37,19 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     seconds: Figure | None = None
 
 
-def usage_of(runs: Sequence[RunUsage]) -> Usage:
-    """Returns the figures of some runs."""
-    measures = zip(*runs, strict=True)
-    return Usage(*(figure_of([value for value in values if value is not None]) for values in measures))
+class UsageTally:
+    """Collects what runs used, in a few bytes for each."""
+
+    def __init__(self) -> None:
+        self._measures = [array("d") for _ in RunUsage._fields]
+
+    def add(self, run: RunUsage) -> None:
+        for values, value in zip(self._measures, run, strict=True):
+            if value is not None:
+                values.append(value)
+
+    def usage(self) -> Usage:
+        return Usage(*map(figure_of, self._measures))
 
 
 def figure_of(values: Sequence[float]) -> Figure | None:
@@ -46,7 +58,8 @@ def figure_of(values: Sequence[float]) -> Figure | None:
         return None
     mean = fsum(values) / len(values)
     # `statistics.stdev` works in fractions, which takes longer than all the rest of recording a round.
-    deviation = dist(values, [mean] * len(values)) / sqrt(max(len(values) - 1, 1))
+    parts = (values[start : start + _AT_ONCE] for start in range(0, len(values), _AT_ONCE))
+    deviation = hypot(*(dist(part, [mean] * len(part)) for part in parts)) / sqrt(max(len(values) - 1, 1))
     return Figure(len(values), mean, deviation)
 
 

@@ -64,7 +64,7 @@ class Assembly(Struct):
                 self.lost |= {trace.key: kind for trace in traces if (kind := kind_of_loss(trace))}
 
     def extend(self, other: "Assembly") -> None:
-        self.values += other.values
+        """Adds all but the other's values, which a replay keeps apart."""
         self.without_agent += other.without_agent
         self.lost |= other.lost
         self.links |= other.links
@@ -73,7 +73,6 @@ class Assembly(Struct):
     def discard(self, keys: set[str]) -> None:
         """Forgets what came of these traces, which are to be read again."""
         if keys:
-            self.values = [one for one in self.values if one.key not in keys]
             self.without_agent = [key for key in self.without_agent if key not in keys]
             self.lost = {key: kind for key, kind in self.lost.items() if key not in keys}
             self.links = {key: links for key, links in self.links.items() if key not in keys}
@@ -85,8 +84,13 @@ def read_group(group: TraceGroup, batches: Sequence[Batch], reading: Reading) ->
     return [read_trace(key, batch, reading) for key, batch in zip(group, batches, strict=True)]
 
 
-def joined_groups(links: dict[str, Sequence[str]], seen: Container[str]) -> list[TraceGroup]:
-    """Returns the groups that the links form, sorted so that the division of the input does not show."""
+def joined_groups(links: dict[str, Sequence[str]], others: Container[str] = ()) -> list[TraceGroup]:
+    """Returns the groups that the links form, sorted so that the division of the input does not show.
+
+    `others` are the traces that were seen and have no links of their own.
+    """
     if not links:
         return []
-    return sorted(tuple(sorted(key for key in group if key in seen)) for group in group_traces(links))
+    return sorted(
+        tuple([key for key in group if key in links or key in others]) for group in group_traces(links)
+    )

@@ -83,7 +83,7 @@ class _LinkedTraces:
         keys, room = list(self._held), self.items * 3 // 4
         recent = set() if everything else set(keys[len(keys) * 3 // 4 :])
         whole = []
-        for group in joined_groups({key: trace.links for key, (trace, _) in self._held.items()}, self._held):
+        for group in joined_groups({key: trace.links for key, (trace, _) in self._held.items()}):
             traces, counts = zip(*map(self._held.__getitem__, group), strict=True)
             items = sum(counts)
             is_growing = not recent.isdisjoint(group)

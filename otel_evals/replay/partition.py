@@ -6,6 +6,7 @@ from itertools import chain, pairwise
 
 from msgspec import Struct
 
+from otel_evals.model.spool import MOST_HELD
 from otel_evals.telemetry.files.notes import Note, Notes
 from otel_evals.telemetry.files.reader import END, ByteRange, FileRecord, OnProgress, read_records
 from otel_evals.telemetry.files.sources import TraceFile
@@ -35,6 +36,8 @@ class Sizes(Struct, frozen=True, kw_only=True):
     """Held for traces that have ended but may have others to join, such as a conversation's next turn."""
     bucket: int = 16 * MIB
     """Of traces that are read again together."""
+    most_held: int = MOST_HELD
+    """Not bytes, but the results and the locations that stay in memory."""
 
 
 class FilePart(Struct, frozen=True):

@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, nullcontext
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -26,6 +25,7 @@ from otel_evals.replay.index import LocationIndex
 from otel_evals.replay.partition import Sizes, Task, plan
 from otel_evals.replay.pool import LocalPool, TaskPool, collector_paused, default_workers
 from otel_evals.replay.second_pass import Bucket, assemble_from_files, cost_of, load
+from otel_evals.replay.values import RunValues
 from otel_evals.telemetry.files.notes import MAX_NOTES, Notes
 from otel_evals.telemetry.files.sources import Found, TraceFile, find_sources
 from otel_evals.telemetry.losses import Loss
@@ -80,10 +80,9 @@ class Replay:
         self._pause_gc = pause_gc
         self._cleanup = ExitStack()
         self._found: Found | None = None
-        self._index = LocationIndex([])
+        self._index = LocationIndex([], 0)
         self._groups: dict[str, TraceGroup] = {}
-        self._run_ids: list[str] = []
-        self._run_keys: list[str] = []
+        self._values = RunValues(None)
 
     def __enter__(self) -> Self:
         return self
@@ -98,6 +97,16 @@ class Replay:
 
     def map(self, function: Callable[[Run], T]) -> list[T]:
         """Returns one value a run, by start and id. Calls on runs that then grow are thrown away."""
+        self._replay(function, RunValues(None))
+        return [one.value for one in self._values]
+
+    def stream(self, function: Callable[[Run], T]) -> Iterator[T]:
+        """Does what `map` does, but lets many values wait in a temporary file. They must survive pickling."""
+        self._replay(function, RunValues(self._sizes.most_held))
+        return (one.value for one in self._values)
+
+    def _replay(self, function: Callable[[Run], object], values: RunValues) -> None:
+        self._values = values
         self._found = self._found or find_sources(self._traces, None if self._cluster else self._scratch)
         paused = collector_paused() if self._pause_gc else nullcontext()
         with closing(self._pool(Job(function, self._reading, self._sizes))) as pool, paused:
@@ -111,18 +120,12 @@ class Replay:
         self.warnings = list(map(_valid_unicode, warnings))
         losses = [*self._found.losses, *lost, *losses_of_traces(assembly.lost)]
         self.losses = [replace(loss, where=_valid_unicode(loss.where)) for loss in losses]
-        values = assembly.values
-        for name in ("key", "run_id", "start"):  # One sort by all three would hold a tuple for each run.
-            values.sort(key=attrgetter(name))
-        self._run_ids = [one.run_id for one in values]
-        self._run_keys = [one.key for one in values]
-        return [one.value for one in values]
 
     def runs(self, ids: Iterable[str]) -> Iterator[Run]:
         """Reads these runs again, a few at a time. It needs `map` to have been called."""
         wanted = set(ids)
-        keys = [key for run_id, key in zip(self._run_ids, self._run_keys, strict=True) if run_id in wanted]
-        groups = (self._groups.get(key, (key,)) for key in dict.fromkeys(keys))
+        keys = [one.key for one in self._values if one.run_id in wanted]
+        groups = [self._groups.get(key, (key,)) for key in dict.fromkeys(keys)]
         for bucket in self._index.buckets(groups, self._sizes.bucket):
             batches = load(bucket)
             for group in bucket.groups:
@@ -131,7 +134,7 @@ class Replay:
 
     def files_of(self, run_id: str) -> list[str]:
         """Returns the names of the files that hold a run. It needs `map` to have been called."""
-        key = self._run_keys[self._run_ids.index(run_id)]
+        key = next(one.key for one in self._values if one.run_id == run_id)
         return [source.name for source in self._index.sources_of(self._groups.get(key, (key,)))]
 
     def _scratch(self) -> Path:
@@ -146,7 +149,7 @@ class Replay:
         return ClusterPool(job, self._cluster)
 
     def _first_pass(self, pool: TaskPool, sources: list[TraceFile]) -> tuple[Assembly, set[str], Notes]:
-        self._index, self._groups = LocationIndex(sources), {}
+        self._index, self._groups = LocationIndex(sources, self._sizes.most_held), {}
         assembly, unassembled, notes = Assembly(), set[str](), Notes()
         done, total = 0, sum(source.size for source in sources)
 
@@ -162,6 +165,7 @@ class Replay:
         for number, seen in enumerate(pool.map(first_pass, tasks)):
             self._index.add(number, seen)
             assembly.extend(seen.assembly)
+            self._values.extend(seen.assembly.values)
             unassembled.update(seen.unassembled)
             notes.extend(seen.notes)
             done += sum(part.size for part in tasks[number])
@@ -171,14 +175,15 @@ class Replay:
 
     def _join(self, pool: TaskPool, assembly: Assembly) -> None:
         """Reads again each group of linked traces that no task had whole."""
-        groups, assembled = joined_groups(assembly.links, self._index), set(assembly.groups)
+        named = {link for own in assembly.links.values() for link in own} - assembly.links.keys()
+        groups, assembled = joined_groups(assembly.links, self._index.look_up(named)), set(assembly.groups)
         self._groups = {group[0]: group for group in groups if len(group) > 1}
         self._read_again(pool, assembly, [group for group in groups if group not in assembled], joined=True)
 
     def _check_grouping(self, assembly: Assembly) -> None:
         """Refuses a `group_by` that no trace has, since a misspelt one would go unnoticed."""
         attribute = self._reading.group_by
-        if attribute in (None, EACH_TRACE) or not (assembly.values or assembly.links):
+        if attribute in (None, EACH_TRACE) or not (assembly.links or self._values):
             return
         if not any(link.startswith((GROUP, ATTEMPT)) for own in assembly.links.values() for link in own):
             raise TraceError(
@@ -189,7 +194,9 @@ class Replay:
     def _read_again(
         self, pool: TaskPool, assembly: Assembly, groups: list[TraceGroup], *, joined: bool
     ) -> None:
-        assembly.discard({key for group in groups for key in group})
+        keys = {key for group in groups for key in group}
+        assembly.discard(keys)
+        self._values.discard(keys)
         buckets = list(self._index.buckets(self._index.in_file_order(groups), self._sizes.bucket))
         for bucket in buckets:
             bucket.joined = joined
@@ -201,11 +208,12 @@ class Replay:
             assemblies = pool.shuffle(shuffle_inputs, buckets)
         for more in assemblies:
             assembly.extend(more)
+            self._values.extend(more.values)
 
     def _left_out(self, pool: TaskPool, assembly: Assembly) -> LeftOut:
         left_out = LeftOut(len(assembly.without_agent))
-        sample = [] if assembly.values else heapq.nsmallest(_SAMPLED_TRACES, assembly.without_agent)
-        buckets = list(self._index.buckets(((key,) for key in sample), self._sizes.bucket))
+        sample = [] if self._values else heapq.nsmallest(_SAMPLED_TRACES, assembly.without_agent)
+        buckets = list(self._index.buckets([(key,) for key in sample], self._sizes.bucket))
         for names, keys in pool.map(_count_names, buckets):
             left_out.span_names += names
             left_out.attribute_keys += keys

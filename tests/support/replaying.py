@@ -19,6 +19,7 @@ TINY = Sizes(
     window=15_000,
     linked=12_000,
     bucket=20_000,
+    most_held=5,
 )
 
 
@@ -29,7 +30,7 @@ def summary(run):
 
 def replayed(*paths, function=summary, group_by=None, **options):
     with Replay(list(map(str, paths)), Reading(group_by=group_by), **options) as replay:
-        return replay.map(function), replay.remarks, replay.left_out
+        return list(replay.stream(function)), replay.remarks, replay.left_out
 
 
 def day_of_spans(seed, runs=40):

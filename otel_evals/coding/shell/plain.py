@@ -57,13 +57,20 @@ def split_plain(text: str, prefix: str) -> tuple[list[list[PlainCommand]], dict[
                 return None
             unused -= bool(message)
         elif command.words:
-            chains[-1].append(command)
-            command = PlainCommand("" if separator in ";\n" else separator, [], [])
-            chains += [] if command.operator else [[]]
+            command = _end_command(command, separator, chains)
         elif separator != "\n" or command.redirects:
             return None
     # A document that no command reads was lifted out of quotes or a comment.
     return None if unused or command.operator else (chains[:-1], documents)
+
+
+def _end_command(command: PlainCommand, separator: str, chains: list[list[PlainCommand]]) -> PlainCommand:
+    """Adds the command to the last chain, and returns the next one."""
+    chains[-1].append(command)
+    if separator in ";\n":
+        chains.append([])
+        return PlainCommand("", [], [])
+    return PlainCommand(separator, [], [])
 
 
 def _add_word(command: PlainCommand, word: str, message: str, documents: Mapping[str, Heredoc]) -> bool:
