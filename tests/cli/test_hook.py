@@ -1,11 +1,13 @@
 import json
 import random
+import re
+import shlex
 
 import pytest
 
 from otel_evals.telemetry.files.last_turn import start_of_last_turn
 
-from support.process import otel_evals
+from support.process import ROOT, otel_evals
 from support.transcripts import SESSION, answered, asked, edited, ran_tests, returned, said, save, used
 
 TESTED = "{tests_before_concluding: {if_edited: true}}"
@@ -105,3 +107,13 @@ def test_the_last_turn_is_found_from_the_end(tmp_path):
         earlier, later = chance.choices([said("Old"), *others], k=4), chance.choices(others, k=4)
         offset = save(tmp_path / "t.jsonl", earlier).stat().st_size
         assert start_of_last_turn(save(tmp_path / "t.jsonl", [*earlier, said("New"), *later])) == offset
+
+
+def test_the_settings_and_the_policy_of_the_guide_work(hook, tmp_path):
+    guide = (ROOT / "docs/guides/coding-agent.md").read_text(encoding="utf-8")
+    blocks = dict(reversed(re.findall(r"^```(\w+)\n(.*?)^```", guide, re.DOTALL | re.MULTILINE)))
+    (tmp_path / "policy.yaml").write_text(blocks["yaml"], encoding="utf-8")
+    command = json.loads(blocks["json"])["hooks"]["Stop"][0]["hooks"][0]["command"]
+    arguments = shlex.split(command.replace("$CLAUDE_PROJECT_DIR", tmp_path.as_posix()))[2:]
+    assert "Run the tests after your last edit." in hook(turn(*edited()), arguments=arguments)["reason"]
+    assert hook(turn(*edited(), *ran_tests()), arguments=arguments) == {}
