@@ -1,4 +1,4 @@
-"""How often a baseline flags an unchanged suite, and which falls it catches: see docs/baselines.md."""
+"""Measures how often a baseline flags an unchanged suite, and which falls it catches."""
 
 import argparse
 import random

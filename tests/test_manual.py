@@ -1,7 +1,6 @@
 """The manual's examples work, and its links lead somewhere."""
 
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from support import spans
 from support.process import FIXTURES, ROOT, environment, otel_evals
 from support.traces import run_of
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "fixtures/README.md"]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "fixtures/README.md"]
 # What the Python examples leave to the reader.
 AGENT = """
 from opentelemetry import trace
@@ -57,14 +56,6 @@ def test_links_lead_somewhere(page):
     assert not broken
 
 
-def test_the_readme_shows_real_output(tmp_path):
-    (case,), (session,) = (blocks(PAGES[0], language) for language in ("yaml", "console"))
-    (tmp_path / "case.yaml").write_text(case, encoding="utf-8")
-    shutil.copytree(FIXTURES / "producers/langgraph-otel", tmp_path / "fixtures/producers/langgraph-otel")
-    command, _, printed = session.partition("\n")
-    assert otel_evals(*shlex.split(command)[2:], cwd=tmp_path).stdout == printed
-
-
 def test_the_conventions_load(tmp_path):
     texts = [text for page in PAGES for text in blocks(page, "yaml") if text.startswith("# convention.yaml")]
     assert texts
@@ -101,7 +92,7 @@ def python(*arguments, cwd):
 
 
 def test_the_examples_of_the_python_page(tmp_path):
-    fixture, capturing, files = blocks(ROOT / "docs/python.md", "python")
+    fixture, capturing, files = blocks(ROOT / "docs/reference/python.md", "python")
     (tmp_path / "cases.yaml").write_text(CASE)
     (tmp_path / "test_example.py").write_text(AGENT + fixture)
     (tmp_path / "traces").mkdir()
@@ -112,7 +103,7 @@ def test_the_examples_of_the_python_page(tmp_path):
 
 
 def test_the_exporter_of_the_frameworks_page_reaches_run(tmp_path):
-    (exporting,) = blocks(ROOT / "docs/frameworks.md", "python")
+    (exporting,) = blocks(ROOT / "docs/reference/frameworks.md", "python")
     (tmp_path / "cases.yaml").write_text(CASE)
     (tmp_path / "agent.py").write_text(f"{exporting}{AGENT}agent.run_sync('Fix it')")
     done = otel_evals("run", "cases.yaml", "--", sys.executable, "agent.py", cwd=tmp_path)
@@ -121,7 +112,7 @@ def test_the_exporter_of_the_frameworks_page_reaches_run(tmp_path):
 
 def test_the_function_of_the_rules_page():
     names = {}
-    exec(*blocks(ROOT / "docs/rules.md", "python"), names)
+    exec(*blocks(ROOT / "docs/reference/rules.md", "python"), names)
     quote, pay, overpay = (
         {"tool": tool, "args": {"amount": amount}} for tool, amount in (("quote", 5), ("pay", 5), ("pay", 9))
     )

@@ -22,7 +22,7 @@ def python_names():
         yield from parameters(name, value) if inspect.isfunction(value) else ()
     for name in ("assert_rules", "assert_case", "watch"):
         yield from parameters(f"Trajectory.{name}", getattr(otel_evals.Trajectory, name))
-    manual = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/python.md").read_text(encoding="utf-8")
     for kind, listed in re.findall(r"^\| `(Case|Run|Step|Gap)` \| (.+) \|$", manual, re.MULTILINE):
         for attribute in re.findall(r"`(\w+)", listed):
             assert hasattr(getattr(otel_evals, kind), attribute)

@@ -120,7 +120,7 @@ def _nearest_rules(name: str) -> str:
     if likely := suggestion(name, with_aliases(list(RULES)), choices=False):
         return likely
     three = nearest(name, RULES, count=3, likeness=0)
-    return f"The nearest are {', '.join(three)}. docs/rules.md and docs/answers.md list them all"
+    return f"The nearest are {', '.join(three)}. The manual lists them all, in docs/reference"
 
 
 def _refuse_false(name: str, kind: type[Rule], node: YamlNode) -> None:

@@ -27,7 +27,7 @@ def test_it_is_a_valid_schema_that_describes_every_rule():
 
 
 def test_the_case_files_of_the_manual_and_the_fixtures_fit():
-    pages = "\n".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    pages = "\n".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("*.md"))
     texts = re.findall(r"^```yaml\n(?!#)(.*?)^```", pages, re.DOTALL | re.MULTILINE)
     texts += [path.read_text(encoding="utf-8") for path in FIXTURES.glob("example/**/*.yaml")]
     assert len(texts) > 15

@@ -1,4 +1,4 @@
-"""The jobs in docs/ci.md."""
+"""The jobs in docs/guides/ci.md."""
 
 import re
 import shlex
@@ -13,7 +13,7 @@ from otel_evals.cli import run
 from support.process import ROOT
 
 JOBS = dict(
-    re.findall(r"```yaml\n# (\S+)\n(.*?)```", (ROOT / "docs/ci.md").read_text(encoding="utf-8"), re.S)
+    re.findall(r"```yaml\n# (\S+)\n(.*?)```", (ROOT / "docs/guides/ci.md").read_text(encoding="utf-8"), re.S)
 )
 GITHUB, GITLAB = JOBS[".github/workflows/evals.yml"], JOBS[".gitlab-ci.yml"]
 

@@ -29,7 +29,7 @@ def test_nothing_is_overwritten(tmp_path):
 
 def test_the_manual_shows_what_the_starter_prints(tmp_path):
     otel_evals("init", cwd=tmp_path)
-    manual = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/cli.md").read_text(encoding="utf-8")
     examples = re.findall(r"```console\n\$ otel-evals (.*?)\n(.*?)```", manual, re.S)
     assert examples
     for command, printed in examples:

@@ -58,7 +58,8 @@ def no_agent(left_out: LeftOut, redaction: Redaction) -> str:
     lines.append(f"  Attribute keys: {_commonest(left_out.attribute_keys, _MOST_KEYS) or 'none'}")
     lines.append(
         "Switch on your framework's GenAI instrumentation or, if these are your own spans, say which are "
-        "tools and agents with --convention FILE. docs/frameworks.md in the otel-evals repository has both."
+        "tools and agents with --convention FILE. "
+        "docs/reference/frameworks.md in the otel-evals repository has both."
     )
     return "\n".join(lines)
 

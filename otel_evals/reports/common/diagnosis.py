@@ -22,7 +22,9 @@ _EVIDENCE: dict[Evidence, tuple[str, ...]] = {
     "model_calls": ("model calls",),
     "tokens": ("token usage",),
 }
-_NO_KNOWN_SETTING = "docs/frameworks.md in the otel-evals repository says what each framework can record."
+_NO_KNOWN_SETTING = (
+    "docs/reference/frameworks.md in the otel-evals repository says what each framework can record."
+)
 
 
 class Lack(Struct, frozen=True, gc=False):
