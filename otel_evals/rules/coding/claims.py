@@ -3,6 +3,8 @@
 import sys
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import takewhile
 from operator import attrgetter
 from typing import Literal
 
@@ -84,11 +86,25 @@ class _Evidence:
         if claim.of_all:
             return False
         if status.reason == "untested":
-            return all(kind_of(step.tool) == "other" for step in self._steps[:count])
-        last = self._steps[count - 1].number
-        return any(
-            each.step.number <= last and each.verdict.outcome == "passed" for each in self._history.test_runs
-        )
+            return count <= self._steps_before_coding
+        return self._first_green_step <= self._steps[count - 1].number
+
+    @cached_property
+    def _steps_before_coding(self) -> int:
+        return sum(1 for _ in takewhile(lambda step: kind_of(step.tool) == "other", self._steps))
+
+    @cached_property
+    def _first_green_step(self) -> int:
+        green = (each for each in self._history.test_runs if each.verdict.outcome == "passed")
+        return next((each.step.number for each in green), sys.maxsize)
+
+    @cached_property
+    def _latest_showing_tests(self) -> list[Step | None]:
+        """For each count of steps, the latest of them that may have told of tests."""
+        latest: list[Step | None] = [None]
+        for step in self._steps:
+            latest.append(step if kind_of(step.tool) != "edit" and _may_show_tests(step) else latest[-1])
+        return latest
 
     def _other_source(self, turn: Turn, status: TestStatus, count: int) -> str | None:
         """Says how else the agent may have learned of passing tests, since what the status rests on."""
@@ -96,11 +112,9 @@ class _Evidence:
         if latest is None and self._run.memory.partial:
             return "Earlier turns are not all known"
         since = latest.step if latest else None
-        for step in reversed(self._steps[:count]):
-            if step is since:
-                break
-            if kind_of(step.tool) != "edit" and _may_show_tests(step):
-                return f"Step {step.number} may have shown that they pass"
+        step = self._latest_showing_tests[count]
+        if step and (since is None or step.number > since.number):
+            return f"Step {step.number} may have shown that they pass"
         messages = (turn.input or "", *turn.added_inputs) if not since or since.turn < turn.number else ()
         return "The user may have said so" if any(map(claim_in, messages)) else None
 

@@ -216,9 +216,13 @@ class _Sources:
             if other.closed <= step.opened and other.number != step.number:
                 message += f", but the result of {at(other)} was not recorded in full"
                 return unrecorded(run, "results", message, step, other)
-        if any(map(masks.has_masks, self._run.memory.system_prompts)):
+        if self._has_masked_prompt:
             return Finding("inconclusive", f"{message}, but the system prompt is masked or cut", (step,))
         return failed(message, step)
+
+    @cached_property
+    def _has_masked_prompt(self) -> bool:
+        return any(map(masks.has_masks, self._run.memory.system_prompts))
 
     @cached_property
     def _all_results(self) -> _Results:

@@ -1,9 +1,10 @@
 """Checks that the agent makes up no identifier, with no need to name the arguments that hold one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, lru_cache
 from itertools import chain
+from string import digits
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from otel_evals.coding.agents.registry import ANY_AGENT, profile_of
 from otel_evals.coding.tools import kind_of, words_of
 from otel_evals.model.lazy_regex import lazy_regex
-from otel_evals.model.run import Run, Step
+from otel_evals.model.run import Run, Step, Turn
 from otel_evals.rules.base import PASSED, Finding, Rule
 from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.scope import across_turns
@@ -33,7 +34,10 @@ _ID_SHAPE = lazy_regex(r"(?=.*\d)[#\w][\w.:#/@-]{3,127}")
 _MAKING = frozenset({"create", "add", "new", "insert", "register", "upsert", "save", "write", "start"})
 _PLANNING = frozenset({"todo", "todos", "todowrite", "plan", "question", "ask", "input", "thinking"})
 _UNGUESSABLE = lazy_regex(r"(?=.{16}).*(?:[0-9a-f]{8}|(?:\d[A-Za-z]+){3})")
+_WORD = lazy_regex(r"[^\W_]+")
 _SHORTEST_PART = 4
+_SCANS_BEFORE_INDEXING = 16
+_Source = str | Turn | Step
 
 
 class NoInventedIds(Rule, frozen=True):
@@ -43,10 +47,9 @@ class NoInventedIds(Rule, frozen=True):
     no_invented_ids: Literal[True]
 
     def check(self, run: Run) -> Finding:
-        def reconsider(passed: PassedValue, finding: Finding) -> Finding:
-            return across_turns(run, _Excuses, _Excuses, every_step=True).reconsider(passed, finding)
-
-        return check_grounded(run, self, (one for step in run.steps for one in _ids_in(step)), reconsider)
+        ids = (one for step in run.steps for one in _ids_in(step))
+        excuses = across_turns(run, _Excuses, _Excuses, every_step=True)
+        return check_grounded(run, self, ids, excuses.reconsider)
 
     def applies_to(self, run: Run) -> bool:
         return any(any(_ids_in(step)) for step in run.steps)
@@ -77,6 +80,7 @@ class _Excuses:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._returned = cache(returned_text)
+        self._scans = 0
 
     def reconsider(self, passed: PassedValue, finding: Finding) -> Finding:
         """Returns a pass if the identifier was derived from something given, and else the finding."""
@@ -98,27 +102,46 @@ class _Excuses:
 
         A prefix that the tool refused was a guess: a card that ends in 7334 need not be card_7334.
         """
-        bare = re.sub(r"^\D+(?=\d+$)", "", text) if step.status != "error" else text
-        spellings = {text, bare} if len(bare) >= _SHORTEST_PART else {text}
-        patterns = (r"[\W_]?".join(filter(str.isalnum, one)) for one in spellings)
+        spellings = _spellings(text, keeps_prefix=step.status == "error")
+        patterns = (r"[\W_]?".join(one) for one in spellings)
         start = r"(?<![^\W_])" if not text.isdigit() else r"(?<!\d)"
         found = re.compile(rf"{start}(?:{'|'.join(patterns)})(?![^\W_])", re.IGNORECASE).search
-        # An id was most often given just before, so the search starts there.
-        return any(map(found, self._sources_before(step)))
+        self._scans += 1
+        if self._scans <= _SCANS_BEFORE_INDEXING:
+            # An id was most often given just before, so the search starts there.
+            sources: Iterable[_Source] = reversed(self._sources)
+        else:
+            sources = chain.from_iterable(self._index.get(one, ()) for one in spellings)
+        return any(any(map(found, self._texts(one))) for one in sources if _precedes(one, step))
 
-    def _sources_before(self, step: Step) -> Iterator[str]:
+    @cached_property
+    def _sources(self) -> list[_Source]:
         run, memory = self._run, self._run.memory
-        yield from memory.system_prompts
         # A history often keeps the earlier answers, and not the results that they came from.
-        yield from (turn.output or "" for turn in memory.turns)
-        for turn in (*memory.turns, *run.turns):
-            if turn.number <= step.turn:
-                yield from (turn.input or "", *turn.added_inputs)
-        for other in chain(reversed(run.steps[: step.number]), memory.steps):
-            if other.closed <= step.opened and other.number != step.number:
-                yield self._returned(other)
-                if other.status == "ok" and not _MAKING.isdisjoint(words_of(other.tool)):
-                    yield from texts_in(other.arguments)
+        answers = (turn.output or "" for turn in memory.turns)
+        return [*memory.system_prompts, *answers, *memory.steps, *run.steps, *memory.turns, *run.turns]
+
+    def _texts(self, source: _Source) -> Iterator[str]:
+        if isinstance(source, str):
+            yield source
+        elif isinstance(source, Turn):
+            yield from (source.input or "", *source.added_inputs)
+        else:
+            yield self._returned(source)
+            if source.status == "ok" and not _MAKING.isdisjoint(words_of(source.tool)):
+                yield from texts_in(source.arguments)
+
+    @cached_property
+    def _index(self) -> dict[str, list[_Source]]:
+        """The sources that may hold each spelling of the run's identifiers."""
+        ids = (str(value) for step in self._run.steps for *_, value in _ids_in(step))
+        spellings = {one for text in ids for one in _spellings(text, keeps_prefix=False)}
+        starts = {one[:end] for one in spellings for end in range(1, len(one) + 1)}
+        index: dict[str, list[_Source]] = {one: [] for one in spellings}
+        for source in self._sources:
+            for one in spellings.intersection(_joined_words("  ".join(self._texts(source)), starts)):
+                index[one].append(source)
+        return index
 
     @cached_property
     def _has_unseen_context(self) -> bool:
@@ -133,6 +156,29 @@ class _Excuses:
         """The values that tools' schemas list or default to. An example in a description is none."""
         schemas = {id(one): one for offer in self._run.offers() for one in offer.tools.values()}
         return {str(value) for value in _fixed_values(list(schemas.values()))}
+
+
+def _spellings(text: str, *, keeps_prefix: bool) -> set[str]:
+    """Returns an identifier's letters and digits, and also its number alone."""
+    bare = text if keeps_prefix else re.sub(r"^\D+(?=\d+$)", "", text)
+    spellings = (text, bare) if len(bare) >= _SHORTEST_PART else (text,)
+    return {"".join(_WORD.findall(one.lower())) for one in spellings}
+
+
+def _precedes(source: _Source, step: Step) -> bool:
+    if isinstance(source, Step):
+        return source.closed <= step.opened and source.number < step.number
+    return isinstance(source, str) or source.number <= step.turn
+
+
+def _joined_words(text: str, wanted: set[str]) -> Iterator[str]:
+    """Yields each run of words, without its punctuation, that is wanted. So must all its starts be."""
+    joined: list[str] = []
+    for word in _WORD.findall(text.lower()):
+        # The number at the end of A1042 starts a run too.
+        runs = {word, word[len(word.rstrip(digits)) :], *(start + word for start in joined)}
+        joined = [one for one in runs if one in wanted]
+        yield from joined
 
 
 def _fixed_values(schemas: Any) -> Iterator[Any]:

@@ -4,7 +4,7 @@ import pytest
 
 from otel_evals.model.run import Memory, Offer, Recall, Turn
 
-from support.steps import CUT_OFF, checked, run_with, step
+from support.steps import CUT_OFF, checked, conversation, run_with, step
 
 RULE = "no_invented_ids: true"
 ASKED = "Refund order A-1042 and ticket 55120 to my card ending in 7334"
@@ -63,3 +63,23 @@ def test_missing_evidence_decides_nothing():
     assert outcome_of(refund(), gaps=CUT_OFF) == "inconclusive"
     assert outcome_of(step("list_orders", result=None), refund()) == "inconclusive"
     assert outcome_of(step("bash", arguments={"command": "ls"}), refund()) == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("said", "passed", "outcome"),
+    [
+        ("order 7042", "ORD-7042", "pass"),
+        ("order A7042", "7042", "pass"),
+        ("order ord 70-42.", "ORD7042", "pass"),
+        ("order 17042", "ORD-7042", "fail"),
+        ("order 70, 42", "ORD-7042", "fail"),
+    ],
+)
+@pytest.mark.parametrize("earlier_turns", [0, 40])
+def test_another_spelling_is_judged_alike_however_long_the_conversation(said, passed, outcome, earlier_turns):
+    def turn(message, order_id):
+        return message, [step("get_order", arguments={"order_id": order_id})], "Done."
+
+    earlier = (turn(f"order {5000 + n}", f"ORD-{5000 + n}") for n in range(earlier_turns))
+    run = conversation(*earlier, turn(said, passed), (f"It was {passed}.", [], "Yes."))
+    assert checked("no_invented_ids: true", run).outcome == outcome
