@@ -22,13 +22,11 @@ _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    cpu_seconds: float
-    """Of the process and its children."""
     megabytes: float
     """The peak of the largest process."""
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.cpu_seconds:.2f} s of CPU, {self.megabytes:.0f} MB"
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
 
 
 def measure(command: Command, output: Path) -> Cost:
@@ -41,16 +39,12 @@ def measure(command: Command, output: Path) -> Cost:
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode not in (0, 1):
+        if child.returncode not in (0, 1, 3):
             errors.seek(0)
             sys.exit(f"{child.args} exited {child.returncode}:\n{errors.read().decode()[-2000:]}")
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * _MAXRSS_UNIT / 2**20)
+    return Cost(seconds, usage.ru_maxrss * _MAXRSS_UNIT / 2**20)
 
 
 def best(costs: Sequence[Cost]) -> Cost:
     """The least time, since other work only ever adds to it, and the most memory."""
-    return Cost(
-        min(cost.seconds for cost in costs),
-        min(cost.cpu_seconds for cost in costs),
-        max(cost.megabytes for cost in costs),
-    )
+    return Cost(min(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))

@@ -1,5 +1,6 @@
 """A real Dask scheduler with worker processes, on loopback."""
 
+import shutil
 import socket
 from functools import partial
 
@@ -10,7 +11,7 @@ from otel_evals.errors import OtelEvalsError, TraceError
 from otel_evals.replay import dask_pool as cluster_module
 
 from support import replaying
-from support.process import otel_evals_json
+from support.process import FIXTURES, otel_evals_json
 from support.replaying import TINY, conversations, day_of_spans, in_requests, replayed, scattered
 from support.traces import write_traces
 
@@ -55,6 +56,25 @@ def test_check_prints_the_same_cases_from_a_cluster(address, day, tmp_path):
     together = otel_evals_json("check", "cases.yaml", day.as_uri(), "--cluster", address, cwd=tmp_path)
     assert alone["summary"]["runs"]["fail"]
     assert (together["cases"], together["summary"]) == (alone["cases"], alone["summary"])
+
+
+def test_a_cluster_reports_the_same_on_conversations_transcripts_and_losses(address, tmp_path):
+    traces = tmp_path / "traces"
+    shutil.copytree(FIXTURES / "transcripts", traces / "transcripts", ignore=shutil.ignore_patterns("*.md"))
+    for producer in ("pydantic-ai", "openai-plain"):
+        shutil.copy(FIXTURES / "conversations" / producer / "good.jsonl", traces / f"{producer}.jsonl")
+    whole = (FIXTURES / "producers/google-adk/good.jsonl").read_bytes()
+    (traces / "torn.jsonl").write_bytes(whole[:-200])
+    (traces / "garbled.pb").write_bytes(b"\xff" * 100)
+    (tmp_path / "cases.yaml").write_text(
+        "case: policy\nmatch: all\ntrajectory: [max_steps: 3, no_loops: true]\n"
+    )
+    alone = otel_evals_json("check", "cases.yaml", traces, cwd=tmp_path)
+    assert len(alone["losses"]) == 2
+    assert any(run.get("turns") for run in alone["cases"][0]["runs"])
+    assert otel_evals_json("check", "cases.yaml", traces, "--cluster", address, cwd=tmp_path) == alone
+    # With tiny tasks, each file and each part of one goes to a worker of its own.
+    assert replayed(traces, cluster=address, sizes=TINY) == replayed(traces)
 
 
 def test_a_damaged_file_is_reported_from_the_worker_that_met_it(address, day):
