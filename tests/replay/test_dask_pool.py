@@ -70,7 +70,7 @@ def test_a_cluster_reports_the_same_on_conversations_transcripts_and_losses(addr
         "case: policy\nmatch: all\ntrajectory: [max_steps: 3, no_loops: true]\n"
     )
     alone = otel_evals_json("check", "cases.yaml", traces, cwd=tmp_path)
-    assert len(alone["losses"]) == 2
+    assert len({loss["kind"] for loss in alone["losses"]}) == 3
     assert any(run.get("turns") for run in alone["cases"][0]["runs"])
     assert otel_evals_json("check", "cases.yaml", traces, "--cluster", address, cwd=tmp_path) == alone
     # With tiny tasks, each file and each part of one goes to a worker of its own.
@@ -80,8 +80,8 @@ def test_a_cluster_reports_the_same_on_conversations_transcripts_and_losses(addr
 def test_a_damaged_file_is_reported_from_the_worker_that_met_it(address, day):
     with (day / "1.jsonl").open("a") as file:
         file.write("oops\n")
-    with pytest.raises(TraceError, match=r"1\.jsonl, line 21"):
-        replayed(day, cluster=address, sizes=TINY)
+    _, remarks, _ = replayed(day, cluster=address, sizes=TINY)
+    assert any(remark.startswith("lost: ") and "1.jsonl, line 21" in remark for remark in remarks)
 
 
 def test_a_pipe_is_refused(address):
