@@ -67,7 +67,7 @@ def test_a_cluster_reports_the_same_on_conversations_transcripts_and_losses(addr
     (traces / "torn.jsonl").write_bytes(whole[:-200])
     (traces / "garbled.pb").write_bytes(b"\xff" * 100)
     (tmp_path / "cases.yaml").write_text(
-        "case: policy\nmatch: all\ntrajectory: [max_steps: 3, no_loops: true]\n"
+        "case: policy\nmatch: all\ntrajectory: [max_steps: 1, no_loops: true]\n"
     )
     alone = otel_evals_json("check", "cases.yaml", traces, cwd=tmp_path)
     assert len({loss["kind"] for loss in alone["losses"]}) == 3
