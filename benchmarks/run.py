@@ -1,4 +1,4 @@
-"""Measures otel-evals beside json.loads, and prints the tables of docs/speed.md, which gives the method."""
+"""Measures otel-evals, and prints the tables of docs/reference/speed.md, which gives the method."""
 
 import argparse
 import hashlib
