@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -25,6 +26,7 @@ Build = Callable[[YamlNode, Entries, Path, Mapping[str, Any]], Case]
 
 _KEYS_OF_A_ROW = ("input", "workspace")
 _NAMING_COLUMNS = ("id", "name")
+_EXPRESSION_ON_ROW = re.compile(r"row\s*[.\[,)]|\bin\s+row\b")
 
 
 def with_dataset(node: YamlNode, entries: Entries, folder: Path, build: Build) -> Case:
@@ -35,6 +37,7 @@ def with_dataset(node: YamlNode, entries: Entries, folder: Path, build: Build) -
     shown = Path(node.source).parent / convert(keys["dataset"], Path)
     cases, seen = [], Counter[str]()
     asked_with = columns_in(keys["input"])
+    read = _columns_read([node, *(entry for entry, _ in entries)])
     for row in read_dataset(path, shown):
         try:
             asked = [cell_of(keys["input"], column, row) for column in asked_with]
@@ -45,7 +48,8 @@ def with_dataset(node: YamlNode, entries: Entries, folder: Path, build: Build) -
             case = build(node.holding(filled), rules, folder, row.cells)
         except CaseError as error:
             raise CaseError(f"{str(error).rstrip()} (in the row at {shown}:{row.line})") from error
-        key = hashlib.sha256(json.dumps(row.cells, sort_keys=True).encode()).hexdigest()[:16]
+        cells = {column: cell for column, cell in row.cells.items() if read is None or column.lower() in read}
+        key = hashlib.sha256(json.dumps(cells, sort_keys=True).encode()).hexdigest()[:16]
         seen[key] += 1
         key = key if seen[key] == 1 else f"{key}#{seen[key]}"
         cases.append(replace(case, row=Row(key, f"{path.name}:{row.line}", _title(row, asked))))
@@ -66,6 +70,16 @@ def _refuse_misplaced_keys(keys: dict[str, YamlNode]) -> None:
     for key, item in keys.items():
         if key not in (*_KEYS_OF_A_ROW, "description") and columns_in(item):
             raise item.error(f"{key} is the same for all rows, so it cannot name a column")
+
+
+def _columns_read(nodes: Sequence[YamlNode]) -> set[str] | None:
+    """Returns the columns by which a row is known, in lower case, so that one of notes may change freely.
+
+    It returns None for all of them, which an expression may read through `row`.
+    """
+    if any(_EXPRESSION_ON_ROW.search(json.dumps(node.plain())) for node in nodes):
+        return None
+    return {*_NAMING_COLUMNS, *(column.lower() for node in nodes for column in columns_in(node))}
 
 
 def _title(row: DatasetRow, asked: Sequence[Any]) -> str:

@@ -8,6 +8,7 @@ from otel_evals.cli import options
 from otel_evals.cli.publish import Traces, check_and_publish
 from otel_evals.evaluate.run_filter import RunFilter
 from otel_evals.model.results import EXIT_CODES
+from otel_evals.runner.matrix import stored_variants
 from otel_evals.trajectory.reading import Reading
 
 
@@ -47,10 +48,13 @@ def command(
       otel-evals check policy.yaml store/ --since 24h --where service.name=shop
       otel-evals check cases/ traces/ --junit junit.xml --html report.html
     """
-    evaluator = options.load_evaluator(cases, selection, redaction=publishing.redaction, only=only)
+    rounds = [Traces([folder], values=values) for folder, values in stored_variants(traces).items()]
+    evaluator = options.load_evaluator(
+        cases, selection, redaction=publishing.redaction, only=only, priced=bool(rounds)
+    )
     report = check_and_publish(
         evaluator,
-        [Traces(traces)],
+        rounds or [Traces(traces)],
         reading,
         publishing,
         kept_in=traces,

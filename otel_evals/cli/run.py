@@ -11,7 +11,7 @@ import click
 from otel_evals.cli import console, options
 from otel_evals.cli.live_options import FOLDER, SETTLE_SECONDS, holds_files, seconds, store_folder
 from otel_evals.cli.publish import Traces, check_and_publish
-from otel_evals.cli.run_progress import progress, silence_warnings
+from otel_evals.cli.run_progress import progress, reached_originals, silence_warnings
 from otel_evals.history.baseline import baseline_for
 from otel_evals.model.results import EXIT_CODES, Report
 from otel_evals.receiver.refusals import Refusals
@@ -19,7 +19,8 @@ from otel_evals.receiver.store import Store
 from otel_evals.runner.attempts import plan
 from otel_evals.runner.command import Command
 from otel_evals.runner.environment import Protocol
-from otel_evals.runner.matrix import folder_names, variants
+from otel_evals.runner.folder_changes import Original
+from otel_evals.runner.matrix import folder_names, mark_variant, variants
 from otel_evals.runner.round import Round, Runner, Settings
 from otel_evals.runner.workspace import WorkspaceCopy
 from otel_evals.trajectory.reading import Reading
@@ -117,6 +118,8 @@ def command(
             keep_copies=keep_failed,
             own_paths=[path, *publishing.files.values()],
         )
+        workspaces = {attempt.workspace for attempt in plans[0] if attempt.workspace}
+        originals = [Original(workspace, settings.own_paths) for workspace in sorted(workspaces)]
         with _stores(path, commands) as stores:
             rounds = [
                 Round(one, attempts, store, Refusals(lambda warning: console.warn([warning])))
@@ -128,6 +131,7 @@ def command(
             kept = f" What was received is in {folder}." if folder else ""
             console.tell(f"Interrupted: there is no verdict, and no report was written.{kept}")
             sys.exit(_EXIT_BY_SIGNAL + signal)
+        console.warn(list(reached_originals(originals)))
         traces = [_traces(one, port) for one in rounds]
         report = check_and_publish(evaluator, traces, reading, publishing, kept_in=[folder] if folder else [])
         _keep_failed(report, copies)
@@ -142,6 +146,8 @@ def _stores(path: Path, commands: Sequence[Command]) -> Iterator[list[Store]]:
         stores = [stack.enter_context(Store(path / name)) for name in names]
         if any(holds_files(store.folder) for store in stores):
             console.tell(f"{path} holds earlier files. They do not count now, but `check` would read them.")
+        for store, one in zip(stores, commands, strict=True):
+            mark_variant(store.folder, one.variables)
         yield stores
 
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from otel_evals.cli import console
-from otel_evals.model.text import counted
+from otel_evals.model.text import counted, listed, printable
 from otel_evals.model.variants import label_of
 from otel_evals.runner.attempts import Attempt
+from otel_evals.runner.folder_changes import Original
 from otel_evals.runner.round import Round
 
 
@@ -37,6 +38,16 @@ def _notes(attempt: Attempt, port: int | None) -> Iterator[str]:
         yield f"{counted(len(attempt.record.changes.files), 'file')} changed"
     if attempt.ending.failure:
         yield f"the agent {attempt.ending.failure}"
+
+
+def reached_originals(originals: Sequence[Original]) -> Iterator[str]:
+    """Yields a warning for each workspace that changed while its copies were in use."""
+    for original in originals:
+        if paths := original.changed_paths():
+            yield printable(
+                f"The workspace {original.folder} itself changed during the round: {listed(paths)}. Later "
+                "attempts started from that. If the agent did it, have it work in {workspace}."
+            )
 
 
 def silence_warnings(one: Round, port: int | None) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Sums checked runs up in a report: each case's verdict, the summary, and warnings about the suite."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from weakref import WeakSet
 
@@ -56,7 +56,8 @@ class _CaseTally:
         self.results = Spool[RunResult](most_held)
         self.usage = UsageTally()
         self.verdicts = Counter[Outcome]()
-        self.rows: set[str] = set()
+        self.rows: dict[str, Counter[Outcome]] = defaultdict(Counter)
+        """The verdicts of each row of its dataset, by the row's key."""
         self.idle: tuple[int, ...] = ()
         """The places of the checks whose `among` has selected nothing in any run."""
         self.errors: list[Checked] | None = []
@@ -68,10 +69,13 @@ class _CaseTally:
         self.results.append(checked.result)
         self.verdicts[checked.result.verdict] += 1
         if checked.result.row:
-            self.rows.add(checked.result.row.key)
+            self.rows[checked.result.row.key][checked.result.verdict] += 1
         if self.errors is not None:
             self.errors.append(checked)
             self.errors = self.errors if checked.error else None
+
+    def counts_by_input(self) -> list[RunCounts]:
+        return list(map(_counts, self.rows.values() or [self.verdicts]))
 
 
 class Tally:
@@ -146,9 +150,10 @@ class Tally:
         for checked in absent:
             self._by_case[checked.case].add(checked)
         results = [_case_result(case, self._by_case[case.name]) for case in self._cases]
+        scored = [self._by_case[case.case] for case in results if _is_scored(case)]
         summary = Summary(
             runs=_counts(self._verdicts),
-            pass_hat_k=pass_hat_k([case.counts for case in results if _is_scored(case)]),
+            pass_hat_k=pass_hat_k([tally.counts_by_input() for tally in scored]),
             models=sorted(self._models),
             usage=self._usage.usage(),
             traces_without_agent=traces_without_agent,

@@ -78,7 +78,7 @@ def _gone(was: CaseSummary) -> CaseChange:
 
 def _compared(pairs: Sequence[_BeforeAndAfter], drift_tolerance: float) -> Iterator[CaseChange]:
     # Inconclusive runs count as passes to show a fall, and as failures to rule one out.
-    counts = [_comparable_counts(was, now) for was, now in pairs]
+    counts = [tuple(map(RunCounts.sum_of, _comparable_inputs(was, now))) for was, now in pairs]
     at_best = [_test(was, now, now.passed + now.inconclusive) for was, now in counts]
     at_worst = [
         _test(was, now, now.passed) if now.inconclusive else test
@@ -103,12 +103,12 @@ def _compared(pairs: Sequence[_BeforeAndAfter], drift_tolerance: float) -> Itera
         )
 
 
-def _comparable_counts(was: CaseSummary, now: CaseSummary) -> tuple[RunCounts, RunCounts]:
-    """Returns the counts of both rounds. Of a dataset, only the rows that both have can show a fall."""
+def _comparable_inputs(was: CaseSummary, now: CaseSummary) -> tuple[list[RunCounts], list[RunCounts]]:
+    """Returns each input's counts in both rounds. Only the rows that both have can show a fall."""
     shared = was.rows.keys() & now.rows.keys()
-    if not shared:
-        return was.counts, now.counts
-    before, after = (RunCounts.sum_of([side.rows[key].counts for key in shared]) for side in (was, now))
+    before, after = (
+        [side.rows[key].counts for key in shared or side.rows] or [side.counts] for side in (was, now)
+    )
     return before, after
 
 
@@ -141,10 +141,15 @@ def _newly_failing(was: CaseSummary, now: CaseSummary) -> tuple[str, ...]:
 
 
 def _newly_failing_rows(was: CaseSummary, now: CaseSummary) -> list[str]:
-    """Returns the rows that fail and did not before. Under a lower bar, some such rows are expected."""
-    known = {key for key, row in was.rows.items() if row.counts.failed}
-    rows = now.rows.items() if now.min_pass_rate == 1 else ()
-    return [f"row {row.place}" for key, row in rows if row.counts.failed and key not in known]
+    """Returns the rows that fail and did not before, if together they miss the case's bar.
+
+    Under a bar below 1, a row that passed may fail by chance, so only added rows are held to it.
+    """
+    known = {key for key, row in was.rows.items() if row.counts.failed or now.min_pass_rate < 1}
+    rows = [row for key, row in now.rows.items() if key not in known]
+    if RunCounts.sum_of([row.counts for row in rows]).verdict(now.min_pass_rate) != "fail":
+        return []
+    return [f"row {row.place}" for row in rows if row.counts.failed]
 
 
 def _another_rule_is_undecided(was: CaseSummary, now: CaseSummary) -> bool:
@@ -195,7 +200,7 @@ def _noise(*figures: Figure) -> float:
 
 def _pass_hat_k(pairs: Sequence[_BeforeAndAfter]) -> dict[str, tuple[float, float]]:
     counted = [
-        (was.counts, now.counts)
+        _comparable_inputs(was, now)
         for was, now in pairs
         if was.counts.total and now.counts.total and not now.policy and not now.holdout
     ]

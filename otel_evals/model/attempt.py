@@ -15,6 +15,8 @@ class ChangedFile(Struct, frozen=True, omit_defaults=True):
     """The lines added plus the lines removed. A binary file has none."""
     diff: str | None = None
     """The unified diff, unless the file is binary or the diff is too long to keep."""
+    compared: bool = True
+    """False if its lines are not counted, as it is too large or its earlier content is gone."""
 
 
 class WorkspaceChanges(Struct, frozen=True):

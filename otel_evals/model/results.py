@@ -120,7 +120,7 @@ class Row(Struct, frozen=True, gc=False):
     """A row of a case's dataset."""
 
     key: str
-    """A hash of its cells, which stays the same when rows are added or reordered."""
+    """A hash of the cells that its case reads, which stays the same when rows are added or reordered."""
     place: str
     """Its file's name and its line."""
     title: str
@@ -186,13 +186,17 @@ class RunCounts(Struct, rename={"passed": "pass", "failed": "fail"}):
         return "fail" if (self.passed + self.inconclusive) / self.total < min_pass_rate else "inconclusive"
 
 
-def pass_hat_k(cases: Sequence[RunCounts]) -> dict[str, float]:
-    """Returns, for each k that every case has runs for, the mean chance that k runs of a case all pass."""
-    largest = min(_LARGEST_K, min((counts.total for counts in cases), default=0))
-    return {
-        str(k): fsum(comb(counts.passed, k) / comb(counts.total, k) for counts in cases) / len(cases)
-        for k in range(1, largest + 1)
-    }
+def pass_hat_k(cases: Sequence[Sequence[RunCounts]]) -> dict[str, float]:
+    """Returns, for each k that every input has runs for, the mean chance that k runs of an input all pass.
+
+    Each case is given as the counts of its inputs: one, or one for each row of its dataset.
+    """
+
+    def chance(inputs: Sequence[RunCounts], k: int) -> float:
+        return fsum(comb(counts.passed, k) / comb(counts.total, k) for counts in inputs) / len(inputs)
+
+    largest = min(_LARGEST_K, min((counts.total for case in cases for counts in case), default=0))
+    return {str(k): fsum(chance(case, k) for case in cases) / len(cases) for k in range(1, largest + 1)}
 
 
 class CaseResult(Struct, kw_only=True):

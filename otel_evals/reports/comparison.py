@@ -101,7 +101,8 @@ def notes_on(case: CaseChange) -> list[str]:
 def _may_be_flaky(case: CaseChange) -> bool:
     """Returns whether the case fell under its own bar by no more than chance could explain."""
     some_pass = case.after is not None and case.after.passed > 0
-    return case.change == "broke" and some_pass and (case.p_value or 0) > ALPHA
+    passed_before = case.before is not None and case.before.verdict != "fail"
+    return case.change == "broke" and some_pass and passed_before and (case.p_value or 0) > ALPHA
 
 
 def _closing(comparison: Comparison) -> list[str]:

@@ -7,7 +7,7 @@ from otel_evals.model.text import counted
 from otel_evals.reports.common.figures import fraction
 from otel_evals.reports.common.layout import SIGNS, table
 
-_HEADER = ("RecordedRound", "Recorded (UTC)", "Label or commit", "Verdict")
+_HEADER = ("Round", "Recorded (UTC)", "Label or commit", "Verdict")
 _MOST_FIGURES = 4
 
 

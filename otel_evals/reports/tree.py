@@ -1,5 +1,6 @@
 """Writes a run for a terminal: who said what, the agents and steps between as a tree, and its gaps."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -101,11 +102,12 @@ def _attempt_lines(attempt: AttemptRecord, layout: Layout) -> Iterator[str]:
     """Yields what changed in the attempt's workspace, and how each `verify` command ended."""
     files = attempt.changes.files if attempt.changes else ()
     for file in files[:_MOST_FILES]:
-        yield from _labelled("change", f"{file.path} ({counted(file.lines, 'line')})", layout)
+        size = counted(file.lines, "line") if file.compared else "not compared"
+        yield from _labelled("change", f"{file.path} ({size})", layout)
     if len(files) > _MOST_FILES:
         yield from layout.paragraph(f"… and {counted(len(files) - _MOST_FILES, 'more file')}", 10, "faint")
     for one in attempt.verifications:
-        yield from _labelled("verify", f"{' '.join(one.command)} → {one.ending or 'passed'}", layout)
+        yield from _labelled("verify", f"{shlex.join(one.command)} → {one.ending or 'passed'}", layout)
 
 
 def _labelled(label: str, text: str | None, layout: Layout) -> Iterator[str]:

@@ -80,11 +80,12 @@ class Attempt(Struct, eq=False, kw_only=True):
     def as_export(self, *, finished: bool) -> Export:
         """Returns a log record of all that is known so far. It supersedes the attempt's earlier ones."""
         self.record.revision += 1
+        turn = f" in turn {self.turn}" if len(self.turns) > 1 else ""
         values = {
             marks.CASE: self.case.name,
             marks.INPUT: self.case.inputs[0] if self.case.inputs else None,
             marks.STDOUT: self.ending.stdout,
-            marks.FAILURE: self.ending.failure and f"the agent {self.ending.failure}",
+            marks.FAILURE: self.ending.failure and f"the agent {self.ending.failure}{turn}",
             marks.REFUSED: self.refused,
             marks.STDERR: self.ending.stderr if self.ending.failure else None,
             marks.UNFINISHED: None if finished else "true",

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,11 +12,14 @@ from msgspec import Struct, field
 from otel_evals.errors import OtelEvalsError
 from otel_evals.runner.attempts import Attempt
 from otel_evals.runner.environment import ATTEMPT_VARIABLE, Protocol, exporting_to
+from otel_evals.runner.matrix import PLACEHOLDERS
 from otel_evals.runner.process import Start
 from otel_evals.runner.workspace import GIT_LOCATION_VARIABLES
 
-PLACEHOLDERS = ("input", "endpoint", "traceparent", "conversation", "workspace")
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_PLACEHOLDER = re.compile(r"(\$?)\{(\w+)\}")
+_OPTION_WITH_VALUE = re.compile(r"--?[\w-]+=")
+_MOST_INPUT_BYTES = 128 * 1024 - len("OTEL_EVALS_INPUT=\0")
+"""Linux starts no process with a longer variable."""
 _OWN_VARIABLES = tuple(
     f"OTEL_EVALS_{name}" for name in ("INPUT", "WORKSPACE", "CONVERSATION", "TURN", "HISTORY")
 )
@@ -35,8 +39,12 @@ class Command(Struct, frozen=True, kw_only=True):
 
     def require_startable(self, attempts: Sequence[Attempt]) -> None:
         """Raises OtelEvalsError if some attempt could not be started, before any is."""
-        for case in (attempt.case for attempt in attempts):
+        self._refuse_misspelt_variables()
+        for attempt in attempts:
+            case = attempt.case
             place = f"{case.file}:{case.line}"
+            if reason := next(filter(None, map(_why_not_passable, case.inputs)), None):
+                raise OtelEvalsError(f"{place}: the input of {attempt.name} {reason}")
             if self.uses("input") and not case.inputs:
                 raise OtelEvalsError(
                     f"{place}: the command has {{input}}, but {case.name!r} has no input. "
@@ -56,6 +64,14 @@ class Command(Struct, frozen=True, kw_only=True):
                 hint = ". There is no shell: give each argument on its own" if " " in program else ""
                 raise OtelEvalsError(f"cannot start {program!r}: no such program{hint}")
 
+    def _refuse_misspelt_variables(self) -> None:
+        """Refuses `{model}` beside `--matrix MODEL=a,b`, which would make all variants the same."""
+        names = {name.lower(): name for name in self.variables}
+        for dollar, written in _PLACEHOLDER.findall(" ".join(self.arguments)):
+            if not dollar and written not in (*self.variables, *PLACEHOLDERS) and written.lower() in names:
+                meant = names[written.lower()]
+                raise OtelEvalsError(f"the command has {{{written}}}, but --matrix names it {{{meant}}}")
+
     def for_turn(self, attempt: Attempt, endpoint: str, history: Path) -> Start:
         """Returns the start of the attempt's current turn."""
         environment = exporting_to(endpoint, self.protocol, self._environment(attempt))
@@ -74,14 +90,12 @@ class Command(Struct, frozen=True, kw_only=True):
             "workspace": str(attempt.folder),
         }
         # Anchored before the input is filled in, or an input that names a file would be changed.
-        arguments = [
-            _anchored(fill([one], self.variables)[0], attempt.folder) or one for one in self.arguments
-        ]
+        arguments = [_anchored(fill([one], self.variables)[0], attempt) or one for one in self.arguments]
         return Start(fill(arguments, values), environment, attempt.folder)
 
     def for_verifying(self, attempt: Attempt, arguments: Sequence[str]) -> Start:
         """Returns the start of a `verify` command, whose own telemetry is no part of the run."""
-        values = {"workspace": str(attempt.folder or Path.cwd())}
+        values = {**self.variables, "workspace": str(attempt.folder or Path.cwd())}
         return Start(fill(arguments, values), self._environment(attempt), attempt.folder)
 
     def _environment(self, attempt: Attempt) -> dict[str, str]:
@@ -100,17 +114,39 @@ class Command(Struct, frozen=True, kw_only=True):
 
 def fill(arguments: Sequence[str], values: Mapping[str, str]) -> list[str]:
     """Replaces placeholders in one pass, so that braces in a value stay as they are."""
-    return [_PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), one) for one in arguments]
+
+    def value(found: re.Match[str]) -> str:
+        dollar, name = found.groups()
+        # `${MODEL}` is for a shell, which finds the variable in its environment.
+        return dollar + values[name] if name in values and (name in PLACEHOLDERS or not dollar) else found[0]
+
+    return [_PLACEHOLDER.sub(value, one) for one in arguments]
 
 
-def _anchored(argument: str, workspace: Path | None) -> str | None:
-    """Returns the full path of a file, such as `agent.py`, that is here and not in the workspace."""
-    named_like_a_file = any(sign in argument for sign in (".", "/", os.sep))
-    if (
-        workspace
-        and named_like_a_file
-        and os.path.isfile(argument)
-        and not os.path.lexists(workspace / argument)
-    ):
-        return os.path.abspath(argument)
+def _why_not_passable(text: str) -> str | None:
+    """Returns why the system would start no process with this input."""
+    if re.search("[\0\ud800-\udfff]", text):
+        return "holds a NUL or half of a surrogate pair, which no command can be given"
+    if sys.platform == "linux" and (size := len(text.encode())) > _MOST_INPUT_BYTES:
+        return f"has {size:,} bytes, and a command can be given 128 KiB. Put it in a file and pass the path"
     return None
+
+
+def _anchored(argument: str, attempt: Attempt) -> str | None:
+    """Returns the argument with a path that holds in the attempt's copy, if it needs another.
+
+    A path into the workspace is pointed into the copy, and a file elsewhere, such as `agent.py`, gets its
+    full path. The path may be the value in `--option=PATH`.
+    """
+    option = found[0] if (found := _OPTION_WITH_VALUE.match(argument)) else ""
+    path = argument.removeprefix(option)
+    is_named_like_a_path = any(sign in path for sign in (".", "/", os.sep))
+    if not (attempt.workspace and attempt.folder and is_named_like_a_path and os.path.exists(path)):
+        return None
+    if not os.path.isabs(path) and os.path.lexists(attempt.workspace / path) and ".." not in Path(path).parts:
+        return None
+    # A link to a file is not followed, or the python of a virtual environment would leave it.
+    whole = Path(path).resolve() if os.path.isdir(path) else Path(path).parent.resolve() / Path(path).name
+    if whole.is_relative_to(original := attempt.workspace.resolve()):
+        return option + str(attempt.folder / whole.relative_to(original))
+    return option + os.path.abspath(path) if os.path.isfile(path) else None

@@ -1,10 +1,11 @@
 """Finds what changed in a folder, without following symbolic links or reading what git would ignore."""
 
 import difflib
+import filecmp
 import os
 import stat
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -92,10 +93,26 @@ def walk(folder: Path, rules: IgnoreRules) -> Iterator[tuple[str, Stamp | None]]
                     yield path.rstrip("/"), None
                 elif is_folder:
                     waiting.append(path)
-                elif entry.is_symlink() or entry.is_file():
-                    with suppress(FileNotFoundError):
-                        s = entry.stat(follow_symlinks=False)
-                        yield path, Stamp(s.st_mode, s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns)
+                elif (entry.is_symlink() or entry.is_file()) and (stamp := _stamp(entry.path)):
+                    yield path, stamp
+
+
+class Original:
+    """Notes the state of a workspace, to tell later what was written to it and not to a copy."""
+
+    def __init__(self, folder: Path, left_out: Collection[Path]) -> None:
+        self.folder = folder.resolve()
+        self._left_out = [path.resolve() for path in left_out]
+        self._rules = IgnoreRules(self.folder)
+        self._before = set(walk(self.folder, self._rules))
+
+    def changed_paths(self) -> list[str]:
+        paths = {path for path, stamp in self._before ^ set(walk(self.folder, self._rules)) if stamp}
+        return sorted(
+            _valid_unicode(path)
+            for path in paths
+            if not any(map((self.folder / path).is_relative_to, self._left_out))
+        )
 
 
 class ChangeFinder:
@@ -107,6 +124,7 @@ class ChangeFinder:
         # The original's rules hold, or an agent could hide a change by editing .gitignore.
         self._rules = IgnoreRules(original)
         self._before = dict(walk(copy, self._rules))
+        self._sources = {path: _stamp(original / path) for path in self._before}
 
     def changes(self) -> WorkspaceChanges:
         before, after = self._before, dict(walk(self._copy, self._rules))
@@ -122,9 +140,13 @@ class ChangeFinder:
 
     def _compare(self, path: str, old: Stamp | None, new: Stamp | None) -> ChangedFile | None:
         name = _valid_unicode(path)
-        before, after = _content(self._original / path, old), _content(self._copy / path, new)
+        original, copy = self._original / path, self._copy / path
+        if old and _stamp(original) != self._sources[path]:  # It no longer holds what was copied.
+            return ChangedFile(name, 0, compared=False)
+        before, after = _content(original, old), _content(copy, new)
         if before is None or after is None:
-            return ChangedFile(name, 0)
+            is_same = old and new and _git_mode(old) == _git_mode(new) and _hold_the_same(original, copy)
+            return None if is_same else ChangedFile(name, 0, compared=False)
         if old and new and before == after and _git_mode(old) == _git_mode(new):
             return None
         if before == after or b"\0" in before or b"\0" in after:
@@ -139,6 +161,20 @@ class ChangeFinder:
             line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in diff
         )
         return ChangedFile(name, sum(line[0] in "+-" for line in diff[2:]), text)
+
+
+def _stamp(path: str | Path) -> Stamp | None:
+    try:
+        s = os.lstat(path)
+    except OSError:
+        return None
+    return Stamp(s.st_mode, s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns)
+
+
+def _hold_the_same(one: Path, other: Path) -> bool:
+    with suppress(OSError):
+        return filecmp.cmp(one, other, shallow=False)
+    return False
 
 
 def _content(path: Path, stamp: Stamp | None) -> bytes | None:

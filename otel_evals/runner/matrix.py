@@ -1,13 +1,18 @@
-"""Turns the `--matrix` options into the variants of a round."""
+"""Turns the `--matrix` options into variants, and keeps each apart in the store."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from itertools import product
+from pathlib import Path
+
+import msgspec
 
 from otel_evals.errors import OtelEvalsError
-from otel_evals.runner.command import PLACEHOLDERS
 
+PLACEHOLDERS = ("input", "endpoint", "traceparent", "conversation", "workspace")
 MAX_VARIANTS = 256
+_MARK = ".variant"
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _LONGEST_FOLDER_NAME = 100
 
@@ -39,3 +44,22 @@ def folder_names(combinations: Sequence[Mapping[str, str]]) -> list[str]:
     if len({name.lower() for name in names}) == len(names):
         return names
     return [f"{number}-{name}" for number, name in enumerate(names, 1)]
+
+
+def mark_variant(folder: Path, values: Mapping[str, str]) -> None:
+    """Notes a variant's values in its part of the store, since the folder's name cannot spell them all."""
+    if values:
+        (folder / _MARK).write_text(json.dumps(values), encoding="utf-8")
+
+
+def stored_variants(paths: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Returns the values of each variant by its folder, if the paths hold variants and nothing else."""
+    found = {}
+    for path in map(Path, paths):
+        for folder in [path] if (path / _MARK).is_file() else sorted(path.glob("[!.]*")) or [path]:
+            try:
+                found[str(folder)] = msgspec.json.decode((folder / _MARK).read_bytes(), type=dict[str, str])
+            except (OSError, ValueError):
+                return {}
+    are_distinct = len({frozenset(values.items()) for values in found.values()}) == len(found)
+    return found if len(found) > 1 and are_distinct else {}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from otel_evals.dialects import attempt as marks
 from otel_evals.dialects.values import as_integer, as_name
@@ -57,6 +58,10 @@ def _conversation(nodes: list[Node], record: AttemptRecord, *, last_ended: bool)
     for number, turn in enumerate(record.turns, 1):
         ended = last_ended or number < len(record.turns)
         run = single_run(by_turn.get(number, []), {}, process_ended=ended, one_turn=True)
+        run.gaps = [
+            replace(gap, message=f"{gap.message} in turn {number}") if gap.kind == "no_telemetry" else gap
+            for gap in run.gaps
+        ]
         run.set_input(turn.input)
         if run.output is None and ended:
             run.set_output(turn.stdout)

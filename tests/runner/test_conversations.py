@@ -44,6 +44,7 @@ sys.exit(told[1] == "2")
     cases = "{case: chats, input: [one, two, three], trajectory: [{max_steps: 1}]}"
     report = run(tmp_path, cases, "--", *python(code), "{conversation}")
     assert verdicts(report) == {"chats": ["fail"]}
+    assert "exited with code 1 in turn 2" in report["cases"][0]["runs"][0]["failure"]
     first, second = map(json.loads, (tmp_path / "told").read_text().splitlines())
     name = str(uuid.UUID(first[0]))
     assert first == [name, name, "1", []]
@@ -58,7 +59,9 @@ sys.exit(told[1] == "2")
 def test_a_turn_that_sends_nothing_is_not_green(tmp_path):
     code = "import os, sys; os.environ['OTEL_EVALS_TURN'] == '2' and os.execv(sys.argv[1], sys.argv[1:])"
     cases = "{case: chats, input: [delete, look], trajectory: [{never_calls: [delete]}]}"
-    assert verdicts(run(tmp_path, cases, "--", *python(code), *WORKING_AGENT)) == {"chats": ["inconclusive"]}
+    report = run(tmp_path, cases, "--", *python(code), *WORKING_AGENT)
+    assert verdicts(report) == {"chats": ["inconclusive"]}
+    assert "no telemetry arrived in turn 1" in report["cases"][0]["runs"][0]["checks"][0]["message"]
 
 
 def test_an_agent_that_seeds_random_repeats_its_ids_and_is_still_read(tmp_path):

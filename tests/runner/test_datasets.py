@@ -1,6 +1,11 @@
 """A case with a `dataset`, through the command line."""
 
 import json
+import sys
+
+import pytest
+
+from otel_evals import load_cases
 
 from support.process import otel_evals, otel_evals_json
 from support.running import WORKING_AGENT, python, replayed, run, verdicts
@@ -73,3 +78,44 @@ def test_recorded_traces_find_their_rows_by_input(tmp_path):
         "words.jsonl:1": "pass",
         "words.jsonl:2": "fail",
     }
+
+
+def test_added_rows_are_held_to_a_lower_bar_too(tmp_path):
+    case = f"{CASE}min_pass_rate: 0.9\n"
+    rows(tmp_path, "known,2,3")
+    (tmp_path / "base.json").write_text(json.dumps(run(tmp_path, case, "--", *WORKING_AGENT)))
+    rows(tmp_path, "known,2,3", "new,4,5")
+    report = run(tmp_path, case, "-j2", "--baseline=base.json", "--only-regressions", "--", *WORKING_AGENT)
+    assert report["verdict"] == "fail"
+    assert report["comparison"]["cases"][0]["newly_failing"] == ["row rows.csv:3"]
+
+
+@pytest.mark.parametrize(("rule", "distinct"), [("", 1), ("  - require: row.note != 'x'\n", 2)])
+def test_a_row_is_known_by_the_cells_that_its_case_reads(tmp_path, rule, distinct):
+    def key(note):
+        (tmp_path / "rows.csv").write_text(f"asked,expected,note\n1,1,{note}\n")
+        return load_cases(tmp_path / "cases.yaml")[0].rows[0].row.key
+
+    (tmp_path / "cases.yaml").write_text(CASE + rule)
+    assert len({key("draft"), key("reviewed")}) == distinct
+
+
+def test_pass_hat_k_is_about_repeats_of_one_row(tmp_path):
+    rows(tmp_path, "always,1,1", "never,2,3")
+    report = run(tmp_path, CASE, "-j2", "--repeat=2", "--store=store", "--", *WORKING_AGENT)
+    assert report["summary"]["pass_hat_k"] == {"1": 0.5, "2": 0.5}
+
+    rows(tmp_path, "always,1,1", "absent,7,7")
+    text = otel_evals("check", "cases.yaml", "store", cwd=tmp_path).stdout
+    assert "no run has this row's input" in text
+    assert "input is that of no row" in text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the limit on a variable's length is Linux's")
+@pytest.mark.parametrize("asked", ["a\0b", "\ud800", "é" * 70_000], ids=["nul", "surrogate", "long"])
+def test_an_input_that_no_command_can_be_given_is_refused_before_anything_starts(tmp_path, asked):
+    (tmp_path / "rows.jsonl").write_text("\n".join(json.dumps({"asked": one}) for one in ("fine", asked)))
+    (tmp_path / "cases.yaml").write_text(CASE.replace("csv", "jsonl").replace("{{expected}}", "1"))
+    done = otel_evals("run", "cases.yaml", "--", *python("open('ran', 'w')"), cwd=tmp_path)
+    assert (done.returncode, (tmp_path / "ran").exists()) == (2, False)
+    assert "rows.jsonl:2" in done.stderr

@@ -122,3 +122,13 @@ def test_a_commit_in_the_copy_of_a_git_worktree_stays_there(original):
         assert "second" not in git(original, "log", "--all")
     finally:
         copy.remove()
+
+
+def test_a_file_too_large_to_compare_has_no_line_count_and_is_no_change_if_only_touched(original, copied):
+    for name in ("touched", "grown"):
+        (original / name).write_bytes(b"line\n" * 3_400_000)
+    copy, finder = copied()
+    (copy.folder / "touched").touch()
+    with (copy.folder / "grown").open("a") as file:
+        file.write("more\n")
+    assert [(file.path, file.compared) for file in finder.changes().files] == [("grown", False)]

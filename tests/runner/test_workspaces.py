@@ -144,3 +144,25 @@ def test_a_missing_workspace_is_refused_before_anything_starts(tmp_path):
     done = otel_evals("run", "cases.yaml", "--", *python("open('ran', 'w')"), cwd=tmp_path)
     assert (done.returncode, (tmp_path / "ran").exists()) == (2, False)
     assert "is not a folder" in done.stderr
+
+
+def test_a_path_into_the_original_is_pointed_into_the_copy(shop):
+    paths = "shop/total.txt", f"--file={shop}/README.md", shop
+    code = "import sys; _, a, b, c = sys.argv; [open(p, 'a').write('x') for p in (a, b[7:], c + '/new')]"
+    cases = json.dumps(case("edits", "go", {"max_files_touched": 0}))
+    run(shop.parent, cases, "--store", "store", "--", *python(code), *paths)
+    (shown,) = otel_evals_json("show", "store", cwd=shop.parent)["runs"]
+    assert [file["path"] for file in shown["changed_files"]] == ["README.md", "new", "total.txt"]
+    assert {file.name: file.read_text() for file in shop.iterdir()} == {
+        "total.txt": "wrong\n",
+        "README.md": "Shop\n",
+    }
+
+
+def test_a_write_to_the_original_hides_no_change_and_is_told(shop):
+    rules = {"leaves_unchanged": "total.txt"}, {"lines_changed": [0, 1]}
+    cases = case("both", f"write total.txt right; write {shop}/total.txt right", *rules)
+    (shop.parent / "cases.yaml").write_text(json.dumps(cases))
+    done = otel_evals("run", "cases.yaml", "--format=json", "--", *WORKING_AGENT, cwd=shop.parent)
+    assert outcomes(json.loads(done.stdout)) == {"both": ["fail", "inconclusive"]}
+    assert "itself changed during the round: total.txt" in done.stderr

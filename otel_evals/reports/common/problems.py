@@ -134,7 +134,7 @@ def problems(case: CaseResult, runs: Iterable[RunResult], verdict: Outcome) -> l
 def _cause(run: RunResult, check: CheckResult) -> Hashable:
     """Returns what is equal for checks that differ only in step numbers, ids and figures."""
     if check.cause:
-        return check.cause
+        return check.message if check.cause == NOT_JUDGED else check.cause
     if check.figure is not None or check.steps or check.span_ids:
         return frozenset(line.tool for line in run.excerpt if line.number in check.steps)
     return check.message

@@ -12,6 +12,7 @@ from otel_evals.coding.edits.file_kinds import file_kind, temporary_folder
 from otel_evals.coding.edits.paths import is_absolute, is_within, path_matches, tidy
 from otel_evals.coding.steps import edits_of, script_of, was_refused
 from otel_evals.coding.tools import kind_of
+from otel_evals.model.attempt import ChangedFile
 from otel_evals.model.masks import has_masks
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted
@@ -245,9 +246,7 @@ class LinesChanged(Rule, frozen=True, kw_only=True):
     def check(self, run: Run) -> Finding:
         bounds = self.lines_changed
         if workspace := run.attempt and run.attempt.changes:
-            return measured(
-                "the number of lines changed", sum(file.lines for file in workspace.files), bounds
-            )
+            return self._in_workspace(workspace.files)
         if run.output is None or has_masks(run.output):
             return no_answer(run)
         if diff := read_diff(nfc(run.output)):
@@ -264,6 +263,15 @@ class LinesChanged(Rule, frozen=True, kw_only=True):
         if run.gaps:
             return incomplete(run, "no diff or edit was seen")
         return measured("with no diff or edit, the number of lines changed", 0, bounds)
+
+    def _in_workspace(self, files: Sequence[ChangedFile]) -> Finding:
+        lines, bounds = sum(file.lines for file in files), self.lines_changed
+        unknown = [file.path for file in files if not file.compared]
+        if unknown and lines <= limits(bounds)[1]:
+            reason = "it is too large, or changed in the original too"
+            message = f"lines cannot be counted in {quoted_list(unknown)}: {reason}; {expected(bounds)}"
+            return Finding("inconclusive", message)
+        return measured("the number of lines changed", lines, bounds)
 
     def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
         low, high = limits(self.lines_changed)

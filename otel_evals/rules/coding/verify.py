@@ -1,5 +1,6 @@
 """Checks the stored outcome of a command that `otel-evals run` starts after the agent."""
 
+import shlex
 from typing import Annotated, ClassVar
 
 from msgspec import Meta
@@ -22,7 +23,7 @@ class Verify(Rule, frozen=True):
             raise ValueError(f"verify has no shell, so give each argument on its own: [{', '.join(words)}]")
 
     def check(self, run: Run) -> Finding:
-        command = printable(" ".join(self.verify), _LONGEST_COMMAND)
+        command = printable(shlex.join(self.verify), _LONGEST_COMMAND)
         stored = run.attempt.verifications if run.attempt else ()
         outcome = next((one for one in stored if one.command == self.verify), None)
         if outcome is None:
