@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from otel_evals.dialects.messages import read_messages
+from otel_evals.dialects.strangers import logs_a_call
 from otel_evals.dialects.values import as_name, at, parsed
 from otel_evals.telemetry.records import Attributes, LogRecord, Span, decoded
 
@@ -30,7 +31,9 @@ def describes_a_model_call(log: LogRecord) -> bool:
 def shows_a_call(log: LogRecord) -> bool:
     """Returns whether the record tells of a tool call, or of the model's request for one."""
     name = event_name(log)
-    if name.endswith(("gen_ai.tool.message", "tool_result", "tool_call")):
+    if name.endswith(("gen_ai.tool.message", "tool_result", "tool_call")) or (
+        name and logs_a_call(name, log.attributes)
+    ):
         return True
     content = (decoded(log.body), log.get("gen_ai.output.messages")) if name.startswith("gen_ai.") else ()
     return "tool_call" in repr(content)

@@ -40,6 +40,7 @@ _CALL_TYPES = frozenset(
 _HOSTED_CALL_TYPES = frozenset({"server_tool_call", "server_tool_use", "mcp_tool_use", "builtin-tool-call"})
 _RESULT_TYPES = frozenset(
     {"tool_call_response", "tool-result", "tool-error", "tool_result", "server_tool_call_response"}
+    | {"toolresult", "toolResult"}
 )
 _RESULT_SUFFIXES = ("_call_output", "_tool_result", "-tool-return")
 _UNFINISHED = ("in_progress", "searching", "interpreting", "generating", "calling")
@@ -412,7 +413,8 @@ def _add_keyed_part(part: dict[str, Any], message: Message) -> bool:
             if isinstance(part.get(key), dict):
                 add(part[key], message)
                 return True
-    if "tool.name" in part:
+    # Rig writes a call as OpenAI does, but with no type. A definition has no arguments.
+    if "tool.name" in part or ("function" in part and at(part, "function", "arguments") is not None):
         _add_request(part, message)
     elif isinstance(inner := part.get("message_content"), dict):
         if inner.get("type") in ("text", None):

@@ -11,6 +11,7 @@ from otel_evals.dialects.builtin import (
     ax,
     bedrock_agents,
     beeai,
+    braintrust,
     claude_code,
     codex,
     conversations,
@@ -97,6 +98,7 @@ BUILT_IN = (
     langfuse.DIALECT,
     laminar.DIALECT,
     litellm.DIALECT,
+    braintrust.DIALECT,
     # An MLflow server adds its keys to the spans of any producer, whose own must win.
     mlflow.DIALECT,
     genai.UNMARKED,

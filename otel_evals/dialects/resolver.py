@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -14,7 +14,15 @@ from otel_evals.dialects.indexed import IndexedList
 from otel_evals.dialects.messages import read_prompt, read_reply
 from otel_evals.dialects.registry import BUILT_IN
 from otel_evals.dialects.spec import Dialect, Field, Fields, Marker, Role, Source
-from otel_evals.dialects.strangers import failure_flags, keys_of_calls, kind_keys, speaks_of_tools
+from otel_evals.dialects.strangers import (
+    Semblance,
+    failure_flags,
+    keys_of_calls,
+    kind_keys,
+    logs_a_call,
+    semblance_of,
+    speaks_of_tools,
+)
 from otel_evals.dialects.values import at, recorded
 from otel_evals.model.run import Evidence
 from otel_evals.telemetry.records import Attributes, decoded
@@ -32,8 +40,8 @@ _ITEMISED: tuple[Field, ...] = (
     "cost",
 )
 _OF_CALLS = ("tool", "handoff", "tool_part", "not_run")
-_UNKNOWN, _UNKNOWN_TOOL = -1, -2
-"""Stand for the index of the marker of a span that none fits, without and with talk of a tool."""
+_Guess = Literal["tool"] | Semblance | None
+"""What a span that no marker fits may be."""
 
 
 def _absent(_: Attributes) -> None:
@@ -58,8 +66,10 @@ class Plan(Struct, eq=False):
     profile: str | None = None
     speaks_of_tools: bool = False
     """No dialect knows the span, and it may be a tool call."""
+    semblance: Semblance | None = None
+    """No dialect knows the span, and its kind is that of a function or a model call."""
     needs_a_look: bool = False
-    """It speaks of tools, calls an agent on another service, or may stand for several spans."""
+    """It is one of those two, calls an agent on another service, or may stand for several spans."""
     calls_an_agent: bool = False
     keys_of_calls: tuple[str, ...] = ()
     """The keys in which an agent's or a model's span tells of tool calls."""
@@ -128,7 +138,7 @@ class _Shape:
         self._is_log = is_log
         self.deciding: Getter = itemgetter(*deciding) if deciding else _absent
         self.plans: dict[tuple[str, Any], Plan] = {}
-        self._plan_of_marker: dict[int, Plan] = {}
+        self._plan_of_marker: dict[int | _Guess, Plan] = {}
 
     def _speaks(self, dialect: Dialect, scope: str) -> bool:
         return (
@@ -139,25 +149,31 @@ class _Shape:
 
     def plan(self, name: str, values: Attributes) -> Plan:
         fitting = (i for i, (*_, marker) in enumerate(self.markers) if _fits(marker, name, values))
-        index = next(fitting, _UNKNOWN)
-        if index == _UNKNOWN and not self._is_log and self._may_be_a_call(name, values):
-            index = _UNKNOWN_TOOL
-        if index not in self._plan_of_marker:
-            rank, dialect, marker = self.markers[index] if index >= 0 else (0, None, Marker("other"))
-            plan = self._plan_of_marker[index] = self._compile(marker, dialect.name if dialect else "", rank)
-            plan.speaks_of_tools = index == _UNKNOWN_TOOL
+        index = next(fitting, None)
+        key = self._guess(name, values) if index is None else index
+        if key not in self._plan_of_marker:
+            rank, dialect, marker = (0, None, Marker("other")) if index is None else self.markers[index]
+            plan = self._plan_of_marker[key] = self._compile(marker, dialect.name if dialect else "", rank)
+            if key == "tool":
+                plan.speaks_of_tools = True
+                flags = failure_flags(self._in_order)
+                plan.failed = _getter(flags, self._in_order, None) if flags else None
+            elif not isinstance(key, int):
+                plan.semblance = key
             plan.calls_an_agent = marker.calls_an_agent
-            plan.needs_a_look = plan.speaks_of_tools or plan.calls_an_agent or plan.span_count is not None
-        return self._plan_of_marker[index]
+            plan.needs_a_look = isinstance(key, str) or plan.calls_an_agent or plan.span_count is not None
+        return self._plan_of_marker[key]
 
-    def _may_be_a_call(self, name: str, values: Attributes) -> bool:
-        """Returns whether a span that no marker fits may be a tool call all the same."""
+    def _guess(self, name: str, values: Attributes) -> _Guess:
+        """Returns what a span or a log record that no marker fits may be all the same."""
         for dialect in self.dialects:
             if dialect.profile:
-                return False  # A coding agent traces its insides, many of which are named after tools.
+                return None  # A coding agent traces its insides, many of which are named after tools.
             if dialect.kind_key in values:
-                return speaks_of_tools("", {"kind": values[dialect.kind_key]})
-        return speaks_of_tools(name, values)
+                return "tool" if speaks_of_tools("", {"kind": values[dialect.kind_key]}) else None
+        if self._is_log:
+            return "tool" if logs_a_call(name, values) else None
+        return "tool" if speaks_of_tools(name, values) else semblance_of(values)
 
     def _sources(self, role: Role) -> dict[Field, list[Source]]:
         """Returns the sources of each field that spans of this shape hold, in the dialects' order."""

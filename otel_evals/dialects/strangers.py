@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 from otel_evals.dialects.spec import Source
-from otel_evals.dialects.values import as_name, is_false
+from otel_evals.dialects.values import as_name, at, is_false
 from otel_evals.model.lazy_regex import lazy_regex
 from otel_evals.telemetry.records import Attributes
+
+Semblance = Literal["function", "model"]
+"""What a span may be, going by a word that spans of other kinds have too."""
 
 _WORD_BREAK = lazy_regex(r"[^A-Za-z]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _OF_A_CALL = lazy_regex(
@@ -29,9 +32,15 @@ _INFRASTRUCTURE = (
 )
 _MESSAGE_KEY = lazy_regex(r"^gen_ai\.(?:\w+\.message|choice):|\btools\.\d")
 _KIND_KEY = lazy_regex(
-    r"(?:^|[._:])(?:operation(?:[._]name)?|op|kind|type|category|span_attributes)$", re.IGNORECASE
+    r"(?:^|[._:])(?:operation(?:[._]name)?|op|(?:kind|type)(?:\.node|\.span)?|category|span_attributes)$",
+    re.IGNORECASE,
 )
-_NAME_KEY = lazy_regex(r"(?:tool|function[._]?call)(?:[._]?call)?(?:[._]?name)?$", re.IGNORECASE)
+_FUNCTION_KIND = lazy_regex(r"(?:function|action)(?:_start|_end)?", re.IGNORECASE)
+_MODEL_KIND = lazy_regex(r"(?:llm|chat|generation|completion)(?:_call|_start|_end)?", re.IGNORECASE)
+_CALL_EVENT = lazy_regex(r"call|\bused?\b|result|exec|invo[kc]")
+_NAME_KEY = lazy_regex(
+    r"(?:tool|function[._]?call)(?:[._]?call)?(?:[._]?name)?$|(?:^|tool\.)function_name$", re.IGNORECASE
+)
 _CONTENT_KEY = lazy_regex(r"tool[._]?(?:call[._]?)?(?:input|args|arguments|output|result)$", re.IGNORECASE)
 _TALLY_KEY = lazy_regex(r"(?:calls|used|called)$|(?:has|is)_", re.IGNORECASE)
 _CALLS_KEY = re.compile(r"tool_?calls$|(?:tool|function)[._ ]?(?:call|use)\w*:", re.IGNORECASE)
@@ -41,7 +50,7 @@ _ERROR_KEY = lazy_regex(
     rf"|{_OF_THE_CALL}(?:error(?:[._]message|[._]type)?|is_error|failed)"
 )
 _SUCCESS_KEY = lazy_regex(rf"(?:{_OF_THE_CALL})?success")
-_STATUS_KEY = lazy_regex(rf"otel\.status_code|{_OF_THE_CALL}(?:status|outcome)")
+_STATUS_KEY = lazy_regex(rf"otel\.status_code|{_OF_THE_CALL}(?:status|outcome|result_status)")
 _BAD_STATUS = lazy_regex(r"error|fail|denied|rejected|cancel|timed?[ _]?out|blocked", re.IGNORECASE)
 _NOTHING = frozenset({"", "0", "false", "none", "null", "[]", "{}"})
 
@@ -83,6 +92,28 @@ def speaks_of_tools(name: str, values: Attributes) -> bool:
         return is_one_call or not _OF_NO_CALL.search(_words(name))
     # The name of a request or a query may hold any path or table.
     return not is_infrastructure(values) and _names_a_call(name)
+
+
+def semblance_of(values: Attributes) -> Semblance | None:
+    """Returns what the span's kind suggests. Most tracers call any traced code a function."""
+    kinds = [str(at(values[key], "type") or values[key]) for key in kind_keys(values)]
+    if is_infrastructure(values):
+        return None
+    if any(map(_FUNCTION_KIND.fullmatch, kinds)):
+        return "function"
+    return "model" if any(map(_MODEL_KIND.fullmatch, kinds)) else None
+
+
+def logs_a_call(event: str, keys: Iterable[str]) -> bool:
+    """Returns whether a log record with this event name and these keys tells of one tool call."""
+    is_a_message = event.startswith("gen_ai.") and event.endswith(".message")
+    if is_a_message or (event and not _names_a_call(event)):
+        return False
+    names_a_tool = any(map(_NAME_KEY.search, keys))
+    if event:
+        return names_a_tool or bool(_CALL_EVENT.search(_words(event)))
+    # An ordinary line of a log may name a tool that was only registered.
+    return names_a_tool and any(map(_CONTENT_KEY.search, keys))
 
 
 def denies_any_call(name: str, values: Attributes) -> bool:

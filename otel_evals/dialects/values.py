@@ -198,6 +198,16 @@ def only_value(value: Any, *keys: str) -> Any:
     return value
 
 
+def tool_message_content(value: Any) -> Any:
+    """Returns what a tool's one message holds, or None if the value is no such message.
+
+    TanStack AI and Respan wrap a call's arguments and its result so.
+    """
+    value = parsed(value)
+    message = value[0] if type(value) is list and len(value) == 1 else value
+    return message.get("content") if type(message) is dict and message.get("role") == "tool" else None
+
+
 def envelops(outer: Any, inner: Any, depth: int = 2) -> bool:
     """Returns whether `outer` holds `inner` under the keys that wrappers put around a call's arguments."""
     if not depth or type(outer) is not dict:

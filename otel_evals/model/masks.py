@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from otel_evals.model.lazy_regex import lazy_regex
+
 _WHOLE = re.compile(
     r"\*{3,}"  # The Collector's redaction processor.
     r"|REDACTED|\(redacted\)|\{\{REDACTED\}\}"  # Hand-written masks.
@@ -44,11 +46,29 @@ _HINTS_IN_LONG_JSON = (
     "runcated",
     "TRUNCATED",
     "more item",
-    '***"',
+    "***",
 )
 """Long texts are most of a trace's bytes, so only the usual spellings are looked for in them."""
 
 _HINTS_OF_HOLES = ("REDACTED", "redacted", "MASKED", "[Scrubbed", "truncated")
+
+_STARS = lazy_regex(
+    # The Collector writes four. Stars before a card's last digits are what the agent itself was shown.
+    r"(?<![*/])(?!\*[* -]*+\d{4}\b)"
+    r"(?:\*{4}|(?<=[\w=:@-])\*{3,}|\*{3,}(?=@)|(?<=\w )\*{3}(?=$|['\"]))(?![*/])"
+)
+_STARS_AS_WRITTEN = lazy_regex(
+    r"\n|\b(?:sed|awk|perl|echo|printf?|e?grep|rg|sub|replace)\b"  # Code that masks, or looks for masks.
+    r"|(?<!\*)\*\*(?!\*)|(?<!\w)\*{3}\w[^*]*\*{3}|(?:^|['\"#])\s?\*{3,} [^*]+ \*{3}"  # Emphasis, banners.
+    r"|(['\"])\*+\1"
+)
+_CUT_MIDDLE = lazy_regex(
+    # With no count, or in quotes, it is more likely the agent's own text.
+    r"(?<!['\"`])(?<!\\n)(?:…|\.\.\.) ?[\[<(]?"
+    r"(?:[\d,]{1,12} \w{1,12} truncated|truncated [\d,]{1,12} \w{1,12})"
+    r"[\]>)]? ?(?:…|\.\.\.)",
+    re.IGNORECASE,
+)
 
 HOLE = "\ufffc"
 """Stands in visible text where a part is missing, so that no search matches the mark itself."""
@@ -95,6 +115,25 @@ def text_has_masks(text: str) -> bool:
         may_have_holes = any(map(text.__contains__, _HINTS_OF_HOLES))
         return is_cut(text) or (may_have_holes and bool(_ANY_INSIDE.search(text)))
     return may_hold_masks(text) and (is_hidden(text) or is_cut(text) or bool(_ANY_INSIDE.search(text)))
+
+
+def with_plain_marks(arguments: Any) -> Any:
+    """Returns a call's arguments with [MASKED] for stars within a text, and for a cut in its middle.
+
+    Tools write both into their results, where they are what the agent saw, so only here are they marks.
+    """
+    if isinstance(arguments, dict):
+        return {key: with_plain_marks(item) for key, item in arguments.items()}
+    if isinstance(arguments, list):
+        return [with_plain_marks(item) for item in arguments]
+    if not isinstance(arguments, str):
+        return arguments
+    text = arguments
+    if "runcated" in text:
+        text = _CUT_MIDDLE.sub("[MASKED: truncated]", text)
+    if len(text) <= _LONG and "***" in text and text.strip("*") and not _STARS_AS_WRITTEN.search(text):
+        text = _STARS.sub("[MASKED]", text)
+    return text
 
 
 def visible(value: Any) -> Any:

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from otel_evals.dialects.messages import Message
 from otel_evals.dialects.special_tools import NO_NAMES, spells_a_call, spells_a_result
@@ -20,7 +20,7 @@ from otel_evals.trajectory.agents import Scope, same_name
 from otel_evals.trajectory.dialogue import Dialogue
 from otel_evals.trajectory.links import since_the_user_spoke
 from otel_evals.trajectory.model_calls import ModelCallRecord
-from otel_evals.trajectory.span_tree import Node
+from otel_evals.trajectory.span_tree import CLOCK_STEP, Node
 from otel_evals.trajectory.tool_calls import Call
 
 _NEVER = 2**64
@@ -35,6 +35,8 @@ _NOT_NAMED = "the model asked for a tool that the telemetry does not name"
 _RAN_UNNAMED = "a tool ran that the telemetry does not name"
 _REMOTE_AGENT = "an agent ran on another service, and none of that service's spans arrived"
 _STRANGER = "span {} speaks of a tool call in a convention that is not known (--convention describes one)"
+_STRANGE_LOG = "a log record of no known convention tells of a tool call that no step shows"
+_STRANGE_WORK = "span {} may be a {} call, in a convention that is not known (--convention describes one)"
 _SUMMARY = "span {} stands for {:,} spans that were merged into it"
 _SURPLUS_RESULT = "the model was given the result of a call that the telemetry lacks"
 _UNKNOWN_FINISH = "a model's reply ended for a reason that is not known, and may have asked for a tool"
@@ -251,13 +253,37 @@ class _Accounts:
             if node.span.dropped_attributes and not self._is_clear_without_attributes(node):
                 return _gap(_DROPPED.format(node.span.span_id), node)
             if node.plan.speaks_of_tools and node.role == "other" and not self._is_explained(node):
-                return _gap(_STRANGER.format(node.span.span_id), node)
+                return _gap(_STRANGE_LOG if node.is_log else _STRANGER.format(node.span.span_id), node)
+            if node.plan.semblance and node.role == "other" and self._may_be_unread_work(node):
+                what = "model" if node.plan.semblance == "model" else "tool"
+                return _gap(_STRANGE_WORK.format(node.span.span_id, what), node)
             if node.plan.calls_an_agent and not self._shows_the_agent_behind(node):
                 return _gap(_REMOTE_AGENT, node)
         return None
 
     def _is_explained(self, node: Node) -> bool:
+        if node.is_log:
+            # It may be written at any time from the request to well after the result.
+            named = tool_named_by(node.values)
+            is_nameless = named is None or named in _NO_NAMES
+            return any(name and (is_nameless or _is_the_tool(named or "", name)) for name in self._intervals)
         return self._has_a_call_for(node) or denies_any_call(node.span.name, node.values)
+
+    def _may_be_unread_work(self, node: Node) -> bool:
+        """Returns whether the model's replies leave room for a span of a vague kind to hide a call."""
+        if self._is_in_a_call(node) or node.span.span_id in self._ancestors_of_work:
+            return False
+        if node.plan.semblance == "model":
+            return not (self.model_calls or self.calls)
+        if not self.model_calls:
+            return not any(_is_the_tool(node.span.name, name) for name in self._intervals if name)
+        # A function that ran between two model calls may be why the model was called again.
+        index = bisect_left(self.model_calls, node.span.start, key=attrgetter("start")) - 1
+        if index < 0 or self.dialogue.following(index) is None:
+            return False
+        before = self.model_calls[index]
+        is_unexplained = not (before.reply_recorded or before.failed or self._led_on(index))
+        return is_unexplained and before.end <= node.span.start + CLOCK_STEP
 
     def _shows_the_agent_behind(self, request: Node) -> bool:
         """Returns whether the service that a request went to recorded any work.

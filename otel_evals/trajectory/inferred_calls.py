@@ -1,20 +1,27 @@
 """Adds the calls that only the messages show, as in a hand-written tool loop."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 
 from otel_evals.dialects.messages import Message, Request
 from otel_evals.dialects.resolver import Plan
 from otel_evals.dialects.special_tools import gives_the_answer, handoff_tool, is_handoff, is_refusal
+from otel_evals.dialects.strangers import tool_named_by
 from otel_evals.dialects.values import parsed
 from otel_evals.model.run import UNNAMED_TOOL, Status
+from otel_evals.telemetry.records import STATUS_ERROR
 from otel_evals.trajectory.agents import Scope, same_name
 from otel_evals.trajectory.dialogue import Dialogue, take_result
 from otel_evals.trajectory.links import since_the_user_spoke
 from otel_evals.trajectory.model_calls import ModelCallRecord
 from otel_evals.trajectory.requests import Asked
 from otel_evals.trajectory.span_tree import Node
-from otel_evals.trajectory.tool_calls import Call
+from otel_evals.trajectory.tool_calls import Call, is_prefixed
+
+_MOST_COMPARED = 256
+_by_end = attrgetter("span.end")
 
 
 def is_the_answer(call: Call, answer: str | None) -> bool:
@@ -119,6 +126,30 @@ class _Delegates:
         else:
             call.end = max(call.start, min(call.end, span.start))
         return True
+
+
+def mark_failures_of_strangers(nodes: list[Node], calls: list[Call]) -> None:
+    """Fails each call known only from messages whose last span, of no known convention, says it failed."""
+    strangers = sorted((node for node in nodes if node.plan.speaks_of_tools), key=_by_end)
+    if not any(map(_has_failed, strangers)):
+        return
+    names = Counter((call.start, call.name) for call in calls)
+    for call in calls:
+        if call.nodes or call.status != "ok" or not call.id:
+            continue
+        first, last = (bisect_left(strangers, time, key=_by_end) for time in (call.start, call.end + 1))
+        during = strangers[first:last][:_MOST_COMPARED]
+        own = [node for node in during if call.id in node.values.values()]
+        if not own and names[call.start, call.name] == 1:
+            own = [
+                one for one in during if is_prefixed(tool_named_by(one.values) or one.span.name, call.name)
+            ]
+        if own and _has_failed(own[-1]):
+            call.status, call.error = "error", own[-1].error()
+
+
+def _has_failed(node: Node) -> bool:
+    return node.span.status == STATUS_ERROR or bool(node.read(node.plan.failed))
 
 
 def add_refused_calls(model_calls: list[ModelCallRecord], calls: list[Call]) -> None:

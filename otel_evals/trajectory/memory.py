@@ -35,11 +35,14 @@ def remember(
     history = [message for message in prompt if message.role != "system"]
     turns, rounds = _read_history(history)
     starts_midway = bool(history and history[0].results)
+    has_unread_calls = bool(turns) and any(message.unread for message in history)
     return Memory(
         turns=turns,
         steps=_steps(rounds, calls),
         system_prompts=_system_prompts(nodes, Node.prompt),
-        partial=starts_midway or any(node.read(node.plan.kept_history) for node in own[:1]),
+        partial=starts_midway
+        or has_unread_calls
+        or any(node.read(node.plan.kept_history) for node in own[:1]),
     )
 
 

@@ -28,6 +28,7 @@ from otel_evals.trajectory.inferred_calls import (
     add_remembered_calls,
     client_loops,
     is_the_answer,
+    mark_failures_of_strangers,
 )
 from otel_evals.trajectory.input_and_answer import fatal_error, final_answer, user_messages
 from otel_evals.trajectory.invocations import (
@@ -166,6 +167,8 @@ def _complete_calls(work: Work) -> None:
         add_calls_of_loops(loops, work.active, calls)
     if work.logs:
         add_refused_calls(model_calls, calls)
+    if calls and not calls[-1].nodes:
+        mark_failures_of_strangers(work.nodes, calls)
     mark_denials(calls, model_calls)
     if calls:  # The last prompt repeats every result, so it is cut if any of them is.
         mark_cut_results(calls, [*work.enclosing[:1], *(model_calls[-1].nodes if model_calls else ())])

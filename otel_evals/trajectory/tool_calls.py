@@ -16,7 +16,7 @@ from otel_evals.dialects.values import (
     parsed,
     recorded,
 )
-from otel_evals.model.masks import has_masks, may_hold_masks, text_has_masks, whole_entries
+from otel_evals.model.masks import has_masks, may_hold_masks, text_has_masks, whole_entries, with_plain_marks
 from otel_evals.model.run import Status
 from otel_evals.telemetry.records import KIND_SERVER, STATUS_ERROR
 from otel_evals.trajectory.span_tree import Node
@@ -60,9 +60,13 @@ class Call(Struct, eq=False, gc=False):
         held = self.arguments
         if (held is not None and not self.lacks_arguments) or (arguments := as_arguments(value)) is None:
             return
-        self.arguments = arguments = arguments if held is None else _fuller(held, arguments)
-        if held is not None or type(value) is not str or may_hold_masks(value):
-            self.masked_arguments = _has_masks_inside(arguments)
+        if held is None and type(value) is str and not may_hold_masks(value):
+            self.arguments = arguments
+            return
+        if type(value) is not str or "***" in value or "runcated" in value:
+            arguments = _with_plain_marks(arguments)
+        self.arguments = arguments if held is None else _fuller(held, arguments)
+        self.masked_arguments = _has_masks_inside(self.arguments)
 
     def offer_result(self, value: Any) -> None:
         """Takes another account of the result, unless the one that it holds is whole."""
@@ -81,6 +85,13 @@ class Call(Struct, eq=False, gc=False):
         if (result := as_result(opened)) is not None:
             may_be_masked = type(result) is not str and (type(value) is not str or may_hold_masks(value))
             self.result, self.masked_result = result, may_be_masked and _has_masks_inside(result)
+
+
+def _with_plain_marks(arguments: Any) -> Any:
+    if type(arguments) is Partial:
+        return Partial(with_plain_marks(arguments.value))
+    marked = with_plain_marks(arguments)
+    return Partial(marked) if type(marked) is str and marked != arguments else marked
 
 
 def _has_masks_inside(value: Any) -> bool:
@@ -132,11 +143,7 @@ def _may_hold_copies(calls: list[Call]) -> bool:
     for call in calls:
         node = call.nodes[0]
         assert first is not None
-        if (
-            node.is_log
-            or node.plan.convention != first.plan.convention
-            or node.span.scope != first.span.scope
-        ):
+        if node.is_log or node.plan.rank != first.plan.rank or node.span.scope != first.span.scope:
             return True
         if node.up is None and is_served(node):
             return True
@@ -167,7 +174,7 @@ def _wraps(
 
 def is_prefixed(name: str, served: str) -> bool:
     """Returns whether `name` is `served`, perhaps after the name of its server or group."""
-    return name.endswith(served) and not name[-len(served) - 1 :][:1].isalnum()
+    return name.endswith(served) and not name.removesuffix(served)[-1:].isalnum()
 
 
 def _served_names(calls: list[Call]) -> dict[str, str]:
@@ -201,6 +208,7 @@ def _absorb(call: Call, node: Node) -> None:
 def _without_copies(calls: list[Call], nodes: list[Node]) -> list[Call]:
     """Merges the accounts that different conventions, or spans and logs, give of one call.
 
+    A span that only names a tool, such as that of its permission check, counts as of another convention.
     Ids get reused, so one convention's nth call with an id is paired with the nth of another.
     """
     firsts: dict[tuple[Any, ...], int] = {}
@@ -213,7 +221,7 @@ def _without_copies(calls: list[Call], nodes: list[Node]) -> list[Call]:
     by_authority.sort(key=lambda i: is_served(calls[i].nodes[0]))
     for index in by_authority:
         call, node = calls[index], calls[index].nodes[0]
-        kind = (node.is_log, node.plan.convention, node.span.scope, is_served(node))
+        kind = (node.is_log, node.plan.rank, node.span.scope, is_served(node))
         keys = []
         named = ("", served[call.name]) if served else (node.span.trace_id, call.name)
         for identity in filter(None, (call.id, named)):

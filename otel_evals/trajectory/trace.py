@@ -23,7 +23,7 @@ class Trace(Struct):
 
     key: str
     nodes: list[Node]
-    """Its spans, parents first, and then the log records that mean something by themselves."""
+    """Its spans, parents first, and then the log records that mean something by themselves, or may."""
     gaps: list[Gap]
     links: tuple[str, ...]
     """Traces that share one of these are one run. Empty for a trace that stands alone."""
@@ -77,7 +77,7 @@ def _log_nodes(logs: list[LogRecord], spans: dict[str, Node], reader: Reader) ->
     for log in logs:
         name = event_name(log)
         plan = reader.plan(name, log.scope, log.attributes, is_log=True)
-        if plan.role == "other":
+        if plan.role == "other" and not plan.speaks_of_tools:
             continue
         # Such a record is written when the call ends.
         start = log.time - max(as_integer(log.attributes.get("duration_ms")) or 0, 0) * 1_000_000

@@ -11,6 +11,7 @@ _MESSAGES = {
     "unreadable_span": "no agent shows, but a span could not be read",
     "lost_spans": "log records describe model calls whose spans never arrived. Export traces as well as logs",
     "unknown_convention": "spans of no known convention speak of tool calls. Describe them with --convention",
+    "unknown_logs": "log records of no known convention tell of tool calls. Export traces as well as logs",
 }
 
 
@@ -21,7 +22,11 @@ def kind_of_loss(trace: Trace) -> str | None:
         return "unreadable_span"
     if "lost_parent" in gaps:
         return "lost_spans"
-    return "unknown_convention" if any(node.plan.speaks_of_tools for node in trace.nodes) else None
+    stranger = next((node for node in trace.nodes if node.plan.speaks_of_tools), None)
+    if stranger:
+        return "unknown_logs" if stranger.is_log else "unknown_convention"
+    semblances = {node.plan.semblance for node in trace.nodes}
+    return "unknown_convention" if semblances >= {"model", "function"} else None
 
 
 def losses_of_traces(kinds: Mapping[str, str]) -> list[Loss]:

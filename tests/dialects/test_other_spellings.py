@@ -40,7 +40,7 @@ def refund(values):
         ("call_tool select_plan", {}, "inconclusive"),
         ("send_email", {"tool.input": "{}"}, "inconclusive"),
         ("tools/call refund", {"rpc.system": "jsonrpc"}, "inconclusive"),
-        ("refund", {"braintrust.span_attributes": {"type": "tool"}}, "inconclusive"),
+        ("refund", {"acme.span_attributes": {"type": "tool"}}, "inconclusive"),
         ("refund", {"acme.span.category": "tool"}, "inconclusive"),
         ("step", {"agent.tool_calls": 1}, "inconclusive"),
         ("step", {"agent.tool_calls": 0}, "pass"),

@@ -30,6 +30,8 @@ _IDS: tuple[str | Source, ...] = (
     "langwatch.thread.id",
     "mirascope.ops.session.id",
     "agno.session.id",
+    "nat.conversation.id",  # NVIDIA's NeMo Agent Toolkit
+    "trpc.go.agent.session_id",
     "langfuse.session.id",
     Source("langfuse.observation.metadata.thread_id", read=parsed),
     "lmnr.association.properties.session_id",

@@ -7,12 +7,14 @@ from otel_evals.dialects.history import read_backwards
 from otel_evals.dialects.messages import read_messages, text_message
 from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
 from otel_evals.dialects.special_tools import handoff_tool
-from otel_evals.dialects.values import at, is_cut_json, parsed
+from otel_evals.dialects.values import at, is_cut_json, parsed, recorded, tool_message_content
 from otel_evals.telemetry.records import Attributes
 
 OPERATION = "gen_ai.operation.name"
 NAME = "OpenTelemetry GenAI"
 _KIND = "gen_ai.span.kind"
+_TEXT, _CALLS = "gen_ai.response.text", "gen_ai.response.tool_calls"
+_BESIDE_A_COMPLETION = frozenset({"toolCalls", "tool_calls", "rawRequest"})
 _CAPTURE = (
     "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY "
     "(true for instrumentations of GenAI 1.36 or older, which also need a log exporter)"
@@ -51,7 +53,12 @@ def reply_or_text(value: Any) -> Any:
     """Returns the value as messages, taking anything else for the words of the model."""
     if is_cut_json(value):
         return None
-    return value if read_messages(value, "assistant") else text_message(value, "assistant")
+    whole = parsed(value)
+    # A gateway's envelope, such as OpenRouter's, has the text beside the calls.
+    if type(whole) is dict and "completion" in whole and not _BESIDE_A_COMPLETION.isdisjoint(whole):
+        calls = whole.get("toolCalls") or whole.get("tool_calls")
+        return {"role": "assistant", "content": whole["completion"], "tool_calls": calls}
+    return whole if read_messages(whole, "assistant") else text_message(value, "assistant")
 
 
 def _result_count(values: Attributes) -> int:
@@ -59,11 +66,23 @@ def _result_count(values: Attributes) -> int:
     return messages.count('"tool_call_response"') if type(messages) is str else 0
 
 
-def _only_content(messages: Any) -> Any:
-    """Returns what a tool span's one message holds. TanStack AI wraps arguments and results so."""
-    messages = parsed(messages)
-    is_wrapped = isinstance(messages, list) and len(messages) == 1 and at(messages, 0, "role") == "tool"
-    return at(messages, 0, "content") if is_wrapped else None
+def _text_and_calls(values: Attributes) -> Any:
+    """Returns a reply that Sentry spreads over two keys. Others list only the tools' names, or count them."""
+    text, calls = recorded(values.get(_TEXT)), parsed(values.get(_CALLS))
+    texts = parsed(text)
+    if isinstance(texts, list) and all(isinstance(one, str) for one in texts):
+        text = "".join(texts)
+    if isinstance(calls, list) and calls and all(isinstance(call, dict) for call in calls):
+        return {"role": "assistant", "tool_calls": calls}
+    return reply_or_text(text) if text and calls in (None, 0, []) else None
+
+
+def _plain_output(values: Attributes) -> Any:
+    """Returns the reply under `output`, if `input` holds messages. Pipecat shows its calls only in those."""
+    output = recorded(values["output"])
+    if not (isinstance(output, str) and read_backwards(values.get("input"))):
+        return None
+    return output if output.startswith(("{", "[")) else text_message(output, "assistant")
 
 
 def _usage(*names: str) -> tuple[str, ...]:
@@ -77,8 +96,9 @@ _PROMPT = (
     Source("gen_ai.content.prompt:gen_ai.prompt", read=prompt_or_text),
     Source("gen_ai.prompt", read=prompt_or_text),
     "gen_ai.prompt.",
+    "gen_ai.request.messages",  # Sentry
 )
-_REPLY = (
+_REPLY: tuple[str | Source, ...] = (
     "gen_ai.output.messages",
     "gen_ai.output.messages.",
     Source(REPLY_EVENTS, read=event_messages),
@@ -87,6 +107,7 @@ _REPLY = (
     "gen_ai.completion.",
     # any-agent's key.
     Source("gen_ai.output", read=reply_or_text),
+    *(Source(key, read=_text_and_calls, whole=True) for key in (_TEXT, _CALLS)),
 )
 _INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
 _OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
@@ -101,6 +122,10 @@ DIALECT = Dialect(
     name=NAME,
     signs=("gen_ai.",),
     markers=(
+        # ADK's ports sum up parallel calls, each of which has a span of its own.
+        Marker("other", span="execute_tool (merged*"),
+        # A total of the model calls before it, such as OpenClaw's.
+        Marker("other", span="*.model.usage"),
         Marker("tool", {OPERATION: "execute_tool"}, naming=_TOOL_NAMING),
         Marker("tool", {"gen_ai.handoff.to_agent": "*"}),
         Marker("model", {OPERATION: "generate_content"}, vague_finish=True),
@@ -122,18 +147,20 @@ DIALECT = Dialect(
         "call_id": ("gen_ai.tool.call.id", "gen_ai.tool.call_id"),
         "arguments": (
             *("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gen_ai.tool.arguments"),
-            Source("gen_ai.input.messages", read=_only_content),
+            *("gen_ai.tool.input", "gen_ai.tool.call.input"),
+            Source("gen_ai.input.messages", read=tool_message_content),
         ),
         "result": (
             *("gen_ai.tool.call.result", "gen_ai.tool.output", "gen_ai.output"),
-            Source("gen_ai.output.messages", read=_only_content),
+            *("gen_ai.tool.result", "gen_ai.tool.call.output"),
+            Source("gen_ai.output.messages", read=tool_message_content),
         ),
     },
     model={
         "model": ("gen_ai.response.model", "gen_ai.request.model"),
         "response_id": ("gen_ai.response.id",),
-        "prompt": _PROMPT,
-        "reply": _REPLY,
+        "prompt": (*_PROMPT, "input"),
+        "reply": (*_REPLY, Source("output", read=_plain_output, whole=True)),
         "finish": (
             "gen_ai.response.finish_reasons",
             "gen_ai.choice:finish_reason",

@@ -4,7 +4,7 @@ from typing import Any
 
 from otel_evals.dialects.messages import text_message
 from otel_evals.dialects.spec import Dialect, Marker, Source, content_setting
-from otel_evals.dialects.values import at, parsed, python_call_arguments
+from otel_evals.dialects.values import at, parsed, python_call_arguments, tool_message_content
 
 _KIND = "traceloop.span.kind"
 _INPUT, _OUTPUT, _ENTITY = "traceloop.entity.input", "traceloop.entity.output", "traceloop.entity.name"
@@ -25,12 +25,16 @@ def _arguments(value: Any) -> Any:
         text = at(value, "args", 0)
         if isinstance(text, str) and isinstance(parsed(text), dict):
             return text
-    return python_call_arguments(value)
+    return tool_message_content(value) or python_call_arguments(value)
 
 
 def _result(value: Any) -> Any:
     value = parsed(value)
-    return value["output"] if isinstance(value, dict) and value.keys() == {"output", "kwargs"} else value
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"role", "content"}:
+        return tool_message_content(value) or value
+    return value["output"] if value.keys() == {"output", "kwargs"} else value
 
 
 DIALECT = Dialect(
