@@ -11,6 +11,9 @@ from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory import Reading, Trace, assemble_all, group_traces, read_trace
 from otel_evals.trajectory.unjudged import kind_of_loss
 
+_GROUPS_AT_ONCE = 32
+"""Enough to keep each stage's code in the processor's cache, and few enough to keep their data there too."""
+
 TraceGroup = tuple[str, ...]
 """The keys of traces that are assembled together."""
 
@@ -55,6 +58,10 @@ class Assembly(Struct):
 
     def add_groups(self, job: Job, groups: Sequence[Sequence[Trace]]) -> None:
         """Assembles each group of traces that belong together."""
+        for start in range(0, len(groups), _GROUPS_AT_ONCE):
+            self._add_some(job, groups[start : start + _GROUPS_AT_ONCE])
+
+    def _add_some(self, job: Job, groups: Sequence[Sequence[Trace]]) -> None:
         assembled = assemble_all(groups, job.reading)
         for traces, runs in zip(groups, assembled, strict=True):
             for run in runs:

@@ -8,18 +8,21 @@ from itertools import takewhile
 
 from msgspec import Struct, field
 
+from otel_evals.dialects.events import conversation_of
 from otel_evals.replay.assembly import Assembly, Job, joined_groups
 from otel_evals.replay.partition import Task, records_of
 from otel_evals.telemetry.files.notes import Notes
 from otel_evals.telemetry.files.reader import FileRecord, OnProgress
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory import Trace, file_by_trace, read_trace
+from otel_evals.trajectory.grouping import CONVERSATION
 
 Extent = tuple[int, int, int]
 """A file's number, and the offsets between which records lie."""
 
 # The objects of a span take about this much memory, however few bytes it had in the file.
 _LEAST_BYTES_AN_ITEM = 600
+_FEW = 5
 
 
 class Location(Struct, gc=False, eq=False):
@@ -58,6 +61,10 @@ def _looks_whole(batch: Batch) -> bool:
     ids = {span.span_id for span in spans}
     tops = [span for span in spans if span.parent_id not in ids]
     return any(not span.parent_id for span in tops) or len(tops) == 1 < len(spans)
+
+
+def _is_logs_of_a_conversation(batch: Batch) -> bool:
+    return not batch.spans and any(map(conversation_of, batch.logs))
 
 
 class _LinkedTraces:
@@ -125,12 +132,16 @@ class _Window:
                 self._assemble_quiet(since=self.bytes_read - self.job.sizes.quiet)
                 self._evict(self.job.sizes.window)
                 if self._weigh(self.linked.items) > self.job.sizes.linked:
+                    self._assemble_logs(since=self.bytes_read - self.job.sizes.linked // 4)
                     self.linked.release(everything=False)
                 gc.collect(0)  # The collector may be paused, and the function may have made cycles.
                 next_sweep = self.bytes_read + self.job.sizes.sweep
-        if self.bytes_read <= self.hold_until:
+        # Where few traces lack an end, they are more likely to have none than to have it in another task.
+        if self.bytes_read <= self.hold_until or self._held() < self.bytes_read // _FEW:
             self._assemble(list(self.traces))
         self._assemble_quiet(since=self.bytes_read)
+        if self.linked.items:
+            self._assemble_logs(since=self.bytes_read)
         self.linked.release(everything=True)
         self._evict(-1)
         for location, keys in self.locations.values():
@@ -164,6 +175,11 @@ class _Window:
                 self.unfinished[key] = self.active.pop(key)
         self._assemble(whole)
 
+    def _assemble_logs(self, since: int) -> None:
+        """Gives up waiting for the spans of a conversation's logs. Coding agents write many without any."""
+        quiet = takewhile(lambda key: self.unfinished[key] <= since, self.unfinished)
+        self._assemble([key for key in quiet if _is_logs_of_a_conversation(self.traces[key])])
+
     def _evict(self, limit: int) -> None:
         """Leaves traces to the second pass, until a quarter of the room is free."""
         if self._held() > limit:
@@ -185,7 +201,7 @@ class _Window:
         for key in keys:
             batch = self._release(key)
             trace = read_trace(key, batch, self.job.reading)
-            if trace.links:
+            if trace.links or key.startswith(CONVERSATION):
                 self.linked.add(trace, _items(batch))
             else:
                 alone.append([trace])

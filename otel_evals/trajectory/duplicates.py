@@ -1,5 +1,6 @@
 """Drops records that arrived more than once, as they do when an exporter misses the reply and resends."""
 
+from collections.abc import Hashable
 from operator import attrgetter
 from typing import Any
 
@@ -42,7 +43,7 @@ def _contradicts(span: Span, other: Span) -> bool:
 def distinct_logs(logs: list[LogRecord]) -> list[LogRecord]:
     """Returns the records once each, by time. They have no id, so those of one moment compare by content."""
     distinct: list[LogRecord] = []
-    seen: set[str] = set()
+    seen: set[Hashable] = set()
     for log in sorted(logs, key=attrgetter("time")):
         if not distinct or distinct[-1].time != log.time:
             seen.clear()
@@ -56,6 +57,9 @@ def distinct_logs(logs: list[LogRecord]) -> list[LogRecord]:
     return distinct
 
 
-def _content(log: LogRecord) -> str:
-    attributes = sorted((key, repr(decoded(value))) for key, value in log.attributes.items())
-    return repr((log.span_id, log.event_name, decoded(log.body), attributes))
+def _content(log: LogRecord) -> Hashable:
+    pairs = log.attributes.items()
+    attributes = frozenset(
+        [pair if type(pair[1]) is str else repr((pair[0], decoded(pair[1]))) for pair in pairs]
+    )
+    return log.span_id, log.event_name, repr(decoded(log.body)), attributes

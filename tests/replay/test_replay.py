@@ -265,3 +265,11 @@ def test_conversations_whose_turns_lie_together_are_read_once(tmp_path, records_
 def test_a_group_by_that_no_trace_has_is_refused(day):
     with pytest.raises(TraceError, match="cannot group by sesion: no span"):
         replayed(day, group_by="sesion")
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini-cli"])
+def test_a_coding_agents_logs_without_spans_are_not_read_twice(agent, records_read):
+    path = FIXTURES / "producers" / agent / "red-tests.jsonl"
+    runs, *_ = replayed(path, jobs=1, sizes=partition.Sizes(small_input=0, sweep=1))
+    assert len(runs) == 1
+    assert len(records_read) == len(set(records_read))
