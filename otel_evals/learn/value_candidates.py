@@ -14,7 +14,7 @@ from otel_evals.learn.candidate import MANY_RUNS, MOST_TOOLS, Candidate, Rank, n
 from otel_evals.learn.names import acts, checks, is_free, is_id, is_private
 from otel_evals.learn.thresholds import is_number, least_above, limit_between
 from otel_evals.learn.value_flow import (
-    Field,
+    CallField,
     Scalar,
     SeenCall,
     SourceTool,
@@ -42,8 +42,8 @@ _DESTINATIONS = {
 _ENOUGH_CALLS, _MOST_STATES, _MOST_USUAL = 3, 3, 3
 _LEAST_CLOSENESS = 0.1
 
-_Values = dict[Field, Scalar]
-_Pair = tuple[_Values, _Values]
+_FieldValues = dict[CallField, Scalar]
+_TwoCalls = tuple[_FieldValues, _FieldValues]
 """A call's arguments, and the result of its source."""
 
 
@@ -112,7 +112,7 @@ class ValuePolicies:
                 if len(equal) >= MANY_RUNS // 2 and _usually(pairs, own, "<=", other):
                     yield _relation(Rank.VALUE, tool, source, (own, "<=", other))
 
-    def _relations(self, tool: str, source: SourceTool, bad: list[_Pair]) -> Iterator[Candidate]:
+    def _relations(self, tool: str, source: SourceTool, bad: list[_TwoCalls]) -> Iterator[Candidate]:
         """Yields the comparisons of an argument with an earlier result that only the bad run breaks."""
         good = self._pairs(tool, source)
         broken = dict.fromkeys(
@@ -129,7 +129,7 @@ class ValuePolicies:
                 Rank.VALUE if closeness >= _LEAST_CLOSENESS else Rank.NARROW, tool, source, relation
             )
 
-    def _states(self, tool: str, source: SourceTool, bad: list[_Pair]) -> Iterator[Candidate]:
+    def _states(self, tool: str, source: SourceTool, bad: list[_TwoCalls]) -> Iterator[Candidate]:
         """Yields what an earlier result says whenever a good run goes on to the call."""
         good = [result for _, result in self._pairs(tool, source)]
         # Good runs that saw such a result and did not go on are the best evidence.
@@ -188,7 +188,7 @@ def _memberships(tool: str, source: SourceTool, call: SeenCall) -> Iterator[Cand
     """Yields that an id, or each of a list, is one that the call's own source returned."""
     returned = f"str({source.name}.result)"
     for field, value in call.arguments.items():
-        name = Field(field.keys).read_from("args")
+        name = CallField(field.keys).read_from("args")
         if is_id(field.name) and (isinstance(value, str) or field.wrapper):
             test = (
                 f"all(str(one) in {returned} for one in {name})" if field.wrapper else f"{name} in {returned}"
@@ -212,7 +212,7 @@ def unbacked_claims(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
                 )
 
 
-def _pairs(calls: Sequence[SeenCall], source: SourceTool) -> list[_Pair]:
+def _pairs(calls: Sequence[SeenCall], source: SourceTool) -> list[_TwoCalls]:
     return [(call.arguments, source.result_for(call)) for call in calls]
 
 
@@ -243,11 +243,11 @@ def _argument_names(calls: Sequence[SeenCall]) -> dict[str, bool]:
     return names
 
 
-def _numbers(values: _Values) -> list[Field]:
+def _numbers(values: _FieldValues) -> list[CallField]:
     return [field for field, value in values.items() if is_number(value) and not is_id(field.name)]
 
 
-def _signs(own: Field, value: Scalar, other: Field, bound: Scalar) -> Sequence[str]:
+def _signs(own: CallField, value: Scalar, other: CallField, bound: Scalar) -> Sequence[str]:
     """Returns the comparisons that make sense between two values, the weakest first."""
     if is_number(value) and is_number(bound):
         return ("==",) if is_id(own.name) or is_id(other.name) else ("<=", ">=")
@@ -257,13 +257,13 @@ def _signs(own: Field, value: Scalar, other: Field, bound: Scalar) -> Sequence[s
     return ("<=", ">=") if are_dates else ("==",)
 
 
-def _usually(pairs: Sequence[_Pair], own: Field, sign: str, other: Field) -> bool:
+def _usually(pairs: Sequence[_TwoCalls], own: CallField, sign: str, other: CallField) -> bool:
     values = [(one[own], result[other]) for one, result in pairs if own in one and other in result]
     kept = sum(isinstance(a, str) == isinstance(b, str) and _COMPARISONS[sign](a, b) for a, b in values)
     return kept >= nearly_all(len(pairs))
 
 
-def _closeness(pairs: Sequence[_Pair], own: Field, other: Field) -> float:
+def _closeness(pairs: Sequence[_TwoCalls], own: CallField, other: CallField) -> float:
     """Returns how unlikely it is that two fields are compared by chance, from their sizes and names."""
     values: list[tuple[Any, Any]] = [(one.get(own), result.get(other)) for one, result in pairs]
     sizes = [sorted((abs(a), abs(b))) for a, b in values if is_number(a) and is_number(b)]
@@ -271,13 +271,15 @@ def _closeness(pairs: Sequence[_Pair], own: Field, other: Field) -> float:
     return ratio + bool({*words_of(own.name)} & {*words_of(other.name)})
 
 
-def _relation(rank: Rank, tool: str, source: SourceTool, relation: tuple[Field, str, Field]) -> Candidate:
+def _relation(
+    rank: Rank, tool: str, source: SourceTool, relation: tuple[CallField, str, CallField]
+) -> Candidate:
     own, sign, other = relation
     expression = f"{own.read_from('args')} {sign} {other.read_from(f'{source.name}.result')}"
     return Candidate(rank, source.requirement(tool, expression))
 
 
-def _is_a_state(source: SourceTool, field: Field) -> bool:
+def _is_a_state(source: SourceTool, field: CallField) -> bool:
     return checks(source.tool) or not _STATE_WORDS.isdisjoint(words_of(field.name))
 
 

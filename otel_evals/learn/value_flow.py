@@ -26,7 +26,7 @@ _VAGUE_NOUNS = ("details", "info", "by", "id", "data")
 Scalar = str | int | float | bool
 
 
-class Field(NamedTuple):
+class CallField(NamedTuple):
     """A place in a call's arguments or result."""
 
     keys: tuple[str, ...]
@@ -52,21 +52,25 @@ def _is_plain_name(text: str) -> bool:
     return text.isascii() and text.isidentifier() and not keyword.iskeyword(text) and text[0] != "_"
 
 
-def fields_of(value: Any) -> dict[Field, Scalar]:
+def fields_of(value: Any) -> dict[CallField, Scalar]:
     """Returns the texts, numbers and truth values in a mapping, and the lengths of its lists."""
     return dict(islice(_fields(value, ()), _MOST_FIELDS))
 
 
-def _fields(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[Field, Scalar]]:
+def _fields(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[CallField, Scalar]]:
     if isinstance(value, dict) and len(keys) < _MOST_DEPTH:
         for key, item in value.items():
             yield from _fields(item, (*keys, str(key)))
     elif isinstance(value, list):
-        yield Field(keys, "len"), len(value)
-    elif isinstance(value, str) and not is_id(Field(keys).name) and (number := number_in(value)) is not None:
-        yield Field(keys, "float"), number
+        yield CallField(keys, "len"), len(value)
+    elif (
+        isinstance(value, str)
+        and not is_id(CallField(keys).name)
+        and (number := number_in(value)) is not None
+    ):
+        yield CallField(keys, "float"), number
     elif isinstance(value, Scalar):
-        yield Field(keys), value
+        yield CallField(keys), value
 
 
 class SeenCall(Struct, dict=True):
@@ -76,7 +80,7 @@ class SeenCall(Struct, dict=True):
     step: Step
 
     @cached_property
-    def arguments(self) -> dict[Field, Scalar]:
+    def arguments(self) -> dict[CallField, Scalar]:
         return fields_of(self.step.arguments)
 
     @cached_property
@@ -134,7 +138,7 @@ class SourceTool(Struct, frozen=True):
         worked = (step for step in call.earlier if step.tool == self.tool and step.status == "ok")
         return next((step for step in worked if not self.link or self.link in _links(step, call)), None)
 
-    def result_for(self, call: SeenCall) -> dict[Field, Scalar]:
+    def result_for(self, call: SeenCall) -> dict[CallField, Scalar]:
         """Returns what that step returned."""
         step = self.step_for(call)
         return fields_of(step.result) if step else {}
@@ -152,7 +156,7 @@ def sources_of(calls: Sequence[SeenCall]) -> list[SourceTool]:
             links.setdefault(tool, []).extend([link] if link else [])
 
     def likelihood(link: tuple[str, str]) -> tuple[bool, int, bool]:
-        values = {call.arguments.get(Field((link[1],))) for call in calls}
+        values = {call.arguments.get(CallField((link[1],))) for call in calls}
         return is_id(link[1]), len(values), link[0] == link[1]
 
     sources = [SourceTool(tool, max(found, key=likelihood, default=None)) for tool, found in links.items()]

@@ -23,7 +23,7 @@ _Answer = tuple[Any, Exception | None]
 
 
 def _start_method() -> str:
-    """Forking saves importing everything again, but is safe only on Linux and with no other thread."""
+    """Returns how to start workers. Forking saves imports, but is safe only on Linux with one thread."""
     return "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
 
 

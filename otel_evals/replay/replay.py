@@ -229,7 +229,7 @@ def _describe(_: Job, notes: Notes) -> tuple[list[str], list[Loss]]:
 
 
 def _valid_unicode(text: str) -> str:
-    """A file's name need not be valid Unicode, but reports must be."""
+    """Returns the text as valid Unicode, which a file's name need not be."""
     return text.encode(errors="replace").decode()
 
 
