@@ -151,16 +151,21 @@ class ChangeFinder:
             return None
         if before == after or b"\0" in before or b"\0" in after:
             return ChangedFile(name, 0)
-        old_lines, new_lines = _lines(before), _lines(after)
-        if len(old_lines) + len(new_lines) > _MOST_LINES_DIFFED:  # difflib can take quadratic time.
-            removed, added = Counter(old_lines), Counter(new_lines)
-            return ChangedFile(name, (removed - added).total() + (added - removed).total())
         sides = f"a/{name}" if old else "/dev/null", f"b/{name}" if new else "/dev/null"
-        diff = list(difflib.unified_diff(old_lines, new_lines, *sides))
-        text = "".join(
-            line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in diff
-        )
-        return ChangedFile(name, sum(line[0] in "+-" for line in diff[2:]), text)
+        return _changed_text(name, before, after, sides)
+
+
+def _changed_text(name: str, before: bytes, after: bytes, sides: tuple[str, str]) -> ChangedFile:
+    """Returns a text file's change with its diff, in which `sides` name the two versions."""
+    old_lines, new_lines = _lines(before), _lines(after)
+    if len(old_lines) + len(new_lines) > _MOST_LINES_DIFFED:  # difflib can take quadratic time.
+        removed, added = Counter(old_lines), Counter(new_lines)
+        return ChangedFile(name, (removed - added).total() + (added - removed).total())
+    diff = list(difflib.unified_diff(old_lines, new_lines, *sides))
+    text = "".join(
+        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in diff
+    )
+    return ChangedFile(name, sum(line[0] in "+-" for line in diff[2:]), text)
 
 
 def _stamp(path: str | Path) -> Stamp | None:
