@@ -43,7 +43,7 @@ _ENOUGH_CALLS, _MOST_STATES, _MOST_USUAL = 3, 3, 3
 _LEAST_CLOSENESS = 0.1
 
 _FieldValues = dict[CallField, Scalar]
-_TwoCalls = tuple[_FieldValues, _FieldValues]
+_CallAndSource = tuple[_FieldValues, _FieldValues]
 """A call's arguments, and the result of its source."""
 
 
@@ -112,7 +112,7 @@ class ValuePolicies:
                 if len(equal) >= MANY_RUNS // 2 and _usually(pairs, own, "<=", other):
                     yield _relation(Rank.VALUE, tool, source, (own, "<=", other))
 
-    def _relations(self, tool: str, source: SourceTool, bad: list[_TwoCalls]) -> Iterator[Candidate]:
+    def _relations(self, tool: str, source: SourceTool, bad: list[_CallAndSource]) -> Iterator[Candidate]:
         """Yields the comparisons of an argument with an earlier result that only the bad run breaks."""
         good = self._pairs(tool, source)
         broken = dict.fromkeys(
@@ -129,7 +129,7 @@ class ValuePolicies:
                 Rank.VALUE if closeness >= _LEAST_CLOSENESS else Rank.NARROW, tool, source, relation
             )
 
-    def _states(self, tool: str, source: SourceTool, bad: list[_TwoCalls]) -> Iterator[Candidate]:
+    def _states(self, tool: str, source: SourceTool, bad: list[_CallAndSource]) -> Iterator[Candidate]:
         """Yields what an earlier result says whenever a good run goes on to the call."""
         good = [result for _, result in self._pairs(tool, source)]
         # Good runs that saw such a result and did not go on are the best evidence.
@@ -212,7 +212,7 @@ def unbacked_claims(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
                 )
 
 
-def _pairs(calls: Sequence[SeenCall], source: SourceTool) -> list[_TwoCalls]:
+def _pairs(calls: Sequence[SeenCall], source: SourceTool) -> list[_CallAndSource]:
     return [(call.arguments, source.result_for(call)) for call in calls]
 
 
@@ -257,13 +257,13 @@ def _signs(own: CallField, value: Scalar, other: CallField, bound: Scalar) -> Se
     return ("<=", ">=") if are_dates else ("==",)
 
 
-def _usually(pairs: Sequence[_TwoCalls], own: CallField, sign: str, other: CallField) -> bool:
+def _usually(pairs: Sequence[_CallAndSource], own: CallField, sign: str, other: CallField) -> bool:
     values = [(one[own], result[other]) for one, result in pairs if own in one and other in result]
     kept = sum(isinstance(a, str) == isinstance(b, str) and _COMPARISONS[sign](a, b) for a, b in values)
     return kept >= nearly_all(len(pairs))
 
 
-def _closeness(pairs: Sequence[_TwoCalls], own: CallField, other: CallField) -> float:
+def _closeness(pairs: Sequence[_CallAndSource], own: CallField, other: CallField) -> float:
     """Returns how unlikely it is that two fields are compared by chance, from their sizes and names."""
     values: list[tuple[Any, Any]] = [(one.get(own), result.get(other)) for one, result in pairs]
     sizes = [sorted((abs(a), abs(b))) for a, b in values if is_number(a) and is_number(b)]
