@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from otel_evals.coding.agents.registry import any_phrase, phrases, profile_of
-from otel_evals.coding.edits.editors import editor_changes, path_argument
+from otel_evals.coding.edits.editors import editor_changes, path_argument, possible_changes
 from otel_evals.coding.edits.file_commands import changes_of
 from otel_evals.coding.edits.file_kinds import file_kind, temporary_folder
 from otel_evals.coding.edits.paths import resolved, tidy
@@ -29,7 +29,7 @@ from otel_evals.coding.shell.parser import read_script
 from otel_evals.coding.shell.powershell import from_powershell, is_powershell
 from otel_evals.coding.shell.screening import cannot_run
 from otel_evals.coding.tool_results import result_of
-from otel_evals.coding.tools import kind_of, language_of, words_of
+from otel_evals.coding.tools import kind_of, language_of, may_edit, words_of
 from otel_evals.model.run import Step
 
 _COMMAND_KEYS = (
@@ -81,6 +81,8 @@ def edits_of(step: Step) -> StepEdits:
     script = script_of(step)
     if kind_of(step.tool) == "edit":
         changes = editor_changes(step)
+    elif may_edit(step.tool):
+        return StepEdits([], complete=not possible_changes(step))
     else:
         changes = [change for command in script.commands for change in changes_of(command)]
     actions = [change.action for change in changes]

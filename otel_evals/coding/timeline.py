@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from otel_evals.coding.agents.registry import any_phrase, phrases, profile_of
 from otel_evals.coding.edits.changes import FileChange
-from otel_evals.coding.edits.editors import editor_changes
+from otel_evals.coding.edits.editors import editor_changes, possible_changes
 from otel_evals.coding.edits.failures import changes_made, was_skipped
 from otel_evals.coding.edits.file_commands import own_changes, redirected_changes, script_changes
 from otel_evals.coding.edits.file_kinds import file_kind, temporary_folder
@@ -29,7 +29,7 @@ from otel_evals.coding.test_runs.runners import (
 )
 from otel_evals.coding.test_runs.verdict import tool_verdict
 from otel_evals.coding.tool_results import ToolResult, result_of, starts_in_background
-from otel_evals.coding.tools import ToolKind, kind_of
+from otel_evals.coding.tools import ToolKind, kind_of, may_edit
 from otel_evals.model.run import Step
 
 _UNDECIDED = "may fit the case's pattern"
@@ -73,6 +73,8 @@ class Timeline:
             kind = kind_of(step.tool)
             if (kind != "other" or by_case) and not (may_skip and kind == "shell" and self._only_looks(step)):
                 self._add(step, kind)
+            elif may_edit(step.tool):
+                self._add_possible_edits(step)
             elif processes.expects_readings:
                 processes.follow(step)
         processes.notify(messages)
@@ -111,13 +113,20 @@ class Timeline:
         edits = is_edit(step) if is_edit else kind == "edit"
         tests = is_test(step) if is_test else kind == "test" or _tests_its_edit(step.result)
         # A tool that edits and then tests reports the tests' failure, not the edit's.
-        if edits is not False and (tests or not was_refused(step)):
+        if edits is False and not is_edit and may_edit(step.tool):
+            self._add_possible_edits(step)
+        elif edits is not False and (tests or not was_refused(step)):
             for change in editor_changes(step) if kind == "edit" else [_UNKNOWN_EDIT]:
                 overwrote = change.action == "write" and re.search(_OVERWROTE, str(step.result)[:300])
                 made = replace(change, action="modify") if overwrote else change
                 self._add_edit(step, made, step.doubt or (None if edits else _UNDECIDED))
         if tests is not False and not (kind == "shell" and self.processes.is_awaited(step)):
             self._add_whole_test_run(step, step.doubt or (None if tests else _UNDECIDED))
+
+    def _add_possible_edits(self, step: Step) -> None:
+        self._position = 0
+        for change in possible_changes(step) if step.status != "error" else ():
+            self._add_edit(step, change, step.doubt)
 
     def _add_edit(self, step: Step, change: FileChange, doubt: str | None) -> None:
         self._place += 1
@@ -161,19 +170,19 @@ class Timeline:
                 in_round = True
         self.processes.watch(execution)
         if not script.complete:
-            self._add_unread(execution, script, may_edit=edits is not False and not script.parsed)
+            self._add_unread(execution, script, can_edit=edits is not False and not script.parsed)
         elif is_edit and edits is not False and len(self.edits) == first_edit and not _has_tests(execution):
             # The case calls it an edit, though nothing in it is known as one.
             self._add_edit(step, _UNKNOWN_EDIT, edit_doubt)
 
-    def _add_unread(self, execution: Execution, script: Script, *, may_edit: bool) -> None:
+    def _add_unread(self, execution: Execution, script: Script, *, can_edit: bool) -> None:
         """Adds what a script may have done that was not recorded or could not be read."""
         step, result, is_test = execution.step, execution.result, self._recognition.is_test
         if result.exit_code == 2 and re.search("syntax error|unexpected EOF", result.text or ""):
             return
         doubt = _UNREAD if script.commands else "has no recorded command"
         tests = is_test(step) if is_test else None
-        if may_edit and (not tests or self._recognition.is_edit):
+        if can_edit and (not tests or self._recognition.is_edit):
             self._add_edit(step, _UNKNOWN_EDIT, doubt)
         if tests is not False and not _has_tests(execution):
             self._add_whole_test_run(step, step.doubt if tests else doubt)

@@ -20,7 +20,10 @@ _POLLS = _set(
 )
 _WAITING = _set("wait sleep poll await aguardar esperar")
 _SHELLS = _set("bash shell sh zsh terminal powershell pwsh cmd")
-_WHOLE_SHELL_NAMES = _set("exec execute run command unified_exec container_exec start_process launch_process")
+_WHOLE_SHELL_NAMES = _set(
+    """exec execute run command unified_exec container_exec sandbox_exec docker_exec start_process
+    launch_process run_script runinterminal"""
+)
 _CELLS = _set(
     """python ipython python_repl python_interpreter python_execute execute_python run_python run_python_code
     execute_python_code execute_ipython_cell run_ipython run_cell execute_cell code_interpreter"""
@@ -49,8 +52,11 @@ _WHOLE_EDITOR_NAMES = _set(
     """edit editor write create replace patch insert append editar escrever multi_edit multiedit str_replace
     search_replace search_and_replace find_and_replace str_replace_editor text_editor edit_block
     fs_write fs_append fs_replace replace_symbol_body insert_content replace_content replace_regex
-    apply_changes applypatch writefile editfile"""
+    apply_changes applypatch writefile editfile notebookedit"""
 )
+# Beside a verb of editing, these words can only be about a file's text.
+_OF_TEXT = _set("str string line lines multi undo hashline morph fuzzy lsp")
+_OF_CODE = _set("ast lsp codemod refactor")
 
 
 def words_of(tool: str) -> list[str]:
@@ -73,6 +79,12 @@ def kind_of(tool: str) -> ToolKind:
         return "edit"
     if words[0] in _LOOKING:
         return "other"
+    if (
+        present <= _EDITING | _OF_TEXT
+        and present & {"edit", "replace", "patch", "rename"}
+        and present & _OF_TEXT
+    ):
+        return "edit"
     if present & _EDITING and present & _EDITED - _verb(words) and not present & _RUNNING:
         # A test case in a tracker, or a discount code, is no file.
         return "edit" if _names_a_file(words) else "other"
@@ -81,6 +93,20 @@ def kind_of(tool: str) -> ToolKind:
     if present & _SHELLS or name in _WHOLE_SHELL_NAMES:
         return "shell"
     return "shell" if present & _RUNNING and present & {"command", "commands", "comando"} else "other"
+
+
+@lru_cache(maxsize=4096)
+def may_edit(tool: str) -> bool:
+    """Returns whether a tool that is no known editor has a verb of editing in its name."""
+    words = words_of(tool)
+    if kind_of(tool) != "other" or not _LOOKING.isdisjoint(words[:1]) or "prepare" in words:
+        return False
+    return not (_EDITING | {"reapply", "refactor", "codemod"}).isdisjoint(words)
+
+
+def is_about_code(tool: str) -> bool:
+    """Returns whether a tool's name says that it works on the structure of code."""
+    return not _OF_CODE.isdisjoint(words_of(tool))
 
 
 @lru_cache(maxsize=256)

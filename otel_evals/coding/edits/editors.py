@@ -5,8 +5,9 @@ from typing import Any
 
 from otel_evals.coding.edits.changes import Action, FileChange
 from otel_evals.coding.edits.diff import patch_changes
+from otel_evals.coding.edits.file_kinds import is_code
 from otel_evals.coding.edits.paths import tidy
-from otel_evals.coding.tools import words_of
+from otel_evals.coding.tools import is_about_code, words_of
 from otel_evals.model.run import Step
 
 _PATH_KEYS = (
@@ -36,7 +37,7 @@ def editor_changes(step: Step) -> list[FileChange]:
     if not isinstance(arguments, dict):
         return [FileChange("modify", sure=not _also_views(step.tool))]
     operation = arguments.get("command")
-    if operation in _VIEWING:
+    if operation in _VIEWING or _is_a_dry_run(arguments):
         return []
     if operation == "create":
         action = "write"
@@ -54,6 +55,20 @@ def editor_changes(step: Step) -> list[FileChange]:
     if isinstance(operation, str):
         return command_line_changes(operation, action)
     return [FileChange("write" if action == "write" and arguments else "modify")]
+
+
+def possible_changes(step: Step) -> list[FileChange]:
+    """Returns what a tool that only sounds like an editor may change, going by the code that it names."""
+    arguments = step.arguments if isinstance(step.arguments, dict) else {}
+    if _is_a_dry_run(arguments):
+        return []
+    paths = (path_argument(arguments), *(change.path for change in _listed(arguments, "modify")))
+    changes = [FileChange("modify", tidy(path), sure=False) for path in paths if path and is_code(path)]
+    return changes or [FileChange("modify", sure=False)] * is_about_code(step.tool)
+
+
+def _is_a_dry_run(arguments: dict[str, Any]) -> bool:
+    return arguments.get("dryRun") is True or arguments.get("dry_run") is True
 
 
 def _first(arguments: dict[str, Any], keys: tuple[str, ...]) -> str | None:

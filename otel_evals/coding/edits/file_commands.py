@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from otel_evals.coding.edits.changes import Action, FileChange
 from otel_evals.coding.edits.diff import patch_changes
 from otel_evals.coding.edits.editors import command_line_changes
+from otel_evals.coding.edits.file_kinds import is_in_source_folder
 from otel_evals.coding.edits.git import git_changes
 from otel_evals.coding.edits.inline_programs import INTERPRETERS, program_changes
 from otel_evals.coding.edits.packages import dependency_changes
@@ -24,6 +25,7 @@ from otel_evals.coding.shell.commands import (
 )
 from otel_evals.coding.shell.parser import read_script
 from otel_evals.coding.shell.wrappers import SHELLS, found_paths
+from otel_evals.model.lazy_regex import lazy_regex
 
 Arguments = Sequence[str]
 
@@ -45,6 +47,11 @@ _FORMATTING_PROGRAMS = {name.split()[0] for name in _FORMATTERS}
 _CHECKING = ("--check", "--check-only", "--diff", "--dry-run", "-check", "--verify-no-changes", "--lint")
 # Commands whose last operand is a folder that they make.
 _SCAFFOLDERS = r"(?:\S+ ){1,2}start(?:project|app) |cargo new |sphinx-(?:quickstart|build) |venv |virtualenv "
+# Generators that write source files, whose names they choose.
+_GENERATORS = lazy_regex(
+    r"(?:rails|ng|nest|nx|ember) g(?:enerate)? |mix (?:phx|ecto)\.gen\.|(?:php )?artisan make:"
+    r"|(?:\S+ ){1,2}makemigrations|alembic revision|dotnet ef migrations add"
+)
 _COMPILERS = ("go", "cc", "c++", "gcc", "g++", "clang", "clang++", "rustc", "swiftc")
 _DEVICE = re.compile(r"/dev/|/proc/|(?i:nul)$")
 
@@ -79,8 +86,10 @@ def own_changes(command: ShellCommand) -> list[FileChange]:
         changes = [FileChange("make", option_value(arguments, "-o") or "a.out")]
     elif program == "go" and "build" in arguments[:1]:
         changes = _built_by_go(arguments)
-    elif re.match(_SCAFFOLDERS, " ".join([program, *arguments[:3]])):
+    elif re.match(_SCAFFOLDERS, start := " ".join([program, *arguments[:3]])):
         changes = [FileChange("make", path) for path in operands(arguments)[-1:]]
+    elif _GENERATORS.match(start) and not has_option(arguments, "", "--pretend", *_CHECKING):
+        changes = [FileChange("modify", sure=False)]
     else:
         changes = _formatted(program, arguments) or dependency_changes(program, arguments)
     if program in INTERPRETERS and not changes:
@@ -215,6 +224,20 @@ def _git(arguments: Arguments, stdin: str | None) -> list[FileChange]:
     return _move(rest, None) if operation == "mv" else git_changes(operation, rest)
 
 
+def _jujutsu(arguments: Arguments, _: str | None) -> list[FileChange]:
+    if list(arguments[:1]) == ["restore"]:
+        return _modified(operands(arguments[1:], ("-f", "--from", "-c", "--changes-in"))) or [
+            FileChange("modify")
+        ]
+    may_move = "".join(arguments[:1]) in ("abandon", "undo", "edit", "rebase")
+    return [FileChange("modify", sure=False)] * may_move
+
+
+def _unpacked(folder: str | None) -> list[FileChange]:
+    """Returns the change of an archive that is unpacked into source. Elsewhere it is more often just read."""
+    return [FileChange("modify", folder, recursive=True)] if folder and is_in_source_folder(folder) else []
+
+
 def _download(arguments: Arguments, _: str | None, *options: str) -> list[FileChange]:
     path = option_value(arguments, *options)
     return [FileChange("write", path)] if path and path != "-" else []
@@ -266,6 +289,13 @@ WRITERS: dict[str, Callable[[Arguments, str | None], list[FileChange]]] = {
     "yq": _yq,
     "patch": _patch,
     "git": _git,
+    "jj": _jujutsu,
+    "unzip": lambda arguments, _: _unpacked(option_value(arguments, "-d")),
+    "tar": lambda arguments, _: (
+        _unpacked(option_value(arguments, "-C"))
+        if re.match(r"-?[a-z]*x|--extract", "".join(arguments[:1]))
+        else []
+    ),
     "gh": lambda arguments, _: [FileChange("modify")] if list(arguments[:2]) == ["pr", "checkout"] else [],
     "sd": lambda arguments, _: [] if has_option(arguments, "p") else _modified(operands(arguments)[2:]),
     "truncate": lambda arguments, _: _modified(operands(arguments, ("-s", "-r"))),

@@ -53,6 +53,10 @@ _OUTPUT = (
 )
 _MEDIA = r"(?i)\.(?:png|jpe?g|gif|webp|ico|svg|pdf|mp[34]|mov|wav|webm|docx?|xlsx?|pptx?)$"
 _DATA = r"(?i)\.(?:jsonl?|ya?ml|xml|html?|[ct]sv|parquet|ics|eml|tex|dot|mmd)$"
+_CODE = (
+    r"\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|cs|fs|swift|dart|rb|php|exs?|hs|lua|zig|sh|s?css"
+    r"|[ch](?:pp|c|h)?)$"
+)
 _HELPER = (
     r"(?i)(?:^|[_-])(?:test|fix|patch|apply|edit|update|modify|clean|run|script|example|bench|quick|final"
     r"|check|verif|validat|edge|sanity|smoke|minimal|demo|debug)"
@@ -104,6 +108,11 @@ def is_output_name(path: str) -> bool:
 def is_media(path: str) -> bool:
     """Returns whether it is an image, a recording or an office document."""
     return re.search(_MEDIA, path) is not None
+
+
+def is_code(path: str) -> bool:
+    """Returns whether it has the extension of a common programming language."""
+    return re.search(_CODE, path) is not None
 
 
 def is_data(path: str) -> bool:

@@ -26,6 +26,11 @@ class Phrase(NamedTuple):
 
 
 _COUNTS = r"(?P<counts>\d+ [a-z]+(?: [a-z]+){0,2}(?:(?:, | \| )\d+ [a-z]+(?: [a-z]+){0,2})*)"
+_NEXT_LABEL = r"[,\uff0c][^:\n]{1,25}: +"
+_TRANSLATED_COUNTS = (
+    r"(?!Passed|Failed|Skipped)[^!\n]{1,20}! +. [^:\n]{1,25}: +"
+    rf"(?P<failed>\d+){_NEXT_LABEL}(?P<passed>\d+){_NEXT_LABEL}\d+{_NEXT_LABEL}\d"
+)
 _LAUNCHER = r"\S*(?:sh|/env|python[\d.]*)"
 PHRASES = (
     # pytest, SymPy, nextest
@@ -247,6 +252,8 @@ PHRASES = (
     Phrase("Test run with", r". +Test run with (?P<total>\d+) tests?.* (?:passed|(?P<failed>failed)) after"),
     Phrase("** TEST ", r"\*\* TEST (?:SUCCEEDED|(?P<failed>FAILED)) \*\*"),
     Phrase(" +", r"\d\d:\d\d \+\d+.*: (?:All tests passed!|(?P<failed>Some tests failed))"),
+    # .NET translates its summary, and keeps the order of the counts.
+    *(Phrase(f"!{gap}{dash} ", _TRANSLATED_COUNTS) for gap in (" ", "  ") for dash in "-\u2013"),
     # CTest, GoogleTest, Catch2, doctest, Automake, Meson
     Phrase("% tests passed", r"\d+% tests passed(?:, (?P<failed>\d+) tests? failed)? out of (?P<total>\d+)"),
     Phrase("The following tests FAILED", r"The following tests FAILED", "failed", "part"),
