@@ -7,7 +7,7 @@ FIXER = $(BIN)/python examples/fixer/agent.py
 SUPPORT = $(BIN)/python examples/support/agent.py
 RECORDED = fixtures/producers/langgraph-otel
 
-.PHONY: demo test test-backends lint schemas
+.PHONY: demo test test-backends lint schemas surface
 
 demo: $(VENV)/.installed
 	@printf '\n== A recorded LangGraph run that tests its fix\n\n'
@@ -37,6 +37,10 @@ lint: $(VENV)/.installed-dev
 
 schemas: $(VENV)/.installed
 	$(BIN)/python -m otel_evals.reports.schemas schemas
+
+# Case keys and JSON fields are read from the schemas, so those come first.
+surface: $(VENV)/.installed-dev schemas
+	$(BIN)/python tests/test_public_surface.py
 
 $(BACKENDS)/jaeger/.installed:
 	micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge jaeger=1.31

@@ -80,4 +80,17 @@ def test_nothing_released_is_lost_and_nothing_is_added_by_accident():
     found = set(surface())
     lost, added = "\n".join(sorted(listed - found)), "\n".join(sorted(found - listed))
     assert not lost, f"these were released, and must keep working:\n{lost}"
-    assert not added, f"add these to {LISTED.name} if they are meant to last:\n{added}"
+    assert not added, f"if these are meant to last, `make surface` adds them to {LISTED.name}:\n{added}"
+
+
+def list_additions():
+    """Adds what is new to the list, and prints it. No line is removed, so a lost name still fails."""
+    listed = set(LISTED.read_text(encoding="utf-8").splitlines())
+    added = set(surface()) - listed
+    LISTED.write_text("".join(f"{line}\n" for line in sorted(listed | added)), encoding="utf-8", newline="\n")
+    for line in sorted(added):
+        print(f"+ {line}")
+
+
+if __name__ == "__main__":
+    list_additions()

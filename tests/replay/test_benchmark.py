@@ -28,7 +28,7 @@ def test_the_long_run_is_checked_against_every_rule_that_needs_no_model():
     used = {
         key for section in ("trajectory", "assertions", "proxy") for rule in case[section] for key in rule
     }
-    assert set(RULES) - used == {"rubric"}
+    assert set(RULES) - used == {"rubric"}, "give each new rule a line in benchmarks/every-rule.yaml"
 
 
 def test_copies_of_recordings_are_runs_of_their_own(tmp_path):
