@@ -103,7 +103,7 @@ def plan(cases: Sequence[Case], repeat: int, workspace: Path | None) -> list[Att
 
     A case with `match` and no input is judged on the other cases' attempts, if there are any.
     """
-    launched = [case for case in cases if case.match is None or case.inputs] or cases
+    launched = [case for case in cases if case.match is None or case.inputs] or _without_repeats(cases)
     for_all = [command for case in cases if case.match for command in _commands(case)]
     return [
         Attempt(
@@ -115,6 +115,16 @@ def plan(cases: Sequence[Case], repeat: int, workspace: Path | None) -> list[Att
         for _ in range(repeat)
         for whole in launched
         for case in whole.rows or [whole]
+    ]
+
+
+def _without_repeats(cases: Sequence[Case]) -> list[Case]:
+    """Keeps one policy for each workspace. The others judge its runs too, so they need none of their own."""
+    first: dict[Path | None, Case] = {}
+    return [
+        case
+        for case in cases
+        if case.rows or not case.policy or first.setdefault(case.workspace, case) is case
     ]
 
 

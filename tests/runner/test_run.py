@@ -127,6 +127,17 @@ def test_a_policy_is_launched_when_there_is_nothing_else(tmp_path):
     }
 
 
+def test_a_suite_of_policies_starts_the_agent_once_for_each_repeat(tmp_path):
+    policies = """
+    defaults: {match: all}
+    cases:
+      - {case: short, trajectory: [{max_steps: 3}]}
+      - {case: safe, trajectory: [{never_calls: [delete]}]}
+    """
+    report = run(tmp_path, policies, "--repeat", "3", "--", *python(SEND + BAD_RUN))
+    assert verdicts(report) == {"short": ["pass"] * 3, "safe": ["fail"] * 3}
+
+
 def test_no_telemetry_is_inconclusive_with_the_likely_causes(tmp_path):
     report = run(tmp_path, ONE_CASE, "--", *python("print('done')"))
     assert verdicts(report) == {"safe": ["inconclusive"]}
