@@ -92,13 +92,18 @@ def test_rates_have_intervals_and_held_out_cases_stand_apart():
         "✓ secret  1/1 passed",
     ]
     assert "Tolerated by min_pass_rate" in shown
-    assert "pass^1 0.900  pass^2 0.808" in shown
+    assert "pass^1 0.900  pass^2 0.808 (without held-out cases)" in shown
     assert "1 case (1 passed), 1 held-out case (1 passed)" in shown
 
 
 def test_pass_hat_k_stops_at_its_first_zero():
     falling = {"1": 0.4, "2": 0.1, "3": 0.0, "4": 0.0, "5": 0.0}
     assert "pass^1 0.400  pass^2 0.100  pass^3 0.000\n" in text(report(rated("c", 2, 3), pass_hat_k=falling))
+
+
+def test_pass_hat_k_says_that_it_leaves_out_a_failed_policy():
+    failed = report(rated("c", 2, 0), rated("safe", 1, 1, policy=True), pass_hat_k={"1": 1.0, "2": 1.0})
+    assert "pass^1 1.000  pass^2 1.000 (without policies)\n✗ Failed" in text(failed)
 
 
 def test_one_failure_in_a_thousand_is_not_100_percent():

@@ -100,7 +100,17 @@ def pass_hat_k(report: Report) -> list[str]:
     # It only falls, so after the first zero there is nothing to tell.
     last = min((int(k) for k, figure in figures.items() if not figure), default=len(figures))
     shown = [k for k in figures if int(k) == last or (int(k) < last and int(k) in (1, 2, 3, 4, 8))]
-    return [f"pass^{k} {figures[k]:.3f}" for k in shown] if len(figures) > 1 else []
+    if len(figures) <= 1:
+        return []
+    # A round that failed on such a case could otherwise show a bare 1.000.
+    kinds = {
+        "policies" if case.policy else "held-out cases"
+        for case in report.cases
+        if case.policy or case.holdout
+    }
+    note = f" (without {' and '.join(sorted(kinds))})" if kinds else ""
+    *earlier, final = (f"pass^{k} {figures[k]:.3f}" for k in shown)
+    return [*earlier, final + note]
 
 
 def reason(status: CaseStatus) -> str:
