@@ -16,11 +16,11 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 # The summaries stand here so that `--help` imports no command.
 _COMMANDS = {
-    "init": "Write a starter case and a sample trace.",
+    "init": "Write a starter case and sample traces.",
     "scan": "Find common faults in traces, with no case written.",
     "check": "Check recorded traces against cases.",
     "show": "Print each run as a tree, with what its telemetry lacks.",
-    "run": "Run an agent on each case, then check it.",
+    "run": "Start an agent on each case, then check it.",
     "serve": "Receive traces over OTLP, to store or check them.",
     "pull": "Copy traces from Jaeger, Tempo, Langfuse, Phoenix or MLflow.",
     "hook": "Check Claude Code's last turn, as its Stop hook.",
@@ -28,7 +28,7 @@ _COMMANDS = {
     "audit": "Damage passing runs to see what the cases catch.",
     "history": "List earlier rounds, or one case's trend.",
     "compare": "Show what changed between two rounds.",
-    "review": "Decide on the judge's items and on warnings.",
+    "review": "Say whether the judge and the warnings were right.",
 }
 
 
@@ -74,17 +74,22 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="otel-evals", message="%(package)s %(version)s")
 def _otel_evals() -> None:
-    """Check the path an AI agent took, from its OpenTelemetry traces.
-
-    To try it, run `otel-evals init`.
+    """Check the path an AI agent took, from its OpenTelemetry traces or its transcripts.
 
     \b
-    Exit codes:
+    To start:
+      otel-evals init          # writes sample traces, if you have none
+      otel-evals scan traces   # finds common faults
+      otel-evals scan traces --write-cases gate/findings.yaml
+      otel-evals check gate traces
+
+    \b
+    Exit codes of check, run and serve:
       0  every case passed
       1  a case failed
-      2  bad usage, or a case or trace file that cannot be used
-      3  nothing failed, but a case is inconclusive or has no run
-      4  an internal error
+      2  bad usage, no cases, or a file that cannot be used
+      3  inconclusive: nothing failed, but evidence or a run is missing or lost
+      4  a bug in otel-evals
     """
 
 

@@ -23,7 +23,12 @@ history_option: options.Decorator = click.option(
 @click.command("history")
 @click.argument("case", required=False)
 @click.option(
-    "--last", type=click.IntRange(1, 10**9), default=20, metavar="N", help="How many rounds. 20 by default."
+    "--last",
+    type=click.IntRange(1, 10**9),
+    default=20,
+    show_default=True,
+    metavar="N",
+    help="How many rounds to list.",
 )
 @history_option
 @options.format_option

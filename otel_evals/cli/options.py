@@ -58,6 +58,7 @@ def _format_option(formats: Sequence[str]) -> Decorator:
         "output_format",
         type=click.Choice(formats),
         default="text",
+        show_default=True,
         help="With json, nothing else goes to standard output.",
     )
 
@@ -75,18 +76,19 @@ jobs_option: Decorator = click.option(
     "-j",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Worker processes. By default it depends on the cores and the size of the traces.",
+    help="How many worker processes to use. By default, it depends on the cores and the traces' size.",
 )
 
 case_option: Decorator = click.option(
-    "--case", "only", metavar="NAME", help="Give every run to this case, and use no other."
+    "--case", "only", metavar="NAME", help="Check every run against this case alone."
 )
 drift_option: Decorator = click.option(
     "--drift-tolerance",
     type=click.FloatRange(min=0),
     default=DRIFT_TOLERANCE,
     metavar="SHARE",
-    help=f"The share by which a proxy's or a score's mean may move unremarked. {DRIFT_TOLERANCE} by default.",
+    show_default=True,
+    help="Warn when the mean of a proxy or of the judge's score moves by more than this share.",
 )
 
 
@@ -103,14 +105,14 @@ reading_options = _bundle(
     click.option(
         "--group-by",
         metavar="ATTRIBUTE",
-        help="Join traces by this attribute and not by conversation id, or with `trace` keep them all apart.",
+        help="Join traces into runs by this attribute, not by conversation id. `trace` joins nothing.",
     ),
     click.option(
         "--convention",
         "conventions",
         multiple=True,
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="YAML that says which of your own spans are tools and agents. Repeatable.",
+        help="A YAML file that says which of your own spans are tools and agents. Repeatable.",
     ),
 )
 
@@ -136,13 +138,13 @@ since_option: Decorator = click.option(
     "--since",
     type=parse_moment,
     metavar="TIME",
-    help="Use only runs that reach past this time (UTC), or duration ago: 24h, 7d.",
+    help="Leave out runs that ended before TIME, such as 2026-09-21T14:00 (UTC) or 7d (ago).",
 )
 until_option: Decorator = click.option(
     "--until",
     type=parse_moment,
     metavar="TIME",
-    help="Use only runs that began before this time, or duration ago.",
+    help="Leave out runs that began after TIME.",
 )
 filter_options = _bundle(
     "run_filter",
@@ -153,7 +155,7 @@ filter_options = _bundle(
         "--where",
         multiple=True,
         metavar="KEY=GLOB",
-        help="Use only runs with such an attribute, agent or model. Repeatable: all must hold.",
+        help="Use only runs whose KEY matches: agent, model or an attribute. If repeated, all must hold.",
     ),
 )
 
@@ -208,8 +210,12 @@ def _selection(select: Sequence[str], tags: Sequence[str], holdout: bool) -> Sel
 selection_options = _bundle(
     "selection",
     _selection,
-    click.option("--select", multiple=True, metavar="GLOB", help="Use only cases so named. Repeatable."),
-    click.option("--tag", "tags", multiple=True, metavar="TAG", help="Use only cases so tagged. Repeatable."),
+    click.option(
+        "--select", multiple=True, metavar="GLOB", help="Use only cases whose name matches. Repeatable."
+    ),
+    click.option(
+        "--tag", "tags", multiple=True, metavar="TAG", help="Use only cases with this tag. Repeatable."
+    ),
     click.option("--holdout", is_flag=True, help="Use held-out cases too. They are reported apart."),
 )
 
@@ -320,21 +326,17 @@ publishing_options = _bundle(
         help="Record this round here, not in .otel-evals/history.db.",
     ),
     click.option("--no-history", is_flag=True, help="Do not record this round."),
-    click.option(
-        "--label", metavar="TEXT", help="A name for this round, such as a model or a prompt version."
-    ),
+    click.option("--label", metavar="TEXT", help="Name this round, as after a model or a prompt version."),
     click.option(
         "--baseline",
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="An earlier --format json report. A pass rate that fell by more than chance fails.",
+        help="Fail a case whose pass rate fell, by more than chance, from this earlier JSON report.",
     ),
-    click.option(
-        "--only-regressions", is_flag=True, help="With --baseline, let the failures that it already had pass."
-    ),
+    click.option("--only-regressions", is_flag=True, help="Excuse the failures that --baseline already has."),
     click.option(
         "--allow-loss",
         is_flag=True,
-        help="List lost evidence, such as a torn record, but let the round pass.",
+        help="List lost evidence, such as a torn record, without changing the verdict.",
     ),
     drift_option,
 )

@@ -40,7 +40,9 @@ def _header(text: str) -> tuple[str, str]:
 @click.command("pull", context_settings={"allow_extra_args": True})
 @click.argument("kind", metavar="BACKEND", type=_backend)
 @click.argument("url")
-@click.option("--project", required=True, metavar="NAME", help="What to pull, in the backend's own terms.")
+@click.option(
+    "--project", required=True, metavar="NAME", help="The service, environment, project or experiment."
+)
 @click.option(
     "--store",
     "folder",
@@ -49,18 +51,30 @@ def _header(text: str) -> tuple[str, str]:
     help="Keep the traces here, for check, show and scan.",
 )
 @click.option(
-    "--since", type=parse_moment, default="24h", metavar="TIME", help="A time (UTC), or a duration ago: 24h."
+    "--since",
+    type=parse_moment,
+    default="24h",
+    show_default=True,
+    metavar="TIME",
+    help="Pull traces from TIME on, such as 2026-09-21T14:00 (UTC) or 7d (ago).",
 )
-@click.option("--until", type=parse_moment, metavar="TIME", help="A time, or a duration ago: now.")
+@click.option("--until", type=parse_moment, metavar="TIME", help="Pull traces up to TIME, not up to now.")
 @click.option(
     "--idle",
     type=parse_moment,
     default="1h",
     metavar="TIME",
-    help="Take a trace that lacks its root once it has been silent this long: 1h.",
+    show_default=True,
+    help="Take a trace that lacks its root once it has been silent this long.",
 )
 @click.option(
-    "--header", "-H", "headers", type=_header, multiple=True, metavar="'NAME: VALUE'", help="Send this too."
+    "--header",
+    "-H",
+    "headers",
+    type=_header,
+    multiple=True,
+    metavar="'NAME: VALUE'",
+    help="Send this HTTP header. Repeatable.",
 )
 def command(
     kind: type[Backend],

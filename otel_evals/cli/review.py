@@ -34,7 +34,7 @@ _ANSWERS = {spelling: word for word in ("pass", "fail", "skip", "quit") for spel
 def command(
     traces: tuple[str, ...], case: str | None, redo: bool, path: Path, reading: Reading, output_format: str
 ) -> None:
-    """Decide on the judge's items and on warnings, and see how often they agreed with you.
+    """Say whether the judge and the warnings were right, and see how often they were.
 
     For each item, answer whether the run should pass or fail that rule. Answers may be piped in, one a
     line, and each is stored at once. The history holds no answers of the agent: give TRACES to read them

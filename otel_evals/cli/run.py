@@ -32,9 +32,20 @@ _COUNT = click.IntRange(min=1)
 @click.command("run")
 @click.argument("cases")
 @click.argument("agent", nargs=-1, required=True, metavar="-- COMMAND...")
-@click.option("--repeat", type=_COUNT, default=1, metavar="N", help="Attempts at each case or row: 1.")
-@click.option("--jobs", "-j", type=_COUNT, default=1, metavar="N", help="Attempts at once: 1.")
-@click.option("--timeout", type=seconds, default=600.0, help="An attempt that takes longer fails: 600.")
+@click.option(
+    "--repeat",
+    type=_COUNT,
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="Attempts at each case or dataset row.",
+)
+@click.option(
+    "--jobs", "-j", type=_COUNT, default=1, show_default=True, metavar="N", help="Attempts to run at once."
+)
+@click.option(
+    "--timeout", type=seconds, default=600, show_default=True, help="Fail an attempt that takes longer."
+)
 @click.option(
     "--workspace",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -52,7 +63,8 @@ _COUNT = click.IntRange(min=1)
     "--protocol",
     type=click.Choice(["http", "grpc"]),
     default="http",
-    help="grpc is for an agent with that exporter built in.",
+    show_default=True,
+    help="How the agent sends OTLP. Choose grpc if it has only that exporter.",
 )
 @click.option(
     "--port",
@@ -64,7 +76,8 @@ _COUNT = click.IntRange(min=1)
     "--settle",
     type=seconds,
     default=SETTLE_SECONDS,
-    help="With --port, how long the service must be quiet at the end: 6.",
+    show_default=True,
+    help="With --port, how long the service must be quiet at the end.",
 )
 @options.selection_options
 @options.reading_options
@@ -86,7 +99,7 @@ def command(
     reading: Reading,
     publishing: options.Publishing,
 ) -> None:
-    """Run an agent on each case, then check it.
+    """Start an agent on each case, then check it.
 
     COMMAND is started with no shell, once for each turn of each attempt, with OTEL_* variables that send
     its telemetry to a receiver of that attempt's own. In its arguments, {input}, {workspace},

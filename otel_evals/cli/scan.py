@@ -31,11 +31,11 @@ _SHORT_ID = 8
 
 @click.command("scan")
 @click.argument("traces", nargs=-1, required=True)
-@click.option("--by", metavar="model|agent|day|ATTRIBUTE", help="Split the figures by this.")
+@click.option("--by", metavar="model|agent|day|ATTRIBUTE", help="Give the figures for each value of this.")
 @click.option(
     "--write-cases",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write the policy with which `check` fails runs that have these findings.",
+    help="Write a case for each kind of finding, for `check` or `run` to gate on.",
 )
 @options.filter_options
 @options.reading_options
@@ -58,14 +58,14 @@ def command(
 
     TRACES are files or folders, in any supported format, or - for standard input.
 
-    It exits 0 whenever it could read them. For a gate, give `check` the file from --write-cases.
+    It exits 0 whatever it finds. For a gate, give `check` the file from --write-cases.
 
     \b
     Examples:
       otel-evals scan traces/
       otel-evals scan ~/.claude/projects --since 7d --html scan.html
       otel-evals scan store/ --by model
-      otel-evals scan traces/ --write-cases cases/scan.yaml
+      otel-evals scan traces/ --write-cases gate/findings.yaml
     """
     _refuse_bad_usage(by, write_cases, redaction)
     remove_reports([html] if html else [])
@@ -156,8 +156,10 @@ def _write_cases(path: Path, scan: Scan, traces: Sequence[str]) -> None:
     with suppress(OSError):  # Writing then fails, and names the cause.
         path.parent.mkdir(parents=True, exist_ok=True)
     write_report(path, policy_text(switched_off))
-    paths = traces if len(traces) <= _MOST_FILES_NAMED else ["TRACES..."]
-    console.tell(f"\nWrote {printable(str(path))}. To gate on it:")
-    console.tell("  " + shell_words(["otel-evals", "check", str(path), *paths, *reading_arguments()]))
+    wrote = f"\nWrote {printable(str(path))}. To gate on it"
+    if arguments := same_traces(traces):
+        console.tell(f"{wrote}:\n  {shell_words(['otel-evals', 'check', str(path)])} {arguments}")
+    else:
+        console.tell(f"{wrote}, give it to `otel-evals check` with the same traces.")
     if switched_off:
         console.tell(f"Commented out, as most of these runs leave them undecided: {', '.join(switched_off)}.")

@@ -39,30 +39,47 @@ _SECONDS_TO_FINISH_EXPORT = 15.0
 
 @click.command("serve")
 @click.argument("cases", required=False)
-@click.option("--host", default="localhost", help="The address to listen on. By default, both of loopback.")
+@click.option("--host", default="localhost", show_default=True, help="The address to listen on.")
 @click.option(
-    "--http-port", type=PORT, default=4318, metavar="PORT", help="For OTLP/HTTP: 4318. 0 picks one."
+    "--http-port",
+    type=PORT,
+    default=4318,
+    show_default=True,
+    metavar="PORT",
+    help="The port for OTLP/HTTP. 0 picks a free one.",
 )
 @click.option(
-    "--grpc-port", type=PORT, default=4317, metavar="PORT", help="For OTLP/gRPC: 4317. 0 picks one."
+    "--grpc-port",
+    type=PORT,
+    default=4317,
+    show_default=True,
+    metavar="PORT",
+    help="The port for OTLP/gRPC. 0 picks a free one.",
 )
 @click.option("--store", "folder", type=FOLDER, help="Keep what arrives here, for check and show.")
 @click.option("--max-store", type=size, help="Refuse new data once the store is this large, such as 20GB.")
 @click.option(
-    "--max-request", type=size, default=MAX_REQUEST_BYTES, help="The largest request, decompressed: 64MiB."
+    "--max-request",
+    type=size,
+    default=f"{MAX_REQUEST_BYTES // MIB}MiB",
+    show_default=True,
+    help="Refuse a request that is larger once decompressed.",
 )
 @click.option(
     "--settle",
     type=seconds,
     default=SETTLE_SECONDS,
-    help="How long an ended run must be quiet before its verdict is printed: 6.",
+    show_default=True,
+    help="How long an ended run must be quiet before its verdict is printed.",
 )
 @click.option(
-    "--token", envvar="OTEL_EVALS_TOKEN", help="Require this bearer token. Safer in OTEL_EVALS_TOKEN."
+    "--token",
+    envvar="OTEL_EVALS_TOKEN",
+    help="Require this bearer token. It is safer to set OTEL_EVALS_TOKEN.",
 )
 @click.option("--no-token", is_flag=True, help="Allow an address other than loopback without a token.")
-@click.option("--tls-cert", type=_PEM, help="A PEM certificate chain, for both ports.")
-@click.option("--tls-key", type=_PEM, help="Its private key.")
+@click.option("--tls-cert", type=_PEM, help="Use TLS on both ports, with this PEM certificate chain.")
+@click.option("--tls-key", type=_PEM, help="The private key of --tls-cert.")
 @options.selection_options
 @options.reading_options
 @options.publishing_options

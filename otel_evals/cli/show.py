@@ -36,7 +36,7 @@ class _PrintedRun(Struct, frozen=True, gc=False):
 @click.command("show")
 @click.argument("traces", nargs=-1, required=True)
 @click.option(
-    "--run", "prefix", default="", metavar="ID", help="Show only the run with this id, or start of one."
+    "--run", "prefix", default="", metavar="ID", help="Show only the run whose id is ID, or starts with it."
 )
 @options.filter_options
 @options.reading_options

@@ -117,6 +117,17 @@ def test_what_could_not_be_judged_is_told_and_left_out_of_the_gate(tmp_path):
     assert (done.returncode, done.stdout.splitlines()[2]) == (0, "Lost evidence, which may hide more")
 
 
+@pytest.mark.parametrize("files", [4, 12])
+def test_the_suggested_check_can_be_pasted(tmp_path, files):
+    (tmp_path / "my traces").mkdir()
+    names = [f"my traces/{number}.jsonl" for number in range(files)]
+    for name in names:
+        write_traces(tmp_path / name, run("search"))
+    done = otel_evals("scan", *names, "--write-cases", "gate.yaml", cwd=tmp_path)
+    (suggested,) = (line for line in done.stderr.splitlines() if line.startswith("  otel-evals check"))
+    assert otel_evals(*shlex.split(suggested)[1:], cwd=tmp_path).returncode == 0
+
+
 def test_an_edited_policy_is_never_replaced(folder):
     (folder / "gate.yaml").write_text("case: mine\n")
     assert otel_evals("scan", "my traces", "--write-cases", "gate.yaml", cwd=folder).returncode == 2
