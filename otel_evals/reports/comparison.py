@@ -108,5 +108,5 @@ def _may_be_flaky(case: CaseChange) -> bool:
 def _closing(comparison: Comparison) -> list[str]:
     scores = list(comparison.pass_hat_k.items())
     ends = ", ".join(f"pass^{k} {was:.2f} → {now:.2f}" for k, (was, now) in scores[:1] + scores[1:][-1:])
-    lines = [f"Over the cases in common: {ends}"] if ends else []
+    lines = [f"Over the cases in common (no policies or held-out cases): {ends}"] if ends else []
     return lines + [f"Note: {warning}" for warning in comparison.warnings]

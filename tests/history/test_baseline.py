@@ -173,7 +173,7 @@ def test_text_names_the_case_its_rates_and_the_rule():
         "  ✗ refund  40/40 (91–100%) → 15/40 (24–53%)",
         "      now fails calls: [verify]",
         "",
-        "Over the cases in common: pass^1 1.00 → 0.69, pass^2 1.00 → 0.57",
+        "Over the cases in common (no policies or held-out cases): pass^1 1.00 → 0.69, pass^2 1.00 → 0.57",
     ]
 
 
