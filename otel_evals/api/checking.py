@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from otel_evals.cases import Case, load_cases
@@ -11,9 +12,11 @@ from otel_evals.evaluate import Evaluator
 from otel_evals.in_process.capture import Capture
 from otel_evals.model.results import Report
 from otel_evals.model.run import Run
+from otel_evals.model.variants import Variant, merge_variants
 from otel_evals.replay import Replay
 from otel_evals.reports import terminal
 from otel_evals.reports.context import ReportContext
+from otel_evals.runner.matrix import stored_variants
 from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory import Reading
 
@@ -62,6 +65,9 @@ def check(
     evaluator = Evaluator(chosen, only=case, left_out=[one for one in cases if one.holdout and not holdout])
     losses: list[Loss] = []
     if isinstance(runs, str | os.PathLike):
+        if variants := stored_variants(_paths(runs)):
+            check_one = partial(check, cases, case=case, holdout=holdout, allow_loss=allow_loss)
+            return merge_variants([Variant(values, check_one(folder)) for folder, values in variants.items()])
         runs, losses = _read(runs, Reading())
     elif isinstance(runs, Capture | Run):
         runs = [runs.run if isinstance(runs, Capture) else runs]

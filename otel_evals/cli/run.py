@@ -16,7 +16,7 @@ from otel_evals.history.baseline import baseline_for
 from otel_evals.model.results import EXIT_CODES, Report
 from otel_evals.receiver.refusals import Refusals
 from otel_evals.receiver.store import Store
-from otel_evals.runner.attempts import plan
+from otel_evals.runner.attempts import Attempt, plan
 from otel_evals.runner.command import Command
 from otel_evals.runner.environment import Protocol
 from otel_evals.runner.folder_changes import Original
@@ -129,10 +129,8 @@ def command(
             settle=settle,
             reading=reading,
             keep_copies=keep_failed,
-            own_paths=[path, *publishing.files.values()],
+            originals=_originals(plans[0], left_out=[path, *publishing.files.values()]),
         )
-        workspaces = {attempt.workspace for attempt in plans[0] if attempt.workspace}
-        originals = [Original(workspace, settings.own_paths) for workspace in sorted(workspaces)]
         with _stores(path, commands) as stores:
             rounds = [
                 Round(one, attempts, store, Refusals(lambda warning: console.warn([warning])))
@@ -144,11 +142,16 @@ def command(
             kept = f" What was received is in {folder}." if folder else ""
             console.tell(f"Interrupted: there is no verdict, and no report was written.{kept}")
             sys.exit(_EXIT_BY_SIGNAL + signal)
-        console.warn(list(reached_originals(originals)))
+        console.warn(list(reached_originals(settings.originals.values())))
         traces = [_traces(one, port) for one in rounds]
         report = check_and_publish(evaluator, traces, reading, publishing, kept_in=[folder] if folder else [])
         _keep_failed(report, copies)
     sys.exit(EXIT_CODES[report.verdict])
+
+
+def _originals(attempts: Sequence[Attempt], left_out: Sequence[Path]) -> dict[Path, Original]:
+    workspaces = dict.fromkeys(attempt.workspace for attempt in attempts if attempt.workspace)
+    return {workspace: Original(workspace, left_out) for workspace in workspaces}
 
 
 @contextmanager

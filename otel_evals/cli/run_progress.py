@@ -1,7 +1,7 @@
 """Tells the user how `run` is getting on, and why attempts may have sent nothing."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from otel_evals.cli import console
@@ -40,7 +40,7 @@ def _notes(attempt: Attempt, port: int | None) -> Iterator[str]:
         yield f"the agent {attempt.ending.failure}"
 
 
-def reached_originals(originals: Sequence[Original]) -> Iterator[str]:
+def reached_originals(originals: Iterable[Original]) -> Iterator[str]:
     """Yields a warning for each workspace that changed while its copies were in use."""
     for original in originals:
         if paths := original.changed_paths():

@@ -208,7 +208,7 @@ def as_result(info: RuleInfo, finding: Finding, redaction: Redaction) -> CheckRe
         steps=numbers,
         figure=finding.figure,
         judgement=judgement,
-        cause=finding.cause,
+        cause=redaction.name(finding.cause),
         missing=missing,
         turn=finding.turn,
         output=_output(finding, redaction),

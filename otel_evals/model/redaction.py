@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from otel_evals.model.attempt import AttemptRecord
+from otel_evals.model.attempt import AttemptRecord, Verification
 from otel_evals.model.run import Crash, Gap, Run, Step, Turn
 from otel_evals.model.secrets import mask_secrets, masked
 from otel_evals.model.text import WITHHELD, printable, unmarked
@@ -117,7 +117,12 @@ class Redaction(Struct, frozen=True, kw_only=True):
                 replace(one, path=self.name(one.path), diff=self.text(one.diff)) for one in changes.files
             )
             changes = replace(changes, files=tuple(files))
-        verifications = (replace(one, output=self.text(one.output)) for one in attempt.verifications)
+        verifications = (
+            Verification(
+                tuple(map(self.name, one.command)), one.passed, self.name(one.ending), self.text(one.output)
+            )
+            for one in attempt.verifications
+        )
         return AttemptRecord(row=attempt.row, changes=changes, verifications=tuple(verifications))
 
     def _step(self, step: Step, parent: Step | None) -> Step:

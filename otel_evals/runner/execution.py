@@ -4,7 +4,7 @@ import asyncio
 import json
 import tempfile
 import time
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from otel_evals.model.attempt import AttemptTurn, Verification
 from otel_evals.runner.attempts import Attempt
 from otel_evals.runner.command import Command
-from otel_evals.runner.folder_changes import ChangeFinder
+from otel_evals.runner.folder_changes import ChangeFinder, Original
 from otel_evals.runner.process import Launcher, StartError
 from otel_evals.runner.workspace import WorkspaceCopy
 from otel_evals.telemetry.records import Batch
@@ -20,20 +20,20 @@ from otel_evals.trajectory import Reading, one_run
 
 
 class Executor:
-    """Carries out attempts until `stop` is done. Paths in `left_out` are not copied into workspaces."""
+    """Carries out attempts until `stop` is done."""
 
     def __init__(
         self,
         timeout: float,
         reading: Reading,
-        left_out: Collection[Path],
+        originals: Mapping[Path, Original],
         copies: dict[str, WorkspaceCopy],
         stop: asyncio.Future[None],
     ) -> None:
         self._copies = copies
         self._launcher = Launcher(timeout, stop)
         self._reading = reading
-        self._left_out = left_out
+        self._originals = originals
         self._stop = stop
 
     async def execute(self, attempt: Attempt, command: Command, endpoint: str) -> None:
@@ -59,10 +59,11 @@ class Executor:
     async def close(self) -> None:
         await self._launcher.close()
 
-    def _copy(self, attempt: Attempt, original: Path) -> ChangeFinder:
-        copy = self._copies[attempt.id] = WorkspaceCopy(original, self._left_out, self._stop.done)
+    def _copy(self, attempt: Attempt, workspace: Path) -> ChangeFinder:
+        original = self._originals[workspace]
+        copy = self._copies[attempt.id] = WorkspaceCopy(workspace, original.left_out, self._stop.done)
         attempt.folder = copy.folder
-        return ChangeFinder(copy.original, copy.folder)
+        return ChangeFinder(original, copy.folder)
 
     async def _converse(self, attempt: Attempt, command: Command, endpoint: str) -> bool:
         """Starts the command once a turn, until one fails. Returns False if the round was stopped."""

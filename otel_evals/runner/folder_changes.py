@@ -47,9 +47,15 @@ class IgnoreRules:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._specs: dict[str, GitIgnoreSpec | None] = {}
+        self._answers: dict[str, bool] = {}
 
     def ignores(self, path: str) -> bool:
         """Returns whether the path is ignored. A folder's path ends with a slash."""
+        if path not in self._answers:  # Each attempt asks about every file twice, and matching is slow.
+            self._answers[path] = self._matches(path)
+        return self._answers[path]
+
+    def _matches(self, path: str) -> bool:
         if _CACHES.match_file(path):
             return True
         parent = path.rstrip("/")
@@ -98,33 +104,36 @@ def walk(folder: Path, rules: IgnoreRules) -> Iterator[tuple[str, Stamp | None]]
 
 
 class Original:
-    """Notes the state of a workspace, to tell later what was written to it and not to a copy."""
+    """Notes the state of a workspace, to tell later what was written to it and not to a copy.
 
-    def __init__(self, folder: Path, left_out: Collection[Path]) -> None:
+    `left_out` holds the store and the reports, which are no part of it even if they lie in it.
+    """
+
+    def __init__(self, folder: Path, left_out: Collection[Path] = ()) -> None:
         self.folder = folder.resolve()
-        self._left_out = [path.resolve() for path in left_out]
-        self._rules = IgnoreRules(self.folder)
-        self._before = set(walk(self.folder, self._rules))
+        self.left_out = [path.resolve() for path in left_out]
+        self.rules = IgnoreRules(self.folder)
+        self._before = set(walk(self.folder, self.rules))
 
     def changed_paths(self) -> list[str]:
-        paths = {path for path, stamp in self._before ^ set(walk(self.folder, self._rules)) if stamp}
+        paths = {path for path, stamp in self._before ^ set(walk(self.folder, self.rules)) if stamp}
         return sorted(
             _valid_unicode(path)
             for path in paths
-            if not any(map((self.folder / path).is_relative_to, self._left_out))
+            if not any(map((self.folder / path).is_relative_to, self.left_out))
         )
 
 
 class ChangeFinder:
     """Notes the state of a fresh copy, and later compares the files that were touched with the original's."""
 
-    def __init__(self, original: Path, copy: Path) -> None:
-        self._original = original
+    def __init__(self, original: Original, copy: Path) -> None:
+        self._original = original.folder
         self._copy = copy
         # The original's rules hold, or an agent could hide a change by editing .gitignore.
-        self._rules = IgnoreRules(original)
+        self._rules = original.rules
         self._before = dict(walk(copy, self._rules))
-        self._sources = {path: _stamp(original / path) for path in self._before}
+        self._sources = {path: _stamp(original.folder / path) for path in self._before}
 
     def changes(self) -> WorkspaceChanges:
         before, after = self._before, dict(walk(self._copy, self._rules))

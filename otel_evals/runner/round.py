@@ -1,7 +1,7 @@
 """Runs a round, or one for each variant of a matrix, and stores what the attempts send."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from otel_evals.runner.attempts import Attempt
 from otel_evals.runner.collector import Collector
 from otel_evals.runner.command import Command
 from otel_evals.runner.execution import Executor
+from otel_evals.runner.folder_changes import Original
 from otel_evals.runner.reused_ids import ReusedIds
 from otel_evals.runner.shared_folder import SharedFolder
 from otel_evals.runner.workspace import WorkspaceCopy
@@ -34,8 +35,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     reading: Reading
     keep_copies: bool
     """Copies of workspaces are left for the caller to remove."""
-    own_paths: Collection[Path]
-    """The store and reports, which are not copied if they lie in a workspace."""
+    originals: Mapping[Path, Original]
+    """Each workspace, as it was before the first attempt."""
 
 
 class Round(Struct, eq=False):
@@ -80,7 +81,7 @@ class Runner:
         interrupted.add_done_callback(lambda _: self._halt())
         settings = self._settings
         self._executor = Executor(
-            settings.timeout, settings.reading, settings.own_paths, self._copies, self._stop
+            settings.timeout, settings.reading, settings.originals, self._copies, self._stop
         )
         for one in self._rounds:
             _record_plan(one)

@@ -119,3 +119,14 @@ def test_an_input_that_no_command_can_be_given_is_refused_before_anything_starts
     done = otel_evals("run", "cases.yaml", "--", *python("open('ran', 'w')"), cwd=tmp_path)
     assert (done.returncode, (tmp_path / "ran").exists()) == (2, False)
     assert "rows.jsonl:2" in done.stderr
+
+
+def test_a_secret_in_a_cell_is_masked_wherever_a_rule_repeats_it(tmp_path):
+    secret = "sk-ant-api03-" + "AbCdEfGh12" * 6
+    rows(tmp_path, f"first,1,{secret}")
+    case = CASE + '  - verify: ["./{{expected}}"]\n'
+    report = run(tmp_path, case, "--store", "store", "--", *WORKING_AGENT)
+    shown = otel_evals("show", "store", "--no-content", cwd=tmp_path).stdout
+    for text in (json.dumps(report), shown):
+        assert "sk-a****" in text
+        assert secret[:20] not in text

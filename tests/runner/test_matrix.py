@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from otel_evals import check
 from otel_evals.errors import OtelEvalsError
 from otel_evals.runner.command import fill
 from otel_evals.runner.matrix import folder_names, variants
@@ -79,6 +80,7 @@ def test_check_of_the_store_keeps_the_variants_apart(tmp_path):
             ({"MODEL": "careful"}, "pass"),
             ({"MODEL": "lazy"}, "fail"),
         ]
+    assert check(tmp_path / "cases.yaml", tmp_path / "store").verdict == "fail"
 
 
 def test_a_value_stands_in_verify(tmp_path):

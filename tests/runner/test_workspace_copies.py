@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from otel_evals.runner.folder_changes import ChangeFinder
+from otel_evals.runner.folder_changes import ChangeFinder, Original
 from otel_evals.runner.workspace import WorkspaceCopy
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses symbolic links and file modes")
@@ -31,7 +31,7 @@ def copied(original):
 
     def make():
         copies.append(copy := WorkspaceCopy(original))
-        return copy, ChangeFinder(original, copy.folder)
+        return copy, ChangeFinder(Original(original), copy.folder)
 
     yield make
     for copy in copies:
