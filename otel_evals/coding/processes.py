@@ -22,7 +22,8 @@ class Processes:
     def __init__(self) -> None:
         self.terminal: Execution | None = None
         """The one that runs in a terminal, where polls name no process."""
-        self._missed_a_poll = False
+        self.missed_polls: set[str] = set()
+        """The ids that were polled and belong to no command that is being followed."""
         self._by_id: dict[str, Execution] = {}
         self._latest: Execution | None = None
         self._logs: dict[str, Execution] = {}
@@ -34,9 +35,9 @@ class Processes:
         return bool(self._logs or self._background.executions)
 
     @property
-    def may_need_earlier_steps(self) -> bool:
-        """Whether a poll found no process, or something was paired with its command by elimination."""
-        return self._missed_a_poll or bool(self._background.executions)
+    def pairs_by_elimination(self) -> bool:
+        """Whether a background command has no id, so that what is said of it depends on all the others."""
+        return bool(self._background.executions)
 
     def is_awaited(self, step: Step) -> bool:
         """Returns whether the step polls a command that is being followed."""
@@ -92,7 +93,7 @@ class Processes:
     def _poll(self, step: Step, process: str) -> None:
         execution = self._by_id.get(process) or self._command_that_printed(process) or self.terminal
         if execution is None:
-            self._missed_a_poll = True
+            self.missed_polls.add(process)
             return
         result, polled = execution.result, result_of(step)
         has_ended = result.process is None and result.exit_code is not None

@@ -174,6 +174,7 @@ def may_have_failed(step: Step) -> bool:
     return is_unseen and profile_of(step).logs_failures
 
 
+@lru_cache(maxsize=512)
 def was_refused(step: Step) -> bool:
     """Returns whether a call to an editor failed."""
     if step.status == "error" or step.exit_code:

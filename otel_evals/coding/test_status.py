@@ -14,9 +14,10 @@ from otel_evals.coding.edits.paths import path_matches
 from otel_evals.coding.edits.staleness import may_count, source_edits
 from otel_evals.coding.events import Edit, TestRun
 from otel_evals.coding.shell.screening import only_looks
-from otel_evals.coding.steps import texts_of
+from otel_evals.coding.steps import polled_process, texts_of
 from otel_evals.coding.test_runs.verdict import TestOutcome
 from otel_evals.coding.timeline import Recognition, Timeline
+from otel_evals.coding.tool_results import result_of
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.order import before, descends, may_be_before
 from otel_evals.model.run import Run, Step
@@ -169,14 +170,32 @@ def _starts_of_endings(steps: Sequence[Step]) -> Iterator[int]:
 
 def _stands_alone(ending: Timeline, earlier: Sequence[Step]) -> bool:
     """Returns whether the ending runs no script, and asks after no process, that earlier steps may know."""
-    if ending.processes.may_need_earlier_steps:
+    if ending.processes.pairs_by_elimination:
         return False
     if any(step.closed >= ending.steps[0].opened for step in earlier):
         return False
-    if any(_NAMES_A_LOG.search(_text_of(step)) for step in ending.steps[1:]):
+    if _may_follow_up(ending, earlier):
         return False
     written = [_text_of(step) for step in earlier if _may_write(step)] if ending.scripts_run else ()
     return not any(name in text for name in ending.scripts_run for text in written)
+
+
+def _may_follow_up(ending: Timeline, earlier: Sequence[Step]) -> bool:
+    """Returns whether the ending may poll a process that an earlier step left running, or read its log."""
+    polled = ending.processes.missed_polls
+    reads_a_log = any(
+        _NAMES_A_LOG.search(_text_of(step)) and polled_process(step) is None for step in ending.steps[1:]
+    )
+    if not (polled or reads_a_log):
+        return False
+    by_case = ending.recognition.is_test is not None
+    for result in (result_of(step) for step in earlier if by_case or kind_of(step.tool) != "other"):
+        # A poll with an unknown id may be meant for a process with none, or for one that printed it.
+        if result.process is not None and (reads_a_log or result.process in ("", *polled)):
+            return True
+        if any(process and process in (result.text or "")[-100:] for process in polled):
+            return True
+    return False
 
 
 def _text_of(step: Step) -> str:

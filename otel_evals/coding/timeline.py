@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from posixpath import basename
 
 from msgspec import Struct
@@ -63,7 +64,7 @@ class Timeline:
         """For steps in a shell that an earlier `cd` moved, where they began."""
         self.scripts_run: set[str] = set()
         self._shell_folders: dict[tuple[int, str], str] = {}
-        self._recognition = recognition
+        self.recognition = recognition
         self.processes = processes = Processes()
         self._written: dict[str, str] = {}
         self._place = self._position = 0
@@ -109,7 +110,7 @@ class Timeline:
 
     def _add_tool(self, step: Step, kind: ToolKind) -> None:
         """Adds a call that runs no command."""
-        is_test, is_edit = self._recognition.is_test, self._recognition.is_edit
+        is_test, is_edit = self.recognition.is_test, self.recognition.is_edit
         edits = is_edit(step) if is_edit else kind == "edit"
         tests = is_test(step) if is_test else kind == "test" or _tests_its_edit(step.result)
         # A tool that edits and then tests reports the tests' failure, not the edit's.
@@ -131,7 +132,7 @@ class Timeline:
     def _add_edit(self, step: Step, change: FileChange, doubt: str | None) -> None:
         self._place += 1
         doubt = doubt or (None if change.sure else "may have changed files")
-        named = self._recognition.is_edit is not None
+        named = self.recognition.is_edit is not None
         self.edits.append(Edit(step, self._place, change, doubt, named, self._position))
         if change.content is not None and change.path:
             self._written[basename(change.path)] = change.content
@@ -142,15 +143,15 @@ class Timeline:
 
     def _add_whole_test_run(self, step: Step, doubt: str | None) -> None:
         """Adds a step whose whole result is its tests'."""
-        execution = Execution(step, result_of(step), step, step)
+        execution = Execution(step, copy(result_of(step)), step, step)
         self._add_test_run(execution, 0, doubt)
         self.processes.watch(execution)
 
     def _add_script(self, step: Step, script: Script) -> None:
-        is_edit = self._recognition.is_edit
+        is_edit = self.recognition.is_edit
         edits = is_edit(step) if is_edit else True
         edit_doubt = step.doubt or (None if edits else _UNDECIDED)
-        execution = Execution(step, result_of(step), step, step, script)
+        execution = Execution(step, copy(result_of(step)), step, step, script)
         tests, doubt = self._tests_in(execution, script)
         first_edit, in_round = len(self.edits), False
         self._move_shell(step, script, execution.result)
@@ -177,19 +178,19 @@ class Timeline:
 
     def _add_unread(self, execution: Execution, script: Script, *, can_edit: bool) -> None:
         """Adds what a script may have done that was not recorded or could not be read."""
-        step, result, is_test = execution.step, execution.result, self._recognition.is_test
+        step, result, is_test = execution.step, execution.result, self.recognition.is_test
         if result.exit_code == 2 and re.search("syntax error|unexpected EOF", result.text or ""):
             return
         doubt = _UNREAD if script.commands else "has no recorded command"
         tests = is_test(step) if is_test else None
-        if can_edit and (not tests or self._recognition.is_edit):
+        if can_edit and (not tests or self.recognition.is_edit):
             self._add_edit(step, _UNKNOWN_EDIT, doubt)
         if tests is not False and not _has_tests(execution):
             self._add_whole_test_run(step, step.doubt if tests else doubt)
 
     def _tests_in(self, execution: Execution, script: Script) -> tuple[set[ShellCommand], str | None]:
         """Returns the commands that may run tests and any doubt about that, and sets the purpose."""
-        is_test, is_runner = self._recognition.is_test, self._recognition.is_runner
+        is_test, is_runner = self.recognition.is_test, self.recognition.is_runner
         fits = is_test(execution.step) if is_test else True
         if fits is False:
             return set(), None

@@ -1,6 +1,7 @@
 """Reads what a tool's result says about the process behind it, in the envelopes that agents use."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec import Struct
 from otel_evals.coding.agents.registry import any_phrase, phrases, profile_of
 from otel_evals.coding.shell.code_mode import unescaped
 from otel_evals.coding.test_runs.summaries import summaries_in
+from otel_evals.model.lazy_regex import lazy_regex
 from otel_evals.model.run import Step
 from otel_evals.model.text import as_text
 
@@ -22,6 +24,7 @@ _EXIT_CODE = rf"\n{any_phrase(lambda agent: agent.exit_code)} ?(-?\d{{1,10}})\b"
 _RUNNING = (
     rf"\n(?:{any_phrase(lambda agent: agent.running_as)} ?([\w-]+)|{any_phrase(lambda agent: agent.running)})"
 )
+_RUNNING_OR_EXIT_CODE = lazy_regex(f"{_RUNNING}|{_EXIT_CODE}")
 _INTERRUPTED = phrases(lambda agent: agent.interrupted)
 _HEADER = rf"(?:{any_phrase(lambda agent: agent.header)}.*\n){{0,7}}(?:Output:[ \n]|<output>\n)?"
 _FOOTER = rf"(?m)(?:^{any_phrase(lambda agent: agent.footer)}.*\n?){{1,5}}\Z|</output>\Z"
@@ -55,8 +58,9 @@ class ToolResult(Struct, gc=False):
         return bool(self.exit_code) or (self.errored and not self.interrupted)
 
 
+@lru_cache(maxsize=512)  # Each rule of a case asks about the same steps.
 def result_of(step: Step) -> ToolResult:
-    """Returns what the step recorded about its command."""
+    """Returns what the step recorded about its command. Copy it before changing it."""
     text, code = _text_and_exit_code(step.result)
     code = code if step.exit_code is None else step.exit_code
     result = ToolResult(text, code, cut=step.partial_result, errored=step.status == "error")
@@ -78,7 +82,7 @@ def printed(text: str) -> str:
     """Returns the command's own output, without the envelope."""
     if "\n" not in text:
         return text
-    text = re.sub(rf"\A{_HEADER}", "", text, count=1)
+    text = text[re.match(_HEADER, text).end() :]  # type: ignore[union-attr]
     return text[:-_ENVELOPE_SIZE] + re.sub(_FOOTER, "", text[-_ENVELOPE_SIZE:], count=1)
 
 
@@ -122,10 +126,11 @@ def _read_envelope(text: str, result: ToolResult) -> None:
     # Envelopes stand at the ends. In between, the same words are the command's own output.
     ends = text if len(text) < 2 * _ENVELOPE_SIZE else f"{text[:_ENVELOPE_SIZE]}\n{text[-_ENVELOPE_SIZE:]}"
     ends = f"\n{ends.lower()}"
-    if running := re.search(_RUNNING, ends):
-        result.process = running[1] or ""
-    elif result.exit_code is None and (match := re.search(_EXIT_CODE, ends)):
-        result.exit_code = int(match[1])
+    if _RUNNING_OR_EXIT_CODE.search(ends):
+        if running := re.search(_RUNNING, ends):
+            result.process = running[1] or ""
+        elif result.exit_code is None and (match := re.search(_EXIT_CODE, ends)):
+            result.exit_code = int(match[1])
     result.interrupted = result.exit_code != 0 and any(map(ends.__contains__, _INTERRUPTED))
 
 

@@ -36,21 +36,12 @@ _MORE_KEYS = "__truncated"
 # `re` skips quickly only to a set of first characters, and cannot work this one out by itself.
 _ANY_INSIDE = re.compile(rf"[\[<_*.…](?<=(?={_INSIDE.pattern}).)")
 # A bracket that opens a JSON list of texts or objects opens no mark.
-_START_OF_A_MARK = re.compile(r'<|\(|\*|…|\\u|\[[^"{\]]')
+_START_OF_A_MARK = re.compile(r'<\w|\((?:[\d+]|(?i:redacted|truncated))|\*\*|…|\\u|\[[^"{\]]')
 _LONG = 500
-_HINTS_IN_LONG_JSON = (
-    "REDACTED",
-    "redacted",
-    "MASKED",
-    "Scrubbed",
-    "runcated",
-    "TRUNCATED",
-    "more item",
-    "***",
-)
-"""Long texts are most of a trace's bytes, so only the usual spellings are looked for in them."""
-
-_HINTS_OF_HOLES = ("REDACTED", "redacted", "MASKED", "[Scrubbed", "truncated")
+# Long texts are most of a trace's bytes, so only the usual spellings are looked for in them. Words that
+# share letters are found in one pass.
+_UPPER_CASE_HINT = re.compile("ED(?:(?<=REDACTED)|(?<=MASKED)|(?<=TRUNCATED))")
+_LOWER_CASE_HINT = re.compile("c(?:ted(?<=redacted)|ated(?<=runcated)|rubbed(?<=Scrubbed))")
 
 _STARS = lazy_regex(
     # The Collector writes four. Stars before a card's last digits are what the agent itself was shown.
@@ -77,10 +68,14 @@ HOLE = "\ufffc"
 def may_hold_masks(text: str) -> bool:
     """Returns False, quickly, for most texts in which no mark stands. The text may be undecoded JSON."""
     if len(text) > _LONG:
-        return any(map(text.__contains__, _HINTS_IN_LONG_JSON))
+        return _has_a_hint(text) or "more item" in text or ("*" in text and "***" in text)
     if text.isascii() and not ("[" in text or "<" in text or "*" in text or "(" in text or "\\" in text):
         return "REDACTED" in text or "truncated" in text
     return _START_OF_A_MARK.search(text) is not None or "REDACTED" in text or "truncated" in text
+
+
+def _has_a_hint(text: str) -> bool:
+    return bool(_LOWER_CASE_HINT.search(text) or ("D" in text and _UPPER_CASE_HINT.search(text)))
 
 
 def is_hidden(value: Any) -> bool:
@@ -112,8 +107,7 @@ def has_masks(value: Any) -> bool:
 def text_has_masks(text: str) -> bool:
     """Returns whether any part of a text is hidden or cut off."""
     if len(text) > _LONG:
-        may_have_holes = any(map(text.__contains__, _HINTS_OF_HOLES))
-        return is_cut(text) or (may_have_holes and bool(_ANY_INSIDE.search(text)))
+        return is_cut(text) or (_has_a_hint(text) and bool(_ANY_INSIDE.search(text)))
     return may_hold_masks(text) and (is_hidden(text) or is_cut(text) or bool(_ANY_INSIDE.search(text)))
 
 

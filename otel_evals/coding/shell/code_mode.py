@@ -34,6 +34,8 @@ def polled_session(source: str) -> str | None:
 
 def scripts_in(source: str) -> tuple[ScriptText, ...]:
     """Returns the scripts that the JavaScript runs and the patches that it applies."""
+    if not any(f"tools.{tool}" in source for tool in (*_SHELL_TOOLS, "apply_patch")):
+        return ()
     calls, loose, patches = _read_calls(source)
     scripts = []
     for tool, arguments in calls:

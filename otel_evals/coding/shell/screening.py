@@ -29,19 +29,9 @@ _PROGRAMS = {
 _BRACES_AS_REGEX = str.maketrans({"{": "(?:", ",": "|", "}": ")"})
 _GAP = r"(?:\s++|(?<![^\s;])#[^\n]*+)*+"
 # With any of these, a script may run a command whose words it does not spell out.
-_INDIRECT = tuple(
-    # Each starts with a plain character, so that the search skips to it.
-    re.compile(pattern).search
-    for pattern in (
-        r"""\$[\w{('"@*]""",
-        "`",
-        r"\{[^{}\s]*,",
-        r"\((?<=[<>]\()",
-        "-[A-Z][a-z]",
-        "xargs",
-        r"sh\b(?<!\.sh)(?<!push)",
-    )
-)
+# Each starts with a plain character, so that the search skips to it.
+_INDIRECT = re.compile(r"""\$[\w{('"@*]|`|\{[^{}\s]*,|\((?<=[<>]\()|-[A-Z][a-z]""")
+_SHELL = re.compile(r"sh\b(?<!\.sh)(?<!push)")
 
 
 def _looking_command(programs: str, unless: str) -> str:
@@ -65,13 +55,11 @@ def only_looks(script: str) -> bool:
 
 def cannot_run(script: str, globs: tuple[str, ...]) -> bool:
     """Returns True if no command of the script can match one of the globs."""
-    if not _may_fit_a_look(globs) and only_looks(script):
-        return True
     bare = script.replace("\\\n", "").replace("\\", "").replace("'", "").replace('"', "")
+    may_run = bool(_INDIRECT.search(script) or "xargs" in script or _SHELL.search(script))
     for words in _literal_words(globs):
-        if all(map(bare.__contains__, words)):
-            return False
-    return not any(search(script) for search in _INDIRECT)
+        may_run = may_run or all(map(bare.__contains__, words))
+    return not may_run or (not _may_fit_a_look(globs) and only_looks(script))
 
 
 @lru_cache(maxsize=256)
