@@ -156,6 +156,8 @@ class Timeline:
         first_edit, in_round = len(self.edits), False
         self._move_shell(step, script, execution.result)
         for self._position, command in enumerate(script.commands):
+            if command.program in LOOKERS and not (command.overwrites or command.appends or command in tests):
+                continue
             for change in (
                 self._changes(command, script, execution.result, tests) if edits is not False else ()
             ):

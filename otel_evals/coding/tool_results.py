@@ -78,6 +78,7 @@ def result_of(step: Step) -> ToolResult:
     return result
 
 
+@lru_cache(maxsize=16)
 def printed(text: str) -> str:
     """Returns the command's own output, without the envelope."""
     if "\n" not in text:

@@ -6,12 +6,14 @@ from contextlib import suppress
 import msgspec
 
 from otel_evals.coding.shell.commands import ScriptText
+from otel_evals.model.lazy_regex import lazy_regex
 
 _STRING = r"""("[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'|`[^`\\]*+(?:\\.[^`\\]*+)*+`)"""
 _JAVASCRIPT = r"\s*(?://|(?:const|let|var|await) |text\(|for \((?:const|let) )"
 _CALL = r"(?:await |[\[,(]\s{0,20}|=> ?)tools\.\w+\("
-_KEY = r"(?:(cmd|command|workdir) ?:|(\w+) ?=) ?\Z"
+_KEY = lazy_regex(r"(?:(cmd|command|workdir) ?:|(\w+) ?=) ?\Z")
 _SHELL_TOOLS = ("exec_command", "shell_command", "shell")
+_RUNS_OR_PATCHES = lazy_regex(rf"tools\.(?:apply_patch|{'|'.join(_SHELL_TOOLS)})")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 _decode_text = msgspec.json.Decoder(str).decode
 _NOT_LITERAL = "$NOT_LITERAL"
@@ -34,7 +36,7 @@ def polled_session(source: str) -> str | None:
 
 def scripts_in(source: str) -> tuple[ScriptText, ...]:
     """Returns the scripts that the JavaScript runs and the patches that it applies."""
-    if not any(f"tools.{tool}" in source for tool in (*_SHELL_TOOLS, "apply_patch")):
+    if not _RUNS_OR_PATCHES.search(source):
         return ()
     calls, loose, patches = _read_calls(source)
     scripts = []
@@ -57,11 +59,11 @@ def _read_calls(source: str) -> tuple[list[tuple[str, dict[str, str]]], list[str
     parts = re.split(_STRING, source, flags=re.DOTALL)
     for code, literal in zip(parts[::2], [*parts[1::2], ""], strict=True):
         if "tools." in code:
-            calls += [(tool, {}) for tool in re.findall(r"\btools\.(\w+)\(", code)]
+            calls += [(tool, {}) for tool in re.findall(r"tools\.(?<!\wtools\.)(\w+)\(", code)]
         text = literal[1:-1]
         # A key may be a string itself, as in JSON.
         lead = (previous[-12:] + code if code.strip() == ":" else code)[-12:]
-        key = re.search(_KEY, lead) if ":" in lead[-2:] or "=" in lead[-2:] else None
+        key = _KEY.search(lead) if ":" in lead[-2:] or "=" in lead[-2:] else None
         if "*** Begin Patch" in text[:100]:
             patches.append(unescaped(text))
         elif calls and key and key[1]:

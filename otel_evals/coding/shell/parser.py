@@ -54,6 +54,7 @@ def read_script(texts: tuple[ScriptText, ...], start: str = "") -> Script:
             status = reader.start(text, start)
     except TooLargeError:
         reader.parsed, status = False, ExitStatus()
+    del reader.words  # It points back at the reader, and only the garbage collector would free the two.
     commands = reader.commands
     complete = reader.parsed and not any(command.opaque for command in commands)
     return Script(commands, reader.parsed, frozenset(status.proved), status.blamed, reader.folder, complete)

@@ -14,6 +14,7 @@ _TOKEN = rf"""(?sx)
     |(?P<redirect>[\d*]?>>?(?:&\d)?)
     |(?P<word>(?:{_QUOTED}|`.|\$\{{[^}}]*\}}|[^\s;|&{{}}()<>'"])++|&)
 """
+_CMDLET = re.compile(r"-[A-Z][a-z]")
 _SIGN = (
     r"(?:^|[;|({\n]) *(?:(?:Get|Set|Add|New|Remove|Copy|Move|Select|ForEach|Where|Write|Out)-[A-Z]|\$env:)"
     r"|\bif \(\$\?\) *\{"
@@ -67,7 +68,7 @@ _VALUED = (
 
 def is_powershell(script: str) -> bool:
     """Returns whether a script for a shell of unknown kind uses PowerShell's cmdlets or variables."""
-    if "<<" in script or not (re.search(r"-[A-Z][a-z]", script) or "$env:" in script or "($?)" in script):
+    if "<<" in script or not (_CMDLET.search(script) or "$env:" in script or "($?)" in script):
         return False
     return re.search(_SIGN, re.sub(_QUOTED, "", script)) is not None
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import dropwhile, pairwise
 from posixpath import basename
 from typing import Literal
@@ -161,6 +162,7 @@ _LOG_FILE = r"\.(?:log|out|output|txt|xml|tap)$"
 _JUNIT = r"org\.junit\.runner\.JUnitCore|junit-platform-console|ConsoleLauncher|org\.testng\.TestNG"
 
 
+@lru_cache(maxsize=256)  # A run's last steps are read more than once.
 def purpose_of(command: ShellCommand) -> Purpose:
     """Returns what the command's words say about whether it runs tests."""
     program, words = command.program, command.words
@@ -325,6 +327,7 @@ def _listed_after(arguments: Sequence[str], *names: str) -> list[str]:
     return values
 
 
+@lru_cache(maxsize=64)  # Each question about a task splits its name again.
 def _words_of(name: str) -> list[str]:
     return re.findall(r"e2e|[A-Z]?[a-z]+8?", name)
 
