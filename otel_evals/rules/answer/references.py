@@ -87,6 +87,9 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
                 if step.doubt:
                     return Finding("inconclusive", message, (step,))
                 return unrecorded(run, "results", message, step)
+        if _lacks_a_message(run):
+            message = f"no source was seen for {names}, but a message of the user was not recorded in full"
+            return unrecorded(run, "input", message)
         where = (
             "no tool result (no input was recorded)" if asked is None else "neither input nor tool results"
         )
@@ -111,6 +114,14 @@ def _sources_by_turn(pattern: re.Pattern[str], run: Run) -> tuple[dict[str, int]
     found.sort(key=lambda pair: -pair[0])
     unread = [step for step in steps if _why_unread(step, pattern, set())]
     return {name: number for number, names in found for name in names}, unread[:1]
+
+
+def _lacks_a_message(run: Run) -> bool:
+    """Says whether a user's message is masked, cut or missing. The case's input stands in for a first one."""
+    turns = (*run.memory.turns, *run.turns)
+    return any(turn.input is None for turn in turns[1:]) or any(
+        has_masks(text) for turn in turns for text in (turn.input or "", *turn.added_inputs)
+    )
 
 
 def _why_unread(step: Step, pattern: re.Pattern[str], unfound: set[str]) -> str | None:

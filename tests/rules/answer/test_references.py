@@ -2,6 +2,7 @@ import pytest
 
 from otel_evals.errors import CaseError
 from otel_evals.model.redaction import NO_CONTENT
+from otel_evals.model.run import Turn
 from otel_evals.model.text import unmarked
 
 from support.answers import LOST, NEVER_RAN, answered, finding, outcome, rule, step
@@ -38,6 +39,22 @@ def test_the_input_is_a_source_and_the_cases_stands_in_for_it():
     assert outcome(TICKETS, answered("T-12", input="Close T-12")) == "pass"
     assert outcome(TICKETS, answered("T-12"), input="Close T-12") == "pass"
     assert "no input was recorded" in finding(TICKETS, answered("T-12")).message
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("Close it", "fail"),
+        ("Close T-12", "pass"),
+        ("Close [REDACTED]", "inconclusive"),
+        (None, "inconclusive"),
+    ],
+)
+def test_a_message_that_was_not_all_recorded_may_be_the_source(message, expected):
+    turns = [Turn(1, "Hi", output="Hello"), Turn(2, message, output="T-12")]
+    assert outcome(TICKETS, answered("T-12", input="Hi", conversation=turns)) == expected
+    if message:
+        assert outcome(TICKETS, answered("T-12", input=message)) == expected
 
 
 def test_lost_steps_matter_only_while_a_source_is_wanted():
