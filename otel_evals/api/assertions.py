@@ -6,13 +6,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from otel_evals.api.checking import check, explain
 from otel_evals.cases import Case, load_cases, parse_cases
+from otel_evals.cases.binding import Binder
 from otel_evals.cases.entries import ENTRY_KEYS
 from otel_evals.cases.keys import ALIASES
 from otel_evals.errors import CaseError
 from otel_evals.in_process.capture import Capture
 from otel_evals.model.results import Report
+from otel_evals.model.run import Run
 from otel_evals.rules.registry import RULES
 from otel_evals.yaml_source.converter import file_fields
 
@@ -59,7 +63,8 @@ class Trajectory(Capture):
         cases = [case] if isinstance(case, Case) else load_cases(self._located(Path(case)))
         if name is None and len(cases) > 1:
             raise CaseError(f"{case} holds {len(cases)} cases: name one, such as {cases[0].name!r}")
-        return self._assert(check(cases, self.run, case=name or cases[0].name))
+        run = self.run
+        return self._assert(check([_for_run(one, run) for one in cases], run, case=name or cases[0].name))
 
     def _assert(self, report: Report) -> Report:
         __tracebackhide__ = True
@@ -72,6 +77,12 @@ class Trajectory(Capture):
 
     def _located(self, path: Path) -> Path:
         return beside if (beside := self._folder / path).exists() else path
+
+
+def _for_run(case: Case, run: Run) -> Case:
+    """Returns a case with a dataset cut down to the run's row, since one test cannot run the others."""
+    own = Binder([case]).row_of(case, run)
+    return replace(case, rows=(own,)) if case.rows and own.row else case
 
 
 def _as_entries(keywords: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -33,6 +33,8 @@ class WorkspaceCopy:
         self._holder = Path(tempfile.mkdtemp(prefix="otel-evals-")).resolve()
         self.folder = self._holder / (self.original.name or "workspace")
         self._left_out = {str(path.resolve()) for path in (*left_out, self._holder.parent)}
+        # With this, `git worktree remove` or `repair` in the copy would reach the original's worktrees.
+        self._left_out.add(str(self.original / ".git" / "worktrees"))
         self._stopped = stopped
         self._can_clone = True
         try:
@@ -40,7 +42,8 @@ class WorkspaceCopy:
             self._detach_repository()
         except (OSError, subprocess.CalledProcessError) as error:
             self.remove()
-            raise OtelEvalsError(f"cannot copy the workspace {original}: {error}") from error
+            reason = error if isinstance(error, OSError) else error.stderr.decode(errors="replace").strip()
+            raise OtelEvalsError(f"cannot copy the workspace {original}: {reason}") from error
 
     def remove(self) -> None:
         """Removes the copy, and follows no symbolic link while it does."""
@@ -64,6 +67,8 @@ class WorkspaceCopy:
                     os.symlink(self._link_target(entry.path, copy), copy, entry.is_dir())
                 elif entry.is_dir():
                     self._copy_folder(entry.path, copy)
+                elif entry.name == ".git" and source != str(self.original) and _names_a_worktree(entry.path):
+                    continue  # Git in that folder would write to the original's repository.
                 elif entry.is_file():  # Sockets and pipes have no content to copy.
                     self._copy_file(entry.path, copy)
         shutil.copystat(source, target)
@@ -102,6 +107,11 @@ class WorkspaceCopy:
         (clone / ".git").rename(pointer)
         git("-C", self.folder, "remote", "remove", "origin")
         git("-C", self.folder, "reset")
+
+
+def _names_a_worktree(pointer: str) -> bool:
+    """Says whether a `.git` file has a full path, as a worktree's has. A submodule's stays in the copy."""
+    return os.path.isfile(pointer) and os.path.isabs(Path(pointer).read_bytes().removeprefix(b"gitdir: "))
 
 
 def _clone(source: str, target: str) -> bool:

@@ -4,8 +4,9 @@ import json
 import sys
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
 
-from otel_evals import load_cases
+from otel_evals import Trajectory, load_cases
 
 from support.process import otel_evals, otel_evals_json
 from support.running import WORKING_AGENT, python, replayed, run, verdicts
@@ -130,3 +131,27 @@ def test_a_secret_in_a_cell_is_masked_wherever_a_rule_repeats_it(tmp_path):
     for text in (json.dumps(report), shown):
         assert "sk-a****" in text
         assert secret[:20] not in text
+
+
+def test_assert_case_holds_a_test_to_its_own_row(tmp_path):
+    def assert_pays(asked):
+        provider = TracerProvider()
+        message = json.dumps([{"role": "user", "parts": [{"type": "text", "content": f"pay {asked}"}]}])
+        agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.input.messages": message}
+        tool = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": "pay",
+            "gen_ai.tool.call.arguments": json.dumps({"value": asked}),
+        }
+        span = provider.get_tracer("test").start_as_current_span
+        with Trajectory("test", tmp_path) as trajectory:
+            trajectory.watch(provider)
+            with span("agent", attributes=agent), span("pay", attributes=tool):
+                pass
+        return trajectory.assert_case("cases.yaml")
+
+    rows(tmp_path, "first,10,10", "second,20,21")
+    (tmp_path / "cases.yaml").write_text(CASE)
+    assert assert_pays(10).verdict == "pass"
+    with pytest.raises(AssertionError, match=r"rows\.csv:3"):
+        assert_pays(20)

@@ -107,11 +107,26 @@ def test_content_and_the_executable_bit_count_and_times_do_not(copied):
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-def test_a_commit_in_the_copy_of_a_git_worktree_stays_there(original):
-    def git(folder, *arguments):
-        command = ["git", "-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments]
-        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+def git(folder, *arguments):
+    command = ["git", "-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
+
+def test_git_in_a_copy_reaches_no_worktree_of_the_original(original, copied):
+    beside = original.parent / "beside"
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "first"]):
+        git(original, *arguments)
+    for tree in (beside, "inside"):
+        git(original, "worktree", "add", tree)
+    pointer = (beside / ".git").read_text()
+    copy, _ = copied()
+    git(copy.folder, "worktree", "repair")
+    git(copy.folder / "inside", "commit", "--allow-empty", "-m", "second")
+    assert (beside / ".git").read_text() == pointer
+    assert "second" not in git(original, "log", "--all")
+
+
+def test_a_commit_in_the_copy_of_a_git_worktree_stays_there(original):
     tree = original.parent / "tree"
     for arguments in (["init"], ["add", "."], ["commit", "-m", "first"], ["worktree", "add", tree]):
         git(original, *arguments)

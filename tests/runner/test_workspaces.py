@@ -166,3 +166,11 @@ def test_a_write_to_the_original_hides_no_change_and_is_told(shop):
     done = otel_evals("run", "cases.yaml", "--format=json", "--", *WORKING_AGENT, cwd=shop.parent)
     assert outcomes(json.loads(done.stdout)) == {"both": ["fail", "inconclusive"]}
     assert "itself changed during the round: total.txt" in done.stderr
+
+
+def test_audit_damages_what_changed_in_the_workspace(shop):
+    rules = {"touches_file": "total.txt"}, {"leaves_unchanged": "README.md"}, {"lines_changed": [0, 2]}
+    run_in(shop, case("fixes", "write total.txt right", *rules, {"max_files_touched": 1}), "--store", "store")
+    text = otel_evals("audit", "cases.yaml", "store", cwd=shop.parent).stdout
+    assert "catches 4 of" in text
+    assert "never fired" not in text

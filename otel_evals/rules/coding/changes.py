@@ -209,7 +209,7 @@ class TouchesFile(_FilesRule, frozen=True, kw_only=True):
         return failed(f"{', '.join(ruled_out)} did not change; {instead}")
 
     def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
-        for damage in editor.answering("change no file", "Done."):
+        for damage in editor.changing_files("change no file", []):
             yield damage._replace(run=without(damage.run, [s for s in damage.run.steps if edits_of(s).paths]))
 
 

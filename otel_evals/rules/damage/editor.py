@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from otel_evals.model.attempt import ChangedFile
 from otel_evals.model.run import Run, Step, Turn
 from otel_evals.model.text import counted
 from otel_evals.rules.damage import run_edits
@@ -110,9 +111,14 @@ class RunEditor(Struct, frozen=True):
             yield from self.answering(description, text)
 
     def changing_files(self, description: str, paths: Iterable[str], lines: int = 1) -> Iterator[Damage]:
-        """Yields the run with a diff for its answer, which adds so many lines to each file."""
+        """Yields the run with so many lines added to each file: in its workspace, or by a diff as answer."""
+        if (attempt := self.run.attempt) and attempt.changes:
+            changes = replace(attempt.changes, files=tuple(ChangedFile(path, lines) for path in paths))
+            yield Damage("answer", description, replace(self.run, attempt=replace(attempt, changes=changes)))
+            return
         hunk = f"@@ -0,0 +1,{lines} @@\n" + "+a\n" * lines
-        yield from self.answering(description, "".join(f"--- a/{p}\n+++ b/{p}\n{hunk}" for p in paths))
+        diff = "".join(f"--- a/{path}\n+++ b/{path}\n{hunk}" for path in paths)
+        yield from self.answering(description, diff or "Done.")
 
     def spending(
         self, description: str, *, calls: int = 1, tokens: int = 0, dollars: float = 0, seconds: float = 0
