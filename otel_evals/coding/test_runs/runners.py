@@ -22,7 +22,7 @@ from otel_evals.coding.shell.commands import (
     option_value,
     program_of,
 )
-from otel_evals.coding.shell.wrappers import SHELLS
+from otel_evals.coding.shell.wrappers import SHELLS, inline_script
 
 Purpose = Literal["tests", "script", "task", "unknown", "other"]
 """Only the output of a script, a task or an unknown program can show that it ran tests. The rest run none."""
@@ -249,6 +249,8 @@ def script_path(words: Sequence[str]) -> str | None:
         named = after_options(words[1:], ("-W", "-X", "-r", "--require", "--import", "-I", "-o", "-d"))
         named = named[1:] if named and named[0] == "run" else named
         inline = not {"-n" if program in SHELLS else "-e", "-c", "--check", "--eval"}.isdisjoint(words[1:2])
+        if program in SHELLS and named:  # `-c` may stand among other options, as in `bash -lc`.
+            inline = inline or inline_script(words[: -len(named)]) is not None
         return named[0] if named and named[0] != "-" and not inline else None
     return words[0] if words and "/" in words[0] else None
 

@@ -112,6 +112,7 @@ mise exec -- go test ./...
 ./scripts/test.sh
 bash run_tests.sh
 bash -lc 'cd app && pytest'
+bash run_tests.sh -c
 /bin/zsh -c "bash -c 'npm test'"
 sudo -u app nice -n 5 pytest
 time pytest
@@ -244,6 +245,8 @@ just --list
 mise tasks
 mise run lint
 bash -n run_tests.sh
+bash -lc 'cat scripts/test.sh'
+bash -e -c 'chmod +x ./run_tests.sh'
 chmod +x run_tests.sh
 cat scripts/test.sh
 docker build -t test .
@@ -266,6 +269,10 @@ def test_runs_no_tests(command):
 @pytest.mark.parametrize("command", ["$RUNNER tests", "curl -s example.com | sh", 'eval "$CMD"', "echo 'a"])
 def test_an_unreadable_command_is_missing_evidence(command):
     assert judged(bash(command))[0] == "inconclusive"
+
+
+def test_a_login_shell_passes_on_the_exit_code_of_its_tests():
+    assert judged(bash("bash -lc pytest", exit_code=0), result="passed") == ("pass", "")
 
 
 def test_a_case_adds_runners():
