@@ -104,6 +104,8 @@ class Timeline:
             self._add_script(step, script)
         else:
             self._add_tool(step, kind)
+            if not self.recognition.is_edit and may_edit(step.tool):
+                self._add_possible_edits(step)
         runs_tests = len(self.test_runs) > known and self.test_runs[-1].execution.purpose == "tests"
         if kind != "edit" and not runs_tests:
             self.processes.follow(step)
@@ -114,9 +116,7 @@ class Timeline:
         edits = is_edit(step) if is_edit else kind == "edit"
         tests = is_test(step) if is_test else kind == "test" or _tests_its_edit(step.result)
         # A tool that edits and then tests reports the tests' failure, not the edit's.
-        if edits is False and not is_edit and may_edit(step.tool):
-            self._add_possible_edits(step)
-        elif edits is not False and (tests or not was_refused(step)):
+        if edits is not False and (tests or not was_refused(step)):
             for change in editor_changes(step) if kind == "edit" else [_UNKNOWN_EDIT]:
                 overwrote = change.action == "write" and re.search(_OVERWROTE, str(step.result)[:300])
                 made = replace(change, action="modify") if overwrote else change

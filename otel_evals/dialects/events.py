@@ -76,6 +76,8 @@ def _fold(values: Attributes, name: str, fields: Attributes) -> None:
         values.setdefault(PROMPT_EVENTS, []).append((_ROLES[name], fields))
     for key, value in fields.items():
         values[f"{name}:{key}"] = value
+    if not fields and logs_a_call(name, ()):
+        values[f"{name}:"] = True
 
 
 def event_messages(events: list[tuple[str, Attributes]]) -> list[dict[str, Any]]:

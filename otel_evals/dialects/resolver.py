@@ -69,7 +69,7 @@ class Plan(Struct, eq=False):
     semblance: Semblance | None = None
     """No dialect knows the span, and its kind is that of a function or a model call."""
     needs_a_look: bool = False
-    """It is one of those two, calls an agent on another service, or may stand for several spans."""
+    """It is one of those two, has events of calls, calls another service's agent, or may be several."""
     calls_an_agent: bool = False
     keys_of_calls: tuple[str, ...] = ()
     """The keys in which an agent's or a model's span tells of tool calls."""
@@ -161,7 +161,10 @@ class _Shape:
             elif not isinstance(key, int):
                 plan.semblance = key
             plan.calls_an_agent = marker.calls_an_agent
-            plan.needs_a_look = isinstance(key, str) or plan.calls_an_agent or plan.span_count is not None
+            has_call_events = any(":" in one for one in plan.keys_of_calls)
+            plan.needs_a_look = bool(
+                isinstance(key, str) or plan.calls_an_agent or plan.span_count or has_call_events
+            )
         return self._plan_of_marker[key]
 
     def _guess(self, name: str, values: Attributes) -> _Guess:

@@ -1,13 +1,13 @@
 """Tells what can be guessed of spans and attributes that no dialect knows."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from otel_evals.dialects.spec import Source
 from otel_evals.dialects.values import as_name, at, is_false
 from otel_evals.model.lazy_regex import lazy_regex
-from otel_evals.telemetry.records import Attributes
+from otel_evals.telemetry.records import Attributes, Event
 
 Semblance = Literal["function", "model"]
 """What a span may be, going by a word that spans of other kinds have too."""
@@ -46,7 +46,7 @@ _TALLY_KEY = lazy_regex(r"(?:calls|used|called)$|(?:has|is)_", re.IGNORECASE)
 _CALLS_KEY = re.compile(r"tool_?calls$|(?:tool|function)[._ ]?(?:call|use)\w*:", re.IGNORECASE)
 _OF_THE_CALL = r"(?:.*[._])?tool(?:[._]call)?[._]"
 _ERROR_KEY = lazy_regex(
-    rf"error(?:\.type|\.message)?|exception\.(?:type|message)"
+    r"error(?:[._]type|[._]message)?|exception\.(?:type|message)|(?:(?:.*\.)?result\.)?is(?:_e|E)rror"
     rf"|{_OF_THE_CALL}(?:error(?:[._]message|[._]type)?|is_error|failed)"
 )
 _SUCCESS_KEY = lazy_regex(rf"(?:{_OF_THE_CALL})?success")
@@ -130,6 +130,14 @@ def keys_of_calls(keys: Iterable[str]) -> tuple[str, ...]:
 def tells_of_calls(keys: Iterable[str], values: Attributes) -> bool:
     """Returns whether any of those keys holds something."""
     return any(_if_set(values[key]) for key in keys)
+
+
+def tools_in_events(events: Iterable[Event]) -> Iterator[str]:
+    """Yields the name of the tool in each of a span's events that tells of a call."""
+    for event in events:
+        name = tool_named_by(event.attributes) or as_name(event.attributes.get("name"))
+        if name and logs_a_call(event.name, event.attributes):
+            yield name
 
 
 def failure_flags(keys: Iterable[str]) -> list[Source]:

@@ -1,12 +1,14 @@
 """Reads attribute values as producers write them: JSON in strings, numbers as text, and masks."""
 
 import ast
+import base64
 import json
 import warnings
 from typing import Any
 
 import msgspec
 
+from otel_evals.model.lazy_regex import lazy_regex
 from otel_evals.model.masks import has_masks, is_hidden
 from otel_evals.telemetry.json_text import loads
 from otel_evals.telemetry.limits import MAX_NESTING
@@ -19,6 +21,13 @@ MASK_INITIALS = frozenset(start[0] for start in _MASK_STARTS)
 ENVELOPE_KEYS = frozenset({"args", "kwargs", "arguments", "input", "inputs", "params", "value", "tool_call"})
 _NESTING = frozenset((dict, list))
 _LONGEST_LITERAL = 100_000
+_PRINTED = lazy_regex(
+    r'map\[(?:\w+:|\]$)|Object \{"'  # Go's %v, and Rust's Debug.
+    r"|System\.(?:Collections|Text\.Json)\.\S+$|Microsoft\.Extensions\.AI\.\w+$"  # .NET's ToString.
+    r"|(?:\[L)?(?:[a-z]+\.)+[A-Z][\w$]*;?@[0-9a-f]{5,8}$|<[\w.]+ object at 0x"  # Java's and Python's.
+)
+"""How languages print a mapping or an object when they are not asked for JSON."""
+_BASE64_OF_JSON = lazy_regex(r"eyJ[A-Za-z0-9+/](?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?")
 _MCP_KEYS = frozenset({"content", "isError", "is_error", "structuredContent", "_meta", "meta"})
 
 
@@ -119,12 +128,14 @@ def is_false(value: Any) -> bool | None:
 
 
 def as_arguments(value: Any) -> Any:
-    """Returns a call's arguments, as a mapping or free text, or None if they were cut inside their JSON."""
+    """Returns a call's arguments, as a mapping or free text, or None if they cannot be read."""
     is_shallow = type(value) is str and (len(value) <= 2 * MAX_NESTING or _is_flat(value))
     value = parsed(value)
     if type(value) is str:
-        if recorded(value) is None:
+        if recorded(value) is None or _PRINTED.match(value):
             return None
+        if _BASE64_OF_JSON.fullmatch(value):  # Go writes the bytes of JSON so.
+            return as_arguments(base64.b64decode(value).decode(errors="replace"))
         # Some producers encode the model's JSON text a second time.
         value = parsed(value) if value.startswith("{") else value
         if type(value) is str and value.startswith("{"):

@@ -49,7 +49,8 @@ _STARS = lazy_regex(
     r"(?:\*{4}|(?<=[\w=:@-])\*{3,}|\*{3,}(?=@)|(?<=\w )\*{3}(?=$|['\"]))(?![*/])"
 )
 _STARS_AS_WRITTEN = lazy_regex(
-    r"\n|\b(?:sed|awk|perl|echo|printf?|e?grep|rg|sub|replace)\b"  # Code that masks, or looks for masks.
+    r"\n|\\n|"  # A file or a patch.
+    r"\b(?:sed|awk|perl|echo|printf?|e?grep|rg|sub|replace)\b"  # Code that masks, or looks for masks.
     r"|(?<!\*)\*\*(?!\*)|(?<!\w)\*{3}\w[^*]*\*{3}|(?:^|['\"#])\s?\*{3,} [^*]+ \*{3}"  # Emphasis, banners.
     r"|(['\"])\*+\1"
 )

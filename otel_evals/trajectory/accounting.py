@@ -11,8 +11,14 @@ from functools import cached_property
 from operator import attrgetter, itemgetter
 
 from otel_evals.dialects.messages import Message
-from otel_evals.dialects.special_tools import NO_NAMES, spells_a_call, spells_a_result
-from otel_evals.dialects.strangers import denies_any_call, is_infrastructure, tells_of_calls, tool_named_by
+from otel_evals.dialects.special_tools import NO_NAMES, gives_the_answer, spells_a_call, spells_a_result
+from otel_evals.dialects.strangers import (
+    denies_any_call,
+    is_infrastructure,
+    tells_of_calls,
+    tool_named_by,
+    tools_in_events,
+)
 from otel_evals.dialects.values import as_integer, as_name, is_cut_json, recorded
 from otel_evals.model.run import UNNAMED_TOOL, Gap
 from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
@@ -252,22 +258,38 @@ class _Accounts:
                 return _gap(_SUMMARY.format(node.span.span_id, count), node)
             if node.span.dropped_attributes and not self._is_clear_without_attributes(node):
                 return _gap(_DROPPED.format(node.span.span_id), node)
-            if node.plan.speaks_of_tools and node.role == "other" and not self._is_explained(node):
-                return _gap(_STRANGE_LOG if node.is_log else _STRANGER.format(node.span.span_id), node)
-            if node.plan.semblance and node.role == "other" and self._may_be_unread_work(node):
-                what = "model" if node.plan.semblance == "model" else "tool"
-                return _gap(_STRANGE_WORK.format(node.span.span_id, what), node)
+            if message := self._unread_call_in(node):
+                return _gap(message, node)
             if node.plan.calls_an_agent and not self._shows_the_agent_behind(node):
                 return _gap(_REMOTE_AGENT, node)
+        return None
+
+    def _unread_call_in(self, node: Node) -> str | None:
+        """Returns why a record in no known convention may be a call that no step shows."""
+        plan, span_id = node.plan, node.span.span_id
+        if plan.keys_of_calls and not self._has_a_call_for_each_event(node):
+            return _STRANGER.format(span_id)
+        if node.role != "other":
+            return None
+        if plan.speaks_of_tools and not self._is_explained(node):
+            return _STRANGE_LOG if node.is_log else _STRANGER.format(span_id)
+        if plan.semblance and self._may_be_unread_work(node):
+            return _STRANGE_WORK.format(span_id, "model" if plan.semblance == "model" else "tool")
         return None
 
     def _is_explained(self, node: Node) -> bool:
         if node.is_log:
             # It may be written at any time from the request to well after the result.
             named = tool_named_by(node.values)
-            is_nameless = named is None or named in _NO_NAMES
-            return any(name and (is_nameless or _is_the_tool(named or "", name)) for name in self._intervals)
+            return self._was_called(named) if named and named not in _NO_NAMES else bool(self.calls)
         return self._has_a_call_for(node) or denies_any_call(node.span.name, node.values)
+
+    def _was_called(self, named: str) -> bool:
+        return any(_is_the_tool(named, name) for name in self._intervals if name)
+
+    def _has_a_call_for_each_event(self, node: Node) -> bool:
+        named = tools_in_events(node.span.events) if self.calls else ()
+        return all(self._was_called(name) or gives_the_answer(name) for name in named)
 
     def _may_be_unread_work(self, node: Node) -> bool:
         """Returns whether the model's replies leave room for a span of a vague kind to hide a call."""
@@ -276,7 +298,7 @@ class _Accounts:
         if node.plan.semblance == "model":
             return not (self.model_calls or self.calls)
         if not self.model_calls:
-            return not any(_is_the_tool(node.span.name, name) for name in self._intervals if name)
+            return not self._was_called(node.span.name)
         # A function that ran between two model calls may be why the model was called again.
         index = bisect_left(self.model_calls, node.span.start, key=attrgetter("start")) - 1
         if index < 0 or self.dialogue.following(index) is None:

@@ -59,6 +59,10 @@ def _pair(call: Call, asked: Asked) -> None:
         if is_bare and type(as_arguments(request.arguments)) is dict:
             call.arguments = None
         call.offer_arguments(request.arguments)
+    elif not held and type(as_arguments(request.arguments)) is dict:
+        # Some producers write {} for arguments that they did not keep.
+        call.arguments = None
+        call.offer_arguments(request.arguments)
     elif not ENVELOPE_KEYS.isdisjoint(held):
         _open_envelope(call, as_arguments(request.arguments))
     call.id = request.id or call.id

@@ -3,8 +3,9 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
-from otel_evals.telemetry.records import STATUS_ERROR, Batch
+from otel_evals.telemetry.records import STATUS_ERROR, Batch, Event
 from otel_evals.trajectory import Reading
 from otel_evals.trajectory.grouping import count_calls_without_trace
 from otel_evals.trajectory.trace import read_trace
@@ -216,6 +217,7 @@ def test_stars_and_cuts_inside_an_argument_are_no_value(value, padding):
         "post '**** DONE ****'",
         "post **a****b**",
         "*** Begin Patch\n*** End Patch",
+        r'apply("*** Begin Patch\n*** Update File: c.py")',
         'mask = key[:4] + "****"',
         'log("... [9 lines truncated] ...")',
     ],
@@ -229,3 +231,56 @@ def test_a_whole_copy_fills_in_stars():
     request = chat("m", "a", 10, 20, [ask("bash", "call_1", command="deploy prod --now")])
     (step,) = run(ROOT, request, _called_with("deploy **** --now")).steps
     assert (step.arguments, step.masked) == ({"command": "deploy prod --now"}, False)
+
+
+@pytest.mark.parametrize(
+    ("printed", "arguments"),
+    [
+        ("map[amount:5 order:A1]", None),
+        ('Object {"amount": Number(5)}', None),
+        ("System.Collections.Generic.Dictionary`2[System.String,System.Object]", None),
+        ("com.acme.RefundRequest@1b6d3586", None),
+        ('"eyJhbW91bnQiOiA1fQ=="', {"amount": 5}),
+        ("eyJhbGciOiJub25lIn0.e30.", "eyJhbGciOiJub25lIn0.e30."),
+        ("System.Console.WriteLine(1)", "System.Console.WriteLine(1)"),
+    ],
+)
+def test_arguments_as_other_languages_print_them(printed, arguments):
+    call = tool("t", "a", 30, 40, "refund", extra={"gen_ai.tool.call.arguments": printed})
+    assert run(ROOT, call).steps[0].arguments == arguments
+
+
+def test_empty_arguments_give_way_to_those_of_the_request():
+    call = tool("t", "a", 30, 40, "refund", "c", {"gen_ai.tool.call.arguments": "{}"})
+    (step,) = run(ROOT, chat("m", "a", 10, 20, [ask("refund", "c", amount=5)]), call).steps
+    assert step.arguments == {"amount": 5}
+
+
+@pytest.mark.parametrize(
+    "flag", [{"mcp.tool.result.is_error": True}, {"result.isError": True}, {"error_type": "timeout"}]
+)
+def test_other_flags_of_failure(flag):
+    assert run(ROOT, tool("t", "a", 30, 40, "refund", extra=flag)).steps[0].status == "error"
+
+
+@pytest.mark.parametrize("name", ["acme.tool.refund", "mcp_tool:refund", "agent.tool_call.refund"])
+def test_another_word_for_the_operation(name):
+    assert tools(run(ROOT, span("t", "a", 30, 40, {"gen_ai.operation.name": "tool_call"}, name=name))) == [
+        "refund"
+    ]
+
+
+def test_a_model_span_that_names_the_tool_it_asked_for_is_no_step():
+    keys = {"gen_ai.tool.name": "refund", "gen_ai.response.finish_reasons": "tool_calls"}
+    assert tools(run(ROOT, span("m", "a", 10, 20, keys), tool("t", "a", 30, 40, "refund"))) == ["refund"]
+
+
+def test_a_call_that_is_only_an_event_is_a_gap():
+    def outcome(name, keys, *others):
+        root = replace(ROOT, events=[Event(name=name, time=ROOT.start, attributes=keys)])
+        return verdict(NEVER, run(root, *others))
+
+    look = tool("t", "a", 30, 40, "look")
+    assert outcome("tool_call: refund", {}) == "inconclusive"
+    assert outcome("tool_call", {"name": "refund"}, look) == "inconclusive"
+    assert outcome("tool_call", {"name": "look"}, look) == "pass"

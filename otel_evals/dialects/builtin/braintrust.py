@@ -14,7 +14,7 @@ DIALECT = Dialect(
     name="Braintrust",
     signs=("braintrust.",),
     markers=(
-        Marker("tool", _typed("tool"), naming=r"(?:execute_tool |tool ?[.:] ?)?(.+)"),
+        Marker("tool", _typed("tool"), naming=r"(?:(?:\S+\.)?tool ?[.:] ?)?(.+)"),
         Marker("other", _typed("llm"), span="*[Ee]mbed*"),
         Marker("model", _typed("llm")),
     ),

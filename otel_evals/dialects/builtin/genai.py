@@ -33,7 +33,9 @@ _NO_CHAT = (
 """The operations and models that do something other than continue a conversation."""
 _ALWAYS_STOP = ("ollama", "*gemini*", "*vertex*", "google*", "gcp.*")
 """The providers whose finish reason is "stop" even when the reply asks for a tool."""
-_TOOL_NAMING = r"(?:execute_tool |tool\.)?(\S+).*"
+_TOOL_NAMING = r"(?:execute_tool |(?:\S+\.)?tool(?:_call)?\.|\w*tool: ?)?(\S+).*"
+_CALLING = ("tool_call", "tool.execute", "call_tool")
+"""The operations that producers write in place of execute_tool."""
 
 
 def prompt_or_text(value: Any) -> Any:
@@ -73,7 +75,9 @@ def _text_and_calls(values: Attributes) -> Any:
     if isinstance(texts, list) and all(isinstance(one, str) for one in texts):
         text = "".join(texts)
     if isinstance(calls, list) and calls and all(isinstance(call, dict) for call in calls):
-        return {"role": "assistant", "tool_calls": calls}
+        # Sentry lists each call of a Gemini stream twice.
+        distinct = {(str(call.get("id") or n), str(call.get("name"))): call for n, call in enumerate(calls)}
+        return {"role": "assistant", "tool_calls": [*distinct.values()]}
     return reply_or_text(text) if text and calls in (None, 0, []) else None
 
 
@@ -127,6 +131,9 @@ DIALECT = Dialect(
         # A total of the model calls before it, such as OpenClaw's.
         Marker("other", span="*.model.usage"),
         Marker("tool", {OPERATION: "execute_tool"}, naming=_TOOL_NAMING),
+        Marker("tool", {OPERATION: _CALLING, "gen_ai.tool.name": "*"}),
+        Marker("tool", {OPERATION: _CALLING}, span="*tool[.:]*", naming=_TOOL_NAMING),
+        Marker("tool", {OPERATION: _CALLING}, span="*tool_call.*", naming=_TOOL_NAMING),
         Marker("tool", {"gen_ai.handoff.to_agent": "*"}),
         Marker("model", {OPERATION: "generate_content"}, vague_finish=True),
         *(
@@ -220,6 +227,8 @@ UNMARKED = Dialect(
     # Before 1.37 the operation could be left out, and an SDK over its attribute limit may evict it.
     markers=(
         Marker("tool", span="execute_tool *", naming=_TOOL_NAMING),
+        # A model's span may name the tool that it asked for.
+        Marker("model", {"gen_ai.tool.name": "*", "gen_ai.response.finish_reasons": "*"}, lacks=(OPERATION,)),
         Marker("tool", {"gen_ai.tool.name": "*"}, lacks=(OPERATION,)),
         Marker("agent", span="invoke_agent *", lacks=(OPERATION,), naming=r"invoke_agent (.+)"),
         Marker("other", span="*[Ee]mbed*"),
