@@ -26,8 +26,8 @@ class Attempt(Struct, eq=False, kw_only=True):
     case: Case
     workspace: Path | None = None
     """The folder of which it gets a copy."""
-    verify: Sequence[tuple[str, ...]] = ()
-    """The commands of the `verify` rules that may judge it."""
+    verify: dict[tuple[str, ...], Path] = field(default_factory=dict)
+    """The commands of the `verify` rules that may judge it, each with the folder of its case's file."""
     id: str = field(default_factory=lambda: secrets.token_hex(16))
     """Also the trace id in the first turn's `traceparent`."""
     parent_id: str = field(default_factory=lambda: secrets.token_hex(8))
@@ -104,12 +104,12 @@ def plan(cases: Sequence[Case], repeat: int, workspace: Path | None) -> list[Att
     A case with `match` and no input is judged on the other cases' attempts, if there are any.
     """
     launched = [case for case in cases if case.match is None or case.inputs] or _without_repeats(cases)
-    for_all = [command for case in cases if case.match for command in _commands(case)]
+    for_all = _commands([case for case in cases if case.match])
     return [
         Attempt(
             case=case,
             workspace=case.workspace or workspace,
-            verify=list(dict.fromkeys([*_commands(case), *for_all])),
+            verify=for_all | _commands([case]),
             record=AttemptRecord(row=case.row.key if case.row else None),
         )
         for _ in range(repeat)
@@ -128,5 +128,8 @@ def _without_repeats(cases: Sequence[Case]) -> list[Case]:
     ]
 
 
-def _commands(case: Case) -> list[tuple[str, ...]]:
-    return [rule.verify for check in case.checks for rule in check.rules() if isinstance(rule, Verify)]
+def _commands(cases: Sequence[Case]) -> dict[tuple[str, ...], Path]:
+    rules = ((case, rule) for case in cases for check in case.checks for rule in check.rules())
+    return {
+        rule.verify: Path(case.file).parent.absolute() for case, rule in rules if isinstance(rule, Verify)
+    }

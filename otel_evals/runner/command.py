@@ -93,9 +93,10 @@ class Command(Struct, frozen=True, kw_only=True):
         arguments = [_anchored(fill([one], self.variables)[0], attempt) or one for one in self.arguments]
         return Start(fill(arguments, values), environment, attempt.folder)
 
-    def for_verifying(self, attempt: Attempt, arguments: Sequence[str]) -> Start:
+    def for_verifying(self, attempt: Attempt, arguments: tuple[str, ...]) -> Start:
         """Returns the start of a `verify` command, whose own telemetry is no part of the run."""
-        values = {**self.variables, "workspace": str(attempt.folder or Path.cwd())}
+        folders = {"workspace": attempt.folder or Path.cwd(), "case_folder": attempt.verify[arguments]}
+        values = {**self.variables, **{name: str(folder) for name, folder in folders.items()}}
         return Start(fill(arguments, values), self._environment(attempt), attempt.folder)
 
     def _environment(self, attempt: Attempt) -> dict[str, str]:

@@ -78,7 +78,7 @@ def test_a_write_that_fails_halfway_is_refused_and_rolled_back(tmp_path, encodin
     assert "cannot write to the store: File too large" in server.stderr
     replay = otel_evals("show", "store", cwd=tmp_path)
     assert [run[0]["traceId"] in replay.stdout for run in runs] == [True, False, False, True]
-    assert replay.stderr == ""
+    assert replay.stderr.count("lost: OTLP traces: a request was not accepted") == 2
 
 
 def test_the_verdict_survives_the_death_of_the_live_check(tmp_path):

@@ -174,3 +174,9 @@ def test_audit_damages_what_changed_in_the_workspace(shop):
     text = otel_evals("audit", "cases.yaml", "store", cwd=shop.parent).stdout
     assert "catches 4 of" in text
     assert "never fired" not in text
+
+
+def test_verify_can_run_a_test_that_lies_beside_the_case(shop):
+    (shop.parent / "hidden.sh").write_text("grep -q right total.txt")
+    rule = {"verify": ["sh", "{case_folder}/hidden.sh"]}
+    assert verdicts(run_in(shop, case("fixes", "write total.txt right", rule))) == {"fixes": ["pass"]}
