@@ -131,5 +131,7 @@ def _without_repeats(cases: Sequence[Case]) -> list[Case]:
 def _commands(cases: Sequence[Case]) -> dict[tuple[str, ...], Path]:
     rules = ((case, rule) for case in cases for check in case.checks for rule in check.rules())
     return {
-        rule.verify: Path(case.file).parent.absolute() for case, rule in rules if isinstance(rule, Verify)
+        rule.verify: Path(case.file or "").parent.absolute()
+        for case, rule in rules
+        if isinstance(rule, Verify)
     }
