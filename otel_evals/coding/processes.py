@@ -22,8 +22,6 @@ class Processes:
     def __init__(self) -> None:
         self.terminal: Execution | None = None
         """The one that runs in a terminal, where polls name no process."""
-        self.missed_polls: set[str] = set()
-        """The ids that were polled and belong to no command that is being followed."""
         self._by_id: dict[str, Execution] = {}
         self._latest: Execution | None = None
         self._logs: dict[str, Execution] = {}
@@ -93,7 +91,6 @@ class Processes:
     def _poll(self, step: Step, process: str) -> None:
         execution = self._by_id.get(process) or self._command_that_printed(process) or self.terminal
         if execution is None:
-            self.missed_polls.add(process)
             return
         result, polled = execution.result, result_of(step)
         has_ended = result.process is None and result.exit_code is not None

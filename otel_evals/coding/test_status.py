@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -39,6 +40,7 @@ TestReason = Literal[
     "no_verdict",
 ]
 _MOST_ENDINGS = 4
+_closed = attrgetter("closed")
 _NAMES_A_LOG = re.compile(r"\.(?:log|out|output|txt)\b")
 _STATES: dict[TestReason, TestState] = {
     "green": "passed",
@@ -145,9 +147,7 @@ def status_at_end(run: Run, policy: TestPolicy) -> TestStatus:
     for start in islice(_starts_of_endings(steps), _MOST_ENDINGS):
         ending = Timeline(steps[start:], policy.recognition, run.user_messages)
         edits = [edit for edit in ending.edits if policy.source or may_count(edit)]
-        status = _StatusSearch(
-            replace(policy, if_edited=False), edits, ending.test_runs, _outlasts(run)
-        ).status()
+        status = _StatusSearch(policy, edits, ending.test_runs, _outlasts(run)).by_last_verdict()
         is_verdict = status.reason == "green" or (status.reason == "red" and not policy.if_edited)
         if is_verdict and _stands_alone(ending, steps[:start]):
             return status
@@ -172,7 +172,7 @@ def _stands_alone(ending: Timeline, earlier: Sequence[Step]) -> bool:
     """Returns whether the ending runs no script, and asks after no process, that earlier steps may know."""
     if ending.processes.pairs_by_elimination:
         return False
-    if any(step.closed >= ending.steps[0].opened for step in earlier):
+    if earlier and max(map(_closed, earlier)) >= ending.steps[0].opened:
         return False
     if _may_follow_up(ending, earlier):
         return False
@@ -182,10 +182,12 @@ def _stands_alone(ending: Timeline, earlier: Sequence[Step]) -> bool:
 
 def _may_follow_up(ending: Timeline, earlier: Sequence[Step]) -> bool:
     """Returns whether the ending may poll a process that an earlier step left running, or read its log."""
-    polled = ending.processes.missed_polls
-    reads_a_log = any(
-        _NAMES_A_LOG.search(_text_of(step)) and polled_process(step) is None for step in ending.steps[1:]
-    )
+    polled, reads_a_log = set(), False
+    for place, step in enumerate(ending.steps):
+        if (process := polled_process(step)) is not None:
+            polled.add(process)
+        elif place and _NAMES_A_LOG.search(_text_of(step)):
+            reads_a_log = True
     if not (polled or reads_a_log):
         return False
     by_case = ending.recognition.is_test is not None

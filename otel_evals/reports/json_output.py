@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from otel_evals.model.results import Report
+from otel_evals.model.results import Report, RunResult
 from otel_evals.model.variants import MatrixReport
 from otel_evals.reports.context import NO_CONTEXT, ReportContext
 
@@ -18,6 +18,7 @@ _ACTIVE = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uff
 _LOG_COMMAND = re.compile(rb"(##\w{0,8})\[")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DEEPEST = 100
+_RUNS_AT_ONCE = 100
 _MOST_BITS = 10_000  # Python refuses to write an integer of over 4,300 digits in decimal.
 
 
@@ -70,7 +71,7 @@ def with_list(head: msgspec.Struct, key: str, items: Iterable[Iterable[bytes]]) 
 
 
 def render(report: Report, context: ReportContext = NO_CONTEXT) -> Iterator[bytes]:
-    """Yields the report in pieces, none longer than one run."""
+    """Yields the report in pieces of a few runs each."""
     if context.variants:
         variants = (
             chain([b'{"values":', encoded(one.values), b',"report":'], _pieces(one.report), [b"}"])
@@ -82,9 +83,13 @@ def render(report: Report, context: ReportContext = NO_CONTEXT) -> Iterator[byte
     yield b"\n"
 
 
+def _lines_of(runs: Iterable[RunResult]) -> Iterator[list[bytes]]:
+    """Yields the lines of many runs at a time, as standard output may be unbuffered."""
+    lines = map(encoded, runs)
+    while some := list(islice(lines, _RUNS_AT_ONCE)):
+        yield [b",\n".join(some)]
+
+
 def _pieces(report: Report) -> Iterator[bytes]:
-    cases = (
-        with_list(replace(case, runs=[]), "runs", ([encoded(run)] for run in case.runs))
-        for case in report.cases
-    )
+    cases = (with_list(replace(case, runs=[]), "runs", _lines_of(case.runs)) for case in report.cases)
     return with_list(replace(report, cases=[]), "cases", cases)

@@ -1,4 +1,5 @@
 import random
+from itertools import product
 
 import pytest
 
@@ -26,6 +27,8 @@ STEPS = {
     "log": lambda: bash("pytest > t.log &"),
     "read": lambda: bash("cat t.log", RED),
     "unread": lambda: bash("$X"),
+    "go on": lambda: bash("pytest", "...", exit_code=-1),
+    "wait": lambda: bash("", RED, exit_code=1),
 }
 
 
@@ -54,6 +57,14 @@ def test_the_ending_of_a_run_decides_as_the_whole_does():
     rng, policy = random.Random(3), test_status.TestPolicy()
     for _ in range(800):
         names = rng.choices([*STEPS, "green", "green"], k=rng.randint(2, 7))
+        run = run_of(*names)
+        whole = test_status.TestHistory(run.steps, policy).at_end(run)
+        assert test_status.status_at_end(run, policy).reason == whole.reason, names
+
+
+def test_the_ending_may_hear_of_earlier_tests():
+    policy = test_status.TestPolicy()
+    for names in product(["green", "start", "poll", "log", "read", "go on", "wait"], repeat=3):
         run = run_of(*names)
         whole = test_status.TestHistory(run.steps, policy).at_end(run)
         assert test_status.status_at_end(run, policy).reason == whole.reason, names

@@ -21,7 +21,8 @@ def test_the_pieces_make_the_report(result):
 
 
 def test_no_piece_grows_with_the_number_of_runs():
-    assert max(map(len, render(report(rated("c", 5000, 0))))) < 1000
+    few, many = (max(map(len, render(report(rated("c", runs, 0))))) for runs in (500, 5000))
+    assert many < 1.1 * few
 
 
 @pytest.mark.parametrize(
