@@ -6,6 +6,7 @@ Input that ends early raises EOFError, after what could be recovered. Corrupt in
 import gzip
 import io
 import re
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
@@ -44,24 +45,13 @@ def gunzip(file: BinaryIO) -> Iterator[bytes]:
 
 
 def unzstd(file: BinaryIO) -> Iterator[bytes]:
-    """Yields a zstd file's content in pieces.
-
-    The library's own stream reader takes a cut-off frame for a whole one, which would lose spans.
-    """
-    import zstandard
-
-    context = zstandard.ZstdDecompressor()
-    frame = context.decompressobj()
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
     try:
-        # Output cannot be capped, but 512 bytes of input give 16 MiB at most.
-        while data := file.read(512):
-            while data:
-                if frame.eof:
-                    frame = context.decompressobj()
-                if chunk := frame.decompress(data):
-                    yield chunk
-                data = frame.unused_data if frame.eof else b""
-    except zstandard.ZstdError as error:
+        with zstd.ZstdFile(file) as frames:
+            while chunk := frames.read1(1 << 20):
+                yield chunk
+    except zstd.ZstdError as error:
         raise ValueError(f"its zstd data is corrupt ({error})") from None
-    if not frame.eof:
-        raise EOFError
