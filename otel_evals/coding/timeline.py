@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
 from posixpath import basename
 
 from msgspec import Struct
@@ -99,8 +98,8 @@ class Timeline:
         self._position, known = 0, len(self.test_runs)
         if start := self._shell_folders.get((step.invocation, step.tool), ""):
             self.starts[step] = start
-        script = script_of(step, start)
-        if script.commands or not script.complete:
+        script = script_of(step, start) if kind in ("shell", "poll") else None
+        if script and (script.commands or not script.complete):
             self._add_script(step, script)
         else:
             self._add_tool(step, kind)
@@ -143,7 +142,7 @@ class Timeline:
 
     def _add_whole_test_run(self, step: Step, doubt: str | None) -> None:
         """Adds a step whose whole result is its tests'."""
-        execution = Execution(step, copy(result_of(step)), step, step)
+        execution = Execution(step, replace(result_of(step)), step, step)
         self._add_test_run(execution, 0, doubt)
         self.processes.watch(execution)
 
@@ -151,7 +150,7 @@ class Timeline:
         is_edit = self.recognition.is_edit
         edits = is_edit(step) if is_edit else True
         edit_doubt = step.doubt or (None if edits else _UNDECIDED)
-        execution = Execution(step, copy(result_of(step)), step, step, script)
+        execution = Execution(step, replace(result_of(step)), step, step, script)
         tests, doubt = self._tests_in(execution, script)
         first_edit, in_round = len(self.edits), False
         self._move_shell(step, script, execution.result)

@@ -156,6 +156,8 @@ class Checker:
         return result
 
     def _shared_checks(self, checks: tuple[CheckResult, ...]) -> tuple[CheckResult, ...]:
+        if checks == self._passes:  # Comparing the same objects is far quicker than hashing them.
+            return self._passes
         if len(self._checks) < _MOST_SHARED:
             return self._checks.setdefault(checks, checks)
         return self._checks.get(checks, checks)

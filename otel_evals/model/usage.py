@@ -42,14 +42,21 @@ class UsageTally:
 
     def __init__(self) -> None:
         self._measures = [array("d") for _ in RunUsage._fields]
+        self._waiting: list[RunUsage] = []
 
     def add(self, run: RunUsage) -> None:
-        for values, value in zip(self._measures, run, strict=True):
-            if value is not None:
-                values.append(value)
+        self._waiting.append(run)
+        if len(self._waiting) == _AT_ONCE:
+            self._pack()
 
     def usage(self) -> Usage:
+        self._pack()
         return Usage(*map(figure_of, self._measures))
+
+    def _pack(self) -> None:
+        for packed, values in zip(self._measures, zip(*self._waiting, strict=True), strict=False):
+            packed.extend([value for value in values if value is not None])
+        self._waiting.clear()
 
 
 def figure_of(values: Sequence[float]) -> Figure | None:

@@ -124,6 +124,8 @@ class LoopSearch:
     def refused_again(self, threads: list[list[Step]]) -> set[Step]:
         """Returns the edits that were refused too often in the same way, whatever came between."""
         edits = [step for thread in threads for step in thread if kind_of(step.tool) == "edit"]
+        if len(edits) <= self.options.max_repeats:
+            return set()
         refused = list(filter(was_refused, edits)) if _most_alike(edits) > self.options.max_repeats else []
         return set(refused) if any(self.repeated(refused, certain=False)) else set()
 
@@ -224,9 +226,7 @@ class LoopSearch:
 
 def _most_alike(edits: Sequence[Step]) -> int:
     """Returns at most how many of the edits are the same, going by the length of their texts."""
-    if len(edits) < 2 or any(
-        type(step.arguments) is not dict or not _is_asked_in_full(step) for step in edits
-    ):
+    if any(type(step.arguments) is not dict or not _is_asked_in_full(step) for step in edits):
         return len(edits)
     sizes = (sum([len(one) for one in step.arguments.values() if type(one) is str]) for step in edits)
     return max(Counter(sizes).values())

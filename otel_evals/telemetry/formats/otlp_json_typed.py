@@ -5,7 +5,8 @@ Fields typed `Raw` and never used are there only to be allowed.
 """
 
 import re
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Raw, Struct
@@ -22,7 +23,10 @@ from otel_evals.telemetry.limits import (
 from otel_evals.telemetry.records import Attributes, Batch, Event, Link, LogRecord, Span
 
 _Unsigned = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
+_Key = TypeVar("_Key", bound=str)
 _ABSENT = Raw()
+_BYTES_BEFORE_LEARNING = 2 * MIB
+_MOST_LESSONS, _MOST_KEYS = 16, 1000
 _REQUEST_KEY = re.compile(rb'"resource_?(?:[sS]pans|[lL]ogs)"')
 _NO_QUOTE_OR_COMMA = bytes(set(range(256)) - set(b'",'))
 
@@ -41,8 +45,8 @@ class _Value(_Wire, frozen=True):
     bytes_value: str | None = None
 
 
-class _KeyValue(_Wire, frozen=True):
-    key: str
+class _KeyValue(_Wire, Generic[_Key], frozen=True):
+    key: _Key
     value: _Value = _Value()
 
 
@@ -52,7 +56,7 @@ class _Status(_Wire, frozen=True):
 
 
 class _Attributed(_Wire, frozen=True, kw_only=True):
-    attributes: tuple[_KeyValue, ...] = ()
+    attributes: tuple[_KeyValue[str], ...] = ()
     dropped_attributes_count: _Unsigned = 0
 
 
@@ -68,7 +72,7 @@ class _Link(_Attributed, frozen=True):
     flags: Raw = _ABSENT
 
 
-class _Span(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
+class _Span(Struct, Generic[_Key], rename="camel", forbid_unknown_fields=True, gc=False):
     """msgspec looks for each key where the last one ended, so fields are in the order writers use."""
 
     trace_id: str
@@ -79,7 +83,7 @@ class _Span(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
     kind: _Unsigned = 0
     start_time_unix_nano: _Unsigned = 0
     end_time_unix_nano: _Unsigned = 0
-    attributes: tuple[_KeyValue, ...] = ()
+    attributes: tuple[_KeyValue[_Key], ...] = ()
     dropped_attributes_count: _Unsigned = 0
     events: tuple[_Event, ...] = ()
     dropped_events_count: Raw = _ABSENT
@@ -120,9 +124,9 @@ class _Scope(_Attributed, frozen=True):
     version: Raw = _ABSENT
 
 
-class _ScopeSpans(_Wire, frozen=True):
+class _ScopeSpans(_Wire, Generic[_Key], frozen=True):
     scope: _Scope = _Scope()
-    spans: tuple[_Span, ...] = ()
+    spans: tuple[_Span[_Key], ...] = ()
     schema_url: Raw = _ABSENT
 
 
@@ -132,9 +136,9 @@ class _ScopeLogs(_Wire, frozen=True):
     schema_url: Raw = _ABSENT
 
 
-class _ResourceSpans(_Wire, frozen=True):
+class _ResourceSpans(_Wire, Generic[_Key], frozen=True):
     resource: _Resource = _Resource()
-    scope_spans: tuple[_ScopeSpans, ...] = ()
+    scope_spans: tuple[_ScopeSpans[_Key], ...] = ()
     schema_url: Raw = _ABSENT
 
 
@@ -144,13 +148,51 @@ class _ResourceLogs(_Wire, frozen=True):
     schema_url: Raw = _ABSENT
 
 
-class _Request(_Wire, frozen=True):
-    resource_spans: tuple[_ResourceSpans, ...] = ()
+class _Request(_Wire, Generic[_Key], frozen=True):
+    resource_spans: tuple[_ResourceSpans[_Key], ...] = ()
     resource_logs: tuple[_ResourceLogs, ...] = ()
 
 
-# Not strict, because 64-bit integers are written as strings.
-_DECODER = msgspec.json.Decoder(_Request, strict=False)
+def _decoder(key: Any) -> Callable[[bytes], _Request[str]]:
+    # Not strict, because 64-bit integers are written as strings.
+    return msgspec.json.Decoder(_Request[key], strict=False).decode
+
+
+class _LearningDecoder:
+    """Learns the keys of a large input's spans, since msgspec shares the strings of a Literal.
+
+    All spans then have the same few key objects, which need not be made, hashed, compared or freed.
+    """
+
+    def __init__(self) -> None:
+        self._for_any_keys = _decoder(str)
+        self._for_known_keys: Callable[[bytes], _Request[str]] | None = None
+        self._keys: set[str] = set()
+        self._bytes = self._lessons = 0
+
+    def __call__(self, data: bytes) -> _Request[str]:
+        if decode_known := self._for_known_keys:
+            try:
+                return decode_known(data)
+            except msgspec.ValidationError:
+                pass
+        request = self._for_any_keys(data)
+        self._bytes += len(data)
+        if self._bytes > _BYTES_BEFORE_LEARNING and self._lessons < _MOST_LESSONS:
+            self._learn(request)
+        return request
+
+    def _learn(self, request: _Request[str]) -> None:
+        """Gives up if new keys keep coming, as each request with one is decoded twice."""
+        spans = (span for group in request.resource_spans for one in group.scope_spans for span in one.spans)
+        keys = self._keys.union(*(span.attributes_by_key for span in spans))
+        if len(keys) > len(self._keys):
+            self._keys = keys
+            self._lessons = self._lessons + 1 if len(keys) <= _MOST_KEYS else _MOST_LESSONS
+            self._for_known_keys = _decoder(Literal[tuple(keys)]) if self._lessons < _MOST_LESSONS else None
+
+
+_decode_request = _LearningDecoder()
 
 
 def decode(data: bytes) -> Batch | None:
@@ -160,7 +202,7 @@ def decode(data: bytes) -> Batch | None:
     """
     _check_parts(data)
     try:
-        request = _DECODER.decode(data)
+        request = _decode_request(data)
     except (ValueError, RecursionError):
         return None
     batch = Batch()
@@ -194,7 +236,7 @@ def _commas_outside_strings(data: bytes) -> int:
     return commas
 
 
-def _add_spans(scoped: _ScopeSpans, resource: Attributes, spans: list[Span]) -> bool:
+def _add_spans(scoped: _ScopeSpans[str], resource: Attributes, spans: list[Span]) -> bool:
     """Adds a scope's spans, or returns False if one lacks an id. It is a replay's hottest loop."""
     scope = scoped.scope.name
     written_trace = trace_id = written_parent = parent_id = ""
@@ -236,11 +278,11 @@ def _add_spans(scoped: _ScopeSpans, resource: Attributes, spans: list[Span]) -> 
     return True
 
 
-def _events(span: _Span) -> list[Event]:
+def _events(span: _Span[str]) -> list[Event]:
     return [Event(event.name, event.time_unix_nano, _attributes(event.attributes)) for event in span.events]
 
 
-def _links(span: _Span) -> list[Link]:
+def _links(span: _Span[str]) -> list[Link]:
     return [
         Link(canonical_id(link.trace_id), canonical_id(link.span_id), _attributes(link.attributes))
         for link in span.links
@@ -261,7 +303,7 @@ def _log(log: _Log, resource: Attributes, scope: str) -> LogRecord:
     )
 
 
-def _attributes(pairs: tuple[_KeyValue, ...]) -> Attributes:
+def _attributes(pairs: tuple[_KeyValue[str], ...]) -> Attributes:
     return {pair.key: pair.value.string_value or pair.value.int_value or _value(pair.value) for pair in pairs}
 
 
