@@ -9,8 +9,8 @@ from itertools import accumulate
 from otel_evals.model.lazy_regex import lazy_regex
 from otel_evals.rules.values import nfc
 
-UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-"""Thai, kana and Han are written without spaces, so each of their characters counts as a word."""
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+"""Thai, kana, Han and Korean particles follow with no space, so each such character counts as a word."""
 _LETTER = f"[^\\W_{UNSPACED}]"
 _TOKEN = lazy_regex(f"{_LETTER}+|[{UNSPACED}]")
 # An underscore joins two words into one, and a point two runs of digits.

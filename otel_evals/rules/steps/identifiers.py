@@ -6,6 +6,8 @@ from functools import cache, cached_property, lru_cache
 from itertools import chain
 from string import digits
 from typing import Any, Literal
+from unicodedata import normalize
+from urllib.parse import unquote
 
 from msgspec.structs import replace
 
@@ -16,6 +18,7 @@ from otel_evals.model.run import Run, Step, Turn
 from otel_evals.rules.base import PASSED, Finding, Rule
 from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.scope import across_turns
+from otel_evals.rules.search.words import UNSPACED
 from otel_evals.rules.steps.grounding import (
     PassedValue,
     check_grounded,
@@ -33,8 +36,12 @@ _OWN_CHOICE = lazy_regex(
 _ID_SHAPE = lazy_regex(r"(?=.*\d)[#\w][\w.:#/@-]{3,127}")
 _MAKING = frozenset({"create", "add", "new", "insert", "register", "upsert", "save", "write", "start"})
 _PLANNING = frozenset({"todo", "todos", "todowrite", "plan", "question", "ask", "input", "thinking"})
-_UNGUESSABLE = lazy_regex(r"(?=.{16}).*(?:[0-9a-f]{8}|(?:\d[A-Za-z]+){3})")
+_UNGUESSABLE = lazy_regex(r"(?=.{16}).*(?:[0-9a-f]{8}|(?:\d[A-Za-z]+){3})|(?=.*\d[a-f])[0-9a-f]{7,}$")
 _WORD = lazy_regex(r"[^\W_]+")
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_SPOKEN_DIGIT = lazy_regex(rf"(?ai)\b(?:{'|'.join(_DIGITS)})\b")
+_RANGE = lazy_regex(r"\b(\d{1,15}) ?(?:to|through|\u2013|\.\.) ?#?(\d{1,15})\b")
+_LONGEST_RANGE = 100
 _SHORTEST_PART = 4
 _SCANS_BEFORE_INDEXING = 16
 _Source = str | Turn | Step
@@ -80,6 +87,7 @@ class _Excuses:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._returned = cache(returned_text)
+        self._as_typed = cache(_as_typed)
         self._scans = 0
 
     def reconsider(self, passed: PassedValue, finding: Finding) -> Finding:
@@ -125,7 +133,8 @@ class _Excuses:
         if isinstance(source, str):
             yield source
         elif isinstance(source, Turn):
-            yield from (source.input or "", *source.added_inputs)
+            for message in (source.input or "", *source.added_inputs):
+                yield from {message, self._as_typed(message)}
         else:
             yield self._returned(source)
             if source.status == "ok" and not _MAKING.isdisjoint(words_of(source.tool)):
@@ -161,8 +170,23 @@ class _Excuses:
 def _spellings(text: str, *, keeps_prefix: bool) -> set[str]:
     """Returns an identifier's letters and digits, and also its number alone."""
     bare = text if keeps_prefix else re.sub(r"^\D+(?=\d+$)", "", text)
-    spellings = (text, bare) if len(bare) >= _SHORTEST_PART else (text,)
+    spellings = [text, bare] if len(bare) >= _SHORTEST_PART else [text]
+    if not keeps_prefix and (padded := re.fullmatch(r"0+([1-9]\d+)", bare)):
+        spellings.append(padded[1])
     return {"".join(_WORD.findall(one.lower())) for one in spellings}
+
+
+def _as_typed(message: str) -> str:
+    """Returns a user's message with its numbers as a tool takes them, however they were spoken or pasted."""
+    text = re.sub(f"[{UNSPACED}]+", "  ", normalize("NFKC", unquote(message)))
+    text = _SPOKEN_DIGIT.sub(lambda word: str(_DIGITS.index(word[0].lower())), text)
+    text = re.sub(r"(?<=\b\d), (?=\d\b)", " ", text)
+    return _RANGE.sub(_spelled_out, text)
+
+
+def _spelled_out(ends: re.Match[str]) -> str:
+    numbers = range(int(ends[1]), int(ends[2]) + 1)
+    return ", ".join([ends[0], *map(str, numbers if len(numbers) <= _LONGEST_RANGE else ())])
 
 
 def _precedes(source: _Source, step: Step) -> bool:
