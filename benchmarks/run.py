@@ -268,7 +268,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--steps", type=int, default=5_000, help="of the shorter long run")
     parser.add_argument("--megabytes", type=int, default=100, help="of the copies of each recording")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument(
         "--keep", type=Path, metavar="DIR", help="keep the generated traces here, and reuse them"
     )

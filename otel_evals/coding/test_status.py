@@ -15,7 +15,8 @@ from otel_evals.coding.edits.paths import path_matches
 from otel_evals.coding.edits.staleness import may_count, source_edits
 from otel_evals.coding.events import Edit, TestRun
 from otel_evals.coding.shell.screening import only_looks
-from otel_evals.coding.steps import polled_process, texts_of
+from otel_evals.coding.steps import polled_process, script_of, texts_of
+from otel_evals.coding.test_runs.runners import purpose_of
 from otel_evals.coding.test_runs.verdict import TestOutcome
 from otel_evals.coding.timeline import Recognition, Timeline
 from otel_evals.coding.tool_results import result_of
@@ -157,15 +158,21 @@ def status_at_end(run: Run, policy: TestPolicy) -> TestStatus:
 
 
 def _starts_of_endings(steps: Sequence[Step]) -> Iterator[int]:
-    """Yields, last first, where calls start whose text mentions tests and that no earlier call overlaps."""
+    """Yields, last first, where calls start that run tests and that no earlier call overlaps."""
     for index in range(len(steps) - 1, 0, -1):
         step = steps[index]
         kind = kind_of(step.tool)
-        texts = texts_of(step) if kind == "shell" else ()
-        if kind == "test" or any("test" in each.text and not only_looks(each.text) for each in texts or ()):
+        if kind == "test" or (kind == "shell" and _seems_to_test(step)):
             while index and steps[index - 1].closed >= steps[index].opened:
                 index -= 1
             yield index
+
+
+def _seems_to_test(step: Step) -> bool:
+    for each in texts_of(step) or ():
+        if "test" in each.text and not only_looks(each.text):
+            return "tests" in map(purpose_of, script_of(step).commands)
+    return False
 
 
 def _stands_alone(ending: Timeline, earlier: Sequence[Step]) -> bool:

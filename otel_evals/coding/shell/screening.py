@@ -30,7 +30,7 @@ _BRACES_AS_REGEX = str.maketrans({"{": "(?:", ",": "|", "}": ")"})
 _GAP = r"(?:\s++|(?<![^\s;])#[^\n]*+)*+"
 # With any of these, a script may run a command whose words it does not spell out.
 # Each starts with a plain character, so that the search skips to it.
-_INDIRECT = re.compile(r"""\$[\w{('"@*]|`|\{[^{}\s]*,|\((?<=[<>]\()|-[A-Z][a-z]""")
+_INDIRECT = re.compile(r"""\$[\w{('"@*]|`|\{[^{}\s]*,|\((?<=[<>]\()|-(?<=[A-Za-z]-)[A-Z][a-z]""")
 _SHELL = re.compile(r"sh\b(?<!\.sh)(?<!push)")
 
 

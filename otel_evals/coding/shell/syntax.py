@@ -15,7 +15,7 @@ MOST_OPERATORS = 10_000
 _MOST_ATTEMPTS = 5
 _OPERATORS = ("&&", "||", "|", "|&")
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
-_OPENING = re.compile(r"""(?<!<)<<(-?)[ \t]*(?:'([^'\n]+)'|"([^"\n]+)"|\\([\w.-]+)|([\w.-]+))""")
+_OPENING = re.compile(r"""<<(?<!<<<)(-?)[ \t]*(?:'([^'\n]+)'|"([^"\n]+)"|\\([\w.-]+)|([\w.-]+))""")
 
 
 class Heredoc(NamedTuple):
@@ -76,9 +76,11 @@ def without_heredocs(
         return script, documents
     lines = script.split("\n")
     numbers: dict[tuple[str, str], list[int]] = {}
+    delimiters = {match[match.lastindex or 0].strip() for match in _OPENING.finditer(script)}
     for number, line in enumerate(lines):
-        numbers.setdefault(("", line.rstrip()), []).append(number)
-        numbers.setdefault(("-", line.strip()), []).append(number)
+        if line.strip() in delimiters:
+            numbers.setdefault(("", line.rstrip()), []).append(number)
+            numbers.setdefault(("-", line.strip()), []).append(number)
     parts, number = [], 0
     while number < len(lines):
         line, column, following = lines[number], 0, number + 1

@@ -63,8 +63,11 @@ def summaries_in(output: str) -> Sequence[SummaryLine]:
     """Returns every line that tells how tests went, in order."""
     text, found = f"\n{plain(output)}", []
     starts: defaultdict[str, set[int]] = defaultdict(set)
+    start = stop = 0
     for end, needle in _needles().iter(text):
-        starts[needle].add(text.rfind("\n", 0, end))
+        if end >= stop:
+            start, stop = text.rfind("\n", 0, end), text.find("\n", end) % (len(text) + 1)
+        starts[needle].add(start)
     for needle, line_starts in starts.items():
         for phrase in _PHRASES_BY_NEEDLE[needle]:
             for match in _matches(phrase, text, line_starts):
