@@ -11,13 +11,14 @@ import click
 from otel_evals.cli import console
 from otel_evals.cli.moments import parse_moment
 from otel_evals.errors import OtelEvalsError, suggestion
+from otel_evals.model.results import EXIT_CODES
 from otel_evals.model.text import counted, printable
 from otel_evals.pull.backends import BACKENDS
 from otel_evals.pull.backends.base import Backend, Window
 from otel_evals.pull.client import BackendError, NotFoundError, WebPageError
 from otel_evals.pull.transfer import PullSummary, pull
+from otel_evals.reports.common.layout import inert
 
-_LOSS = 3
 _MOST_LOSSES = 10
 _QUOTE_HEADERS = "Write a header as one quoted argument: --header 'Name: value'."
 
@@ -120,9 +121,9 @@ def command(
         raise OtelEvalsError(f"cannot use {backend}: {error}{advice if is_unexplained else ''}") from None
     if summary.stopped:
         console.error(f"{backend} failed part way: {summary.stopped}")
-    console.write(map(printable, _lines(summary, backend, window, folder)))
+    console.write(inert(printable(line)) for line in _lines(summary, backend, window, folder))
     if summary.losses:
-        sys.exit(_LOSS)
+        sys.exit(EXIT_CODES["inconclusive"])
 
 
 def _quietly(done: int, total: int) -> None:

@@ -20,7 +20,7 @@ from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MIB
 
 _SECONDS_TO_CONNECT, _SECONDS_TO_READ = 10, 120
 _LONGEST_RETRY_AFTER = 120.0
-_PASSING_TROUBLE = (408, 429, 500, 502, 503, 504)
+_RETRIED = (408, 429, 500, 502, 503, 504)
 _REFUSED = (401, 403)
 _MESSAGE_KEYS = ("message", "detail", "msg", "error", "errors")
 _SHORTEST_SECRET = 4
@@ -49,8 +49,11 @@ def basic(user: str, password: str) -> str:
 
 
 class _Retry(Retry):
+    """Obeys `Retry-After`, up to a bound."""
+
     def parse_retry_after(self, retry_after: str) -> float:
-        return min(super().parse_retry_after(retry_after), _LONGEST_RETRY_AFTER)
+        whole = re.sub(r"\.\d+$", "", retry_after)  # urllib3 would end the request over a fraction.
+        return min(super().parse_retry_after(whole) + (whole != retry_after), _LONGEST_RETRY_AFTER)
 
 
 class Client:
@@ -75,14 +78,14 @@ class Client:
         session.headers.update(self._headers)
         if "Authorization" in self._headers:
             session.auth = lambda request: request  # Otherwise ~/.netrc would replace it.
-        session.hooks["response"].append(self._refuse_to_leave)
+        session.hooks["response"].append(self._refuse_redirect)
         retry = _Retry(
             total=5,
             connect=3,
             read=2,
             other=0,
             backoff_factor=0.2,
-            status_forcelist=_PASSING_TROUBLE,
+            status_forcelist=_RETRIED,
             allowed_methods=None,  # Our one POST is a search.
             raise_on_status=False,
         )
@@ -103,7 +106,7 @@ class Client:
         return self._json(self._ask("POST", path, json=document))
 
     def quote(self, text: str) -> str:
-        """Returns the server's words, fit for a message. Some servers repeat the key that they refused."""
+        """Returns a server's text as one short line without our keys, which some servers repeat."""
         for secret in self._secrets:
             text = text.replace(secret, "***")
         return printable(" ".join(text.split()), 300)
@@ -125,7 +128,7 @@ class Client:
         return bytes(body)
 
     def _describe(self, error: BaseException) -> str:
-        """Words a failed connection by its first cause. The outer errors hold addresses and reprs."""
+        """Describes a failed connection by its first cause. The outer errors hold addresses and reprs."""
         cause = error
         while inner := cause.__cause__ or cause.__context__:
             cause = inner
@@ -141,6 +144,8 @@ class Client:
 
     def _check_status(self, status: int, path: str, body: bytes) -> None:
         is_page = body.lstrip().startswith(b"<")
+        if status == HTTPStatus.PARTIAL_CONTENT:
+            raise BackendError(f"{path} gave HTTP {status}: the reply is partial")
         if status < HTTPStatus.MULTIPLE_CHOICES:
             if is_page:
                 raise WebPageError(
@@ -155,9 +160,9 @@ class Client:
             raise UnavailableError(f"{problem}. {sent}: {self._login}")
         if status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.NOT_IMPLEMENTED):
             raise NotFoundError(problem)
-        raise (UnavailableError if status in _PASSING_TROUBLE else BackendError)(problem)
+        raise (UnavailableError if status in _RETRIED else BackendError)(problem)
 
-    def _refuse_to_leave(self, reply: requests.Response, **_: Any) -> None:
+    def _refuse_redirect(self, reply: requests.Response, **_: Any) -> None:
         """Stops a redirect to another server, to which requests would send every header but one."""
         if reply.is_redirect:
             target = urlsplit(urljoin(reply.url, reply.headers["Location"]))

@@ -36,7 +36,10 @@ class Holdings:
         """Returns whether the trace is held, and the search shows nothing more of it."""
         held = self._traces.get(listed.id)
         return bool(
-            held and listed.spans <= held.span_ids.count(b"\n") and listed.end <= held.end + _ROUNDING
+            held
+            and listed.spans <= held.span_ids.count(b"\n")
+            and listed.end <= held.end + _ROUNDING
+            and f"{listed.span_id}\n".encode(errors="replace") in held.span_ids
         )
 
     def has(self, trace_id: str) -> bool:

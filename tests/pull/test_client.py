@@ -101,7 +101,7 @@ def test_a_key_that_the_server_repeats_is_masked(server, headers, status):
 
 
 def test_passing_trouble_is_retried_after_the_time_that_the_server_asks_for(server, monkeypatch):
-    replies = iter([(429, "", {"Retry-After": "7"}), (503, "", {"Retry-After": "86400"}), (502, ""), [1]])
+    replies = iter([(429, "", {"Retry-After": "6.2"}), (503, "", {"Retry-After": "86400"}), (502, ""), [1]])
     server.interfere = lambda path: next(replies)
     monkeypatch.setattr(time, "sleep", (waits := []).append)
     assert (client(server.url).post("/search", {"a": 1}), waits) == ([1], [7, 120])

@@ -243,6 +243,52 @@ def test_halving_finds_every_trace(limit, cap, seconds):
     assert {listed.id for listed in by_halving(ask, Window(0, 86400), limit)} == set(starts)
 
 
+def test_a_quiet_cap_that_may_hide_traces_is_a_loss(tmp_path):
+    with backends.FakeTempo() as tempo:
+        for start in [NOW - 500] * 30 + [NOW - 5000]:
+            tempo.add(trace_at(start, ["search_file"]))
+        summary = pull(tempo, tmp_path)
+    assert (summary.new, [loss.kind for loss in losses(tmp_path)]) == (21, ["unfinished_search"])
+    assert "at most 20 traces a search" in summary.stopped
+
+
+def test_long_runs_at_once_are_not_searched_second_by_second(tmp_path):
+    with backends.FakeTempo() as tempo:
+        for number in range(12):
+            *steps, root = trace_at(NOW - 3000 + number, ["search_file"])
+            tempo.add([*steps, root | {"endTimeUnixNano": str((NOW - 1000) * 10**9)}])
+        assert pull(tempo, tmp_path) == transfer.PullSummary(new=12)
+    assert len(tempo.asked) < 100
+
+
+def test_a_tempo_with_low_limits_is_searched_within_them(tmp_path):
+    with backends.FakeTempo() as tempo:
+        tempo.max_duration, tempo.max_result_limit = HOUR, 5
+        for number in range(24):
+            tempo.add(trace_at(NOW - 100 - 20 * number**2, ["search_file"]))
+        assert pull(tempo, tmp_path) == transfer.PullSummary(new=24)
+        for _ in range(6):
+            tempo.add(trace_at(NOW - 20 * HOUR, ["search_file"]))
+        assert [loss.kind for loss in pull(tempo, tmp_path).losses] == ["unfinished_search"]
+
+
+def test_a_reply_with_status_206_is_a_loss(phoenix, tmp_path):
+    trace_id = phoenix.add(trace_at(NOW - 600))
+    phoenix.interfere = lambda path: trace_id in path and (206, {"data": []})
+    (loss,) = pull(phoenix, tmp_path).losses
+    assert loss.message.endswith("the reply is partial")
+
+
+def test_a_late_observation_is_found_by_a_window_that_holds_no_other(tmp_path):
+    with backends.FakeLangfuse() as langfuse:
+        spans = trace_at(NOW - 2 * HOUR)
+        langfuse.add(spans)
+        pull(langfuse, tmp_path)
+        times = dict.fromkeys(("startTimeUnixNano", "endTimeUnixNano"), str((NOW - 100) * 10**9))
+        langfuse.add([spans[0] | times | {"spanId": "ab" * 8}])
+        assert pull(langfuse, tmp_path, since=600) == transfer.PullSummary(grown=1)
+
+
 def test_tempo_lists_an_id_without_its_leading_zeros(tmp_path):
     with backends.FakeTempo() as tempo:
         tempo.add([span | {"traceId": "00" + "ab" * 15} for span in trace_at(NOW - 600)])

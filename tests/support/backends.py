@@ -130,15 +130,24 @@ class FakeJaegerV3(FakeBackend):
 
 
 class FakeTempo(FakeBackend):
-    """It quietly caps a search, and prunes spans unless it is told not to."""
+    """It finds the traces that overlap a window, up to a quiet cap, and prunes spans unless told not to."""
 
     name = "tempo"
+    max_duration = 168 * 3600
+    max_result_limit = 256 * 1024
+
+    def between(self, start, end):
+        return {
+            one: spans for one, spans in self.traces.items() if _start(spans) <= end and _end(spans) >= start
+        }
 
     def answer(self, path, query):
         if path == "/api/search":
             start, end = int(query["start"]), int(query["end"])
-            if end - start > 168 * 3600:
-                return 400, "range specified by start and end exceeds 168h0m0s"
+            if int(query["limit"]) > self.max_result_limit:
+                return 400, f"limit {query['limit']} exceeds max limit {self.max_result_limit}"
+            if end - start > self.max_duration:
+                return 400, f"range specified by start and end exceeds {self.max_duration // 3600}h0m0s"
             is_ours = query["q"] == f'{{resource.service.name="{PROJECT}"}}'
             found = self.between(start * 10**9, end * 10**9) if is_ours else {}
             matches = [self._match(*one) for one in found.items()][: min(int(query["limit"]), 2 * PAGE)]

@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, ClassVar, TypeVar
@@ -35,10 +36,17 @@ class ListedTrace(Struct, frozen=True, gc=False):
     """A trace that a search found. Its size shows whether it has grown since it was stored."""
 
     id: str
+    start: int = 0
     end: int = 0
-    """In nanoseconds since the epoch, or 0 if the search does not say."""
+    """Both are in nanoseconds since the epoch, or 0 if the search does not say."""
     spans: int = 0
     """0 if the search does not say."""
+    span_id: str = ""
+    """The span that was found, where the search lists spans."""
+
+    def outlasts(self, window: Window) -> bool:
+        """Returns whether it began before the window and ended after it."""
+        return 0 < self.start < window.start * 10**9 and self.end > window.end * 10**9
 
 
 class InProgressError(Exception):
@@ -120,16 +128,29 @@ def by_halving(
     """Yields every trace of a backend that has no pages, and gives any `limit` of those that match.
 
     A server may quietly cap the limit, so a reply is complete only if it is shorter than an earlier one.
+    Where such a cap may have hidden a trace, BackendError is raised after all the others.
     """
-    waiting, longest = [(window, limit)], _LOWEST_CAP
+    waiting, longest = deque([(window, limit)]), _LOWEST_CAP
+    ids: set[str] = set()
+    crowded = None
     while waiting:
         window, asked = waiting.pop()
         found = ask(window, asked)
         yield from found
+        ids.update(listed.id for listed in found)
         longest = max(longest, len(found))
-        if window.end - window.start <= 1:
-            if len(found) >= asked:
-                waiting.append((window, asked * 4))
-        elif len(found) >= min(longest, asked):
+        if len(found) < min(longest, asked):
+            continue
+        # Each half of the window would give the traces that outlast it again.
+        if window.end - window.start > 1 and not all(listed.outlasts(window) for listed in found):
             middle = (window.start + window.end) // 2
             waiting += [(Window(middle, window.end), limit), (Window(window.start, middle), limit)]
+        elif len(found) >= asked:
+            waiting.appendleft((window, asked * 4))  # It goes last, since the server may refuse so many.
+        else:
+            crowded = window
+    if crowded and longest < min(limit, len(ids)):
+        raise BackendError(
+            f"it lists at most {longest:,} traces a search, and more may have run at {crowded.as_text()[0]}. "
+            "Raise the server's limit"
+        )

@@ -39,7 +39,7 @@ class Jaeger(Backend):
     def fetch(self, trace_id: str) -> Batch:
         # Unless they are raw, Jaeger moves spans in time to make up for clock skew.
         if self._has_only_v3:
-            return self._get_v3(f"/api/v3/traces/{trace_id}", {"rawTraces": "true"})
+            return self._get_v3(f"/api/v3/traces/{trace_id}", {"rawTraces": "true", "raw_traces": "true"})
         reply = self.shaped(self.client.get(f"/api/traces/{trace_id}", {"raw": "true"}), _Reply)
         return jaeger.read([{"data": reply.data, "errors": reply.errors}])
 

@@ -12,6 +12,7 @@ from otel_evals.pull.backends.base import Backend, ListedTrace, Window, by_curso
 from otel_evals.pull.client import NotFoundError, basic
 from otel_evals.telemetry.formats import langfuse
 from otel_evals.telemetry.formats.fields import Json
+from otel_evals.telemetry.ids import canonical_id
 from otel_evals.telemetry.records import Batch
 
 _FIELDS = "core,basic,io,metadata,model,usage,trace_context"
@@ -52,8 +53,8 @@ class Langfuse(Backend):
         try:
             for row in self._observations(query):
                 if trace_id := self.shaped(row.get("traceId") or "", str):
-                    spans[trace_id].add(str(row.get("id")))
-                    yield ListedTrace(trace_id, spans=len(spans[trace_id]))
+                    spans[trace_id].add(span_id := canonical_id(str(row.get("id"))))
+                    yield ListedTrace(trace_id, spans=len(spans[trace_id]), span_id=span_id)
         except NotFoundError:
             if spans:
                 raise

@@ -98,7 +98,7 @@ class Mlflow(Backend):
                 self._own_ids[trace_id] = info.trace_id
                 if not info.is_an_artifact:
                     self._in_the_database.add(info.trace_id)
-                yield ListedTrace(trace_id, info.end)
+                yield ListedTrace(trace_id, end=info.end)
 
     def fetch(self, trace_id: str) -> Batch:
         own_id = self._own_ids.get(trace_id, f"tr-{trace_id}")

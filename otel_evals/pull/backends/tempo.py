@@ -1,6 +1,7 @@
 """Pulls from Grafana Tempo."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,8 +12,9 @@ from otel_evals.pull.client import BackendError, NotFoundError
 from otel_evals.telemetry.formats import fields, tempo
 from otel_evals.telemetry.records import Batch
 
-_LIMIT = 1000
-_LONGEST_SEARCH = 7 * 24 * 3600  # Tempo's default `max_duration`
+# How Tempo refuses a search that goes past its `max_result_limit` or its `max_duration`.
+_TOO_MANY = re.compile(r"exceeds max limit ([1-9]\d{0,9})")
+_TOO_LONG = "range specified by start and end exceeds"
 
 
 class _ServiceStats(Struct, rename="camel"):
@@ -37,12 +39,23 @@ class Tempo(Backend):
     NAME, UNIT = "Tempo", "service"
     LOGIN = "give --header 'Authorization: ...' or, for a tenant, --header 'X-Scope-OrgID: ...'"
     COUNTS_REPEATS = True
+    _limit = 1000
+    _longest_search = 7 * 24 * 3600  # The default of `max_duration`
 
     def search(self, window: Window) -> Iterator[ListedTrace]:
-        for start in range(window.start, window.end, _LONGEST_SEARCH):
-            yield from by_halving(
-                self._search, Window(start, min(start + _LONGEST_SEARCH, window.end)), _LIMIT
-            )
+        start = window.start
+        while start < window.end:
+            part = Window(start, min(start + self._longest_search, window.end))
+            try:
+                yield from by_halving(self._search, part, self._limit)
+                start = part.end
+            except BackendError as error:
+                if (most := _TOO_MANY.search(str(error))) and int(most[1]) != self._limit:
+                    self._limit = int(most[1])
+                elif _TOO_LONG in str(error) and part.end - part.start > 1:
+                    self._longest_search = (part.end - part.start) // 2
+                else:
+                    raise
 
     def fetch(self, trace_id: str) -> Batch:
         try:
@@ -61,8 +74,9 @@ class Tempo(Backend):
         return [
             ListedTrace(
                 fields.readable_trace_id(match.trace_id),  # A search leaves out leading zeros.
-                match.start_time_unix_nano + match.duration_ms * 10**6,
-                sum(service.span_count for service in match.service_stats.values()),
+                start=match.start_time_unix_nano,
+                end=match.start_time_unix_nano + match.duration_ms * 10**6,
+                spans=sum(service.span_count for service in match.service_stats.values()),
             )
             for match in reply.traces or ()
         ]
