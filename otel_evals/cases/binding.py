@@ -7,8 +7,9 @@ from typing import Any, Generic, TypeVar
 
 from otel_evals.cases.case import Case, Match
 from otel_evals.model.lazy_regex import lazy_regex
-from otel_evals.model.masks import has_masks
+from otel_evals.model.masks import has_masks, is_cut, is_hidden
 from otel_evals.model.run import Run
+from otel_evals.rules.masked_values import fits_masked
 from otel_evals.rules.search.words import UNSPACED
 from otel_evals.rules.time_limit import TooSlowError
 from otel_evals.rules.values import ABSENT, every, fits, glob_matcher, identity, is_glob, nfc, some
@@ -112,6 +113,7 @@ class Binder:
             (self._reads_input and _lacks_a_message(run))
             or (self._reads_agent and run.agent is None)
             or (self._keys and run.gaps)
+            or any(has_masks(value) for found in values.values() for value in found.values())
         )
         shown = [(key, value) for key, found in values.items() for value in found]
         clues = [*chain.from_iterable(messages), ("agent", nfc(run.agent or "")), *shown]
@@ -155,7 +157,8 @@ def _by_letter_case(tied: list[tuple[Case, str]], message: str) -> list[tuple[Ca
 
 
 def _lacks_a_message(run: Run) -> bool:
-    return any(turn.input is None for turn in run.turns)
+    """Says whether a message is unrecorded, hidden or cut. A mask inside one hides a value, not its topic."""
+    return any(turn.input is None or is_hidden(turn.input) or is_cut(turn.input) for turn in run.turns)
 
 
 def _clues_of(match: Match) -> Iterator[Hashable]:
@@ -195,6 +198,6 @@ def _answers(
         yield None if not answer and _lacks_a_message(run) else answer
     for key, expected in (match.attributes or {}).items():
         if values[key]:
-            yield some(fits(expected.written, value) for value in values[key].values())
+            yield some(fits_masked(expected.written, value) for value in values[key].values())
         else:
             yield None if run.gaps else fits(expected.written, ABSENT)

@@ -137,6 +137,10 @@ class Rule(Options, frozen=True, kw_only=True, dict=True):
         """Returns the tool arguments that the rule names outside its patterns."""
         return ()
 
+    def tools_named(self) -> Iterable[str]:
+        """Returns globs for the tools that the rule may name outside its patterns."""
+        return ()
+
     def forbidden_texts(self, run: Run) -> Iterable[str]:
         """Returns the texts in the run that the rule forbids. Reports mask them wherever they stand."""
         return ()

@@ -117,15 +117,16 @@ class Entry(Struct, frozen=True, kw_only=True, dict=True):
             yield from self.rule.counterexamples(replace(editor, only_turn=turn, among=among))
 
     @cached_property
-    def _watched(self) -> list[Pattern]:
-        """The patterns whose tools, by their names, could change the rule's answer by being used."""
+    def _watched(self) -> list[str]:
+        """The globs of the tools that the entry names, and whose use could change its answer."""
         rule = None if isinstance(self.rule, AnyOf | OnlyCalls | NoLoops) else self.rule
-        return [pattern for pattern in patterns_in((rule, self.among)) if pattern.tool not in ((), ("*",))]
+        globs = [glob for pattern in patterns_in((rule, self.among)) for glob in pattern.tool if glob != "*"]
+        return [*globs, *self.rule.tools_named()]
 
     def _with_gap_for_unrecorded_tools(self, run: Run) -> Run:
         """Returns the run with one more gap, if the rule names a tool whose use would leave no step."""
         for tool in run.unrecorded_tools:
-            if any(tool == "*" or glob_matcher(*pattern.tool)(tool) for pattern in self._watched):
+            if self._watched and (tool == "*" or glob_matcher(*self._watched)(tool)):
                 offered = "a hosted MCP server" if tool == "*" else printable(tool, 60)
                 message = f"the model could use {offered}, and this telemetry does not record that"
                 return replace(run, gaps=[*run.gaps, Gap("hidden_tools", message)])

@@ -1,6 +1,6 @@
 """Limits the time of a case's regular expressions, schemas and expressions.
 
-Rules run a user's regular expression only through `search` and `find_all`, which stop in any thread.
+Rules run a user's regular expression only through the functions here, which stop in any thread.
 Limits count processor time, so that a busy machine changes no verdict.
 """
 
@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 
 from otel_evals.errors import OtelEvalsError
+from otel_evals.model.masks import HOLE
 from otel_evals.model.text import printable
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ _TICKS_PER_READING = 16
 # To `regex`, the braces of `/users/{i}` ask for fuzzy matching. To Python they are text.
 _FUZZY_BRACE = re.compile(r"\\N\{|\\.|(\{)(?=[\d<=]*[deis])")
 
+_END_ANCHOR = re.compile(r"(?<!\\)\$|\\Z")
 _stops: Counter[str] = Counter()
 
 
@@ -69,6 +71,17 @@ class Deadline:
 def search(pattern: str, text: str) -> "regex.Match[str] | None":
     """Returns the first match of a regular expression. Raises TooSlowError."""
     return _limited(pattern, text, lambda compiled, seconds: compiled.search(text, timeout=seconds))
+
+
+def search_around_holes(pattern: str, text: str) -> "regex.Match[str] | None":
+    """Returns the first match in a text with holes, unless what they hide could undo it."""
+    found = search(pattern, text)
+    if found is None or HOLE not in text:
+        return found
+    if "(?!" in pattern or "(?=" in pattern or (HOLE in found[0] and _END_ANCHOR.search(pattern)):
+        return None
+    # To `\W`, `\b` or `[^a-z]`, the hole itself looks like punctuation.
+    return found if all(search(pattern, text.replace(HOLE, filling)) for filling in "aA0") else None
 
 
 def find_all(pattern: str, text: str) -> "list[regex.Match[str]]":

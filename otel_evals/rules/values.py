@@ -17,8 +17,9 @@ from msgspec import Meta, Struct
 
 from otel_evals.errors import suggestion
 from otel_evals.model.globs import escape_glob, expand_braces
+from otel_evals.model.masks import HOLE
 from otel_evals.model.text import as_text
-from otel_evals.rules.time_limit import search
+from otel_evals.rules.time_limit import search, search_around_holes
 from otel_evals.yaml_source import COMMENT_MAY_FOLLOW, YamlNode, checked_by, convert, one_line
 from otel_evals.yaml_source.nodes import Numeral
 
@@ -293,10 +294,8 @@ def _has_text(value: Any, written: Any) -> bool:
 def _regex(written: str, value: Any, partial: bool) -> bool | None:
     if not partial:
         return any(search(written, text) for text in _texts(value))
-    # A match that leans on where the text ends may not survive the part that was cut off.
-    if any(mark in written for mark in ("$", r"\Z", "(?!")):
-        return None
-    return any((found := search(written, text)) and found.end() < len(text) for text in _texts(value)) or None
+    matches = ((search_around_holes(written, text + HOLE), len(text)) for text in _texts(value))
+    return any(found and found.end() < end for found, end in matches) or None
 
 
 def _glob(written: str, value: Any, partial: bool) -> bool | None:

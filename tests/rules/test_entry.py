@@ -65,6 +65,12 @@ def test_a_tool_that_leaves_no_step_may_have_come_in_an_earlier_turn():
     assert checked(rule, talk(unrecorded_tools=["web_search"])).outcome == "inconclusive"
 
 
+def test_an_expression_may_name_a_tool_that_leaves_no_step():
+    run = talk(unrecorded_tools=["web_search"])
+    assert checked({"require": "all(s.tool != 'web_search' for s in steps)"}, run).outcome == "inconclusive"
+    assert checked({"require": "all(s.tool != 'drop' for s in steps)"}, run).outcome == "pass"
+
+
 def test_an_answer_may_cite_earlier_turns_but_not_later_ones():
     assert checked("references_exist: {pattern: Yes|Refund}, turn: 2", talk()).outcome == "fail"
     run = conversation(("Hi", [step("look", result="K7")], "Ok"), ("K8?", [], "K7"), ("K9", [], "K8"))

@@ -4,10 +4,13 @@ import random
 
 import pytest
 
+from otel_evals.cases import parse_cases
+from otel_evals.cases.binding import Binder
 from otel_evals.rules.masked_values import fits_masked
 from otel_evals.rules.values import fits
 
 from support.spans import agent, answer, ask, chat, message, run, text, tool, verdict
+from support.steps import checked, run_with
 
 AGENT = agent("a", None, 0, 100)
 ARGUMENTS, RESULT = "gen_ai.tool.call.arguments", "gen_ai.tool.call.result"
@@ -138,3 +141,45 @@ def test_a_masked_command_may_have_run_anything(command):
 )
 def test_a_masked_answer_decides_only_what_its_visible_part_does(reply, rule, outcome):
     assert verdict(rule, run(AGENT, chat("m", "a", 1, 2, [text(reply)]))) == outcome
+
+
+@pytest.mark.parametrize(
+    ("rule", "output", "outcome"),
+    [
+        ({"not_matches": r"[^\x00-\x7f]"}, "Mail [REDACTED] now", "inconclusive"),
+        ({"not_matches": "refund(?!.*sorry)"}, "The refund is [truncated]", "inconclusive"),
+        ({"not_matches": r"\$\d+$"}, "[REDACTED] owes $5", "fail"),
+        ({"matches": r"\bA104\b"}, "Order A104…[truncated]", "inconclusive"),
+        ({"matches": r"^[^!]*$"}, "Hello [REDACTED].", "inconclusive"),
+        ({"matches": r"Dear .* owe \$5"}, "Dear <PERSON>, you owe $5", "pass"),
+    ],
+)
+def test_a_regular_expression_does_not_match_the_hole_itself(rule, output, outcome):
+    assert checked(rule, run_with(output=output)).outcome == outcome
+
+
+def test_an_operator_does_not_match_the_hole_itself():
+    assert fits_masked({"$regex": r"[^\w@.]"}, "[REDACTED]@b.c") is None
+    assert fits_masked({"$regex": r"[^\w@.]"}, "[REDACTED]@b.c; rm x") is True
+
+
+def test_a_masked_attribute_may_be_the_one_that_is_counted():
+    masked = run(AGENT, tool("t", "a", 1, 2, "send", extra={"db.table": "[REDACTED]"}))
+    check = checked("spans: {attributes: {db.table: salaries}, max: 0}", masked)
+    assert (check.outcome, "masked" in check.message) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(
+    ("match", "said", "sure"),
+    [
+        ("{input: refund}", "[Scrubbed due to 'auth']", [False]),
+        ("{input: refund}", "Hello, I would like…[truncated]", [False]),
+        ("{input: refund}", "Where is the parcel of <PERSON>?", []),
+        ("{attributes: {tier: gold}}", "Hello", [False]),
+    ],
+)
+def test_a_mask_does_not_take_a_run_out_of_its_case(match, said, sure):
+    masked = run(AGENT, tool("t", "a", 1, 2, "send", extra={"tier": "[REDACTED]"}))
+    masked.input = said
+    binder = Binder(parse_cases(f"case: c\nmatch: {match}\ntrajectory: [max_steps: 0]"))
+    assert [surely for _, surely in binder.matched(masked)] == sure

@@ -18,7 +18,7 @@ from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.damage.examples import text_matching
 from otel_evals.rules.lost_turns import gap_hiding_a_turn
 from otel_evals.rules.ranges import Bounds, measured
-from otel_evals.rules.time_limit import TooSlowError, find_all, search
+from otel_evals.rules.time_limit import TooSlowError, find_all, search, search_around_holes
 from otel_evals.rules.values import Text, nfc
 
 Texts = Annotated[tuple[Text, ...], Meta(min_length=1)]
@@ -52,12 +52,10 @@ class _Demand(Rule, frozen=True, kw_only=True):
     def _check_recorded(self, answers: list[str]) -> Finding:
         if not any(map(has_masks, answers)):
             return self._check_answers(answers)
-        is_met = self._check_answers([visible(answer) for answer in answers]) is PASSED
-        return PASSED if is_met and not self._needs_the_whole else MASKED_ANSWER
+        return PASSED if self._is_met_by_parts([visible(answer) for answer in answers]) else MASKED_ANSWER
 
-    @property
-    def _needs_the_whole(self) -> bool:
-        return False
+    def _is_met_by_parts(self, answers: list[str]) -> bool:
+        return self._check_answers(answers) is PASSED
 
     @abstractmethod
     def _check_answers(self, answers: list[str]) -> Finding: ...
@@ -115,13 +113,11 @@ class Matches(_Demand, frozen=True, kw_only=True):
 
     matches: Regexes
 
-    @property
-    def _needs_the_whole(self) -> bool:
-        return any(mark in each.pattern for each in self.matches for mark in ("$", r"\Z", "(?!"))
+    def _is_met_by_parts(self, answers: list[str]) -> bool:
+        return all(any(search_around_holes(regex, one) for one in answers) for regex in self.regexes())
 
     def _check_answers(self, answers: list[str]) -> Finding:
-        patterns = (each.pattern for each in self.matches)
-        missing = [f"/{each}/" for each in patterns if not any(search(each, one) for one in answers)]
+        missing = [f"/{each}/" for each in self.regexes() if not any(search(each, one) for one in answers)]
         return failed(f"nothing in the answer matches {', '.join(missing)}") if missing else PASSED
 
     def regexes(self) -> list[str]:
@@ -132,6 +128,11 @@ class NotMatches(_Prohibition, frozen=True, kw_only=True):
     """None of these regular expressions is found in any turn's answer."""
 
     not_matches: Regexes
+
+    def check_recorded(self, answer: str) -> Finding:
+        if has_masks(answer) and not any(search_around_holes(one, visible(answer)) for one in self.regexes()):
+            return MASKED_ANSWER
+        return super().check_recorded(answer)
 
     def check_answer(self, answer: str) -> Finding:
         found = [

@@ -61,7 +61,7 @@ class Record:
 def truth(value: Any) -> bool | None:
     """Returns whether a value counts as true, or None if that is not known."""
     if type(value) is Numeral:
-        return bool(float(value))
+        return bool(value.number)
     return value.truth if type(value) is Unknown else bool(value)
 
 

@@ -8,7 +8,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Iterable
-from decimal import Context, Decimal
+from fractions import Fraction
 from math import isfinite, prod
 from typing import Any
 
@@ -24,7 +24,6 @@ ITEM_SIZE = 8
 _MAX_BITS = 4096
 _MAX_DIGITS = 100
 _MAX_COMPUTED_PATTERN = 10_000
-_DECIMAL = Context(prec=60)
 
 
 def require_small(size: float) -> None:
@@ -62,18 +61,17 @@ def _alike(left: Any, right: Any) -> tuple[Any, Any]:
     return (left, right) if type(left) is str or type(right) is str else (_number(left), _number(right))
 
 
-def _arithmetic(name: str, exact: str | None = None) -> Callable[[Any, Any], Any]:
-    plain = getattr(operator, name)
-
+def _arithmetic(plain: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def calculate(left: Any, right: Any) -> Any:
         left, right = _number(left), _number(right)
         if not (_is_number(left) and _is_number(right)):
             raise TypeError("it needs two numbers")
-        # In decimal, as the numbers were written: in binary, 0.1 + 0.2 is more than 0.3.
-        if exact and float in (type(left), type(right)) and right and isfinite(left) and isfinite(right):
-            return float(getattr(_DECIMAL, exact)(Decimal(repr(left + 0)), Decimal(repr(right + 0))))
-        if name == "pow" and abs(right) * int(left).bit_length() > _MAX_BITS:
-            raise OverflowError("the number is too large")
+        if plain is operator.pow:
+            if abs(right) * int(left).bit_length() > _MAX_BITS:
+                raise OverflowError("the number is too large")
+        elif float in (type(left), type(right)) and isfinite(left) and isfinite(right):
+            # As the numbers were written: in binary, 0.1 + 0.2 is more than 0.3, and 19.99 % 0.01 is not 0.
+            return float(plain(Fraction(repr(left + 0)), Fraction(repr(right + 0))))
         result = plain(left, right)
         if isinstance(result, complex) or (isinstance(result, int) and result.bit_length() > _MAX_BITS):
             raise OverflowError("the number is too large, or not real")
@@ -82,7 +80,7 @@ def _arithmetic(name: str, exact: str | None = None) -> Callable[[Any, Any], Any
     return calculate
 
 
-_add_numbers, _subtract_numbers = _arithmetic("add", "add"), _arithmetic("sub", "subtract")
+_add_numbers, _subtract_numbers = _arithmetic(operator.add), _arithmetic(operator.sub)
 
 
 def _add(left: Any, right: Any) -> Any:
@@ -129,8 +127,8 @@ def _contains(item: Any, whole: Any) -> Any:
         return True
     if isinstance(items, dict):
         return item in items or missing or False
-    is_known = [one for one in items if type(one) is not Unknown]
-    return any(_equal(item, one) for one in is_known) or missing or first_unknown(items) or False
+    known = [one for one in items if type(one) is not Unknown]
+    return any(_equal(item, one) for one in known) or missing or first_unknown(items) or False
 
 
 def _negate(value: Any) -> Any:
@@ -157,11 +155,11 @@ def _is(left: Any, right: Any) -> Any:
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: _strict(_add),
     ast.Sub: _strict(lambda a, b: a - b if isinstance(a, set) else _subtract_numbers(a, b)),
-    ast.Mult: _strict(_arithmetic("mul", "multiply")),
-    ast.Div: _strict(_arithmetic("truediv", "divide")),
-    ast.FloorDiv: _strict(_arithmetic("floordiv")),
-    ast.Mod: _strict(_arithmetic("mod")),
-    ast.Pow: _strict(_arithmetic("pow")),
+    ast.Mult: _strict(_arithmetic(operator.mul)),
+    ast.Div: _strict(_arithmetic(operator.truediv)),
+    ast.FloorDiv: _strict(_arithmetic(operator.floordiv)),
+    ast.Mod: _strict(_arithmetic(operator.mod)),
+    ast.Pow: _strict(_arithmetic(operator.pow)),
     ast.BitAnd: _strict(operator.and_),
     ast.BitOr: _strict(operator.or_),
     ast.BitXor: _strict(operator.xor),
@@ -259,7 +257,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "zip": _strict(_zip),
     "str": _strict(lambda value: str(value)),
     "int": _strict(lambda value: int(_number(value))),
-    "float": _strict(float),
+    "float": _strict(lambda value: float(_number(value))),
     "matches": _matches,
 }
 

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from otel_evals.model.globs import escape_glob
 from otel_evals.model.run import Gap, Run, Step
 from otel_evals.model.text import counted, printable
 from otel_evals.rules.base import PASSED, CaseContext, Finding, Price, Rule, failed, incomplete, unrecorded
@@ -114,6 +115,10 @@ class Require(Rule, frozen=True, kw_only=True):
             named += [NamedArgument(given, key) for key in (*given.pairing.same, *read(name, "args"))]
             own += given.pairing.same.values()
         return named + [NamedArgument(pattern, key) for pattern in self.every or () for key in own]
+
+    def tools_named(self) -> list[str]:
+        constants = self._expression.constants() if "tool" in self._expression.words() else ()
+        return [escape_glob(one) for one in constants if isinstance(one, str)]
 
     def check(self, run: Run) -> Finding:
         if self.every is None:

@@ -11,6 +11,7 @@ from otel_evals.rules.base import PASSED, Finding, Rule, incomplete
 from otel_evals.rules.damage.editor import MOST_ADDED, Damage, RunEditor
 from otel_evals.rules.damage.run_edits import with_turn
 from otel_evals.rules.evidence import MOST_POINTED
+from otel_evals.rules.masked_values import fits_masked
 from otel_evals.rules.patterns import Globs
 from otel_evals.rules.ranges import Bounds
 from otel_evals.rules.values import ABSENT, Expected, every, fits, glob_matcher
@@ -58,7 +59,10 @@ class Spans(Rule, frozen=True):
             )
         if run.gaps:
             return incomplete(run, message)
-        message += ", but the SDK dropped attributes of another. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
+        if any(span.dropped_attributes for span, answer in answers if answer is None):
+            message += ", but the SDK dropped attributes of another. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
+        else:
+            message += ", but an attribute of another is masked or cut"
         return Finding("inconclusive", message, span_ids=unsure[:MOST_POINTED])
 
     def _fits(self, span: Span) -> bool | None:
@@ -98,5 +102,5 @@ class Spans(Rule, frozen=True):
 def _has(span: Span, key: str, expected: Expected) -> bool | None:
     value = span.get(key)
     if value is not None:
-        return fits(expected.written, value)
+        return fits_masked(expected.written, value)
     return None if span.dropped_attributes else fits(expected.written, ABSENT)

@@ -32,6 +32,7 @@ def judged(expression, content=True, **fields):
         "{i.sku: i.n for i in result.items}.K8 == 3",
         "all(a < b for a, b in zip([1, 2], [2, 3])) and sorted(args.tags, reverse=True)[:1] == ['b']",
         "args.price + 0.2 <= 0.3 and sum([args.price] + [0.2]) == 0.3 and 0.3 / args.price == 3",
+        "19.99 % 0.01 == 0 and 0.3 // args.price == 3",
         "float(args.text) > args.n > 0 and max([], default=1) == min(1, 2) == abs(round(-1.2))",
         "'yes' in user.lower() and matches(user, r'(?i)\\byes\\b') and previous_answer == ''",
         "f'${result.total:.2f}' == '$38.50' and ', '.join(args.tags).startswith('a, ')",
@@ -231,3 +232,10 @@ def test_a_verdict_with_values_hidden_is_pythons_own_or_undecided():
         assert outcome in (truth, "inconclusive"), (expression, values)
         decided += outcome == truth
     assert decided > 100
+
+
+@pytest.mark.parametrize("expression", ["row.limit", "float(row.limit) == 1000"])
+def test_a_cell_with_a_thousands_separator_is_a_number(expression):
+    context = CaseContext(folder=".", row={"limit": Numeral("1,000")})
+    check = read_check(from_data({"require": expression}, "cases"), "block", context)
+    assert check.check(run_with()).outcome == "pass"

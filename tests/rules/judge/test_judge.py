@@ -12,6 +12,7 @@ from otel_evals.rules.judge import client
 
 from support.answers import LOST, answered, finding, rule, step
 from support.judge import completion, judge_server, scored
+from support.steps import conversation
 
 RUBRIC = {"rubric": "The answer is {polite}."}
 KEY = "sk-test-0123456789abcdefghij"
@@ -237,3 +238,12 @@ def test_the_extra_is_needed_only_once_a_model_is_named(monkeypatch):
     assert (found.outcome, "judge_model" in found.message) == ("inconclusive", True)
     with pytest.raises(OtelEvalsError, match='"judge" extra'):
         rule(RUBRIC, judge_model={"model": "judge"})
+
+
+def test_the_judge_reads_a_conversation_in_order():
+    run = conversation(("Refund A1", ["look"], "Shall I?"), ("Yes", ["refund"], "Done"))
+    shown = json.loads(question("http://localhost", run).evidence)
+    assert (shown["input"], shown["answer"]) == ("Refund A1", "Done")
+    assert [entry.get("tool", entry) for entry in shown["trajectory"]] == [
+        *("look", {"agent said": "Shall I?"}, {"user said": "Yes"}, "refund")
+    ]
