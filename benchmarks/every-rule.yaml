@@ -9,6 +9,7 @@ trajectory:
   - exactly: [edit_file, run_tests]
     among: {tool: [edit_file, run_tests]}
   - in_parallel: [search_file, search_file]
+  - never_in_parallel: [edit_file, run_tests]
   - before: [search_file, edit_file]
   - followed_by: [search_file, run_tests]
   - never_followed_by: [search_file, search_file]

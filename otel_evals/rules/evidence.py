@@ -7,7 +7,7 @@ from otel_evals.model.masks import has_masks
 from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step
 from otel_evals.model.text import counted, listed, printable, quoted
 from otel_evals.rules.base import Finding, unrecorded
-from otel_evals.rules.patterns import Pattern
+from otel_evals.rules.patterns import Pattern, has_unnamed_argument
 
 MOST_POINTED = 5
 
@@ -77,6 +77,8 @@ def unknown_part(step: Step, pattern: Pattern) -> tuple[str, Evidence | None]:
         )
     if step.masked and has_masks(step.arguments):
         return "its arguments were masked or cut in part", None
+    if pattern.args and has_unnamed_argument(step):
+        return "its argument was recorded without its name", None
     return "what it runs or edits cannot be read from its arguments", None
 
 

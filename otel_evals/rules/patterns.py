@@ -143,9 +143,11 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
             return True
         if step.arguments is None:
             return None
-        return (fits_masked if step.masked else fits)(
-            self.args.written, step.arguments, step.partial_arguments
-        )
+        written, fit = self.args.written, fits_masked if step.masked else fits
+        answer = fit(written, step.arguments, step.partial_arguments)
+        if answer is False and has_unnamed_argument(step) and len(named := self.arguments_named()) == 1:
+            return None if fit(written, {named[0].name: step.arguments}) is not False else False
+        return answer
 
     def _fits_result(self, step: Step) -> bool | None:
         assert self.result
@@ -178,6 +180,11 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
 
     def __str__(self) -> str:
         return self._text
+
+
+def has_unnamed_argument(step: Step) -> bool:
+    """Says whether only a value was recorded, as LangChain does for a tool that takes one argument."""
+    return type(step.arguments) in (str, int, float) and kind_of(step.tool) == "other"
 
 
 def _regexes_in(written: Any) -> Iterator[str]:

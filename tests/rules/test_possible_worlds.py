@@ -81,6 +81,9 @@ class World:
             for choice in self.choices(patterns)
         )
 
+    def _never_in_parallel(self, patterns, rule):
+        return not self._in_parallel(patterns, rule)
+
     def _before(self, patterns, rule):
         firsts, seconds = map(self.matching, patterns)
         return all(any(self.paired(rule, a, b) for a in firsts) for b in seconds)

@@ -12,6 +12,8 @@ from otel_evals.rules.steps.stages import Member, Stage
 
 
 class State(NamedTuple):
+    """How far the search has come through the stages and the steps."""
+
     stage: int
     unfilled: tuple[int, ...]
     """The places of the stage's members that have no step yet."""
@@ -22,6 +24,8 @@ class State(NamedTuple):
 
 
 class Placement(NamedTuple):
+    """A step with the member that it fills, linked to the placement before it."""
+
     step: Step
     stage: int
     member: Member
@@ -29,7 +33,7 @@ class Placement(NamedTuple):
 
 
 class Arrangement:
-    """Searches on creation, and raises TooManyStatesError if it has to give up.
+    """Searches on creation, and raises TooSlowError if it has to give up.
 
     When `hopeful`, doubtful steps may be left out, and unknown matches and ties count in favour.
     Otherwise every step must be placed, and tied steps count as ordered. With `lost`, members need no step.

@@ -14,7 +14,7 @@ ChosenSteps = Sequence[Step]
 
 
 def longest_chain(groups: Sequence[Candidates], lineage: Lineage, *, ties: bool) -> list[ChosenSteps]:
-    """Steps for as many of the groups as can be had, from the first. Raises TooManyStatesError."""
+    """Returns steps for as many of the groups as can be had, from the first. Raises TooSlowError."""
     chain = _earliest_chain(groups, ties=ties)
     if len(chain) == len(groups) or not lineage:
         return chain
@@ -46,7 +46,7 @@ def _earliest_chain(groups: Sequence[Candidates], *, ties: bool) -> list[ChosenS
 
 
 def _first_ending(queue: list[Step], after: float, needed: int, last: Step | None) -> list[Step]:
-    """Returns the next steps that began `after`, and drops those that began earlier for good."""
+    """Returns the first steps to end of those that began `after`. Earlier ones leave the queue."""
     head: list[Step] = []
     while queue and len(head) < needed + (last is not None):
         if (step := queue.pop()).opened > after:

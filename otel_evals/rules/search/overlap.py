@@ -1,4 +1,4 @@
-"""Finds steps for `in_parallel` that were asked for together, or that ran together."""
+"""Finds steps that were asked for together, or that ran together."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -18,10 +18,10 @@ def asked_together(options: Candidates) -> list[Step] | None:
 
 
 def perhaps_asked_together(run: Run, options: Candidates) -> list[Step] | None:
-    """Steps that no recorded model call of their agent separates, where some step's turn is unknown."""
+    """Returns steps that no recorded model call separates, if it is not known which asked for one."""
     calls = defaultdict(list)
-    for turn in run.model_call_list:
-        calls[turn.invocation].append(turn.start)
+    for call in run.model_call_list:
+        calls[call.invocation].append(call.start)
 
     def stretch(step: Step) -> Hashable:
         return step.invocation, bisect_right(calls[step.invocation], step.start)
@@ -45,7 +45,7 @@ def _distinct(options: Candidates) -> Candidates:
 
 
 def overlapping(options: Candidates, lineage: Lineage, *, ties: bool) -> list[Step] | None:
-    """Steps of which none is before another. With `ties`, steps that only touch may overlap."""
+    """Returns steps of which none is before another. With `ties`, steps that only touch may overlap."""
     budget = Budget(sum(map(len, options)))
     for running in _moments(options, ties=ties):
         first_few = {key: list(islice(steps, len(options))) for key, steps in running.items()}

@@ -8,7 +8,7 @@ from otel_evals.model.masks import has_masks
 from otel_evals.model.order import before
 from otel_evals.model.run import Gap, Run, Step
 from otel_evals.rules.lost_turns import UNSEEN_TURNS
-from otel_evals.rules.patterns import Pattern
+from otel_evals.rules.patterns import Pattern, has_unnamed_argument
 from otel_evals.rules.search.precedence import Lineage, Pool, by_number
 from otel_evals.rules.values import identity
 
@@ -20,7 +20,7 @@ Key = dict[int, Hashable]
 
 def key_of(step: Step, names: Sequence[str]) -> Key | None:
     """Returns the recorded values of these arguments, or None if the step is known to lack one."""
-    if not names:
+    if not names or (len(names) == 1 and has_unnamed_argument(step)):
         return {}
     arguments = step.arguments if isinstance(step.arguments, dict) else {}
     present = {place: arguments[name] for place, name in enumerate(names) if name in arguments}

@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from otel_evals.model.order import slack
 from otel_evals.model.run import Step
+from otel_evals.rules.time_limit import TooSlowError
 
 MAX_STATES = 100_000
 """A search that needs more states than this, beyond one a step, is inconclusive."""
@@ -19,10 +20,6 @@ by_number = attrgetter("number")
 by_opening = attrgetter("opened")
 
 
-class TooManyStatesError(Exception):
-    """A search gave up."""
-
-
 class Budget:
     """The number of states that a search may still visit."""
 
@@ -32,7 +29,10 @@ class Budget:
     def spend(self, states: int = 1) -> None:
         self._left -= states
         if self._left < 0:
-            raise TooManyStatesError
+            raise TooSlowError(
+                f"the steps can be matched in too many ways: the search stopped after {MAX_STATES:,} states. "
+                "Make the patterns more specific, or narrow the rule with `among`"
+            )
 
 
 class Lineage:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from otel_evals.rules.damage.changed_values import paths_in, replaced
 from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.damage.run_edits import altered
 from otel_evals.rules.evidence import at, tied, undecided
-from otel_evals.rules.patterns import Globs, NamedArgument
+from otel_evals.rules.patterns import Globs, NamedArgument, has_unnamed_argument
 from otel_evals.rules.scope import across_turns
 from otel_evals.rules.search.partners import gap_between
 from otel_evals.rules.search.precedence import by_closing
@@ -40,7 +41,10 @@ class ArgsGrounded(Rule, frozen=True):
     def check(self, run: Run) -> Finding:
         is_named = glob_matcher(*self.args_grounded)
         values = ((step, *named) for step in run.steps for named in named_values(step.arguments, is_named))
-        return check_grounded(run, self, values)
+        # One word under no name may be such a value. Several are more likely a query.
+        unnamed = [s for s in run.steps if has_unnamed_argument(s) and " " not in str(s.arguments)]
+        maybe = ((step, "argument", step.arguments) for step in unnamed)
+        return check_grounded(run, self, chain(values, maybe), _doubting_unnamed)
 
     def applies_to(self, run: Run) -> bool:
         is_named = glob_matcher(*self.args_grounded)
@@ -48,6 +52,12 @@ class ArgsGrounded(Rule, frozen=True):
 
     def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
         return inventing_values(editor, glob_matcher(*self.args_grounded))
+
+
+def _doubting_unnamed(passed: PassedValue, finding: Finding) -> Finding:
+    if finding.outcome != "fail" or not has_unnamed_argument(passed[0]):
+        return finding
+    return Finding("inconclusive", f"{finding.message}, but its name was not recorded", finding.steps)
 
 
 def inventing_values(editor: RunEditor, is_named: Callable[[str], bool]) -> Iterator[Damage]:
@@ -65,7 +75,7 @@ def check_grounded(
     run: Run,
     rule: Rule,
     values: Iterable[PassedValue],
-    reconsider: Callable[[PassedValue, Finding], Finding] = lambda _, finding: finding,
+    reconsider: Callable[[PassedValue, Finding], Finding],
 ) -> Finding:
     """Checks that each value was given to the agent. `reconsider` has the last word on one that was not."""
     # `among` chooses the steps to judge. What any other step returned was still given to the agent.

@@ -19,7 +19,14 @@ from otel_evals.rules.search.partners import Earlier, Partners, Same, key_of
 from otel_evals.rules.search.precedence import by_number
 from otel_evals.rules.values import Name
 
+SameNames = tuple[Name, ...] | dict[str, Name]
+"""Arguments that two steps share or, as a mapping, the earlier step's name for each of the later one's."""
 _NEIGHBOURS = 100
+
+
+def paired_names(same: SameNames) -> Same:
+    """Returns the later step's argument for each of the earlier step's."""
+    return same if isinstance(same, dict) else {name: name for name in same}
 
 
 class Pairing(Struct, frozen=True):
@@ -89,15 +96,16 @@ def _values(step: Step, names: list[str]) -> str:
 
 
 class _PairRule(Rule, frozen=True, kw_only=True):
-    same: tuple[Name, ...] = ()
-    """Pairs only steps that both have these arguments, with equal values."""
+    same: SameNames = ()
+    """Pairs only steps with equal values for these arguments. `{id: bill_id}` pairs A's with B's."""
 
     def arguments_named(self) -> list[NamedArgument]:
-        return [NamedArgument(pattern, name) for pattern in patterns_in(self) for name in self.same]
+        sides = zip(patterns_in(self), ([*self._same], [*self._same.values()]), strict=True)
+        return [NamedArgument(pattern, name) for pattern, names in sides for name in names]
 
     @cached_property
     def _same(self) -> Same:
-        return {name: name for name in self.same}
+        return paired_names(self.same)
 
 
 def _undecided(
@@ -143,10 +151,10 @@ class FollowedBy(_PairRule, frozen=True):
 
     def check(self, run: Run) -> Finding:
         subject, partner = self.followed_by
-        pairing = Pairing(partner, self._same, "after")
+        pairing = Pairing(partner, {later: earlier for earlier, later in self._same.items()}, "after")
         sure, possible = subject.select(run.steps)
         if possible:
-            later = Partners(run.steps, partner, self._same)
+            later = Partners(run.steps, partner, pairing.same)
             if wanting := [step for step in possible if later.sure.one_after(step) is None]:
                 if alone := [step for step in sure if later.possible.one_after(step) is None]:
                     message, steps = pairing.absence(run, alone[0], later.steps, len(alone))
@@ -184,7 +192,6 @@ class NeverFollowedBy(_PairRule, frozen=True):
         first, second = map(editor.call_like, self.never_followed_by)
         if first and second and self.same:
             own, other = _arguments(second), _arguments(first)
-            second = replace(
-                second, arguments=own | {n: other[n] for n in self.same if n in own and n in other}
-            )
+            shared = {b: other[a] for a, b in self._same.items() if a in other and b in own}
+            second = replace(second, arguments=own | shared)
         return editor.ending_with(first, second)

@@ -24,10 +24,10 @@ from otel_evals.rules.expressions.operations import FUNCTIONS
 from otel_evals.rules.expressions.syntax import Expression, FieldNames
 from otel_evals.rules.patterns import NamedArgument, Pattern
 from otel_evals.rules.scope import across_turns
-from otel_evals.rules.search.partners import Earlier, Same
+from otel_evals.rules.search.partners import Earlier
 from otel_evals.rules.search.precedence import LATEST_KEPT
-from otel_evals.rules.steps.pairs import Pairing
-from otel_evals.rules.values import Name, Text, some
+from otel_evals.rules.steps.pairs import Pairing, SameNames, paired_names
+from otel_evals.rules.values import Text, some
 from otel_evals.yaml_source import YamlNode, convert
 
 _MOST_READINGS = 64
@@ -59,13 +59,12 @@ class ExpressionText(Struct, frozen=True):
 class Given(Pattern, frozen=True, kw_only=True):
     """The pattern of an earlier step. The latest one that fits it is meant."""
 
-    same: tuple[Name, ...] | dict[str, Name] = ()
+    same: SameNames = ()
     """Arguments that it shares with the checked step. `{id: order_id}` pairs its `id` with `order_id`."""
 
     @cached_property
     def pairing(self) -> Pairing:
-        same: Same = self.same if isinstance(self.same, dict) else {name: name for name in self.same}
-        return Pairing(self, same, "before")
+        return Pairing(self, paired_names(self.same), "before")
 
 
 class Require(Rule, frozen=True, kw_only=True):

@@ -10,32 +10,16 @@ from msgspec import Meta
 
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import listed
-from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet, unrecorded
+from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet
 from otel_evals.rules.damage.editor import Damage, RunEditor
-from otel_evals.rules.evidence import (
-    MOST_POINTED,
-    at,
-    difference,
-    first_unsure,
-    is_sure,
-    tied,
-    tools_called,
-    undecided,
-)
-from otel_evals.rules.patterns import Pattern
+from otel_evals.rules.evidence import at, difference, first_unsure, is_sure, tied, tools_called, undecided
 from otel_evals.rules.search.arrangement import Arrangement
 from otel_evals.rules.search.chains import ChosenSteps, longest_chain
-from otel_evals.rules.search.overlap import asked_together, overlapping, perhaps_asked_together
 from otel_evals.rules.search.pairing import Candidates, candidates, whole_pairing
-from otel_evals.rules.search.precedence import MAX_STATES, Lineage, TooManyStatesError
+from otel_evals.rules.search.precedence import Lineage
 from otel_evals.rules.steps.calls import missing_call
 from otel_evals.rules.steps.stages import Member, Stage
 
-_GAVE_UP = Finding(
-    "inconclusive",
-    f"the steps can be matched in too many ways: the search stopped after {MAX_STATES:,} states. "
-    "Make the patterns more specific, or narrow the rule with `among`",
-)
 _MOST_DOUBTS_TRIED = 8
 _MOST_DOUBTS_PLACED = 200
 
@@ -74,16 +58,12 @@ class Order(Rule, frozen=True):
             return PASSED
         sure, possible = candidates(self._patterns, run.steps)
         lineage = Lineage(run.steps)
-        try:
-            if len(longest_chain([sure[part] for part in self._slices], lineage, ties=False)) == len(
-                self._groups
-            ):
-                return PASSED
-            if whole_pairing(possible) is None:
-                return missing_call(run, self._patterns, possible)
-            chain = longest_chain([possible[part] for part in self._slices], lineage, ties=True)
-        except TooManyStatesError:
-            return _GAVE_UP
+        chain = longest_chain([sure[part] for part in self._slices], lineage, ties=False)
+        if len(chain) == len(self._groups):
+            return PASSED
+        if whole_pairing(possible) is None:
+            return missing_call(run, self._patterns, possible)
+        chain = longest_chain([possible[part] for part in self._slices], lineage, ties=True)
         if len(chain) < len(self._groups):
             return self._break(run, chain, possible[self._slices[len(chain)]], lineage)
         question = "the calls came in this order"
@@ -116,12 +96,6 @@ class Exactly(Rule, frozen=True):
     exactly: tuple[Stage, ...]
 
     def check(self, run: Run) -> Finding:
-        try:
-            return self._check(run)
-        except TooManyStatesError:
-            return _GAVE_UP
-
-    def _check(self, run: Run) -> Finding:
         sure = [step for step in run.steps if step.doubt is None]
         doubtful = [step for step in run.steps if step.doubt is not None]
         if not run.gaps and self._always_fits(sure, doubtful):
@@ -176,36 +150,3 @@ class Exactly(Rule, frozen=True):
 
     def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
         return editor.ending_with(editor.call_like(), times=sum(len(s.members) for s in self.exactly) + 1)
-
-
-class InParallel(Rule, frozen=True):
-    """Steps that match were asked for in one model turn, or overlap."""
-
-    in_parallel: Annotated[tuple[Pattern, ...], Meta(min_length=2)]
-
-    def check(self, run: Run) -> Finding:
-        patterns = self.in_parallel
-        sure, possible = candidates(patterns, run.steps)
-        apart = whole_pairing(possible)
-        if apart is None:
-            return missing_call(run, patterns, possible)
-        lineage = Lineage(run.steps)
-        try:
-            if asked_together(sure) or overlapping(sure, lineage, ties=False):
-                return PASSED
-            hoped = asked_together(possible) or overlapping(possible, lineage, ties=True)
-        except TooManyStatesError:
-            return _GAVE_UP
-        question = "the calls were made in parallel"
-        if hoped is not None and all(map(is_sure, hoped, patterns)):
-            return tied(question, *hoped[:MOST_POINTED])
-        if hoped is not None:
-            return undecided(run, question, *first_unsure(hoped, patterns))
-        if hoped := perhaps_asked_together(run, possible):
-            message = f"cannot tell whether {question}: their model turns were not recorded"
-            return unrecorded(run, "model_calls", message, *hoped[:MOST_POINTED])
-        message = f"{listed([at(step) for step in apart])} neither came from one model turn nor overlapped"
-        return unmet(run, message, *apart[:MOST_POINTED])
-
-    def counterexamples(self, editor: RunEditor) -> Iterator[Damage]:
-        return editor.dropping(self.in_parallel)

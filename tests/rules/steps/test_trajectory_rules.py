@@ -74,8 +74,8 @@ def test_a_good_run_passes(turns, rule):
         (["a"], "exactly: [a, b]", "expected b after a at step 1, but no call followed", (1,)),
         ([], "exactly: [a]", "expected a first, but there were no calls", ()),
         ([call("a", n=1)], "exactly: {tool: a, args: {n: 2}}", 'had the arguments {"n": 1}', (1,)),
-        (["a", "b"], "in_parallel: [a, b]", "neither came from one model turn nor overlapped", (1, 2)),
-        ([BILLING], "in_parallel: [ask, sql]", "neither came from one model turn", (1, 2)),
+        (["a", "b"], "in_parallel: [a, b]", "neither came from one model reply nor overlapped", (1, 2)),
+        ([BILLING], "in_parallel: [ask, sql]", "neither came from one model reply", (1, 2)),
         (["refund", "verify"], "before: [verify, refund]", "verify at step 2 came later", (1, 2)),
         ([call("v", id=1), call("r", id=2)], "before: [v, r], same: id", 'v at step 1 had {"id": 1}', (2, 1)),
         (["v", "r"], "before: [v, r], same: id", "it has no argument named id", (2,)),
@@ -250,3 +250,34 @@ def test_steps_nested_thousands_deep_need_no_recursion(rule):
             step("ab"[n % 2], (n, 20_000 - n), arguments={"n": n // 2}, parent=steps[-1] if n else None)
         )
     assert checked(rule, run_with(*steps)).outcome == "pass"
+
+
+@pytest.mark.parametrize(
+    ("turns", "outcome"), [(["a", "b", "a"], "pass"), ([BILLING], "pass"), (["a", ["b", "b"]], "fail")]
+)
+def test_one_call_at_a_time(turns, outcome):
+    assert checked('never_in_parallel: ["*", "*"]', run_of(turns)).outcome == outcome
+
+
+@pytest.mark.parametrize(("bill", "paired"), [("B1", True), ("B2", False)])
+def test_same_pairs_arguments_of_different_names(bill, paired):
+    run = run_of([call("look", id="B1"), call("pay", bill_id=bill)])
+    for rule, passes in (("before", paired), ("followed_by", paired), ("never_followed_by", not paired)):
+        outcome = checked(f"{rule}: [look, pay], same: {{id: bill_id}}", run).outcome
+        assert outcome == ("pass" if passes else "fail"), rule
+
+
+@pytest.mark.parametrize(
+    ("rule", "said", "outcome"),
+    [
+        ("never_calls: {tool: cancel, args: {id: A1}}", "Hi", "inconclusive"),
+        ("never_calls: {tool: cancel, args: {id: A2}}", "Hi", "pass"),
+        ("calls: {tool: cancel, args: A1}", "Hi", "pass"),
+        ("before: [look, cancel], same: id", "Hi", "inconclusive"),
+        ("args_grounded: id", "Hi", "inconclusive"),
+        ("args_grounded: id", "Cancel A1", "pass"),
+    ],
+)
+def test_a_value_recorded_without_its_name_may_be_the_named_argument(rule, said, outcome):
+    run = run_with(step("look", arguments="A1"), step("cancel", arguments="A1"), input=said)
+    assert checked(rule, run).outcome == outcome
