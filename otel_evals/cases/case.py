@@ -16,6 +16,8 @@ class Check(Entry, frozen=True, kw_only=True):
     """An item of one of a case's sections, with what reports say of it."""
 
     info: RuleInfo
+    holds_cells: bool = False
+    """A dataset's row was filled into it, so its messages may repeat that row's cells."""
 
 
 class Match(Options, frozen=True, kw_only=True):

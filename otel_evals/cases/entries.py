@@ -53,6 +53,13 @@ def entry_text(node: YamlNode) -> str:
     return one_line(node.holding(shown).plain())[1:-1]
 
 
+def as_template(info: RuleInfo, node: YamlNode) -> RuleInfo:
+    """Returns what reports say of an entry for all rows of a dataset: its words with their placeholders."""
+    because = english_keys(node, "a rule", _SHAPE).get("because")
+    written = " ".join(str(because.plain()).split()) if because and info.because else None
+    return replace(info, text=entry_text(node), because=written)
+
+
 def _rule(node: YamlNode, name: str, context: CaseContext) -> Rule:
     kind, keys = RULES[name], node.value
     _refuse_false(name, kind, keys[name])

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from otel_evals.cases.case import Case
 from otel_evals.cases.dataset import DatasetRow, read_dataset
-from otel_evals.cases.entries import entry_text
+from otel_evals.cases.entries import as_template, entry_text
 from otel_evals.cases.fingerprint import template_fingerprint
-from otel_evals.cases.template import cell_of, columns_in, fill
+from otel_evals.cases.template import PLACEHOLDER, cell_of, columns_in, fill
 from otel_evals.errors import CaseError
 from otel_evals.model.results import Row, Severity
 from otel_evals.model.text import as_text, listed
@@ -38,6 +38,7 @@ def with_dataset(node: YamlNode, entries: Entries, folder: Path, build: Build) -
     cases, seen = [], Counter[str]()
     asked_with = columns_in(keys["input"])
     read = _columns_read([node, *(entry for entry, _ in entries)])
+    templated = [bool(PLACEHOLDER.search(entry_text(entry))) for entry, _ in entries]
     for row in read_dataset(path, shown):
         try:
             asked = [cell_of(keys["input"], column, row) for column in asked_with]
@@ -52,9 +53,11 @@ def with_dataset(node: YamlNode, entries: Entries, folder: Path, build: Build) -
         key = hashlib.sha256(json.dumps(cells, sort_keys=True).encode()).hexdigest()[:16]
         seen[key] += 1
         key = key if seen[key] == 1 else f"{key}#{seen[key]}"
-        cases.append(replace(case, row=Row(key, f"{path.name}:{row.line}", _title(row, asked))))
+        checks = tuple(replace(one, holds_cells=has) for one, has in zip(case.checks, templated, strict=True))
+        place = f"{path.name}:{row.line}"
+        cases.append(replace(case, checks=checks, row=Row(key, place, _title(row, asked))))
     checks = tuple(
-        replace(check, info=replace(check.info, text=entry_text(entry)))
+        replace(check, info=as_template(check.info, entry))
         for check, (entry, _) in zip(cases[0].checks, entries, strict=True)
     )
     inputs = convert(keys["input"], tuple[str, ...], "input")

@@ -25,6 +25,7 @@ from otel_evals.rules.base import PASSED, Finding, Question
 
 _MOST_SHARED = 4096
 _LONGEST_TITLE, _LONGEST_LINE = 40, 300
+_REPEATS_CELLS = "its message is withheld, as it may repeat the row's cells"
 _UNASKED = Finding("inconclusive", "the judge was not asked")
 _SKIPPED = Finding("inconclusive", "the judge was not asked, since the run had already failed")
 
@@ -110,6 +111,8 @@ class Checker:
             if isinstance(finding, Question):
                 questions += ((place, finding),)
                 finding = _UNASKED
+            elif check.holds_cells and redaction.withholds and finding.message:
+                finding = replace(finding, message=_REPEATS_CELLS, cause=None)
             clean = clean and finding.outcome == "pass"
             if finding.steps or finding.span_ids or finding.output or has_quotes(finding.message):
                 redaction = redaction.for_run(run)

@@ -6,6 +6,8 @@ import pytest
 
 from otel_evals.cases import parse_cases
 from otel_evals.errors import CaseError
+from otel_evals.evaluate import Evaluator
+from otel_evals.model.redaction import MASK_SECRETS, NO_CONTENT
 
 from support.traces import run_of
 
@@ -103,3 +105,16 @@ def pays(value):
 )
 def test_a_cell_adds_no_glob_regular_expression_or_code(tmp_path, cell, rule, passes, fails):
     assert [outcome(tmp_path, cell, rule, step) for step in (passes, fails)] == ["pass", "fail"]
+
+
+def test_a_report_repeats_only_the_runs_own_cells_and_none_without_content(tmp_path):
+    rules = '[{calls: [{tool: note, args: {text: "{{note}}"}}], because: "{{note}} must be noted"}]'
+    case = load(tmp_path, CLEAN, rules)
+
+    def reported(redaction):
+        evaluator = Evaluator([case], redaction=redaction)
+        return repr(evaluator.report([evaluator.judge(run_of(["search"], asked="Order B2"))]).cases)
+
+    shown, withheld = reported(MASK_SECRETS), reported(NO_CONTENT)
+    assert [text in shown for text in ("fine", "broken", "{{note}} must")] == [True, False, True]
+    assert [text in withheld for text in ("fine", "broken", "'fail'")] == [False, False, True]
