@@ -18,7 +18,7 @@ from otel_evals.model.results import EXIT_CODES
 from otel_evals.model.text import printable
 from otel_evals.reports.common.layout import inert
 from otel_evals.reports.comparison import as_text
-from otel_evals.reports.documents import Compared
+from otel_evals.reports.history_json import Compared
 from otel_evals.reports.json_output import of_document
 
 

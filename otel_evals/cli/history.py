@@ -6,8 +6,8 @@ import click
 
 from otel_evals.cli import console, options
 from otel_evals.history import DEFAULT_PATH, reading
-from otel_evals.reports.documents import History, Trend
 from otel_evals.reports.history import rounds_table, trend_table
+from otel_evals.reports.history_json import History, Trend
 from otel_evals.reports.json_output import of_document
 
 history_option: options.Decorator = click.option(

@@ -1,14 +1,13 @@
 """Defines `otel-evals init`, which writes a case and sample traces to try it on."""
 
 import os
-import shlex
-import subprocess
 from importlib.resources import files
 from pathlib import Path
 
 import click
 
 from otel_evals.cli import console
+from otel_evals.cli.suggested_commands import shell_words
 from otel_evals.errors import OtelEvalsError
 from otel_evals.model.text import printable
 from otel_evals.reports import schemas
@@ -41,10 +40,8 @@ def command(folder: Path) -> None:
         "See a bad one caught:": ("check", case, bad),
         "See what a trace holds, this one or your own:": ("show", bad),
     }
-    # Each shell has its own quoting, and the path may hold a space.
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    console.write(f"\n{purpose}\n  {join(['otel-evals', *words])}" for purpose, words in steps.items())
-    console.write([_OWN_AGENT.format(cases=join([str(folder / "cases")]))])
+    console.write(f"\n{purpose}\n  {shell_words(['otel-evals', *words])}" for purpose, words in steps.items())
+    console.write([_OWN_AGENT.format(cases=shell_words([str(folder / "cases")]))])
 
 
 def _create(path: Path, data: bytes) -> bool:

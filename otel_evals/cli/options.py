@@ -1,4 +1,4 @@
-"""Options that several commands share. Each decorator hands the command one ready value."""
+"""Defines the options that several commands share. Each decorator hands the command one ready value."""
 
 import functools
 import inspect
@@ -134,23 +134,16 @@ def _condition(text: str) -> tuple[str, str]:
     return key.strip(), glob.strip()
 
 
-since_option: Decorator = click.option(
-    "--since",
-    type=parse_moment,
-    metavar="TIME",
-    help="Leave out runs that ended before TIME, such as 2026-09-21T14:00 (UTC) or 7d (ago).",
-)
-until_option: Decorator = click.option(
-    "--until",
-    type=parse_moment,
-    metavar="TIME",
-    help="Leave out runs that began after TIME.",
-)
 filter_options = _bundle(
     "run_filter",
     _run_filter,
-    since_option,
-    until_option,
+    click.option(
+        "--since",
+        type=parse_moment,
+        metavar="TIME",
+        help="Leave out runs that ended before TIME, such as 2026-09-21T14:00 (UTC) or 7d (ago).",
+    ),
+    click.option("--until", type=parse_moment, metavar="TIME", help="Leave out runs that began after TIME."),
     click.option(
         "--where",
         multiple=True,

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from otel_evals.cli import console
 from otel_evals.cli.options import Publishing
 from otel_evals.cli.report_files import removed_on_error, write_report
-from otel_evals.cli.suggestions import same_traces
+from otel_evals.cli.suggested_commands import same_traces
 from otel_evals.evaluate import Evaluator
 from otel_evals.evaluate.run_filter import ALL_RUNS, RunFilter
 from otel_evals.history.baseline import apply_baseline, baseline_for

@@ -16,7 +16,7 @@ from otel_evals.history.reviewing import Item
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
 from otel_evals.replay import Replay
-from otel_evals.reports.documents import Review
+from otel_evals.reports.history_json import Review
 from otel_evals.reports.json_output import of_document
 from otel_evals.reports.review import agreement_line, item_lines
 from otel_evals.trajectory.reading import Reading

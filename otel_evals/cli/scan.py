@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from otel_evals.cli import console, options
 from otel_evals.cli.report_files import ReportPath, remove_reports, write_report
-from otel_evals.cli.suggestions import reading_arguments, same_traces, shell_words
+from otel_evals.cli.suggested_commands import reading_arguments, same_traces, shell_words
 from otel_evals.evaluate.run_filter import RunFilter
 from otel_evals.model.redaction import Redaction
 from otel_evals.model.text import counted, printable

@@ -12,7 +12,8 @@ from otel_evals.cli import console, options
 from otel_evals.cli.live_options import FOLDER, PORT, SETTLE_SECONDS, holds_files, seconds, size, store_folder
 from otel_evals.cli.live_output import announce
 from otel_evals.cli.publish import Traces, against_baseline, check_and_publish
-from otel_evals.cli.suggestions import same_traces
+from otel_evals.cli.suggested_commands import same_traces
+from otel_evals.history.baseline import baseline_for
 from otel_evals.history.recording import git_commit
 from otel_evals.model.results import EXIT_CODES
 from otel_evals.model.text import counted
@@ -20,7 +21,7 @@ from otel_evals.receiver.access import Access, Tls
 from otel_evals.receiver.intake import Intake
 from otel_evals.receiver.refusals import Refusals
 from otel_evals.receiver.server import Ports, receive
-from otel_evals.receiver.signals import stop_signal
+from otel_evals.receiver.stopping import stop_signal
 from otel_evals.receiver.store import LARGEST_REQUEST, Store
 from otel_evals.reports import otlp_events
 from otel_evals.reports.html.live import ServerState
@@ -29,8 +30,8 @@ from otel_evals.trajectory.reading import Reading
 from otel_evals.watch.exporter import without_exported
 from otel_evals.watch.process import CheckerError, CheckerProcess, CheckerSettings, Worker
 from otel_evals.watch.reloading import CaseReloader
+from otel_evals.watch.routes import LiveRoutes
 from otel_evals.watch.status import NOTHING_RECEIVED, Gate
-from otel_evals.watch.views import LiveViews
 
 _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
 _SECONDS_BETWEEN_LOOKS = 0.25
@@ -123,6 +124,8 @@ def command(
         raise click.UsageError("CASES is empty. Name a file or a folder, or leave it out to only store.")
     if cases is None:
         _refuse_options_for_cases(selection, publishing)
+    if publishing.baseline:
+        baseline_for(publishing.baseline, {})  # That of a matrix is refused now, and not on exit.
     reloader = None
     if cases:
         load = partial(options.load_evaluator, cases, selection, redaction=publishing.redaction)
@@ -171,11 +174,7 @@ def _checker_settings(
 
 
 def _refuse_options_for_cases(selection: options.Selection, publishing: options.Publishing) -> None:
-    reports = (
-        publishing.files,
-        publishing.export_results,
-        publishing.baseline,
-    )
+    reports = publishing.files, publishing.export_results, publishing.baseline
     if any(reports) or selection.names or selection.tags or publishing.output_format == "json":
         raise click.UsageError("Reports and selection need CASES. Without them, serve only stores traces.")
 
@@ -240,8 +239,8 @@ class _Server:
     async def serve(self, wanted: Ports, *, exports: bool) -> set[bytes]:
         """Returns what `without_exported` needs to leave out the results that were sent on the way."""
         stop = stop_signal()
-        views = LiveViews(self._checker, self._store, self.refusals, self._state)
-        async with receive(self._intake, self._access, wanted, views.by_path) as self._ports:
+        routes = LiveRoutes(self._checker, self._store, self.refusals, self._state)
+        async with receive(self._intake, self._access, wanted, routes.by_path) as self._ports:
             console.tell(
                 f"OTLP/HTTP  {self._access.url(self._ports.http or 0)}  (a browser shows the runs there)\n"
                 f"OTLP/gRPC  {self._access.url(self._ports.grpc or 0)}\n"
@@ -252,7 +251,7 @@ class _Server:
                 await stop
                 for chore in chores:
                     chore.cancel()
-            views.end_streams()
+            routes.end_streams()
         with suppress(CheckerError, TimeoutError):
             async with asyncio.timeout(_SECONDS_TO_FINISH_EXPORT):
                 return await self._checker.call(Worker.stop_exporting) if exports else set()

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from otel_evals.cli import console, options
 from otel_evals.cli.report_files import ReportPath, remove_reports, write_report
-from otel_evals.cli.suggestions import same_traces
+from otel_evals.cli.suggested_commands import same_traces
 from otel_evals.errors import OtelEvalsError
 from otel_evals.evaluate.run_filter import RunFilter
 from otel_evals.model.redaction import NO_CONTENT, SHOW_ALL, Redaction

@@ -1,7 +1,8 @@
 """Keeps what a pull still has to do in the store's ledger, where `check` and the next pull find it.
 
 A key is "pull SOURCE WRITER STATE SUBJECT". The subject is a trace id or, for a search, its window.
-Making a key good cancels it for ever, so each writer has keys of its own. Later releases must read them.
+A key that was cancelled can never be opened again, so each writer has keys of its own. Later releases must
+read them.
 """
 
 import hashlib
@@ -67,7 +68,7 @@ class Backlog:
         self._replace(trace_id, "running", None)
 
     def settle(self, subject: str) -> None:
-        """Cancels all that is recorded of a trace, which is now in the store."""
+        """Cancels all that the ledger holds about a trace or a search."""
         for key in self._keys.pop(subject, ()):
             self._ledger.make_good(key)
 

@@ -1,4 +1,4 @@
-"""Knows which spans a store already holds. Its files are the only record of that, so none can disagree."""
+"""Finds which spans a store already holds, by reading its files. There is no index that could go stale."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -13,7 +13,7 @@ from otel_evals.reports.common.problems import CaseStatus, ProblemKind, case_sta
 from otel_evals.reports.comparison import as_markdown
 from otel_evals.reports.context import NO_CONTEXT, ReportContext
 
-_SIGNS = {"pass": "✅", "fail": "❌", "inconclusive": "❔"}
+_SIGNS = {"pass": "✅", "fail": "❌", "inconclusive": "❔", "excused": "➖"}
 _MOST_ROWS, _MOST_BLOCKS, _MOST_WARNINGS = 25, 10, 5
 # Three such sections, the losses, the tables and the comparison fit in a comment's 65,536 characters.
 _LONGEST_SECTION = 10_000
@@ -42,7 +42,7 @@ def _variants(variants: Sequence[Variant]) -> Iterator[str]:
     if not variants:
         return
     rows = [("", *matrix.HEADINGS), ("---", "---", *["---:"] * (len(matrix.HEADINGS) - 1))]
-    rows += [(_SIGNS[verdict], cell(name), *rest) for verdict, (name, *rest) in matrix.rows(variants)]
+    rows += [(_SIGNS[state], cell(name), *rest) for state, (name, *rest) in matrix.rows(variants)]
     yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
     yield matrix.CAPTION
 
@@ -54,7 +54,7 @@ def _table(heading: str, found: Sequence[CaseStatus]) -> Iterator[str]:
     for status in found[:_MOST_ROWS]:
         case = status.case
         name = cell(printable(case.case, 100))
-        sign = "➖" if status.excused else _SIGNS[status.verdict]
+        sign = _SIGNS["excused" if status.excused else status.verdict]
         cells = (sign, name, figures.runs_passed(case), figures.pass_rate(case), figures.notes(status))
         rows.append(f"| {' | '.join(cells)} |")
     yield "\n".join(rows)

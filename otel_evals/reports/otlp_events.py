@@ -80,7 +80,7 @@ def _send(exporter: Any, batches: Iterator[list[Any]]) -> tuple[int, str]:
 
 
 def _partial_success(parts: Sequence[Any], total: int) -> list[str]:
-    """Words what the endpoint said of requests that it accepted. With nothing rejected, that is advice."""
+    """Returns a warning if the endpoint accepted the requests but rejected events or gave advice."""
     rejected = sum(part.rejected_log_records for part in parts)
     message = next((part.error_message for part in parts if part.error_message), "")
     reason = f": {MASK_SECRETS.text(message, _LONGEST_REASON)}" if message else ""

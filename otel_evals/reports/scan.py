@@ -121,9 +121,8 @@ def _table(rows: list[list[str]], layout: Layout, texts: tuple[int, ...]) -> Ite
 
 
 def _rest(number: int, noun: str, layout: Layout) -> list[str]:
-    return [layout.paint(f"… and {counted(number, noun)}: see --html or --format json", "faint")] * (
-        number > 0
-    )
+    line = f"… and {counted(number, noun)}: see --html or --format json"
+    return [layout.paint(line, "faint")] if number > 0 else []
 
 
 def _time(seconds: float | None) -> str:

@@ -14,7 +14,7 @@ from otel_evals.audit import results as audit
 from otel_evals.cases.schema import case_file_schema
 from otel_evals.history import reading, reviewing, summary
 from otel_evals.model import comparison, results, run, usage, variants
-from otel_evals.reports import documents, show_json
+from otel_evals.reports import history_json, show_json
 from otel_evals.reports.common import diagnosis
 from otel_evals.scan import summary as scan_summary
 from otel_evals.yaml_source.schema import field_docstrings
@@ -24,10 +24,10 @@ _OUTPUTS: dict[str, tuple[type, str]] = {
     "matrix": (variants.MatrixReport, "run --matrix"),
     "scan": (scan_summary.Scan, "scan"),
     "show": (show_json.Shown, "show"),
-    "history": (documents.History, "history"),
-    "trend": (documents.Trend, "history CASE"),
-    "compare": (documents.Compared, "compare"),
-    "review": (documents.Review, "review"),
+    "history": (history_json.History, "history"),
+    "trend": (history_json.Trend, "history CASE"),
+    "compare": (history_json.Compared, "compare"),
+    "review": (history_json.Review, "review"),
     "audit": (audit.Audit, "audit"),
 }
 _DEFINED_IN = (
@@ -41,7 +41,7 @@ _DEFINED_IN = (
     summary,
     audit,
     diagnosis,
-    documents,
+    history_json,
     show_json,
     scan_summary,
 )

@@ -73,8 +73,12 @@ def _variants(variants: Sequence[Variant], layout: Layout) -> Iterator[str]:
         return inert("  ".join([padded(row[0], widths[0]), *numbers]))
 
     yield layout.paint(f"  {aligned(matrix.HEADINGS)}", "strong")
-    yield from (f"{layout.paint(SIGNS[verdict], verdict)} {aligned(row)}" for verdict, row in rows)
+    yield from (f"{_sign(state, layout)} {aligned(row)}" for state, row in rows)
     yield from layout.paragraph(matrix.CAPTION, 2, "faint")
+
+
+def _sign(state: matrix.VariantState, layout: Layout) -> str:
+    return "·" if state == "excused" else layout.paint(SIGNS[state], state)
 
 
 def _overview(found: Sequence[CaseStatus], layout: Layout) -> Iterator[str]:
@@ -92,7 +96,7 @@ def _overview(found: Sequence[CaseStatus], layout: Layout) -> Iterator[str]:
     for status, (name, *rest) in zip(found, rows, strict=True):
         columns = (padded(text, width) for text, width in zip(rest, widths[1:], strict=True) if width)
         details = layout.paint("  ".join(columns).rstrip(), "faint")
-        sign = "·" if status.excused else layout.paint(SIGNS[status.verdict], status.verdict)
+        sign = _sign("excused" if status.excused else status.verdict, layout)
         name = padded(name, min(widths[0], layout.width // 2))
         lines[status.case.holdout].append(inert(f"{sign} {name}  {details}"))
     yield from lines[False]

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from otel_evals.errors import OtelEvalsError
 from otel_evals.receiver.refusals import Refusals
-from otel_evals.receiver.signals import stop_signal
+from otel_evals.receiver.stopping import stop_signal
 from otel_evals.receiver.store import Store
 from otel_evals.runner.attempts import Attempt
 from otel_evals.runner.collector import Collector

@@ -18,7 +18,8 @@ from otel_evals.reports.html.paths import path_of
 from otel_evals.telemetry.limits import MIB
 from otel_evals.telemetry.records import Batch, Defect
 from otel_evals.trajectory import Reading, Trace, assemble, file_by_trace, group_traces, read_trace
-from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION
+from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION, GROUP
+from otel_evals.trajectory.reading import EACH_TRACE
 from otel_evals.trajectory.unjudged import kind_of_loss
 from otel_evals.watch.follower import Address, Arrival, Follower
 from otel_evals.watch.index import LiveRun, RunIndex, TraceEntry
@@ -78,6 +79,13 @@ class LiveChecker:
     def redaction(self) -> Redaction:
         return self.evaluator.redaction if self.evaluator else self._reading.redaction
 
+    @property
+    def unknown_group_by(self) -> str | None:
+        """The attribute of --group-by, if no trace has it. The final check would refuse that."""
+        attribute = self._reading.group_by
+        is_known = attribute in (None, EACH_TRACE) or any(map(self.index.has_link, (GROUP, ATTEMPT)))
+        return None if is_known else attribute
+
     def close(self) -> None:
         self.index.close()
 
@@ -98,7 +106,7 @@ class LiveChecker:
         self.vocabulary = deepcopy(self._growing_vocabulary)
         settled = self.index.settle(now, _RUNS_AT_ONCE)
         self.caught_up_at = now if caught_up and len(settled) < _RUNS_AT_ONCE else None
-        return [news for run, group in settled if (news := self._news(run, group))]
+        return [one for run, group in settled if (one := self._announcement(run, group))]
 
     def read_runs(self, keys: Sequence[str]) -> list[Run]:
         """Returns the runs of a group of traces, read from the store. Any thread may call this."""
@@ -123,7 +131,7 @@ class LiveChecker:
                 self._recent_bytes -= self._recent.pop(next(iter(self._recent)))[1]
 
     def _read_old(self, now: float, deadline: float) -> bool:
-        """Reads on in the files of long ago. Returns whether all of them are read and assembled."""
+        """Reads more of the files that were old at the start. Returns whether all are now assembled."""
         self._old = self._old or self.follower.unread_old()
         for arrival in self._old:
             self._add(arrival)
@@ -207,7 +215,8 @@ class LiveChecker:
         row = run_row(run, judged, arrived, self.redaction)
         return LiveRun(row, path_of(NO_CONTENT.run(run)), judged, heard, awaits_judge)
 
-    def _news(self, run: LiveRun, group: str) -> SettledRun | None:
+    def _announcement(self, run: LiveRun, group: str) -> SettledRun | None:
+        """Returns a settled run's verdict, unless it was given already or predates this start."""
         if run.judged is None:
             return None
         digest = _digest(run.judged, run.row.turns)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from otel_evals.evaluate import Evaluator
 from otel_evals.model.results import CaseResult, Report, RunResult
+from otel_evals.reports.common.problems import is_absent
 from otel_evals.reports.otlp_events import Delivery
 from otel_evals.watch.checker import SettledRun
 
@@ -38,9 +39,10 @@ class LiveExporter:
 
     def add(self, settled: Sequence[SettledRun], evaluator: Evaluator) -> None:
         if runs := [one.run for one in settled if not one.awaits_judge]:
+            # The final check sends the losses and the rows with no run, once it is known which remain.
+            report = _keeping(evaluator.report(runs), lambda _, run: not is_absent(run))
             with suppress(queue.Full):
-                # The final check sends the losses, once it is known which of them remain.
-                self._waiting.put_nowait(replace(evaluator.report(runs), losses=[]))
+                self._waiting.put_nowait(replace(report, losses=[]))
 
     def stop(self) -> set[bytes]:
         """Finishes the request under way. Returns what was delivered, for `without_exported`."""
@@ -64,10 +66,11 @@ class LiveExporter:
 
 def without_exported(report: Report, exported: Collection[bytes]) -> Report:
     """Returns the report without the runs whose results were already sent as they now stand."""
-    cases = [
-        replace(case, runs=[run for run in case.runs if _key(case, run) not in exported])
-        for case in report.cases
-    ]
+    return _keeping(report, lambda case, run: _key(case, run) not in exported)
+
+
+def _keeping(report: Report, is_kept: Callable[[CaseResult, RunResult], bool]) -> Report:
+    cases = [replace(case, runs=[run for run in case.runs if is_kept(case, run)]) for case in report.cases]
     return replace(report, cases=cases)
 
 

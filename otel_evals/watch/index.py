@@ -176,6 +176,10 @@ class RunIndex:
                 seen |= {trace, link}
         return {trace: list(links) for trace, links in found.items()}
 
+    def has_link(self, prefix: str) -> bool:
+        """Tells whether any trace has a link that starts like this."""
+        return bool(self._query("SELECT 1 FROM links WHERE link GLOB ? LIMIT 1", f"{prefix}*"))
+
     def was_announced(self, key: str) -> bool:
         """Tells whether a verdict was given on a run of this trace's group."""
         return bool(self._query(f"SELECT 1 FROM announced WHERE group_key = {_GROUP_OF_TRACE} LIMIT 1", key))
@@ -189,9 +193,8 @@ class RunIndex:
         """Makes these traces a group with these runs, each pending until the time beside it."""
         group = keys[0]
         with self.lock:
-            former = {row for key in keys for row in self._query(f"SELECT {_GROUP_OF_TRACE}", key)} - {
-                (None,)
-            }
+            query = "SELECT group_key FROM traces WHERE key = ? AND group_key IS NOT NULL"
+            former = {row for key in keys for row in self._query(query, key)}
             self._query_each("DELETE FROM runs WHERE group_key = ?", [*former, (group,)])
             self._query_each(
                 "UPDATE announced SET group_key = ? WHERE group_key = ?", [(group, *g) for g in former]

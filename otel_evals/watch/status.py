@@ -109,6 +109,7 @@ class LiveStatus:
             by_state=by_state,
             pending_cases=pending_cases,
             unsettled_traces=unsettled_traces,
+            unknown_group_by=self._checker.unknown_group_by if by_state else None,
             left_out=left_out,
             redaction=self._checker.redaction,
         )

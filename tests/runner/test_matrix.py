@@ -50,6 +50,7 @@ def test_each_variant_is_held_to_its_own_baseline(tmp_path):
         str.split, done.stdout.splitlines()
     )
     assert "3.7" in done.stderr
+    assert [line[0] for line in done.stdout.splitlines() if line[2:].startswith("MODEL=")] == ["✓", "·"]
 
     unknown = otel_evals(*options, "--matrix", "MODEL=new", "--", *WORKING_AGENT, cwd=tmp_path)
     assert unknown.returncode == 2

@@ -270,6 +270,18 @@ def test_a_trace_that_shows_an_agent_but_gives_no_run_is_a_loss_here_as_at_the_e
         assert server.stop() == 3
 
 
+def test_a_group_by_that_no_run_has_is_no_green(visit, tmp_path):
+    with Serve(*QUICK, "--group-by", "job", cwd=tmp_path) as server:
+        send(server, spans(["search"]))
+        page = visit(server)
+        expect(page.locator(".feed .sign.pass")).to_be_visible()
+        expect(page.locator("#notices")).to_contain_text("Cannot group by job")
+        expect(verdict(page)).to_have_text("Pending")
+        send(server, spans(["search"], attributes={"job": "7"}))
+        expect(verdict(page)).to_have_text("Passed")
+        assert server.stop() == 0
+
+
 def test_a_rubric_is_said_to_wait_for_the_end(visit, tmp_path):
     with judge_server(scored(1)) as judge:
         rubric = f"judge_model: {{model: m, base_url: '{judge.url}'}}\nassertions: [{{rubric: Polite.}}]\n"

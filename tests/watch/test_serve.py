@@ -155,6 +155,26 @@ def test_each_result_is_exported_once_when_it_settles_or_else_at_the_end(tmp_pat
     assert exported() == [settling[0]["traceId"], unfinished[0]["traceId"]]
 
 
+def test_rows_that_have_no_run_yet_are_not_exported_beside_each_verdict(tmp_path):
+    (tmp_path / "backend").mkdir()
+    (tmp_path / "cases.yaml").write_text(
+        "{case: a, dataset: a.csv, input: '{{q}}', trajectory: [max_steps: 9]}"
+    )
+    (tmp_path / "a.csv").write_text("q\nhello\ngoodbye\n")
+
+    def exported():
+        logs = stored(tmp_path / "backend/store").logs
+        return [log.attributes["gen_ai.evaluation.score.label"] for log in logs]
+
+    with Serve("--store", "store", cwd=tmp_path / "backend") as backend:
+        env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{backend.http}", "no_proxy": "127.0.0.1"}
+        with Serve("cases.yaml", "--settle", "0.1", "--export-results", cwd=tmp_path, env=env) as server:
+            post(server.http, request(spans(["search"], asked="hello")))
+            assert eventually(exported) == ["pass"]
+            assert server.stop() == 3
+    assert exported() == ["pass", "inconclusive"]
+
+
 def test_refusals_for_different_reasons_are_not_all_put_down_to_one(tmp_path):
     with Serve(cwd=tmp_path) as server:
         assert [post(server.http, body).status for body in (b"[]", b"{", b"[]")] == [400] * 3

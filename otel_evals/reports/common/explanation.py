@@ -13,7 +13,15 @@ from otel_evals.model.results import CaseResult, CheckResult, StepLine, TurnLine
 from otel_evals.model.run import Gap
 from otel_evals.model.text import WITHHELD, counted, listed, printable
 from otel_evals.reports.common.layout import Layout, Tone, cells, clipped, inert, padded
-from otel_evals.reports.common.problems import Problem, ProblemKind, RunGroup, crash, place, steps_around
+from otel_evals.reports.common.problems import (
+    Problem,
+    ProblemKind,
+    RunGroup,
+    crash,
+    is_absent,
+    place,
+    steps_around,
+)
 
 _SIGNS: dict[ProblemKind, str] = {
     "fail": "✗",
@@ -89,8 +97,7 @@ def _runs(group: RunGroup) -> str:
     if not group.rows:
         return runs
     rows = listed(list(group.rows), _MOST_ROWS)
-    # A row that has no run stands under its own place.
-    return rows if group.run.row and group.run.id == group.run.row.place else f"{rows}: {runs}"
+    return rows if is_absent(group.run) else f"{rows}: {runs}"
 
 
 def _other_groups(problem: Problem, layout: Layout) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Words a round's losses. Every report shows them ahead of its notes, and none knows their kinds."""
+"""Writes a round's losses as lines, which every report shows ahead of its notes."""
 
 from collections.abc import Sequence
 

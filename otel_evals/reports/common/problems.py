@@ -104,6 +104,11 @@ def place(file: str | None, line: int | None) -> str:
     return printable(f"{file}:{line}" if file and line else file or "")
 
 
+def is_absent(run: RunResult) -> bool:
+    """Returns whether the result stands for a dataset's row that has no run."""
+    return run.row is not None and run.id == run.row.place
+
+
 def crash(run: RunResult) -> CheckResult | None:
     """Returns the agent's crash as a check that did not pass, which is how reports show it."""
     return CheckResult("agent", "block", run.verdict, run.crash.reason, ()) if run.crash else None

@@ -19,7 +19,7 @@ from otel_evals.model.results import (
 from otel_evals.model.text import listed, printable
 from otel_evals.reports import comparison
 from otel_evals.reports.common import figures
-from otel_evals.reports.common.problems import CaseStatus, Problem, ProblemKind, place
+from otel_evals.reports.common.problems import CaseStatus, Problem, ProblemKind, is_absent, place
 from otel_evals.reports.html.comparison import Alignment
 from otel_evals.reports.html.paths import PathGraph
 from otel_evals.reports.html.texts import lines
@@ -157,11 +157,6 @@ def case_view(
         trend=[_round(point, trend[max(at - 1, 0)]) for at, point in enumerate(trend)],
         paths=paths,
     )
-
-
-def is_absent(run: RunResult) -> bool:
-    """Returns whether the result stands for a dataset's row that has no run."""
-    return run.row is not None and run.id == run.row.place
 
 
 def _rule(rule: RuleInfo, file: str | None) -> _RuleView:

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct, field
 
 from otel_evals.model.results import Outcome
+from otel_evals.reports.common.matrix import VariantState
 from otel_evals.reports.html.cases import CaseView
 from otel_evals.reports.html.drawing import Drawing
 
@@ -53,10 +54,10 @@ LIVE = Assets((*_STYLES, "live"), (*_SCRIPTS, "live-updates", "live-feed", "live
 
 
 class MatrixTable(NamedTuple):
-    """The variants of a matrix side by side. Each row is a verdict and its cells."""
+    """The variants of a matrix side by side. Each row is a state and its cells."""
 
     headings: Sequence[str]
-    rows: Sequence[tuple[Outcome, Sequence[str]]]
+    rows: Sequence[tuple[VariantState, Sequence[str]]]
     caption: str
 
 

@@ -15,9 +15,9 @@ from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
 from otel_evals.replay import LeftOut
 from otel_evals.reports.common import advice
-from otel_evals.reports.common.problems import CaseStatus, crash
+from otel_evals.reports.common.problems import CaseStatus, crash, is_absent
 from otel_evals.reports.html import document, page
-from otel_evals.reports.html.cases import CaseView, case_view, is_absent
+from otel_evals.reports.html.cases import CaseView, case_view
 from otel_evals.reports.html.document import Heading, LooseRun, Page
 from otel_evals.reports.html.drawer import Drawer
 from otel_evals.reports.html.drawing import Room
@@ -127,6 +127,8 @@ class Overview(Struct, frozen=True, kw_only=True):
     pending_cases: set[str]
     unsettled_traces: int
     """Those that show signs of an agent, and may yet become a run or a loss."""
+    unknown_group_by: str | None
+    """The attribute of --group-by, if no run has it."""
     left_out: LeftOut
     redaction: Redaction
 
@@ -239,10 +241,14 @@ def _heading(overview: Overview, server: ServerState, is_behind: bool) -> Headin
     if overview.unsettled_traces:
         unsettled.append(f"awaiting more of {counted(overview.unsettled_traces, 'trace')}")
     unsettled += ["still reading the store"] if is_behind else []
+    warnings = list(server.warnings)
+    if attribute := overview.unknown_group_by:
+        unsettled.append(f"no run has {printable(attribute, 100)}")
+        warnings.append(f"Cannot group by {attribute}: no span, log record or resource has it so far.")
     heading = replace(
         heading,
         totals="; ".join([heading.totals, *unsettled]),
-        warnings=[*(printable(warning, 1000) for warning in server.warnings), *heading.warnings],
+        warnings=[*(printable(warning, 1000) for warning in warnings), *heading.warnings],
         left_out=[
             *page.withheld(not overview.redaction.withholds),
             *page.without_agent(overview.left_out.traces),

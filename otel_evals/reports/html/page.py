@@ -17,7 +17,7 @@ from otel_evals.reports.common import figures, losses, matrix
 from otel_evals.reports.common.problems import CaseStatus, case_statuses, gravest_first
 from otel_evals.reports.context import ReportContext
 from otel_evals.reports.html import selection
-from otel_evals.reports.html.cases import case_view, is_absent
+from otel_evals.reports.html.cases import case_view
 from otel_evals.reports.html.document import Heading, LooseRun, MatrixTable, Page, document
 from otel_evals.reports.html.drawer import Drawer
 from otel_evals.reports.html.drawing import Room, draw
@@ -86,8 +86,7 @@ def render_report(
         traces=traces,
         called=_by_tools((run_id, tools_on(path)) for run_id, path in paths.items()),
     )
-    absent = sum(map(is_absent, chain.from_iterable(case.runs for case in report.cases)))
-    every = report.summary.runs.total - absent + len(report.unmatched_runs)
+    every = report.summary.runs.total + len(report.unmatched_runs)
     left_out = [*_left_out(page, every, len(report.unmatched_runs))]
     left_out += without_agent(report.summary.traces_without_agent)
     table = MatrixTable(matrix.HEADINGS, matrix.rows(variants), matrix.CAPTION) if variants else None
@@ -202,10 +201,12 @@ def _left_out(page: Page, runs: int, loose: int) -> Iterator[str]:
 
 
 def withheld(content: bool) -> Iterator[str]:
+    """Yields the notice for `--no-content`, unless the page has content."""
     if not content:
         yield "Prompts, arguments, results, answers and error texts are withheld (--no-content)."
 
 
 def without_agent(traces: int) -> Iterator[str]:
+    """Yields the notice for so many traces that gave no run, if there are any."""
     if traces:
         yield f"{counted(traces, 'trace')} had no agent, model or tool span."

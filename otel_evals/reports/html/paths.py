@@ -39,6 +39,8 @@ class _Route(Struct):
 
 
 class PathGraph(Struct, rename="camel"):
+    """The paths of a case's runs, as a graph and as a list of routes."""
+
     runs: Counter[Outcome]
     """Those that it is drawn from."""
     tools: list[str]
@@ -74,6 +76,7 @@ def stages_of(steps: Iterable[Step]) -> list[list[Step]]:
 
 
 def path_graph(taken: Sequence[tuple[RunResult, Path]]) -> PathGraph:
+    """Returns the graph of these runs, each given with its path."""
     by_path: dict[Path, list[RunResult]] = defaultdict(list)
     for run, path in taken:
         by_path[path].append(run)

@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_PINGS = 3.0
 _SECONDS_TO_ANSWER = 5.0
 
 
-class LiveViews:
+class LiveRoutes:
     """Answers the requests of browsers and of Prometheus."""
 
     def __init__(
