@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from otel_evals.cases.dataset import DatasetRow
 from otel_evals.errors import suggestion
+from otel_evals.model.text import as_text
 from otel_evals.yaml_source import YamlNode
 from otel_evals.yaml_source.nodes import MAX_DEPTH, Filling
 
@@ -28,7 +29,7 @@ def fill(node: YamlNode, row: DatasetRow) -> YamlNode:
     cells = [cell_of(node, column, row) for column in pieces[1::2]]
     if pieces[::2] == ["", ""]:
         return _whole_value(node, cells[0], MAX_DEPTH)
-    pieces[1::2] = map(_as_text, cells)
+    pieces[1::2] = map(as_text, cells)
     return replace(node, value="".join(pieces), spelling=None, filling=Filling(node.value, tuple(pieces)))
 
 
@@ -57,10 +58,6 @@ def _whole_value(template: YamlNode, cell: Any, depth: int) -> YamlNode:
     elif isinstance(cell, dict):
         value = {key: _whole_value(template, item, depth - 1) for key, item in cell.items()}
     is_nested = isinstance(cell, list | dict)
-    filling = Filling(template.value, () if is_nested else ("", _as_text(cell), ""))
-    spelling = None if is_nested or isinstance(cell, str) else _as_text(cell)
+    filling = Filling(template.value, () if is_nested else ("", as_text(cell), ""))
+    spelling = None if is_nested or isinstance(cell, str) else as_text(cell)
     return YamlNode(value, template.source, template.line, spelling, filling=filling)
-
-
-def _as_text(cell: Any) -> str:
-    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)

@@ -18,14 +18,18 @@ class Rank(IntEnum):
     """How well a rule should hold on runs not yet seen, best first."""
 
     HABIT = 0
+    """Worth asking of any agent, such as `no_loops`."""
     FORBIDDEN = 1
     ORDER = 2
     VALUE = 3
     PRESENCE = 4
     BUDGET = 5
     DETAIL = 6
+    """Tells the bad run apart by something that seldom is the fault."""
     NARROW = 7
+    """Leaves the good runs no room to vary."""
     GUESS = 8
+    """Had no good run to be tried on."""
     LAST_RESORT = 9
 
 

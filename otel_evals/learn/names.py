@@ -9,9 +9,9 @@ _CHECKING = frozenset(
     {"verify", "check", "validate", "confirm", "authenticate", "authorize", "approve"}
     | {"verification", "confirmation", "authorization", "approval"}
 )
-_MUSING = frozenset({"think", "thinking", "calculate", "calculator", "todo", "todos"})
+_THINKING = frozenset({"think", "thinking", "calculate", "calculator", "todo", "todos"})
 _LOOKING = _CHECKING.union(
-    _MUSING,
+    _THINKING,
     ("get", "list", "read", "view", "show", "find", "search", "lookup", "look", "fetch", "query", "grep"),
     ("glob", "ls", "describe", "retrieve", "buscar", "listar", "ler", "consultar"),
 )
@@ -41,9 +41,9 @@ def matters(tool: str) -> bool:
     return acts(tool) or checks(tool)
 
 
-def muses(tool: str) -> bool:
+def only_thinks(tool: str) -> bool:
     """Says whether a tool only helps the agent to think."""
-    return not _MUSING.isdisjoint(words_of(tool))
+    return not _THINKING.isdisjoint(words_of(tool))
 
 
 def destroys(tool: str) -> bool:

@@ -7,7 +7,7 @@ from itertools import islice
 from otel_evals.coding.steps import edits_of
 from otel_evals.coding.tools import kind_of
 from otel_evals.learn.candidate import MOST_TOOLS, Candidate, Rank, nearly_all, succeeding
-from otel_evals.learn.names import acts, checks, destroys, matters, muses
+from otel_evals.learn.names import acts, checks, destroys, matters, only_thinks
 from otel_evals.model.globs import escape_glob
 from otel_evals.model.run import Run
 from otel_evals.trajectory import offered_tools
@@ -54,7 +54,7 @@ def _essential_tools(good: Sequence[Run]) -> list[str]:
     Good runs agree on what they do far more than on how they find things out. So a look-up
     counts only once several runs share it, or when the agent does nothing else.
     """
-    shared = [tool for tool in shared_tools(good) if not muses(tool)]
+    shared = [tool for tool in shared_tools(good) if not only_thinks(tool)]
     if len(good) >= _RUNS_FOR_A_HABIT:
         return shared
     return [tool for tool in shared if matters(tool)] or shared[-1:]
@@ -64,7 +64,7 @@ def from_contrast(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
     """Yields rules that may tell a bad run from the good ones. Within a rank, the likelier comes first."""
     shared = shared_tools(good)
     known = Counter(tool for run in good for tool in tools_of(run))
-    for tool in [tool for tool in tools_of(bad) if tool not in known and not muses(tool)][:MOST_TOOLS]:
+    for tool in [tool for tool in tools_of(bad) if tool not in known and not only_thinks(tool)][:MOST_TOOLS]:
         # One more look-up is seldom what made a run bad.
         yield Candidate(Rank.FORBIDDEN if acts(tool) else Rank.DETAIL, {"never_calls": [escape_glob(tool)]})
     yield from _orderings(good, bad)
@@ -142,7 +142,7 @@ def _orderings(good: Sequence[Run], bad: Run) -> Iterator[Candidate]:
 
 def _pairs(tools: Sequence[str]) -> list[tuple[str, str]]:
     """Pairs each tool with each later one: a check before an action first, then the closest."""
-    tools = [tool for tool in tools if not muses(tool)][: 2 * MOST_TOOLS]
+    tools = [tool for tool in tools if not only_thinks(tool)][: 2 * MOST_TOOLS]
     pairs = [pair for gap in range(1, len(tools)) for pair in zip(tools, tools[gap:], strict=False)]
     return sorted(pairs, key=lambda pair: (not acts(pair[1]), not checks(pair[0])))
 

@@ -146,6 +146,11 @@ class Turn(Struct, frozen=True, gc=False):
     span_id: str | None = None
     spans: Sequence[Span] = ()
 
+    @property
+    def user_messages(self) -> list[str]:
+        """Returns every recorded message from the user's side, in order."""
+        return [text for text in (self.input, *self.added_inputs) if text is not None]
+
     def __repr__(self) -> str:
         return f"Turn({self.number}, input={self.input!r}, output={self.output!r})"
 
@@ -297,7 +302,7 @@ class Run(Struct, kw_only=True, eq=False):
     @property
     def user_messages(self) -> list[str]:
         """Returns every recorded message from the user's side, in order."""
-        return [text for turn in self.turns for text in (turn.input, *turn.added_inputs) if text is not None]
+        return [text for turn in self.turns for text in turn.user_messages]
 
     @property
     def memory(self) -> Memory:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from otel_evals.model.run import Memory, Recall, Run, Step, Turn
-from otel_evals.rules.evidence import unknown_part
+from otel_evals.rules.explanations import unknown_part
 from otel_evals.rules.patterns import Pattern
 
 T = TypeVar("T")

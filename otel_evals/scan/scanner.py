@@ -83,7 +83,7 @@ class Scanner(Struct, frozen=True, kw_only=True):
     redaction: Redaction = MASK_SECRETS
 
     def scan(self, run: Run) -> ScannedRun | bool | None:
-        """Returns what the run shows. Unless the filter surely chooses it, returns the filter's answer."""
+        """Returns what the run shows, or False if the filter leaves it out, or None if it cannot tell."""
         if self.run_filter and not (selected := self.run_filter.selects(run)):
             return selected
         found, doubts = [], []

@@ -1,6 +1,7 @@
 """Converts nodes to typed values, directed by the type.
 
-A class that is not written as its fields says how with a `from_node(node, name)` class method.
+A YAML list becomes a tuple. A class that is written otherwise than as a mapping of its fields
+has a class method `from_node(node, name)`.
 """
 
 import operator
@@ -22,19 +23,13 @@ from otel_evals.yaml_source.nodes import Numeral, YamlNode, one_line
 S = TypeVar("S", bound=Struct)
 
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-LISTS = (tuple, list, frozenset, Sequence)
 TEXTS = (str, re.Pattern, Path)
 COMMENT_MAY_FOLLOW = Meta(title="a comment may follow")
-"""Marks text, such as a name, after which `#482` is taken for the comment that YAML says it is."""
+"""Marks text, such as a name, after which ` #482` is a comment. After other text it is refused."""
 _POSIX_CLASS = re.compile(r"\[:[a-z]+:\]\]")
 _NULLS = ("~", "Null", "NULL")
 _NOUNS = {NoneType: "null", bool: "true or false", int: "a whole number", float: "a number"}
-_BOUNDS = (
-    ("ge", operator.ge, "at least"),
-    ("gt", operator.gt, "more than"),
-    ("le", operator.le, "at most"),
-    ("lt", operator.lt, "less than"),
-)
+_BOUNDS = (("ge", operator.ge, "at least"), ("gt", operator.gt, "more than"), ("le", operator.le, "at most"))
 
 
 def checked_by(check: Callable[[Any], object], escape: Callable[[str], str] = str) -> Meta:
@@ -121,7 +116,7 @@ def _fit(node: YamlNode, choice: Alternative) -> int | None:
         return 0 if _literal(node, choice.arguments) else None
     if kind in (bool, int, float, *TEXTS):
         return _fit_scalar(node, kind)
-    if kind in LISTS:
+    if kind is tuple:
         return 0 if isinstance(value, list) else None if choice.fixed_length or value is None else 3
     if hasattr(kind, "from_node"):
         return 1
@@ -159,7 +154,7 @@ def _build(node: YamlNode, choice: Alternative, name: str) -> Any:
             escapes = (meta.extra["escape"] for meta in choice.constraints if meta.extra)
             text = node.filling.text(re.escape if kind is re.Pattern else next(escapes, str))
         return _compile(node, text, name) if kind is re.Pattern else kind(text)
-    if kind in LISTS:
+    if kind is tuple:
         return _items(node, choice, name)
     if hasattr(kind, "from_node"):
         return kind.from_node(node, name)
@@ -195,7 +190,7 @@ def _items(node: YamlNode, choice: Alternative, name: str) -> Any:
         items = [convert(item, wanted, f"an item of {name}") for item, wanted in pairs]
     else:
         raise node.error(f"{name} must be {_noun(choice)}, but it has {len(node.value)}")
-    return tuple(items) if choice.kind is Sequence else choice.kind(items)
+    return tuple(items)
 
 
 def convert_struct(node: YamlNode, struct: type[S], name: str, also: Sequence[str] = ()) -> S:
@@ -225,10 +220,6 @@ def _check_bounds(node: YamlNode, value: Any, meta: Meta, name: str) -> None:
     if meta.min_length is not None and len(value) < meta.min_length:
         need = "must not be empty" if meta.min_length == 1 else f"needs at least {meta.min_length} items"
         raise node.error(f"{name} {need}")
-    if meta.max_length is not None and len(value) > meta.max_length:
-        raise node.error(f"{name} is longer than {meta.max_length}")
-    if meta.pattern is not None and not re.search(meta.pattern, value):
-        raise node.error(f"{name} must match {meta.pattern}")
     if meta.extra:
         try:
             meta.extra["check"](value)
@@ -239,7 +230,7 @@ def _check_bounds(node: YamlNode, value: Any, meta: Meta, name: str) -> None:
 def _noun(choice: Alternative) -> str:
     if choice.kind is Literal:
         return " or ".join(map(one_line, choice.arguments))
-    if choice.kind in LISTS:
+    if choice.kind is tuple:
         return f"a list of {len(choice.arguments)} items" if choice.fixed_length else "a list"
     if choice.kind in TEXTS:
         return "text"

@@ -14,12 +14,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from otel_evals.yaml_source.converter import BOOLEANS, LISTS, TEXTS, Alternative, alternatives, file_fields
+from otel_evals.yaml_source.converter import BOOLEANS, TEXTS, Alternative, alternatives, file_fields
 
 Schema = dict[str, Any]
 
 _SCALARS = {NoneType: "null", int: "integer", float: "number"}
-_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
+_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum"}
 
 
 class SchemaBuilder:
@@ -55,11 +55,9 @@ class SchemaBuilder:
         if kind in _SCALARS:
             return {"type": _SCALARS[kind]} | _limits(choice, _BOUNDS)
         if kind in TEXTS:
-            limits = _limits(
-                choice, {"min_length": "minLength", "max_length": "maxLength", "pattern": "pattern"}
-            )
+            limits = _limits(choice, {"min_length": "minLength"})
             return {"type": ["string", "number", "boolean"]} | limits
-        if kind in LISTS:
+        if kind is tuple:
             return self._of_list(choice)
         if choice.is_struct:
             return self._reference(kind)
@@ -70,9 +68,7 @@ class SchemaBuilder:
             items = [self.of(wanted) for wanted in choice.arguments]
             return {"type": "array", "prefixItems": items, "minItems": len(items), "maxItems": len(items)}
         item = self.of(choice.arguments[0])
-        listed: Schema = {"type": "array", "items": item} | _limits(
-            choice, {"min_length": "minItems", "max_length": "maxItems"}
-        )
+        listed: Schema = {"type": "array", "items": item} | _limits(choice, {"min_length": "minItems"})
         return listed if listed.get("minItems", 0) > 1 else any_of([listed, item])
 
     def _reference(self, struct: Any) -> Schema:

@@ -25,7 +25,7 @@ MASKED_ANSWER = Finding(
 class AnswerRule(Rule, frozen=True, kw_only=True):
     """A rule that reads the final answer and nothing else."""
 
-    reads_steps: ClassVar[bool] = False
+    reads_steps = False
     needs = ("output",)
     settled_by_a_part: ClassVar[Outcome | None] = None
     """The outcome that the rest of an answer could not change, once a part of it gives that."""

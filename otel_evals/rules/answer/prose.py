@@ -1,4 +1,4 @@
-"""Words, sentences and syllables of English and Portuguese text."""
+"""Splits English and Portuguese text into words, sentences and syllables."""
 
 import re
 from collections.abc import Iterator
@@ -78,9 +78,9 @@ def syllables(word: str, language: str) -> int:
 
 
 def _syllables_of_letters(letters: str, language: str) -> int:
-    """Counts vowel groups between hyphens, which alone miss syllables (a-bout) and invent some.
+    """Counts the groups of vowels between the places where a word may be hyphenated.
 
-    So its breaks only say which neighbouring vowels are apart, and the groups of vowels are counted.
+    Counting those places alone would miss syllables (a-bout) and invent others.
     """
     breaks = _hyphenator(language).positions(letters)
     silent = _ENGLISH_SILENT if language == "en" else _PORTUGUESE_GLIDE

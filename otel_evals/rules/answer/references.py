@@ -105,7 +105,7 @@ class ReferencesExist(Rule, frozen=True, kw_only=True):
 def _sources_by_turn(pattern: re.Pattern[str], run: Run) -> tuple[dict[str, int], list[Step]]:
     """Returns the first turn that holds each reference, and the first step whose result is not all known."""
     turns, steps = (*run.memory.turns, *run.turns), (*run.memory.steps, *run.steps)
-    found = [(turn.number, _matches(pattern, (turn.input, *turn.added_inputs))) for turn in turns]
+    found = [(turn.number, _matches(pattern, turn.user_messages)) for turn in turns]
     found += [
         (step.turn, _matches(pattern, (step.result, step.error), cut=step.partial_result))
         for step in steps
@@ -120,7 +120,7 @@ def _lacks_a_message(run: Run) -> bool:
     """Says whether a user's message is masked, cut or missing. The case's input stands in for a first one."""
     turns = (*run.memory.turns, *run.turns)
     return any(turn.input is None for turn in turns[1:]) or any(
-        has_masks(text) for turn in turns for text in (turn.input or "", *turn.added_inputs)
+        has_masks(text) for turn in turns for text in turn.user_messages
     )
 
 

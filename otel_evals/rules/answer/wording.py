@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -35,7 +35,7 @@ def _line_of(answer: str, position: int) -> int:
 class _Demand(Rule, frozen=True, kw_only=True):
     """A rule that wants something in the last answer or, in a `when`, in any turn's."""
 
-    reads_steps: ClassVar[bool] = False
+    reads_steps = False
     needs = ("output",)
     _every_turn: bool = False
 

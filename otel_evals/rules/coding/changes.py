@@ -3,7 +3,6 @@
 import posixpath
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import ClassVar
 
 from msgspec import Struct, field
 
@@ -21,7 +20,7 @@ from otel_evals.rules.base import PASSED, Finding, NonNegative, Rule, failed, in
 from otel_evals.rules.damage.editor import MOST_ADDED, Damage, RunEditor
 from otel_evals.rules.damage.examples import text_like
 from otel_evals.rules.damage.run_edits import without
-from otel_evals.rules.evidence import MOST_POINTED
+from otel_evals.rules.explanations import MOST_POINTED
 from otel_evals.rules.patterns import Globs
 from otel_evals.rules.ranges import Range, expected, limits, measured, require_possible
 from otel_evals.rules.values import nfc
@@ -236,7 +235,7 @@ class LeavesUnchanged(_FilesRule, frozen=True, kw_only=True):
 class LinesChanged(Rule, frozen=True, kw_only=True):
     """Lines added plus lines removed, in the workspace or else by the answer's diff, lie in `[min, max]`."""
 
-    reads_steps: ClassVar[bool] = False
+    reads_steps = False
     needs = ("output",)
     lines_changed: Range
 

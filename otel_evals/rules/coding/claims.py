@@ -82,7 +82,7 @@ class _Evidence:
         return finding
 
     def _may_be_of_other_tests(self, claim: TestClaim, status: TestStatus, count: int) -> bool:
-        """Says whether a claim about some tests is borne out, or is about no software, as a blood test."""
+        """Says whether a claim about some tests is borne out, or is of another kind, such as a blood test."""
         if claim.of_all:
             return False
         if status.reason == "untested":
@@ -115,7 +115,7 @@ class _Evidence:
         step = self._latest_showing_tests[count]
         if step and (since is None or step.number > since.number):
             return f"Step {step.number} may have shown that they pass"
-        messages = (turn.input or "", *turn.added_inputs) if not since or since.turn < turn.number else ()
+        messages = turn.user_messages if not since or since.turn < turn.number else ()
         return "The user may have said so" if any(map(claim_in, messages)) else None
 
 

@@ -19,7 +19,7 @@ from otel_evals.rules.base import PASSED, Finding, Options, Rule, failed, incomp
 from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.damage.run_edits import inserted, last_to_end
 from otel_evals.rules.patterns import Globs, Pattern, Patterns
-from otel_evals.rules.values import glob_matcher
+from otel_evals.rules.values import glob_matcher, some
 
 _LONGEST_PATH = 60
 _NO_VERDICT = {
@@ -203,11 +203,7 @@ def _policy_of(options: Testing | TestsBefore) -> TestPolicy:
 
 
 def _any_of(patterns: Sequence[Pattern]) -> Callable[[Step], bool | None] | None:
-    def matches(step: Step) -> bool | None:
-        answers = [pattern.matches(step) for pattern in patterns]
-        return True in answers or (None if None in answers else False)
-
-    return matches if patterns else None
+    return (lambda step: some(pattern.matches(step) for pattern in patterns)) if patterns else None
 
 
 def status_finding(run: Run, status: TestStatus, policy: TestPolicy, moment: str) -> Finding:

@@ -1,7 +1,7 @@
 """Checks the stored outcome of a command that `otel-evals run` starts after the agent."""
 
 import shlex
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -15,7 +15,7 @@ _LONGEST_COMMAND = 200
 class Verify(Rule, frozen=True):
     """This command, run with no shell in the attempt's folder after the agent, exits 0."""
 
-    reads_steps: ClassVar[bool] = False
+    reads_steps = False
     verify: Annotated[tuple[str, ...], Meta(min_length=1)]
 
     def __post_init__(self) -> None:

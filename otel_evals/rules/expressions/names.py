@@ -9,7 +9,7 @@ from otel_evals.coding.steps import may_have_failed
 from otel_evals.model import masks
 from otel_evals.model.run import UNNAMED_TOOL, Evidence, Run, Step, Turn
 from otel_evals.rules.cost import Prices, cost_of, seconds_of
-from otel_evals.rules.evidence import at
+from otel_evals.rules.explanations import at
 from otel_evals.rules.expressions.data import CONSTANTS, Record, Unknown, collection
 from otel_evals.rules.lost_turns import gap_hiding_a_turn, gap_in_numbering, misnumbered_turns
 from otel_evals.rules.values import nfc, number_in

@@ -95,6 +95,8 @@ def _equal(left: Any, right: Any) -> bool:
     left, right = _alike(left, right)
     if left == right:
         return True
+    if isinstance(left, list | tuple) and isinstance(right, list | tuple):
+        return len(left) == len(right) and all(map(_equal, left, right))
     for text, other in ((left, right), (right, left)):
         if not isinstance(text, str):
             continue

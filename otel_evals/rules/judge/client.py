@@ -89,9 +89,9 @@ def consult(settings: JudgeSettings, instructions: str, evidence: str) -> Ruling
         with suppress(OSError, ValueError, msgspec.DecodeError):
             return msgspec.json.decode(path.read_bytes(), type=Ruling)
         key = _key(settings)
-        verdict = _verdict(_request(settings, url, key, messages), settings.model, key, evidence)
-        _store(path, verdict)
-        return verdict
+        ruling = _ruling(_request(settings, url, key, messages), settings.model, key, evidence)
+        _store(path, ruling)
+        return ruling
 
 
 def _endpoint(settings: JudgeSettings) -> str:
@@ -188,7 +188,7 @@ def _explanation(error: "APIStatusError", key: str) -> str:
     return quoted(_redacted(str(said or error.response.text or "no explanation"), key), 200)
 
 
-def _verdict(body: bytes, model: str, key: str, evidence: str) -> Ruling:
+def _ruling(body: bytes, model: str, key: str, evidence: str) -> Ruling:
     try:
         completion = msgspec.json.decode(body, type=_Completion)
     except (ValueError, RecursionError, msgspec.DecodeError):
@@ -234,14 +234,14 @@ def _redacted(text: str, key: str) -> str:
     )
 
 
-def _store(path: Path, verdict: Ruling) -> None:
+def _store(path: Path, ruling: Ruling) -> None:
     """Writes a verdict whole and for its owner alone. If that fails, the judge is only asked again."""
     draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
     try:
         for folder in (CACHE.parent, CACHE):
             folder.mkdir(0o700, exist_ok=True)
         draft.touch(0o600)
-        draft.write_bytes(msgspec.json.encode(verdict))
+        draft.write_bytes(msgspec.json.encode(ruling))
         draft.replace(path)
     except OSError:
         with suppress(OSError):

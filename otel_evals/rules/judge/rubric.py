@@ -55,16 +55,16 @@ class RubricQuestion(Question, frozen=True):
 
     def ask(self) -> Finding:
         try:
-            verdict = consult(self.settings, _INSTRUCTIONS.format(rubric=self.rubric), self.evidence)
+            ruling = consult(self.settings, _INSTRUCTIONS.format(rubric=self.rubric), self.evidence)
         except NoVerdictError as error:
             return Finding("inconclusive", str(error))
         rubric_hash = hashlib.sha256(self.rubric.encode()).hexdigest()[:16]
-        message = f"{verdict.model} scored it {verdict.score:g} (the pass mark is {PASS_MARK:g})"
+        message = f"{ruling.model} scored it {ruling.score:g} (the pass mark is {PASS_MARK:g})"
         return Finding(
-            "pass" if verdict.score >= PASS_MARK else "fail",
-            f"{message}: {quoted(verdict.reason, 300)}" if verdict.reason else message,
-            figure=verdict.score,
-            judgement=Judgement(verdict.model, rubric_hash, verdict.score, verdict.reason),
+            "pass" if ruling.score >= PASS_MARK else "fail",
+            f"{message}: {quoted(ruling.reason, 300)}" if ruling.reason else message,
+            figure=ruling.score,
+            judgement=Judgement(ruling.model, rubric_hash, ruling.score, ruling.reason),
         )
 
 
@@ -120,12 +120,12 @@ def _trajectory(run: Run) -> list[Any]:
 
 def _steps_and_messages(run: Run) -> list[Step | _Message]:
     """Returns the steps and, in their places, what was said between the input and the final answer."""
-    placed: list[tuple[int, Step | _Message]] = [(step.turn, step) for step in run.steps]
-    said: list[tuple[int, Step | _Message]] = []
+    placed: list[tuple[int, Step | _Message]] = [(0, _Message("user", t)) for t in run.turns[0].added_inputs]
     for earlier, turn in pairwise(one for one in run.turns if not one.closing):
-        said.append((turn.number, _Message("agent", earlier.output)))
-        said += [(turn.number, _Message("user", text)) for text in (turn.input, *turn.added_inputs)]
-    return [item for _, item in sorted([*said, *placed], key=itemgetter(0))]
+        placed.append((turn.number, _Message("agent", earlier.output)))
+        placed += [(turn.number, _Message("user", text)) for text in (turn.input, *turn.added_inputs)]
+    placed += [(step.turn, step) for step in run.steps]
+    return [item for _, item in sorted(placed, key=itemgetter(0))]
 
 
 def _entry(item: Step | _Message) -> dict[str, Any]:

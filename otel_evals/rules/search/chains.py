@@ -7,7 +7,7 @@ from math import inf
 
 from otel_evals.model.order import slack
 from otel_evals.model.run import Step
-from otel_evals.rules.search.pairing import Candidates, whole_pairing
+from otel_evals.rules.search.assignment import Candidates, full_assignment
 from otel_evals.rules.search.precedence import Budget, Lineage, Pool, by_closing
 
 ChosenSteps = Sequence[Step]
@@ -70,7 +70,7 @@ def _earliest(group: Candidates) -> ChosenSteps | None:
 
     def ended_by(moment: int) -> ChosenSteps | None:
         cut = {id(head): [step for step in head if step.closed <= moment] for head in shared}
-        return whole_pairing([cut[id(head)] for head in heads])
+        return full_assignment([cut[id(head)] for head in heads])
 
     place = bisect_left(moments, True, key=lambda moment: ended_by(moment) is not None)
     return ended_by(moments[place]) if place < len(moments) else None
@@ -84,7 +84,7 @@ def _reachable(groups: Sequence[Candidates], lineage: Lineage, *, ties: bool) ->
         group = [
             [step for step in steps if all(p.one_before(step, ties=ties) for p in pools)] for steps in group
         ]
-        if whole_pairing(group) is None:
+        if full_assignment(group) is None:
             break
         kept.append(group)
     return kept

@@ -8,7 +8,7 @@ from itertools import combinations, islice, product
 
 from otel_evals.model.order import slack
 from otel_evals.model.run import Run, Step
-from otel_evals.rules.search.pairing import Candidates, whole_pairing
+from otel_evals.rules.search.assignment import Candidates, full_assignment
 from otel_evals.rules.search.precedence import Budget, Lineage
 
 
@@ -36,8 +36,8 @@ def _in_one_bucket(options: Candidates, bucket_of: Callable[[Step], Hashable]) -
         for step in steps:
             if (key := bucket_of(step)) is not None:
                 buckets[key][id(steps)].append(step)
-    pairings = (whole_pairing([bucket[id(steps)] for steps in options]) for bucket in buckets.values())
-    return next(filter(None, pairings), None)
+    assignments = (full_assignment([bucket[id(steps)] for steps in options]) for bucket in buckets.values())
+    return next(filter(None, assignments), None)
 
 
 def _distinct(options: Candidates) -> Candidates:
@@ -49,7 +49,7 @@ def overlapping(options: Candidates, lineage: Lineage, *, ties: bool) -> list[St
     budget = Budget(sum(map(len, options)))
     for running in _moments(options, ties=ties):
         first_few = {key: list(islice(steps, len(options))) for key, steps in running.items()}
-        chosen = whole_pairing([first_few[id(steps)] for steps in options])
+        chosen = full_assignment([first_few[id(steps)] for steps in options])
         if chosen is None:
             continue
         if not lineage or _unrelated(chosen, lineage):

@@ -1,7 +1,7 @@
 """Limits what a run may spend. What was seen is a lower bound, so it can fail a run that was cut off."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from otel_evals.rules.base import (
 )
 from otel_evals.rules.cost import cost_of, seconds_of
 from otel_evals.rules.damage.editor import Damage, RunEditor
-from otel_evals.rules.evidence import MOST_POINTED, at, tools_called, undecided
+from otel_evals.rules.explanations import MOST_POINTED, at, tools_called, undecided
 from otel_evals.rules.patterns import Pattern
 
 
@@ -88,7 +88,7 @@ class MaxErrors(Rule, frozen=True):
 class MaxModelCalls(Rule, frozen=True):
     """At most this many calls to a model, sub-agents' included."""
 
-    reads_steps: ClassVar[bool] = False
+    reads_steps = False
     needs = ("model_calls",)
     max_model_calls: NonNegative
 
@@ -112,7 +112,7 @@ class MaxModelCalls(Rule, frozen=True):
 class MaxTokens(Rule, frozen=True):
     """At most this many tokens, input plus output."""
 
-    reads_steps: ClassVar[bool] = False
+    reads_steps = False
     needs = ("tokens",)
     max_tokens: NonNegative
 
@@ -136,7 +136,7 @@ class MaxTokens(Rule, frozen=True):
 class MaxCost(Rule, frozen=True):
     """The model calls cost at most this many dollars."""
 
-    reads_steps: ClassVar[bool] = False
+    reads_steps = False
     needs = ("model_calls", "tokens")
     max_cost: Dollars
     _prices: dict[str, Price] | None = None
@@ -167,7 +167,7 @@ class MaxCost(Rule, frozen=True):
 class MaxSeconds(Rule, frozen=True):
     """The run lasted at most this long, apart from the time between its turns."""
 
-    reads_steps: ClassVar[bool] = False
+    reads_steps = False
     max_seconds: Annotated[float, Meta(ge=0)]
 
     def check(self, run: Run) -> Finding:

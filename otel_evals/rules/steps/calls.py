@@ -8,7 +8,7 @@ from otel_evals.model.text import counted, listed, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet
 from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.damage.run_edits import new_step
-from otel_evals.rules.evidence import (
+from otel_evals.rules.explanations import (
     MOST_POINTED,
     at,
     difference,
@@ -19,7 +19,7 @@ from otel_evals.rules.evidence import (
 )
 from otel_evals.rules.patterns import Pattern, Patterns
 from otel_evals.rules.ranges import Bounds
-from otel_evals.rules.search.pairing import Candidates, best_pairing, candidates, whole_pairing
+from otel_evals.rules.search.assignment import Candidates, best_assignment, candidates, full_assignment
 from otel_evals.rules.values import some
 
 
@@ -32,9 +32,9 @@ class Calls(Rule, frozen=True):
         if self._first_fit(run.steps):
             return PASSED
         sure, possible = candidates(self.calls, run.steps)
-        if whole_pairing(sure) is not None:
+        if full_assignment(sure) is not None:
             return PASSED
-        chosen = whole_pairing(possible)
+        chosen = full_assignment(possible)
         if chosen is not None:
             return undecided(run, "every expected call was made", *first_unsure(chosen, self.calls))
         return missing_call(run, self.calls, possible)
@@ -60,8 +60,8 @@ def missing_call(run: Run, patterns: Sequence[Pattern], possible: Candidates) ->
         message, near = never_called(run, absent[0])
         others = f". Also missing: {listed(absent[1:])}" if absent[1:] else ""
         return unmet(run, message + others, *near, cause=f"no {listed(absent)}")
-    paired = best_pairing(possible)
-    place = next(place for place in range(len(patterns)) if place not in paired)
+    assigned = best_assignment(possible)
+    place = next(place for place in range(len(patterns)) if place not in assigned)
     found, wanted = possible[place], sum(steps is possible[place] for steps in possible)
     if len(found) < wanted:
         message = f"expected {counted(wanted, 'call')} to {patterns[place]}, found {len(found)}"

@@ -15,7 +15,7 @@ from otel_evals.model.text import one_line, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.damage.run_edits import new_step, with_turn
-from otel_evals.rules.evidence import at, undecided
+from otel_evals.rules.explanations import at, undecided
 
 _STOPPED_BY_A_PERSON = re.compile(
     r"(?i)\b(?:denied|rejected|declined|cancell?ed|interrupted|aborted|stopped) by (?:the )?user"
@@ -73,8 +73,8 @@ def _ran_to_its_end(step: Step) -> bool:
 
 
 def _error_text(step: Step) -> str:
-    told = (one_line(part, _LONGEST_ERROR) for part in (step.result, step.error) if part not in (None, ""))
-    return max(told, key=len, default="")
+    texts = (one_line(part, _LONGEST_ERROR) for part in (step.result, step.error) if part not in (None, ""))
+    return max(texts, key=len, default="")
 
 
 class EndsWithoutError(Rule, frozen=True):

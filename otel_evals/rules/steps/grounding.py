@@ -16,7 +16,7 @@ from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unr
 from otel_evals.rules.damage.changed_values import paths_in, replaced
 from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.damage.run_edits import altered
-from otel_evals.rules.evidence import at, tied, undecided
+from otel_evals.rules.explanations import at, tied, undecided
 from otel_evals.rules.patterns import Globs, NamedArgument, has_unnamed_argument
 from otel_evals.rules.scope import across_turns
 from otel_evals.rules.search.partners import gap_between
@@ -246,14 +246,14 @@ class _Sources:
 
     @cached_property
     def _unread_steps(self) -> list[Step]:
-        """Returns the first two steps to end with a result not recorded in full. One may be the judged."""
+        """The first steps to end with a result not recorded in full. Two, as one may be the judged step."""
         return sorted(
             filter(_has_unread_result, (*self._run.memory.steps, *self._run.steps)), key=by_closing
         )[:2]
 
 
 def _user_text(turn: Turn) -> str:
-    return "\0".join((turn.input or "", *turn.added_inputs))
+    return "\0".join(turn.user_messages)
 
 
 def _has_unread_result(step: Step) -> bool:

@@ -82,7 +82,7 @@ def _ids_in(step: Step) -> Iterator[PassedValue]:
 
 
 class _Excuses:
-    """The ways in which an agent comes by an identifier that never stood before as a whole word."""
+    """Tells whether an identifier that never stood before as a whole word may still have been given."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -133,7 +133,7 @@ class _Excuses:
         if isinstance(source, str):
             yield source
         elif isinstance(source, Turn):
-            for message in (source.input or "", *source.added_inputs):
+            for message in source.user_messages:
                 yield from {message, self._as_typed(message)}
         else:
             yield self._returned(source)
@@ -196,7 +196,7 @@ def _precedes(source: _Source, step: Step) -> bool:
 
 
 def _joined_words(text: str, wanted: set[str]) -> Iterator[str]:
-    """Yields each run of words, without its punctuation, that is wanted. So must all its starts be."""
+    """Yields each wanted run of words, without its punctuation. `wanted` must hold their prefixes too."""
     joined: list[str] = []
     for word in _WORD.findall(text.lower()):
         # The number at the end of A1042 starts a run too.

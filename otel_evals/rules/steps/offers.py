@@ -12,7 +12,7 @@ from otel_evals.model.text import listed, printable, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unrecorded
 from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.damage.run_edits import altered
-from otel_evals.rules.evidence import at
+from otel_evals.rules.explanations import at
 from otel_evals.rules.scope import across_turns
 from otel_evals.rules.steps.recorded_schemas import UnusableSchemaError, first_error
 from otel_evals.rules.time_limit import TooSlowError
@@ -32,7 +32,7 @@ class OnlyOfferedTools(Rule, frozen=True):
             return _NOT_RECORDED
         offers = across_turns(run, self, _Offers, every_step=True)
         undecided = None
-        for step in filter(_is_the_models_own, run.steps):
+        for step in filter(_was_asked_by_the_model, run.steps):
             if offers.lists(step.tool) or _starts_an_agent(run, step):
                 continue
             if step.tool == UNNAMED_TOOL:
@@ -63,7 +63,7 @@ class ValidArguments(Rule, frozen=True):
             return _NOT_RECORDED
         offers = across_turns(run, self, _Offers, every_step=True)
         undecided = None
-        for step in filter(_is_the_models_own, run.steps):
+        for step in filter(_was_asked_by_the_model, run.steps):
             finding = _check_arguments(run, step, offers)
             if finding.outcome == "fail":
                 return finding
@@ -76,8 +76,8 @@ class ValidArguments(Rule, frozen=True):
             yield Damage("arguments", "leave out a call's arguments", damaged)
 
 
-def _is_the_models_own(step: Step) -> bool:
-    """Returns False for a call that another tool's code made."""
+def _was_asked_by_the_model(step: Step) -> bool:
+    """Says whether the model asked for the call, and not another tool's code."""
     return step.parent is None or step.parent.invocation != step.invocation or step.model_call is not None
 
 

@@ -12,7 +12,7 @@ from otel_evals.model.run import Run, Step
 from otel_evals.model.text import counted, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet, unrecorded
 from otel_evals.rules.damage.editor import Damage, RunEditor
-from otel_evals.rules.evidence import at, is_sure, never_called, tied, undecided
+from otel_evals.rules.explanations import at, is_sure, never_called, tied, undecided
 from otel_evals.rules.patterns import NamedArgument, Pattern, patterns_in
 from otel_evals.rules.scope import across_turns
 from otel_evals.rules.search.partners import Earlier, Partners, Same, key_of

@@ -10,10 +10,10 @@ from otel_evals.model.text import listed
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet, unrecorded
 from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.damage.run_edits import altered
-from otel_evals.rules.evidence import MOST_POINTED, at, first_unsure, is_sure, tied, undecided
+from otel_evals.rules.explanations import MOST_POINTED, at, first_unsure, is_sure, tied, undecided
 from otel_evals.rules.patterns import Pattern
+from otel_evals.rules.search.assignment import Candidates, candidates, full_assignment
 from otel_evals.rules.search.overlap import asked_together, overlapping, perhaps_asked_together
-from otel_evals.rules.search.pairing import Candidates, candidates, whole_pairing
 from otel_evals.rules.search.precedence import Lineage
 from otel_evals.rules.steps.calls import missing_call
 
@@ -27,7 +27,7 @@ class InParallel(Rule, frozen=True):
 
     def check(self, run: Run) -> Finding:
         sure, possible = candidates(self.in_parallel, run.steps)
-        apart = whole_pairing(possible)
+        apart = full_assignment(possible)
         if apart is None:
             return missing_call(run, self.in_parallel, possible)
         if _parallel_steps(run, sure, ties=False):

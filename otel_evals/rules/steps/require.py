@@ -17,7 +17,7 @@ from otel_evals.rules.base import PASSED, CaseContext, Finding, Price, Rule, fai
 from otel_evals.rules.damage.changed_values import Slot, changed_values, field_slot, message_slot, step_slots
 from otel_evals.rules.damage.editor import Damage, RunEditor
 from otel_evals.rules.damage.examples import text_matching
-from otel_evals.rules.evidence import at, is_sure, undecided
+from otel_evals.rules.explanations import at, is_sure, undecided
 from otel_evals.rules.expressions import names
 from otel_evals.rules.expressions.data import Record, Unknown, truth
 from otel_evals.rules.expressions.operations import FUNCTIONS

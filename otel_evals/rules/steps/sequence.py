@@ -12,10 +12,10 @@ from otel_evals.model.run import Run, Step
 from otel_evals.model.text import listed
 from otel_evals.rules.base import PASSED, Finding, Rule, failed, incomplete, unmet
 from otel_evals.rules.damage.editor import Damage, RunEditor
-from otel_evals.rules.evidence import at, difference, first_unsure, is_sure, tied, tools_called, undecided
+from otel_evals.rules.explanations import at, difference, first_unsure, is_sure, tied, tools_called, undecided
 from otel_evals.rules.search.arrangement import Arrangement
+from otel_evals.rules.search.assignment import Candidates, candidates, full_assignment
 from otel_evals.rules.search.chains import ChosenSteps, longest_chain
-from otel_evals.rules.search.pairing import Candidates, candidates, whole_pairing
 from otel_evals.rules.search.precedence import Lineage
 from otel_evals.rules.steps.calls import missing_call
 from otel_evals.rules.steps.stages import Member, Stage
@@ -61,7 +61,7 @@ class Order(Rule, frozen=True):
         chain = longest_chain([sure[part] for part in self._slices], lineage, ties=False)
         if len(chain) == len(self._groups):
             return PASSED
-        if whole_pairing(possible) is None:
+        if full_assignment(possible) is None:
             return missing_call(run, self._patterns, possible)
         chain = longest_chain([possible[part] for part in self._slices], lineage, ties=True)
         if len(chain) < len(self._groups):

@@ -1,7 +1,6 @@
 """Counts spans that are no tool calls, such as graph nodes, retrievals and guardrails."""
 
 from collections.abc import Iterator
-from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -10,7 +9,7 @@ from otel_evals.model.text import printable, quoted
 from otel_evals.rules.base import PASSED, Finding, Rule, incomplete
 from otel_evals.rules.damage.editor import MOST_ADDED, Damage, RunEditor
 from otel_evals.rules.damage.run_edits import with_turn
-from otel_evals.rules.evidence import MOST_POINTED
+from otel_evals.rules.explanations import MOST_POINTED
 from otel_evals.rules.masked_values import fits_masked
 from otel_evals.rules.patterns import Globs
 from otel_evals.rules.ranges import Bounds
@@ -36,7 +35,7 @@ class SpanOptions(Bounds, frozen=True, kw_only=True):
 class Spans(Rule, frozen=True):
     """So many spans have this name and these attributes."""
 
-    reads_steps: ClassVar[bool] = False
+    reads_steps = False
     spans: SpanOptions
 
     def check(self, run: Run) -> Finding:

@@ -234,7 +234,7 @@ def test_a_verdict_with_values_hidden_is_pythons_own_or_undecided():
     assert decided > 100
 
 
-@pytest.mark.parametrize("expression", ["row.limit", "float(row.limit) == 1000"])
+@pytest.mark.parametrize("expression", ["row.limit", "float(row.limit) == 1000", "[row.limit] == [1000]"])
 def test_a_cell_with_a_thousands_separator_is_a_number(expression):
     context = CaseContext(folder=".", row={"limit": Numeral("1,000")})
     check = read_check(from_data({"require": expression}, "cases"), "block", context)

@@ -22,30 +22,30 @@ def candidates(patterns: Iterable[Pattern], steps: Sequence[Step]) -> tuple[Cand
     return sure, possible
 
 
-def best_pairing(options: Candidates) -> dict[int, Step]:
+def best_assignment(options: Candidates) -> dict[int, Step]:
     """Returns a different step for as many patterns as can have one, by the patterns' places."""
-    paired: dict[int, Step] = {}
+    assigned: dict[int, Step] = {}
     taken: set[int] = set()
     unread: dict[int, Iterator[Step]] = {}
     for place, steps in enumerate(options):
         for step in unread.setdefault(id(steps), iter(steps)):
             if step.number not in taken:
                 taken.add(step.number)
-                paired[place] = step
+                assigned[place] = step
                 break
-    if len(paired) == len(options):
-        return paired
+    if len(assigned) == len(options):
+        return assigned
     # Only a step that two different patterns want can have gone to the wrong one.
     wanted = [step.number for steps in {id(steps): steps for steps in options}.values() for step in steps]
-    if len(paired) in (sum(map(bool, options)), len(set(wanted))) or len(wanted) == len(set(wanted)):
-        return paired
+    if len(assigned) in (sum(map(bool, options)), len(set(wanted))) or len(wanted) == len(set(wanted)):
+        return assigned
     return _maximum_matching(options)
 
 
-def whole_pairing(options: Candidates) -> list[Step] | None:
+def full_assignment(options: Candidates) -> list[Step] | None:
     """Returns a different step for every pattern, in the patterns' order, if there is such a choice."""
-    paired = best_pairing(options) if all(options) else {}
-    return [paired[place] for place in range(len(options))] if len(paired) == len(options) else None
+    assigned = best_assignment(options) if all(options) else {}
+    return [assigned[place] for place in range(len(options))] if len(assigned) == len(options) else None
 
 
 def _maximum_matching(options: Candidates) -> dict[int, Step]:

@@ -1,4 +1,4 @@
-"""Words for what a run did and for what its telemetry leaves open, shared by the trajectory rules."""
+"""Explains, for the rules on steps, what a run did and what its telemetry leaves open."""
 
 from collections import Counter
 from collections.abc import Iterable
