@@ -272,6 +272,12 @@ def test_a_tempo_with_low_limits_is_searched_within_them(tmp_path):
         assert [loss.kind for loss in pull(tempo, tmp_path).losses] == ["unfinished_search"]
 
 
+def test_a_jaeger_that_lists_no_services_may_have_no_traces(tmp_path):
+    with backends.FakeJaeger() as jaeger:
+        jaeger.interfere = lambda path: "services" in path and backends.WEB_PAGE
+        assert pull(jaeger, tmp_path) == transfer.PullSummary()
+
+
 def test_a_reply_with_status_206_is_a_loss(phoenix, tmp_path):
     trace_id = phoenix.add(trace_at(NOW - 600))
     phoenix.interfere = lambda path: trace_id in path and (206, {"data": []})

@@ -33,8 +33,8 @@ class Jaeger(Backend):
         for listed in by_halving(self._search_v3 if self._has_only_v3 else self._search_ui, window, _LIMIT):
             is_empty = False
             yield listed
-        if is_empty and self.project not in (services := self._services()):
-            raise self.no_such_project(services)
+        if is_empty:
+            self._require_service()
 
     def fetch(self, trace_id: str) -> Batch:
         # Unless they are raw, Jaeger moves spans in time to make up for clock skew.
@@ -51,10 +51,16 @@ class Jaeger(Backend):
             return True
         return False
 
-    def _services(self) -> list[str]:
+    def _require_service(self) -> None:
         if self._has_only_v3:
-            return self.shaped(self.client.get("/api/v3/services"), _Services).services
-        return list(map(str, self.shaped(self.client.get("/api/services"), _Reply).data or ()))
+            services = self.shaped(self.client.get("/api/v3/services"), _Services).services
+        else:
+            try:
+                services = list(map(str, self.shaped(self.client.get("/api/services"), _Reply).data or ()))
+            except NotFoundError:
+                return  # The search worked, so the URL is right, and the list only serves to find a typo.
+        if self.project not in services:
+            raise self.no_such_project(services)
 
     def _search_ui(self, window: Window, limit: int) -> list[ListedTrace]:
         times = {"start": window.start * 10**6, "end": window.end * 10**6}
