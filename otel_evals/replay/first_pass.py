@@ -125,7 +125,7 @@ class _Window:
         self.hold_until = hold_until
 
     def read(self, task: Task, reached: OnProgress | None) -> FirstPass:
-        next_sweep = self.hold_until
+        next_sweep = next_collection = self.hold_until
         for number, record in records_of(task, self.result.notes, reached):
             self._add(number, record)
             if self.bytes_read > next_sweep:
@@ -134,8 +134,10 @@ class _Window:
                 if self._weigh(self.linked.items) > self.job.sizes.linked:
                     self._assemble_logs(since=self.bytes_read - self.job.sizes.linked // 4)
                     self.linked.release(everything=False)
-                gc.collect(0)  # The collector may be paused, and the function may have made cycles.
                 next_sweep = self.bytes_read + self.job.sizes.sweep
+            if self.bytes_read > next_collection:
+                gc.collect(0)  # The collector may be paused, and the function may have made cycles.
+                next_collection = self.bytes_read + self.job.sizes.bucket
         # Where few traces lack an end, they are more likely to have none than to have it in another task.
         if self.bytes_read <= self.hold_until or self._held() < self.bytes_read // _FEW:
             self._assemble(list(self.traces))
