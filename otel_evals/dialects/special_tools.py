@@ -3,9 +3,11 @@
 import re
 from typing import Any
 
+from otel_evals.dialects.values import PLACEHOLDERS
 from otel_evals.model.lazy_regex import lazy_regex
 
-NO_NAMES = frozenset({"execute_tool", "tool", "unknown", "unknown_tool", "running", "****", "REDACTED"})
+MASKED_NAMES = PLACEHOLDERS | {"****", "REDACTED"}
+NO_NAMES = MASKED_NAMES | {"execute_tool", "tool", "unknown", "unknown_tool", "running"}
 """What a span gives for its tool's name when that is missing or masked."""
 _HANDOFF = "transfer_to_"
 _REFUSAL = lazy_regex(r"(?:an )?error\b", re.IGNORECASE)

@@ -14,7 +14,7 @@ from otel_evals.telemetry.json_text import loads
 from otel_evals.telemetry.limits import MAX_NESTING
 from otel_evals.telemetry.records import Deferred
 
-_PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<elided>"})
+PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<redacted>", "<elided>"})
 _MASK_STARTS = ("[", "<", "_", "*", "REDACTED")
 MASK_INITIALS = frozenset(start[0] for start in _MASK_STARTS)
 """No text that begins otherwise is a mask."""
@@ -99,7 +99,7 @@ def as_name(value: Any) -> str | None:
     if type(value) is str:
         if value and value[0] not in MASK_INITIALS:
             return value
-        return value if value and value not in _PLACEHOLDERS and not value.startswith("[Scrubbed") else None
+        return value if value and value not in PLACEHOLDERS and not value.startswith("[Scrubbed") else None
     return str(value) if type(value) is int else None
 
 

@@ -11,7 +11,13 @@ from functools import cached_property
 from operator import attrgetter, itemgetter
 
 from otel_evals.dialects.messages import Message
-from otel_evals.dialects.special_tools import NO_NAMES, gives_the_answer, spells_a_call, spells_a_result
+from otel_evals.dialects.special_tools import (
+    MASKED_NAMES,
+    NO_NAMES,
+    gives_the_answer,
+    spells_a_call,
+    spells_a_result,
+)
 from otel_evals.dialects.strangers import (
     denies_any_call,
     is_infrastructure,
@@ -84,8 +90,11 @@ class _Accounts:
 
     def unnamed_call(self) -> Gap | None:
         for call in self.calls:
-            if (call.name in _NO_NAMES or "," in call.name) and call.nodes and not self._was_asked_for(call):
-                return _gap(_RAN_UNNAMED, call.nodes[0])
+            if call.name in _NO_NAMES or "," in call.name:
+                if call.nodes and not self._was_asked_for(call):
+                    return _gap(_RAN_UNNAMED, call.nodes[0])
+                if call.name in MASKED_NAMES and call.model_call is not None:
+                    return _gap(_NOT_NAMED, self.model_calls[call.model_call].nodes[0])
         return None if self.calls else self._call_without_a_span()
 
     def _was_asked_for(self, call: Call) -> bool:

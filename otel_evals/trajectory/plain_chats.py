@@ -9,11 +9,13 @@ from typing import Any
 from otel_evals.dialects.approvals import asks_for_approval
 from otel_evals.dialects.history import is_notice
 from otel_evals.dialects.resolver import producer_of
-from otel_evals.dialects.values import recorded
+from otel_evals.dialects.special_tools import MASKED_NAMES
+from otel_evals.dialects.values import MASK_INITIALS, recorded
 from otel_evals.model.run import Invocation, Memory, ModelCall, Recall, Run, Turn
 from otel_evals.telemetry.records import Span
 from otel_evals.telemetry.transcripts import keys
 from otel_evals.trajectory.approvals import mark_denials
+from otel_evals.trajectory.offered_tools import read_offers, records_offers
 from otel_evals.trajectory.ordering import numbered_steps
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import merged_calls
@@ -30,7 +32,12 @@ def plain_chat(trace: Trace) -> Run | None:
     chat = _Chat(nodes)
     turns = [chat.turn(number) for number in range(1, len(chat.by_turn) + 1)]
     calls = merged_calls(chat.tools)
-    if None in turns or any(call.result is None or asks_for_approval(call.result) for call in calls):
+    # A reply that neither asks for a tool nor ends its turn may spell a call in its text.
+    if None in turns or len(set(chat.askers)) + chat.answers < len(chat.model_calls):
+        return None
+    if any(
+        call.result is None or call.name in MASKED_NAMES or asks_for_approval(call.result) for call in calls
+    ):
         return None
     mark_denials(calls, [])
     for call, asker in zip(calls, chat.askers, strict=True):
@@ -39,7 +46,8 @@ def plain_chat(trace: Trace) -> Run | None:
     steps = numbered_steps(calls, [agent] * len(turns), list(range(len(turns))))
     for step in steps:
         step.turn, step.start, step.end = step.invocation + 1, 0, 0
-    dialects, settings = producer_of(frozenset([node.plan for node in nodes]))
+    plans = frozenset([node.plan for node in nodes])
+    dialects, settings = producer_of(plans)
     run = Run(
         id=str(root.resource.get(keys.RUN_ID)),
         trace_ids=[trace.key],
@@ -50,6 +58,7 @@ def plain_chat(trace: Trace) -> Run | None:
         invocations=chat.invocations,
         model_call_list=chat.model_calls,
         gaps=[],
+        read_offers=read_offers if records_offers(plans) else None,
         span_id=root.span_id,
         dialects=dialects,
         settings=settings,
@@ -70,6 +79,7 @@ class _Chat:
         self.model_calls: list[ModelCall] = []
         self.invocations: list[Invocation] = []
         self.system_prompts: list[str] = []
+        self.answers = 0
         for node in nodes:
             span = node.span
             if node.up is None:
@@ -100,6 +110,7 @@ class _Chat:
         answer = _only_text(last.attributes.get("gen_ai.output.messages"))
         if answer is None and last.name == "chat":
             return None
+        self.answers += answer is not None
         self.system_prompts += filter(None, values.get("gen_ai.system_instructions", ()))
         self.invocations.append(Invocation(values.get("gen_ai.agent.name"), root.span_id, 0, 0))
         return Turn(number, text, answer, span_id=root.span_id, spans=spans)
@@ -112,4 +123,7 @@ def _only_text(messages: Any) -> str | None:
         text = part["content"]
     except (TypeError, ValueError, KeyError):
         return None
-    return text if type(text) is str and recorded(text) else None
+    if type(text) is not str or not text:
+        return None
+    # Some clients write a reply's calls as a JSON list in its text.
+    return text if text[0] not in MASK_INITIALS or (recorded(text) and not text.startswith('[{"')) else None

@@ -31,7 +31,7 @@ def without_replays(
     for index, call in enumerate(calls):
         original = originals.get((replayed.get((call.scope, call.id), -1), call.id))
         if call.id and original is not None and _ended_alike(call, calls[original]):
-            merged_into[index] = original
+            merged_into[index] = merged_into[original]
     return kept, without_merged(calls, merged_into, nodes)
 
 

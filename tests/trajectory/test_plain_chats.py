@@ -11,6 +11,7 @@ from otel_evals.trajectory.plain_chats import plain_chat
 from otel_evals.trajectory.reading import BY_DEFAULT
 
 TEXTS = ["Yes.", "Yes.", "Which order?", "Order A1, please", "Order B2", "", "[REDACTED]", "For context:"]
+TEXTS += ["Tool: pay(1)", '[{"id": "c", "function": {"name": "pay", "arguments": "{}"}}]']
 RESULTS = [
     "ok",
     "",
@@ -26,14 +27,14 @@ ARGUMENTS = ['{"id": "A1"}', "{}", "text", '{"id": ']
 
 def random_chat(chance):
     def text():
-        return chance.choice(TEXTS[: chance.choice([5, 5, 5, 8])])
+        return chance.choice(TEXTS[: chance.choice([5, 5, 5, 10])])
 
     messages = [{"role": "system", "content": text()}] * chance.randrange(2)
     for _ in range(chance.randint(1, 4)):
         messages += [{"role": "user", "content": text()}] * chance.choice([1] * 15 + [2])
         for _ in range(chance.randrange(3)):
             ids = [f"c{chance.randrange(6)}" for _ in range(chance.randint(1, 2))]
-            names = ["find", "pay", "final_answer", "transfer_to_human"]
+            names = ["find", "pay", "final_answer", "transfer_to_human"] * 9 + ["[REDACTED]"]
             calls = [
                 {"id": one, "function": {"name": chance.choice(names), "arguments": chance.choice(ARGUMENTS)}}
                 for one in ids
@@ -43,7 +44,8 @@ def random_chat(chance):
                 {"role": "tool", "tool_call_id": one, "content": chance.choice(RESULTS)} for one in ids
             ]
         messages += [{"role": "assistant", "content": text()}] * chance.choice([0, 1, 1, 1, 1, 2])
-    return {"id": "chat", "model": chance.choice(["m", None]), "messages": messages}
+    tools = chance.choice([None, [{"type": "function", "function": {"name": "find"}}]])
+    return {"id": "chat", "model": chance.choice(["m", None]), "tools": tools, "messages": messages}
 
 
 def trace_of(chat):

@@ -18,7 +18,7 @@ DIALECT = Dialect(
     name=_NAME,
     scopes=(SCOPE,),
     markers=(
-        Marker("tool", {OPERATION: "execute_tool"}),
+        Marker("tool", {OPERATION: "execute_tool"}, naming=r"execute_tool (.+)"),
         Marker("model", {OPERATION: "chat"}),
         Marker("agent", {OPERATION: "invoke_agent"}),
     ),
