@@ -64,7 +64,7 @@ def possible_changes(step: Step) -> list[FileChange]:
         return []
     paths = (path_argument(arguments), *(change.path for change in _listed(arguments, "modify")))
     changes = [FileChange("modify", tidy(path), sure=False) for path in paths if path and is_code(path)]
-    return changes or [FileChange("modify", sure=False)] * is_about_code(step.tool)
+    return changes or ([FileChange("modify", sure=False)] if is_about_code(step.tool) else [])
 
 
 def _is_a_dry_run(arguments: dict[str, Any]) -> bool:

@@ -31,7 +31,7 @@ def changes_made(
 ) -> list[FileChange]:
     """Returns those of a command's own changes that its output and exit code do not rule out."""
     output = result.text or ""
-    if command.program == "git" and _is_only_of_its_kind(command, script):
+    if command.program == "git" and changes and _is_only_of_its_kind(command, script):
         if did_nothing(command.words[1:], output) or was_refused_by_git(command.words[1:], output):
             return []
     elif missing := _missing_files(command, output):

@@ -39,10 +39,12 @@ _FORMATTERS = {
     **dict.fromkeys(("eslint", "oxlint", "stylelint", "ruff", "golangci-lint", "swiftlint"), "--fix"),
     **dict.fromkeys(("rubocop", "standardrb"), "-a -A --autocorrect --fix"),
     "biome": "--write --fix --apply",
-    **dict.fromkeys(("cargo fix", "pyupgrade"), ""),
+    **dict.fromkeys(("cargo fix", "go fix", "pyupgrade"), ""),
     "cargo clippy": "--fix",
     "ktlint": "-F --format",
 }
+# These rewrite code for the compiler, and can change what it does.
+_MIGRATORS = ("cargo fix", "go fix")
 _FORMATTING_PROGRAMS = {name.split()[0] for name in _FORMATTERS}
 _CHECKING = ("--check", "--check-only", "--diff", "--dry-run", "-check", "--verify-no-changes", "--lint")
 # Commands whose last operand is a folder that they make.
@@ -230,7 +232,7 @@ def _jujutsu(arguments: Arguments, _: str | None) -> list[FileChange]:
             FileChange("modify")
         ]
     may_move = "".join(arguments[:1]) in ("abandon", "undo", "edit", "rebase")
-    return [FileChange("modify", sure=False)] * may_move
+    return [FileChange("modify", sure=False)] if may_move else []
 
 
 def _unpacked(folder: str | None) -> list[FileChange]:
@@ -238,8 +240,9 @@ def _unpacked(folder: str | None) -> list[FileChange]:
     return [FileChange("modify", folder, recursive=True)] if folder and is_in_source_folder(folder) else []
 
 
-def _download(arguments: Arguments, _: str | None, *options: str) -> list[FileChange]:
-    path = option_value(arguments, *options)
+def _output_file(arguments: Arguments, *options: str) -> list[FileChange]:
+    """Returns the file that one of these options names. A letter may follow others, as in `curl -sLo`."""
+    path = option_value([re.sub(r"^-[A-Za-z]+(?=[oO]$)", "-", word) for word in arguments], *options)
     return [FileChange("write", path)] if path and path != "-" else []
 
 
@@ -255,7 +258,7 @@ def _formatted(program: str, arguments: Arguments) -> list[FileChange]:
     if _FORMATTERS[name] and not has_option(arguments, "", *_FORMATTERS[name].split()):
         return []
     files = [path for path in operands(rest, ("--config", "-c")) if re.search(r"\w\.[a-z]+$", path)]
-    action: Action = "modify" if program == "gofmt" and "-r" in arguments else "format"
+    action: Action = "modify" if name in _MIGRATORS or (name == "gofmt" and "-r" in arguments) else "format"
     return [FileChange(action, path) for path in files] or [FileChange(action)]
 
 
@@ -303,11 +306,11 @@ WRITERS: dict[str, Callable[[Arguments, str | None], list[FileChange]]] = {
         FileChange("touch", path) for path in operands(arguments, ("-d", "-t", "-r"))
     ],
     "mkdir": lambda arguments, _: [FileChange("make", path) for path in operands(arguments, ("-m",))],
-    "dd": lambda arguments, stdin: _download(arguments, stdin, "of"),
-    "curl": lambda arguments, stdin: _download(arguments, stdin, "-o", "--output"),
-    "wget": lambda arguments, stdin: _download(arguments, stdin, "-O", "--output-document"),
-    "sort": lambda arguments, stdin: _download(arguments, stdin, "-o", "--output"),
+    "dd": lambda arguments, _: _output_file(arguments, "of"),
+    "curl": lambda arguments, _: _output_file(arguments, "-o", "--output"),
+    "wget": lambda arguments, _: _output_file(arguments, "-O", "--output-document"),
+    "sort": lambda arguments, _: _output_file(arguments, "-o", "--output"),
     "find": lambda arguments, _: (
-        [FileChange("remove", found_paths(["find", *arguments]))] * ("-delete" in arguments)
+        [FileChange("remove", found_paths(["find", *arguments]))] if "-delete" in arguments else []
     ),
 }

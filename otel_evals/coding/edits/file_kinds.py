@@ -33,6 +33,10 @@ _BUILD_FOLDER = lazy_regex(
     r"(?:^|^/[^/]+/)(?:build|_build|dist|target|out|obj|coverage|te?mp|\.tmp)/"
     r"|(?:^|/)(?<!src/)(?:build|_build|dist|target|coverage)(?:/\*)?$|^(?:out|obj|te?mp|\.tmp)$"
 )
+# People keep whole projects under these names, as in `~/docs/shop` or Netlify's `/opt/build/repo`.
+_ABOVE_PROJECTS = lazy_regex(
+    r"(?:~|/root|/opt|/srv|/(?:home|Users)/[^/]+)/(?:docs?|documentation|build|te?mp)(?=/[^/]+/)"
+)
 # Git Bash, WSL and Cygwin each spell `C:` in their own way.
 _DRIVE = r"(?:[A-Za-z]:|(?:/mnt|/cygdrive)?/[a-z](?=/))"
 _TEMPORARY = lazy_regex(
@@ -68,9 +72,15 @@ _ABOUT_TESTS = r"(?i)(?:^|[/_.-])(?:tests?|specs?)(?![a-z])|Tests?\."
 @lru_cache(maxsize=4096)
 def file_kind(path: str) -> FileKind:
     """Returns whether the path is that of documentation, of something generated, or of neither."""
+    kind: FileKind
     if _GENERATED.search(path) or (_BUILD_FOLDER.search(path) and not _TEMPORARY.match(path)):
-        return "generated"
-    return "documentation" if _DOCUMENTATION.search(path) and not _NOT_DOCUMENTATION.search(path) else "other"
+        kind = "generated"
+    elif _DOCUMENTATION.search(path) and not _NOT_DOCUMENTATION.search(path):
+        kind = "documentation"
+    else:
+        return "other"
+    above = _ABOVE_PROJECTS.match(path)
+    return file_kind(path[above.end() :]) if above else kind
 
 
 def temporary_folder(path: str) -> str | None:

@@ -39,7 +39,7 @@ def source_edits(
     """Returns the edits that count, and marks the test runs made while the agent's work was put aside."""
     if not not_source and all(map(_is_plain, timeline.edits)):
         return timeline.edits
-    history = _FileHistory(timeline)
+    history = _FileHistory(timeline, source)
     counted = []
     for edit in timeline.edits:
         path = edit.change.path
@@ -71,8 +71,8 @@ def _is_plain(edit: Edit) -> bool:
 class _FileHistory:
     """What became of each file that the agent changed."""
 
-    def __init__(self, timeline: Timeline) -> None:
-        self.timeline, self.steps = timeline, timeline.steps
+    def __init__(self, timeline: Timeline, source: Sequence[str]) -> None:
+        self.timeline, self.steps, self.source = timeline, timeline.steps, source
         self.files: dict[str, _ChangedFile] = {}
         self.by_ending: dict[str, _ChangedFile] = {}
         self.file_of: dict[Edit, _ChangedFile] = {}
@@ -123,7 +123,7 @@ class _FileHistory:
 
     def undo(self, edits: list[Edit], restoring: Edit) -> None:
         self.undone.update(edits, [restoring])
-        if edits:
+        if any(self.source or may_count(edit) for edit in edits):
             self.shelvings.append((min(edit.place for edit in edits), restoring.place))
 
     def mark_shelved(self) -> None:

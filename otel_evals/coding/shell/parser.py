@@ -67,6 +67,7 @@ class _ScriptReader:
         self.commands: list[ShellCommand] = []
         self.parsed = True
         self.folder = self.previous_folder = ""
+        self.pushed_folders: list[str] = []
         self.words = Expander(self.substitute)
         self.functions: dict[str, Node] = {}
         self.documents: dict[str, Heredoc] = {}
@@ -326,6 +327,8 @@ class _ScriptReader:
             return None
         kept = self.folder, self.pipefail, self.errexit
         self.folder = command.folder
+        if program != "eval":  # A new shell does not inherit the options.
+            self.pipefail = self.errexit = False
         self.set_options(arguments)
         status = self.apart(as_written(text))
         self.folder, self.pipefail, self.errexit = kept
@@ -333,7 +336,11 @@ class _ScriptReader:
 
     def builtin(self, command: ShellCommand) -> None:
         program, arguments = command.program, command.words[1:]
-        if program == "popd" or (program == "cd" and "-" in arguments):
+        if program == "pushd":
+            self.pushed_folders.append(self.folder)
+        if program == "popd" and self.pushed_folders:
+            self.folder = self.pushed_folders.pop()
+        elif program == "cd" and "-" in arguments:
             self.folder, self.previous_folder = self.previous_folder, self.folder
         elif program in ("cd", "pushd"):
             target = next(iter(operands(arguments)), "~")

@@ -117,7 +117,12 @@ def _statement(words: list[str]) -> str:
         return " ".join(["echo", *map(_word, words)]) if any(word[0] == ">" for word in words) else ""
     elif re.fullmatch(_KEYWORDS, words[0]):
         return ""
-    return " ".join(map(_word, [_ALIASES.get(word.lower(), word) for word in words[:1]] + words[1:]))
+    return " ".join(map(_word, [*map(_usual_name, words[:1]), *words[1:]]))
+
+
+def _usual_name(command: str) -> str:
+    """Returns a cmdlet's name for its alias, and for its name in lower case, which `screening` would miss."""
+    return command.title() if command in _CMDLETS else _ALIASES.get(command.lower(), command)
 
 
 def _word(word: str) -> str:

@@ -23,7 +23,7 @@ _PROGRAMS = {
     f"git {{{_GIT_LOOKS}}}": "",
     "gh {api,issue,run,repo view,pr {view,list,diff,checks,create,edit,comment}}": "",
     "sed -n": r"""['"\\]*-""",
-    "sort": r"""['"\\]*-+['"\\]*o""",
+    "sort": r"""['"\\]*-[-A-Za-z'"\\]*o""",
     "find": r"""['"\\]*-['"\\]*(?:ex|de)""",
 }
 _BRACES_AS_REGEX = str.maketrans({"{": "(?:", ",": "|", "}": ")"})

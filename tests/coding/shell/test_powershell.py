@@ -1,6 +1,6 @@
 import pytest
 
-from otel_evals.coding.steps import commands_of, edits_of
+from otel_evals.coding.steps import commands_of, edits_of, runs_command
 
 from support.shell import judged, step
 
@@ -48,6 +48,10 @@ def test_what_a_script_computes_is_not_known(command):
 def test_a_cmdlet_is_known_as_written_and_as_its_counterpart():
     texts = commands_of(powershell("Remove-Item lib -Recurse")).texts
     assert texts == ["Remove-Item lib -Recurse", "rm -r lib"]
+
+
+def test_a_cmdlet_in_lower_case_runs_its_counterpart():
+    assert runs_command(powershell("remove-item lib"), ("rm *",), lambda text: text.startswith("rm "))
 
 
 @pytest.mark.parametrize("tool", ["PowerShell", "shell_command"])
