@@ -145,6 +145,11 @@ def instant(value: Any, what: str) -> int:
     return scaled(value, _unit_of(value), what)
 
 
+def is_in_seconds(time: Any) -> bool:
+    """Returns whether a number since the epoch makes sense only as seconds."""
+    return type(time) in (int, float) and _PLAUSIBLE_SECONDS[0] <= time < _PLAUSIBLE_SECONDS[1]
+
+
 def _unit_of(value: Any) -> int:
     earliest, latest = _PLAUSIBLE_SECONDS
     if type(value) is float and earliest <= value < latest:

@@ -19,7 +19,7 @@ SPANS_LINES = False
 _BOOKKEEPING = ("reasoning", "patch", "snapshot", "file", "agent", "retry", "compaction")
 _REFUSALS = ("The user ", "Error: The user ", "Tool execution aborted")
 _NO_TOOL_PART = "a reply asked for a tool, but the transcript does not show the call"
-_MILLISECOND = 1_000_000
+_MILLISECOND, _SECOND = 10**6, 10**9
 
 
 def recognises(document: Json) -> bool:
@@ -120,7 +120,8 @@ def _add_call(transcript: Transcript, reply: TranscriptReply, part: Json) -> Non
 
 
 def _time(holder: Json, name: str) -> int:
-    return fields.scaled(fields.at(holder, "time", name), _MILLISECOND, "a time")
+    time = fields.at(holder, "time", name)
+    return fields.scaled(time, _SECOND if fields.is_in_seconds(time) else _MILLISECOND, "a time")
 
 
 def _usage(holder: Json) -> TranscriptUsage | None:

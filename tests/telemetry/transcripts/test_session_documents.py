@@ -54,6 +54,15 @@ def test_opencode_s_exit_codes_tokens_and_compaction(tmp_path):
     )
 
 
+@pytest.mark.parametrize("per_second", [1000, 1, 1.0])
+def test_opencode_s_times_may_be_in_seconds(tmp_path, per_second):
+    messages = [opencode_message("user", 0, text("Go")), opencode_message("assistant", 0, text("Done."))]
+    for second, message in zip((1_800_000_000, 1_800_000_007), messages, strict=True):
+        message["info"]["time"] = dict.fromkeys(("created", "completed"), second * per_second)
+    run = run_in(tmp_path / "export.json", opencode("ses_1", *messages))
+    assert (run.start // 10**9, run.duration // 10**9) == (1_800_000_000, 7)
+
+
 def test_opencode_s_child_session_is_a_gap_until_it_is_exported_too(tmp_path):
     def session(own_id, call, **info):
         turn = opencode_message("user", 1, text("Go")), opencode_message("assistant", 2, call)
