@@ -42,7 +42,7 @@ class Execution(Struct, eq=False, gc=False):
     purpose: Purpose = "tests"
     """What is known of the command that may run the tests."""
     rounds: list[list[ShellCommand]] = field(default_factory=list)
-    """Its test commands, in groups that no edit parts."""
+    """Its test commands, in groups with no edit between them."""
     later_output: list[str] = field(default_factory=list)
     _verdicts: Sequence[TestVerdict] = ()
     _shows_tests: bool | None = None

@@ -4,7 +4,13 @@ import re
 from collections.abc import Sequence
 from posixpath import basename
 
-from otel_evals.coding.agents.claude_code import TASK_FILE, ended_tasks, ended_tasks_by_id, task_exit_code
+from otel_evals.coding.agents.claude_code import (
+    TASK_FILE,
+    TASK_LOG,
+    ended_tasks,
+    ended_tasks_by_id,
+    task_exit_code,
+)
 from otel_evals.coding.events import Execution
 from otel_evals.coding.shell.commands import operands
 from otel_evals.coding.steps import polled_process, viewed_paths
@@ -55,7 +61,7 @@ class Processes:
         elif result.process == "":
             self.terminal = execution
         if result.process is not None:
-            logs += re.findall(r"Output is being written to: (\S*\w)", result.text or "")
+            logs += re.findall(TASK_LOG, result.text or "")
         for command in execution.script.commands if execution.script else ():
             # A block's redirection is a command with no words.
             if command.program in ("tee", ""):

@@ -149,20 +149,31 @@ class Timeline:
     def _add_script(self, step: Step, script: Script) -> None:
         is_edit = self.recognition.is_edit
         edits = is_edit(step) if is_edit else True
-        edit_doubt = step.doubt or (None if edits else _UNDECIDED)
+        can_edit, edit_doubt = edits is not False, step.doubt or (None if edits else _UNDECIDED)
         execution = Execution(step, replace(result_of(step)), step, step, script)
-        tests, doubt = self._tests_in(execution, script)
-        first_edit, in_round = len(self.edits), False
+        first_edit = len(self.edits)
         self._move_shell(step, script, execution.result)
+        self._add_commands(execution, script, edit_doubt, can_edit=can_edit)
+        self.processes.watch(execution)
+        if not script.complete:
+            self._add_unread(execution, script, can_edit=can_edit and not script.parsed)
+        elif is_edit and can_edit and len(self.edits) == first_edit and not _has_tests(execution):
+            # The case calls it an edit, though nothing in it is known as one.
+            self._add_edit(step, _UNKNOWN_EDIT, edit_doubt)
+
+    def _add_commands(
+        self, execution: Execution, script: Script, edit_doubt: str | None, *, can_edit: bool
+    ) -> None:
+        """Adds the edits and the test runs of a script's commands, in their order."""
+        tests, doubt = self._tests_in(execution, script)
+        step, in_round = execution.step, False
         for self._position, command in enumerate(script.commands):
             if command.program in LOOKERS and not (command.overwrites or command.appends or command in tests):
                 continue
-            for change in (
-                self._changes(command, script, execution.result, tests) if edits is not False else ()
-            ):
+            for change in self._changes(command, script, execution.result, tests) if can_edit else ():
                 self._add_edit(step, change, edit_doubt)
-                in_round = in_round and not _parts_rounds(change)
-            if command.opaque and edits is not False:
+                in_round = in_round and not _separates_rounds(change)
+            if command.opaque and can_edit:
                 self._add_edit(step, _UNKNOWN_EDIT, _UNREAD)
             if command in tests:
                 if not in_round:
@@ -170,12 +181,6 @@ class Timeline:
                     execution.rounds.append([])
                 execution.rounds[-1].append(command)
                 in_round = True
-        self.processes.watch(execution)
-        if not script.complete:
-            self._add_unread(execution, script, can_edit=edits is not False and not script.parsed)
-        elif is_edit and edits is not False and len(self.edits) == first_edit and not _has_tests(execution):
-            # The case calls it an edit, though nothing in it is known as one.
-            self._add_edit(step, _UNKNOWN_EDIT, edit_doubt)
 
     def _add_unread(self, execution: Execution, script: Script, *, can_edit: bool) -> None:
         """Adds what a script may have done that was not recorded or could not be read."""
@@ -297,7 +302,7 @@ def _is_green(result: ToolResult) -> bool:
     return tool_verdict(ToolResult(result.text)).outcome == "passed"
 
 
-def _parts_rounds(change: FileChange) -> bool:
+def _separates_rounds(change: FileChange) -> bool:
     """Returns whether the tests before and after this change ran on different code."""
     if change.action in ("make", "format"):
         return False

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from otel_evals.dialects.messages import read_messages
-from otel_evals.dialects.strangers import logs_a_call
+from otel_evals.dialects.unknown_spans import logs_a_call
 from otel_evals.dialects.values import as_name, at, parsed
 from otel_evals.telemetry.records import Attributes, LogRecord, Span, decoded
 

@@ -14,7 +14,7 @@ from otel_evals.dialects.indexed import IndexedList
 from otel_evals.dialects.messages import read_prompt, read_reply
 from otel_evals.dialects.registry import BUILT_IN
 from otel_evals.dialects.spec import Dialect, Field, Fields, Marker, Role, Source
-from otel_evals.dialects.strangers import (
+from otel_evals.dialects.unknown_spans import (
     Semblance,
     failure_flags,
     keys_of_calls,

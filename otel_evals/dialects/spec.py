@@ -121,7 +121,7 @@ class Dialect(Struct, frozen=True, kw_only=True, eq=False):
     """...or whose instrumentation scope does."""
     markers: tuple[Marker, ...] = ()
     kind_key: str | None = None
-    """The key that says what each of its spans is. Whatever else such a span says, it is no stranger."""
+    """The key that gives a span's kind. Where it stands, no other key or name makes a span suspect."""
     tool: Fields = field(default_factory=dict)
     model: Fields = field(default_factory=dict)
     agent: Fields = field(default_factory=dict)

@@ -227,7 +227,7 @@ def _case_result(case: Case, tally: _CaseTally) -> CaseResult:
         holdout=case.holdout,
         rules=tuple(check.info for check in case.checks),
         usage=tally.usage.usage(),
-        runs=tally.results.as_plain_as_possible(),
+        runs=tally.results.as_list_if_held(),
     )
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from otel_evals.model.usage import worded
+from otel_evals.model.usage import format_mean
 
 # `results.Outcome`, which cannot be imported from here: a report holds its comparison.
 _Verdict = Literal["pass", "fail", "inconclusive"]
@@ -47,7 +47,7 @@ class Rise(Struct, frozen=True, kw_only=True):
     after: float
 
     def __str__(self) -> str:
-        before, after = worded(self.measure, self.before), worded(self.measure, self.after)
+        before, after = format_mean(self.measure, self.before), format_mean(self.measure, self.after)
         return f"{self.measure} rose {self.after / self.before:.1f} times, from {before} to {after} a run"
 
 

@@ -34,7 +34,7 @@ class Spool(Sequence[T]):
         if len(self._held) > self._most_held:
             self._write_blocks()
 
-    def as_plain_as_possible(self) -> Sequence[T]:
+    def as_list_if_held(self) -> Sequence[T]:
         """Returns the items as a list if they are all in memory, and else the spool."""
         return self._held if self._file is None else self
 

@@ -70,7 +70,7 @@ def figure_of(values: Sequence[float]) -> Figure | None:
     return Figure(len(values), mean, deviation)
 
 
-def worded(measure: str, value: float) -> str:
+def format_mean(measure: str, value: float) -> str:
     """Returns a mean as reports print it."""
     if measure == "cost":
         return f"${value:,.2f}" if value >= 1 else f"${value:.4f}"

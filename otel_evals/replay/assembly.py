@@ -9,7 +9,7 @@ from otel_evals.model.run import Run
 from otel_evals.replay.partition import Sizes
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory import Reading, Trace, assemble_all, group_traces, read_trace
-from otel_evals.trajectory.unjudged import kind_of_loss
+from otel_evals.trajectory.losses import kind_of_loss
 
 _GROUPS_AT_ONCE = 32
 """Enough to keep each stage's code in the processor's cache, and few enough to keep their data there too."""

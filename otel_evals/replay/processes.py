@@ -1,6 +1,6 @@
 """Runs tasks in worker processes, each on a pipe of its own.
 
-The standard pools part one pipe for results, and hang for good if a worker is killed while writing to it.
+The standard pools share one pipe for results, and hang for good if a worker is killed while writing to it.
 loky starts a new interpreter for each worker, which takes half a second where a fork takes almost nothing.
 """
 

@@ -31,8 +31,8 @@ from otel_evals.telemetry.files.sources import Found, TraceFile, find_sources
 from otel_evals.telemetry.losses import Loss
 from otel_evals.trajectory import Reading, assemble
 from otel_evals.trajectory.grouping import ATTEMPT, GROUP
+from otel_evals.trajectory.losses import losses_of_traces
 from otel_evals.trajectory.reading import EACH_TRACE
-from otel_evals.trajectory.unjudged import losses_of_traces
 
 T = TypeVar("T")
 

@@ -26,7 +26,7 @@ class JsonError(TraceError):
         return f"not valid JSON at line {self.line}, column {self.column}: {self.reason}"
 
 
-def as_text(data: bytes) -> str:
+def decode_text(data: bytes) -> str:
     """Decodes JSON text. Where an SDK cut a character in two, that costs the character and not the file."""
     text = data.decode("utf-8-sig", errors="replace")
     return _SURROGATE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
@@ -38,7 +38,7 @@ def loads(data: bytes | str) -> Any:
         return _decode(data)
     except (ValueError, RecursionError):
         pass  # The standard library is slower, but takes Python's NaN and lone surrogates.
-    return json.loads(data if isinstance(data, str) else as_text(data))
+    return json.loads(data if isinstance(data, str) else decode_text(data))
 
 
 def parse(data: bytes) -> Any:

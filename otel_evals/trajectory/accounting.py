@@ -11,14 +11,8 @@ from functools import cached_property
 from operator import attrgetter, itemgetter
 
 from otel_evals.dialects.messages import Message
-from otel_evals.dialects.special_tools import (
-    MASKED_NAMES,
-    NO_NAMES,
-    gives_the_answer,
-    spells_a_call,
-    spells_a_result,
-)
-from otel_evals.dialects.strangers import (
+from otel_evals.dialects.special_tools import NO_NAMES, gives_the_answer, spells_a_call, spells_a_result
+from otel_evals.dialects.unknown_spans import (
     denies_any_call,
     is_infrastructure,
     tells_of_calls,
@@ -26,6 +20,7 @@ from otel_evals.dialects.strangers import (
     tools_in_events,
 )
 from otel_evals.dialects.values import as_integer, as_name, is_cut_json, recorded
+from otel_evals.model.masks import is_hidden
 from otel_evals.model.run import UNNAMED_TOOL, Gap
 from otel_evals.telemetry.records import KIND_CLIENT, STATUS_ERROR
 from otel_evals.trajectory.agents import Scope, same_name
@@ -46,9 +41,9 @@ _LOST_MODEL_CALL = "the history shows a model call whose span is missing"
 _NOT_NAMED = "the model asked for a tool that the telemetry does not name"
 _RAN_UNNAMED = "a tool ran that the telemetry does not name"
 _REMOTE_AGENT = "an agent ran on another service, and none of that service's spans arrived"
-_STRANGER = "span {} speaks of a tool call in a convention that is not known (--convention describes one)"
-_STRANGE_LOG = "a log record of no known convention tells of a tool call that no step shows"
-_STRANGE_WORK = "span {} may be a {} call, in a convention that is not known (--convention describes one)"
+_UNKNOWN_SPAN = "span {} speaks of a tool call in a convention that is not known (--convention describes one)"
+_UNKNOWN_LOG = "a log record of no known convention tells of a tool call that no step shows"
+_UNKNOWN_WORK = "span {} may be a {} call, in a convention that is not known (--convention describes one)"
 _SUMMARY = "span {} stands for {:,} spans that were merged into it"
 _SURPLUS_RESULT = "the model was given the result of a call that the telemetry lacks"
 _UNKNOWN_FINISH = "a model's reply ended for a reason that is not known, and may have asked for a tool"
@@ -90,10 +85,10 @@ class _Accounts:
 
     def unnamed_call(self) -> Gap | None:
         for call in self.calls:
-            if call.name in _NO_NAMES or "," in call.name:
+            if call.name in _NO_NAMES or "," in call.name or "[" in call.name:
                 if call.nodes and not self._was_asked_for(call):
                     return _gap(_RAN_UNNAMED, call.nodes[0])
-                if call.name in MASKED_NAMES and call.model_call is not None:
+                if is_hidden(call.name) and call.model_call is not None:
                     return _gap(_NOT_NAMED, self.model_calls[call.model_call].nodes[0])
         return None if self.calls else self._call_without_a_span()
 
@@ -107,7 +102,7 @@ class _Accounts:
             return None  # The call waits for approval, or only carries the answer.
         for node in self.nodes:
             if node.plan.keys_of_calls and tells_of_calls(node.plan.keys_of_calls, node.values):
-                return _gap(_STRANGER.format(node.span.span_id), node)
+                return _gap(_UNKNOWN_SPAN.format(node.span.span_id), node)
         return None
 
     def lacking_messages(self) -> Gap | None:
@@ -277,13 +272,13 @@ class _Accounts:
         """Returns why a record in no known convention may be a call that no step shows."""
         plan, span_id = node.plan, node.span.span_id
         if plan.keys_of_calls and not self._has_a_call_for_each_event(node):
-            return _STRANGER.format(span_id)
+            return _UNKNOWN_SPAN.format(span_id)
         if node.role != "other":
             return None
         if plan.speaks_of_tools and not self._is_explained(node):
-            return _STRANGE_LOG if node.is_log else _STRANGER.format(span_id)
+            return _UNKNOWN_LOG if node.is_log else _UNKNOWN_SPAN.format(span_id)
         if plan.semblance and self._may_be_unread_work(node):
-            return _STRANGE_WORK.format(span_id, "model" if plan.semblance == "model" else "tool")
+            return _UNKNOWN_WORK.format(span_id, "model" if plan.semblance == "model" else "tool")
         return None
 
     def _is_explained(self, node: Node) -> bool:

@@ -14,7 +14,7 @@ from otel_evals.telemetry.records import LogRecord
 from otel_evals.trajectory.joining import join_turns
 from otel_evals.trajectory.single_run import single_run
 from otel_evals.trajectory.span_tree import Node
-from otel_evals.trajectory.trace import Trace, nodes_of
+from otel_evals.trajectory.trace import Trace, gaps_of, nodes_of
 
 _UNFINISHED = Gap("no_end", "otel-evals run stopped before the attempt ended")
 _UNREADABLE = Gap("malformed", "the record that otel-evals run made of the attempt cannot be read")
@@ -25,7 +25,7 @@ def attempt_run(traces: Sequence[Trace]) -> Run:
     record, log = _latest_record(traces)
     failure = _text(log, marks.FAILURE)
     finished = log is not None and not _text(log, marks.UNFINISHED)
-    nodes, gaps = nodes_of(traces), {trace.key: trace.gaps for trace in traces if trace.gaps}
+    nodes, gaps = nodes_of(traces), gaps_of(traces)
     if record and record.turns:
         run = _conversation(nodes, record, last_ended=finished and not failure)
         run.gaps = [*(gap for own in gaps.values() for gap in own), *run.gaps]

@@ -7,7 +7,7 @@ from itertools import count, takewhile
 from msgspec import Struct
 
 from otel_evals.dialects.builtin.conversations import is_transcript
-from otel_evals.model.run import Gap, Run
+from otel_evals.model.run import Run
 from otel_evals.telemetry.records import Batch
 from otel_evals.trajectory.attempts import attempt_run
 from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION, GROUP, file_by_trace, group_traces
@@ -16,7 +16,7 @@ from otel_evals.trajectory.labels import Part, joined_by_label, labelled_parts
 from otel_evals.trajectory.plain_chats import plain_chat
 from otel_evals.trajectory.reading import BY_DEFAULT, Reading
 from otel_evals.trajectory.single_run import single_run
-from otel_evals.trajectory.trace import Trace, nodes_of, read_trace
+from otel_evals.trajectory.trace import Trace, gaps_of, nodes_of, read_trace
 from otel_evals.trajectory.transcripts import complete_transcript
 from otel_evals.trajectory.turns import Conversation, Tie, conversations_in
 
@@ -57,7 +57,7 @@ def build_runs(batch: Batch, reading: Reading = BY_DEFAULT) -> list[Run]:
 def one_run(batch: Batch, reading: Reading = BY_DEFAULT) -> Run:
     """Returns all of `batch` as one run, which has a gap if no agent shows in it."""
     traces = sorted(_traces(batch, reading).values(), key=_start)
-    run = single_run(nodes_of(traces), _gaps(traces), process_ended=True)
+    run = single_run(nodes_of(traces), gaps_of(traces), process_ended=True)
     _name(run, traces)
     return run
 
@@ -71,7 +71,7 @@ def assemble_all(groups: Sequence[Sequence[Trace]], reading: Reading = BY_DEFAUL
     """Returns what `assemble` does for each group, and is faster than one at a time."""
     begun = [_begin(traces, reading) for traces in groups]
     drafts = [draft for group in begun for draft in group.drafts]
-    runs = rebuild_conversations([(draft.conversation, _gaps(draft.traces)) for draft in drafts])
+    runs = rebuild_conversations([(draft.conversation, gaps_of(draft.traces)) for draft in drafts])
     for draft, run in zip(drafts, runs, strict=True):
         draft.run = run
     return [
@@ -157,10 +157,6 @@ def _traces_of(conversation: Conversation, traces: Sequence[Trace], places: dict
     # A trace of which nothing could be read sorts first, and may have been a part of any conversation.
     unread = takewhile(lambda trace: not trace.nodes, traces)
     return [*unread, *(traces[place] for place in sorted(places[key] for key in keys if key in places))]
-
-
-def _gaps(traces: Sequence[Trace]) -> dict[str, list[Gap]]:
-    return {trace.key: trace.gaps for trace in traces if trace.gaps}
 
 
 def _traces(batch: Batch, reading: Reading) -> dict[str, Trace]:

@@ -8,7 +8,7 @@ from operator import attrgetter
 from otel_evals.dialects.messages import Message, Request
 from otel_evals.dialects.resolver import Plan
 from otel_evals.dialects.special_tools import gives_the_answer, handoff_tool, is_handoff, is_refusal
-from otel_evals.dialects.strangers import tool_named_by
+from otel_evals.dialects.unknown_spans import tool_named_by
 from otel_evals.dialects.values import parsed
 from otel_evals.model.run import UNNAMED_TOOL, Status
 from otel_evals.telemetry.records import STATUS_ERROR
@@ -128,17 +128,17 @@ class _Delegates:
         return True
 
 
-def mark_failures_of_strangers(nodes: list[Node], calls: list[Call]) -> None:
+def mark_failures_of_unknown_spans(nodes: list[Node], calls: list[Call]) -> None:
     """Fails each call known only from messages whose last span, of no known convention, says it failed."""
-    strangers = sorted((node for node in nodes if node.plan.speaks_of_tools), key=_by_end)
-    if not any(map(_has_failed, strangers)):
+    unknown = sorted((node for node in nodes if node.plan.speaks_of_tools), key=_by_end)
+    if not any(map(_has_failed, unknown)):
         return
     names = Counter((call.start, call.name) for call in calls)
     for call in calls:
         if call.nodes or call.status != "ok" or not call.id:
             continue
-        first, last = (bisect_left(strangers, time, key=_by_end) for time in (call.start, call.end + 1))
-        during = strangers[first:last][:_MOST_COMPARED]
+        first, last = (bisect_left(unknown, time, key=_by_end) for time in (call.start, call.end + 1))
+        during = unknown[first:last][:_MOST_COMPARED]
         own = [node for node in during if call.id in node.values.values()]
         if not own and names[call.start, call.name] == 1:
             own = [

@@ -28,7 +28,7 @@ from otel_evals.trajectory.inferred_calls import (
     add_remembered_calls,
     client_loops,
     is_the_answer,
-    mark_failures_of_strangers,
+    mark_failures_of_unknown_spans,
 )
 from otel_evals.trajectory.input_and_answer import fatal_error, final_answer, user_messages
 from otel_evals.trajectory.invocations import (
@@ -41,10 +41,10 @@ from otel_evals.trajectory.memory import remember
 from otel_evals.trajectory.model_calls import ModelCallRecord, merged_model_calls
 from otel_evals.trajectory.offered_tools import read_offers, records_offers, unrecorded_tools
 from otel_evals.trajectory.ordering import numbered_steps
-from otel_evals.trajectory.replays import without_replays
 from otel_evals.trajectory.requests import pair_requests
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.tool_calls import Call, merged_calls
+from otel_evals.trajectory.workflow_replays import without_replays
 
 
 class Work(Struct, gc=False):
@@ -168,7 +168,7 @@ def _complete_calls(work: Work) -> None:
     if work.logs:
         add_refused_calls(model_calls, calls)
     if calls and not calls[-1].nodes:
-        mark_failures_of_strangers(work.nodes, calls)
+        mark_failures_of_unknown_spans(work.nodes, calls)
     mark_denials(calls, model_calls)
     if calls:  # The last prompt repeats every result, so it is cut if any of them is.
         mark_cut_results(calls, [*work.enclosing[:1], *(model_calls[-1].nodes if model_calls else ())])

@@ -57,6 +57,11 @@ def nodes_of(traces: Sequence[Trace]) -> list[Node]:
     return with_logs_last(node for trace in traces for node in trace.nodes)
 
 
+def gaps_of(traces: Sequence[Trace]) -> dict[str, list[Gap]]:
+    """Returns the gaps of each trace that has any, by its key."""
+    return {trace.key: trace.gaps for trace in traces if trace.gaps}
+
+
 def _span_nodes(spans: list[Span], logs: list[LogRecord], reader: Reader) -> dict[str, Node]:
     attached: dict[str, list[LogRecord]] = {}
     for log in filter(describes_a_model_call, logs):

@@ -19,8 +19,8 @@ from otel_evals.telemetry.limits import MIB
 from otel_evals.telemetry.records import Batch, Defect
 from otel_evals.trajectory import Reading, Trace, assemble, file_by_trace, group_traces, read_trace
 from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION, GROUP
+from otel_evals.trajectory.losses import kind_of_loss
 from otel_evals.trajectory.reading import EACH_TRACE
-from otel_evals.trajectory.unjudged import kind_of_loss
 from otel_evals.watch.follower import Address, Arrival, Follower
 from otel_evals.watch.index import LiveRun, RunIndex, TraceEntry
 

@@ -15,7 +15,7 @@ from otel_evals.model.text import printable
 from otel_evals.replay import LeftOut
 from otel_evals.reports.html.live import Frame, Overview, ServerState, View, live_frame
 from otel_evals.telemetry.losses import Loss
-from otel_evals.trajectory.unjudged import losses_of_traces
+from otel_evals.trajectory.losses import losses_of_traces
 from otel_evals.watch.checker import LiveChecker
 
 NOTHING_RECEIVED = Loss(

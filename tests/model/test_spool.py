@@ -17,7 +17,7 @@ def test_a_spool_reads_like_a_list_while_it_grows(most_held):
         assert list(spool.between(start, stop)) == items[start:stop]
         assert (len(spool), spool[start], spool[-1]) == (len(items), items[start], items[-1])
     assert (list(spool), spool[::50]) == (items, items[::50])
-    assert (type(spool.as_plain_as_possible()) is list) == (most_held >= len(items))
+    assert (type(spool.as_list_if_held()) is list) == (most_held >= len(items))
 
 
 def test_a_temporary_folder_that_cannot_be_used_is_a_clear_error(tmp_path, monkeypatch):

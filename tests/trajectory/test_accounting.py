@@ -35,7 +35,7 @@ def test_a_part_that_may_be_a_call_is_a_gap_until_a_step_explains_it(part):
     assert gap_of(AGENT, *LOOKED, reply, tool("t", "a", 12, 13, "other"), BYE) is None
 
 
-@pytest.mark.parametrize("mask", ["[REDACTED]", "****"])
+@pytest.mark.parametrize("mask", ["[REDACTED]", "****", "[Scrubbed due to 'auth']"])
 def test_a_request_whose_name_is_masked_may_be_for_any_tool(mask):
     assert gap_of(AGENT, chat("m", "a", 10, 11, [ask(mask, "c1")], ASKED), BYE)
 

@@ -27,6 +27,7 @@ PROFILE = AgentProfile(
 )
 
 TASK_FILE = re.compile(r"/tasks/\w+\.output$")
+TASK_LOG = r"Output is being written to: (\S*\w)"
 _EXITED = re.compile(r"\[exited with code (-?\d{1,10})\]\s*\Z")
 _NOTICE = re.compile(
     r'(?s)<summary>Background command "((?:(?!</summary>).)*?)" '

@@ -22,8 +22,8 @@ class SummaryLine(NamedTuple):
     weight: Weight
 
 
-# A newline is found much faster than `^`. After it comes
-# what task runners and loggers put before a line: `[INFO] `, `[test:ci] `, `web:test: `, `app-1  | `.
+# A newline is found much faster than `^`. After it comes what task runners and loggers put before a line:
+# `[INFO] `, `[test:ci] `, `web:test: `, `app-1  | `.
 _PREFIX = (
     r"(?m)\n[ \t]*"
     r"(?:(?:\[[\w:./@-]{1,60}+\] +){1,3}|[\w@/.-]{1,60}+[: ]test[\w:-]{0,30}: +|[\w.-]{1,60}+ ++\| )?"

@@ -66,7 +66,7 @@ def tool_verdict(result: ToolResult) -> TestVerdict:
 def shell_verdicts(
     script: Script, rounds: Sequence[Sequence[ShellCommand]], result: ToolResult
 ) -> list[TestVerdict]:
-    """Returns one verdict for each round of test commands. Edits part the rounds of a script."""
+    """Returns one verdict for each round of test commands. An edit in a script starts a new round."""
     shares = _lines_of_rounds(list(summaries_in(printed(result.text or ""))), rounds)
     return [_round_verdict(script, *share, result) for share in zip(rounds, shares, strict=True)]
 

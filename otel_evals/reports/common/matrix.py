@@ -5,7 +5,7 @@ from typing import Literal
 
 from otel_evals.model.results import Outcome, Report
 from otel_evals.model.text import printable
-from otel_evals.model.usage import RunUsage, worded
+from otel_evals.model.usage import RunUsage, format_mean
 from otel_evals.model.variants import Variant, label_of
 from otel_evals.reports.common.figures import percent
 
@@ -31,5 +31,5 @@ def _cells(variant: Variant) -> list[str]:
         f"{runs.passed:,}/{runs.total:,} ({percent(runs.passed / runs.total)})" if runs.total else "no runs"
     )
     figures = ((measure, getattr(usage, measure)) for measure in RunUsage._fields)
-    means = (worded(measure, figure.mean) if figure else "-" for measure, figure in figures)
+    means = (format_mean(measure, figure.mean) if figure else "-" for measure, figure in figures)
     return [printable(label_of(variant.values), 100), rate, *means]

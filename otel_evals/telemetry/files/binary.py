@@ -9,7 +9,7 @@ from otel_evals.telemetry.files.compression import decompressor_for, joined
 from otel_evals.telemetry.files.content import Content
 from otel_evals.telemetry.files.pieces import Piece, read_json
 from otel_evals.telemetry.files.problems import CutOffError, DamageError, record_too_large
-from otel_evals.telemetry.files.text import HOLE, skip_zeros
+from otel_evals.telemetry.files.text import ZEROS, skip_zeros
 from otel_evals.telemetry.limits import MAX_RECORD_BYTES
 from otel_evals.telemetry.records import Batch
 
@@ -36,7 +36,7 @@ def read_frames(content: Content, stop: int) -> Iterator[Piece | DamageError]:
             raise CutOffError(start, half_written=True)
         if length > MAX_RECORD_BYTES:
             raise DamageError(start, f"{record_too_large(start).reason}, or its length is damaged")
-        if not length and content.peek(len(HOLE)) == HOLE:
+        if not length and content.peek(len(ZEROS)) == ZEROS:
             raise skip_zeros(content)
         content.advance(PREFIX_BYTES)
         data = content.peek(length)

@@ -16,7 +16,7 @@ from otel_evals.telemetry.files.sources import is_named_like_a_trace
 from otel_evals.telemetry.json_text import JsonError
 from otel_evals.telemetry.limits import MAX_RECORD_BYTES, MIB
 
-HOLE = bytes(16)
+ZEROS = bytes(16)
 """So many zeros in a row stand where a crash or a log rotation took data away."""
 
 # A byte-order mark turns up mid-file when files are concatenated.
@@ -71,7 +71,7 @@ def _pieces(content: Content, stop: int) -> Iterator[Piece | DamageError]:
             at_line_start = at_line_start or b"\n" in head[:blank]
             content.advance(blank)
             yield Piece(start, content.offset, "blank")
-        elif head.startswith(HOLE):
+        elif head.startswith(ZEROS):
             yield skip_zeros(content)
             at_line_start = True
         elif not _VALUE_START.match(head):

@@ -61,7 +61,7 @@ def read_conversations(document: Any, data: bytes, source: TraceFile, offset: in
         transcript = format_.read(records)
         if (
             offset
-            and format_.SPANS_LINES
+            and format_.ONE_PER_FILE
             and transcript.turns
             and type(document) is dict
             and "messages" not in document
@@ -113,12 +113,12 @@ def _opening_lines(content: Content) -> list[Any]:
 
 def _records_back_to_back(content: Content) -> list[Any] | None:
     """Returns the lines of a transcript that are no longer one a line, as after `jq .`, or else None."""
-    opening = list(islice(_values_in(json_text.as_text(content.peek(MIB // 4))), registry.RECORDS_TRIED))
+    opening = list(islice(_values_in(json_text.decode_text(content.peek(MIB // 4))), registry.RECORDS_TRIED))
     format_ = registry.format_of(opening) if len(opening) > 1 else None
-    if format_ is None or format_ is message_lines or not format_.SPANS_LINES:
+    if format_ is None or format_ is message_lines or not format_.ONE_PER_FILE:
         return None
     try:
-        return msgspec.json.Decoder().decode_lines(json_text.as_text(content.peek(MAX_RECORD_BYTES)))
+        return msgspec.json.Decoder().decode_lines(json_text.decode_text(content.peek(MAX_RECORD_BYTES)))
     except (ValueError, RecursionError) as error:
         raise DamageError(0, f"not valid JSON: {error}") from None
 
@@ -149,7 +149,7 @@ def _line_format(content: Content, opening: list[Any]) -> TranscriptFormat | Non
         return claude_code if head.startswith(_CLAUDE_CODE_STARTS) else None
     if format_ is message_lines and not (content.holds_json_lines and message_lines.recognises(opening[0])):
         return None  # A program may print its messages among a console exporter's spans.
-    return format_ if format_.SPANS_LINES else None
+    return format_ if format_.ONE_PER_FILE else None
 
 
 class Lines:

@@ -17,7 +17,7 @@ from otel_evals.telemetry.transcripts.transcript import (
 
 NAME = "ATIF"
 TYPICAL_KEYS = "schema_version step_id source_call_id function_name final_metrics"
-SPANS_LINES = False
+ONE_PER_FILE = False
 
 _CLOSING_TOOLS = ("finish", "submit", "mark_task_complete")
 _KEYSTROKES = "bash_command"

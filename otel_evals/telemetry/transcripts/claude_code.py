@@ -19,7 +19,7 @@ from otel_evals.telemetry.transcripts.transcript import (
 
 NAME = "Claude Code"
 TYPICAL_KEYS = "parentUuid isSidechain toolUseResult leafUuid"
-SPANS_LINES = True
+ONE_PER_FILE = True
 
 _AGENT_TOOLS = ("Task", "Agent")
 # It runs these side by side, and every other call by itself.

@@ -22,7 +22,7 @@ from otel_evals.telemetry.transcripts.transcript import (
 
 NAME = "Codex"
 TYPICAL_KEYS = "session_meta response_item turn_context event_msg"
-SPANS_LINES = True
+ONE_PER_FILE = True
 
 # `compacted` repeats earlier items as the new history.
 _BOOKKEEPING = ("compacted", "world_state", "token_usage_record", "inter_agent_communication_metadata")

@@ -17,7 +17,7 @@ from otel_evals.telemetry.transcripts.transcript import (
 
 NAME = "Gemini CLI"
 TYPICAL_KEYS = "projectHash lastUpdated toolCalls resultDisplay"
-SPANS_LINES = True
+ONE_PER_FILE = True
 
 _AGENT_TOOLS = ("invoke_agent", "delegate_to_agent", "codebase_investigator", "generalist", "cli_help")
 _SUBAGENT_END = ("complete_task", "success")

@@ -9,7 +9,7 @@ from otel_evals.telemetry.transcripts.transcript import Transcript
 
 NAME = message_list.NAME
 TYPICAL_KEYS = message_list.TYPICAL_KEYS
-SPANS_LINES = True
+ONE_PER_FILE = True
 
 
 def recognises(line: Json) -> bool:

@@ -17,7 +17,7 @@ from otel_evals.telemetry.transcripts.transcript import (
 
 NAME = "OpenAI and Anthropic message lists"
 TYPICAL_KEYS = "messages role assistant tool_calls tool_call_id"
-SPANS_LINES = False
+ONE_PER_FILE = False
 
 _ROLES = ("system", "developer", "user", "assistant")
 _TRIED = 5
@@ -118,7 +118,7 @@ class _Messages:
         listed = message.get("tool_calls") or message.get("function_call")
         if not listed and not message.keys() <= _USUAL_KEYS:
             # Vercel's AI SDK keeps calls under `toolInvocations`, and LangChain under `additional_kwargs`.
-            for key in message.keys() - _USUAL_KEYS:
+            for key in sorted(message.keys() - _USUAL_KEYS):
                 transcript.add_unknown("a key", key, {key: message[key]})
         if not (transcript.turns or listed or isinstance(content, list) or _spells_a_call(text_of(content))):
             transcript.add_context(text_of(content))  # It greets the user, who has not spoken yet.

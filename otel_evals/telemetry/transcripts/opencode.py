@@ -14,7 +14,7 @@ from otel_evals.telemetry.transcripts.transcript import (
 
 NAME = "OpenCode"
 TYPICAL_KEYS = "sessionID messageID providerID modelID callID"
-SPANS_LINES = False
+ONE_PER_FILE = False
 
 _BOOKKEEPING = ("reasoning", "patch", "snapshot", "file", "agent", "retry", "compaction")
 _REFUSALS = ("The user ", "Error: The user ", "Tool execution aborted")

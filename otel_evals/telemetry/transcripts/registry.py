@@ -28,7 +28,7 @@ class TranscriptFormat(Protocol):
     NAME: str
     TYPICAL_KEYS: str
     """Keys that its files hold, with spaces between. They show what a refused file resembles."""
-    SPANS_LINES: bool
+    ONE_PER_FILE: bool
     """Whether all the lines of a file are one conversation. Otherwise each JSON value is one."""
 
     def recognises(self, record: Json, /) -> bool: ...
@@ -68,7 +68,7 @@ def conversations_in(document: Any) -> list[tuple[TranscriptFormat, list[Any]]]:
     format_ = format_of(document[:RECORDS_TRIED])
     if format_ is None:
         return []
-    if format_.SPANS_LINES:
+    if format_.ONE_PER_FILE:
         return [(format_, document)]
     # An entry of another shape is read as a conversation whose one message is damaged.
     return [
@@ -81,7 +81,7 @@ def wrapped_conversations(wrapper: Json) -> list[Any]:
     """Returns the conversations that an object of no known format lists under its keys, such as `data`."""
     lists = (value for value in wrapper.values() if type(value) is list)
     return [
-        one for items in lists if (found := format_of(items[:1])) and not found.SPANS_LINES for one in items
+        one for items in lists if (found := format_of(items[:1])) and not found.ONE_PER_FILE for one in items
     ]
 
 

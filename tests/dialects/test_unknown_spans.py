@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from otel_evals.telemetry.records import STATUS_ERROR, Batch, Event
 from otel_evals.trajectory import Reading
 from otel_evals.trajectory.grouping import count_calls_without_trace
+from otel_evals.trajectory.losses import kind_of_loss
 from otel_evals.trajectory.trace import read_trace
-from otel_evals.trajectory.unjudged import kind_of_loss
 
 from support.spans import agent, answer, ask, chat, log, message, run, span, text, tool, tools, verdict
 

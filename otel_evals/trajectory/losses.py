@@ -22,9 +22,9 @@ def kind_of_loss(trace: Trace) -> str | None:
         return "unreadable_span"
     if "lost_parent" in gaps:
         return "lost_spans"
-    stranger = next((node for node in trace.nodes if node.plan.speaks_of_tools), None)
-    if stranger:
-        return "unknown_logs" if stranger.is_log else "unknown_convention"
+    unknown = next((node for node in trace.nodes if node.plan.speaks_of_tools), None)
+    if unknown:
+        return "unknown_logs" if unknown.is_log else "unknown_convention"
     semblances = {node.plan.semblance for node in trace.nodes}
     return "unknown_convention" if semblances >= {"model", "function"} else None
 
