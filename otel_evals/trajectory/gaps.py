@@ -40,9 +40,9 @@ def missing_end(
 
 
 def _closing_handoff(calls: list[Call]) -> Call | None:
-    """Returns the last call, if it hands the work to another agent."""
+    """Returns the last call, if it hands the work to another agent. A bank's transfer has arguments."""
     last = max(calls, key=lambda call: call.start, default=None)
-    return last if last and is_handoff(last.name) else None
+    return last if last and is_handoff(last.name) and not last.arguments else None
 
 
 def _lost_root(loose_work: list[Node]) -> str | None:

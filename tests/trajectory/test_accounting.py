@@ -235,6 +235,27 @@ def test_a_replay_is_one_step_but_a_second_execution_is_another(second_result, s
     assert len(run(*spans).steps) == steps
 
 
+def test_a_replay_of_a_replay_with_a_reused_call_id():
+    spans = [
+        span("r", None, 0, 100),
+        agent("a", "r", 10, 19),
+        agent("b", "r", 30, 59),
+        agent("c", "r", 70, 99),
+    ]
+    for owner, at, reply in (("a", 10, "r1"), ("b", 30, "r1"), ("b", 40, "r2"), ("c", 70, "r2")):
+        spans += [
+            chat(f"m{at}", owner, at, at + 1, [ask("pay", "c1")], ASKED, {"gen_ai.response.id": reply}),
+            tool(f"t{at}", owner, at + 2, at + 3, "pay", "c1", {"gen_ai.tool.call.result": "paid"}),
+        ]
+    assert tools(run(*spans)) == ["pay", "pay"]
+
+
+@pytest.mark.parametrize(("arguments", "is_gap"), [("{}", True), ('{"amount": 5}', False)])
+def test_a_last_transfer_with_arguments_is_no_handoff(arguments, is_gap):
+    transfer = tool("t", "a", 1, 2, "transfer_to_savings", "c1", {"gen_ai.tool.call.arguments": arguments})
+    assert bool(gap_of(AGENT, transfer)) == is_gap
+
+
 @pytest.mark.parametrize(("finish", "is_a_gap"), [("stop", True), ("tool_calls", False)])
 def test_a_finish_reason_that_also_came_before_a_call_shows_no_final_reply(finish, is_a_gap):
     asking = chat("m0", "a", 1, 2, extra={FINISH: [finish]})

@@ -80,7 +80,7 @@ def redirected_changes(command: ShellCommand) -> list[FileChange]:
 def own_changes(command: ShellCommand) -> list[FileChange]:
     """Returns what the program itself writes."""
     program, arguments = command.program, command.words[1:]
-    if "--help" in arguments or "--version" in arguments:
+    if "--help" in arguments or "--version" in arguments[-1:]:
         return []
     if program in WRITERS:
         changes = WRITERS[program](arguments, command.stdin)

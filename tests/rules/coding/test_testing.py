@@ -141,6 +141,7 @@ FAILING = {
     "build/repo/a.py was edited": [GREEN, edit("/opt/build/repo/a.py")],
     "d.py was edited": [GREEN, sh("pushd docs; cd api; pushd x; popd; popd; sed -i 1d d.py")],
     "src/v.js was edited": [GREEN, sh("curl -sLo src/v.js $URL")],
+    "*.csproj was edited": [GREEN, sh("dotnet add package Polly --version 8.0.0")],
     "words.py was edited": [GREEN, sh("sort -uo words.py words.py")],
     "files were changed at step 3": [EDIT, GREEN, sh("cargo fix --allow-dirty")],
     "src/new.py was removed": [write("src/new.py"), GREEN, sh("rm src/new.py")],
