@@ -15,6 +15,7 @@ from otel_evals.telemetry.limits import EXPANSION_ALLOWANCE, MAX_EXPANSION, MAX_
 
 Framing = Literal["text", "frames", "message", "binary"]
 
+_BLOCK = MIB // 16
 _HEAD_BYTES = 4096
 # A big-endian length, then protobuf, JSON or zstd. Empty requests have length zero.
 _FRAME = re.compile(rb"(?:\0{4})*[\0-\x08]...(?:\n|\{|%s)" % re.escape(ZSTD_MAGIC), re.DOTALL)
@@ -112,12 +113,15 @@ class Content:
             return self._buffer[self._used : end + 1]
         # In parts, so that an endless line is refused before it is copied.
         parts = [self._buffer[self._used :]]
-        while not parts[-1].endswith(b"\n") and (part := self._stream.readline(16 * MIB)):
+        length = len(parts[0])
+        while end < 0 and (part := self._stream.read(_BLOCK)):
             parts.append(part)
-            if sum(map(len, parts)) > MAX_RECORD_BYTES:
+            end = part.find(b"\n")
+            length += len(part) if end < 0 else end + 1
+            if length > MAX_RECORD_BYTES:
                 raise record_too_large(self.offset)
         self._buffer, self._used = b"".join(parts), 0
-        return self._buffer
+        return self._buffer[:length]
 
     def advance(self, count: int) -> None:
         self.offset += count

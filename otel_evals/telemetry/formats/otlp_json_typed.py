@@ -83,7 +83,7 @@ class _Span(Struct, Generic[_Key], rename="camel", forbid_unknown_fields=True, g
     kind: _Unsigned = 0
     start_time_unix_nano: _Unsigned = 0
     end_time_unix_nano: _Unsigned = 0
-    attributes: tuple[_KeyValue[_Key], ...] = ()
+    attributes: list[_KeyValue[_Key]] = []
     dropped_attributes_count: _Unsigned = 0
     events: tuple[_Event, ...] = ()
     dropped_events_count: Raw = _ABSENT
@@ -99,7 +99,7 @@ class _Span(Struct, Generic[_Key], rename="camel", forbid_unknown_fields=True, g
         for pair in self.attributes:
             value = pair.value
             by_key[pair.key] = value.string_value or value.int_value or _value(value)
-        self.attributes = ()
+        self.attributes.clear()
 
 
 class _Log(_Attributed, frozen=True):
