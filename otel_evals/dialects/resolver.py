@@ -229,7 +229,7 @@ class Reader:
         self._shapes: dict[tuple[Any, ...], _Shape] = {}
 
     def plan(self, name: str, scope: str, values: Attributes, is_log: bool = False) -> Plan:
-        key = (is_log, scope, *values)
+        key = is_log, scope, tuple(values)
         shape = self._shapes.get(key)
         if shape is None:
             if len(self._shapes) >= _MOST_SHAPES:

@@ -9,7 +9,7 @@ from otel_evals.dialects.builtin.conversations import is_transcript
 from otel_evals.model.run import Gap, Invocation, Memory, ModelCall, Recall, Run, Step, Turn
 from otel_evals.telemetry.records import STATUS_ERROR
 from otel_evals.trajectory.input_and_answer import user_messages
-from otel_evals.trajectory.rebuild import Work, begin_turn, finish_turns
+from otel_evals.trajectory.rebuild import Work, begin_turns, finish_turns, is_a_run
 from otel_evals.trajectory.span_tree import Node
 from otel_evals.trajectory.turns import Conversation, TurnNodes
 
@@ -25,7 +25,9 @@ def rebuild_conversations(
     conversations: Sequence[tuple[Conversation, TraceGaps]], *, process_ended: bool = False
 ) -> list[Run | None]:
     """Returns each conversation as a run, or None if no agent did anything in it."""
-    begun = [_begin_turns(*one, process_ended=process_ended) for one in conversations]
+    planned = [_turns_to_read(*one, process_ended=process_ended) for one in conversations]
+    begin_turns([work for works in planned for work in works.values()])
+    begun = list(map(_turns_with_work, planned))
     finished = iter(finish_turns([work for works in begun for work in works.values()]))
     return [
         _as_one_run(conversation, gaps, dict(zip(works, finished, strict=False)))
@@ -37,22 +39,27 @@ def _is_one_turn(conversation: Conversation) -> bool:
     return len(conversation.turns) == 1 and not conversation.shared
 
 
-def _begin_turns(
+def _turns_to_read(
     conversation: Conversation, gaps: TraceGaps, *, process_ended: bool
 ) -> dict[TurnNodes, Work]:
-    """Returns the work of each turn in which something happened."""
+    """Returns the unread work of each turn, but for a last one that is only the user's message."""
     turns = conversation.turns
     if _is_one_turn(conversation):
         known = [gap for own in gaps.values() for gap in own]
-        work = begin_turn(turns[0].nodes, known, process_ended=process_ended)
-        return {turns[0]: work} if work else {}
+        return {turns[0]: Work(turns[0].nodes, known, process_ended)}
     has_tool_spans = any(node.role == "tool" for turn in turns for node in turn.nodes)
-    begin = partial(begin_turn, process_ended=process_ended, has_tool_spans=has_tool_spans)
-    works: dict[TurnNodes, Work] = {}
-    for turn in turns[:-1] if _is_a_closing_message(turns[-1].nodes) else turns:
-        if work := begin(turn.nodes, [], is_first=not works):
-            works[turn] = work
-    return works
+    turns = turns[:-1] if _is_a_closing_message(turns[-1].nodes) else turns
+    return {turn: Work(turn.nodes, (), process_ended, has_tool_spans) for turn in turns}
+
+
+def _turns_with_work(works: dict[TurnNodes, Work]) -> dict[TurnNodes, Work]:
+    """Returns the turns in which something happened, and marks the first of them."""
+    kept: dict[TurnNodes, Work] = {}
+    for turn, work in works.items():
+        if is_a_run(work):
+            work.is_first = not kept
+            kept[turn] = work
+    return kept
 
 
 def _as_one_run(conversation: Conversation, gaps: TraceGaps, runs: dict[TurnNodes, Run]) -> Run | None:

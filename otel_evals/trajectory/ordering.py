@@ -20,6 +20,7 @@ def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: l
         call = calls[index]
         start, end = call.start, call.end
         first = call.nodes[0] if call.nodes else None
+        profile = first.plan.profile if first else None
         # Keywords would make this three times as slow.
         step = steps[index] = Step(
             number,
@@ -39,19 +40,21 @@ def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: l
             call.exit_code,
             call.error,
             _NEVER_SEEN if call.status == "requested" else None,
+            type(call.arguments) is Partial,
+            type(call.result) is Partial,
+            profile or agents[0],
+            call.masked_arguments or call.masked_result,
         )
-        step.profile = (first and first.plan.profile) or agents[0]
-        step.masked = call.masked_arguments or call.masked_result
-        if first and first.plan.profile:
+        if profile:
             step.logged = _has_a_log_record(call)
         if first and first.skew:
             skewed.setdefault(first.skew, set()).add(step)
         if call.name == UNNAMED_TOOL:
             step.doubt = "has no recorded name"
-        if type(step.arguments) is Partial:
-            step.arguments, step.partial_arguments = step.arguments.value, True
-        if type(step.result) is Partial:
-            step.result, step.partial_result = step.result.value, True
+        if step.partial_arguments:
+            step.arguments = step.arguments.value
+        if step.partial_result:
+            step.result = step.result.value
     numbered = list(steps.values())
     if not in_sequence:
         _settle_ties(numbered)

@@ -52,21 +52,22 @@ class Work(Struct, gc=False):
 
     nodes: list[Node]
     """Spans with parents first, then log records in order of time."""
-    active: list[Node]
-    """The nodes that have a role."""
-    enclosing: list[Node]
-    """The agent and workflow spans that no tool call started."""
-    logs: list[Node]
-    plans: frozenset[Plan]
-    scopes: list[Scope]
-    model_calls: list[ModelCallRecord]
-    calls: list[Call]
-    has_tool_spans: bool
+    gaps: Sequence[Gap]
+    """At first, those already found in its traces."""
+    process_ended: bool
+    has_tool_spans: bool = False
     """The producer is seen to write a span for a tool call, so one without a span may not have run."""
+    active: list[Node] = []
+    """The nodes that have a role."""
+    enclosing: list[Node] = []
+    """The agent and workflow spans that no tool call started."""
+    logs: list[Node] = []
+    plans: frozenset[Plan] = frozenset()
+    scopes: list[Scope] = []
+    model_calls: list[ModelCallRecord] = []
+    calls: list[Call] = []
     has_client_loops: bool = False
     """A model's client ran a whole tool loop in one span."""
-    gaps: Sequence[Gap] = ()
-    process_ended: bool = False
     is_first: bool = True
     """No turn of the run comes before."""
     outer: list[Node] = []
@@ -75,31 +76,20 @@ class Work(Struct, gc=False):
     no_end: Gap | None = None
 
 
-def begin_turn(
-    nodes: list[Node],
-    gaps: list[Gap],
-    *,
-    process_ended: bool,
-    has_tool_spans: bool = False,
-    is_first: bool = True,
-) -> Work | None:
-    """Returns the work of one turn, for `finish_turns`, or None if no agent did anything.
-
-    `nodes` have parents first, and `gaps` are those already found in their traces. `has_tool_spans` says
-    that another turn of the conversation has some.
-    """
-    work = _read_records(nodes, has_tool_spans=has_tool_spans)
-    work.gaps, work.process_ended, work.is_first = gaps, process_ended, is_first
-    return work if _is_a_run(work) else None
-
-
-def finish_turns(works: Sequence[Work]) -> list[Run]:
-    """Returns the run of each turn, with the id of its first trace.
+def begin_turns(works: Sequence[Work]) -> None:
+    """Collects the agents, model calls and tool calls that have spans or log records of their own.
 
     The turns are unrelated. All go through a stage before the next begins, which is a fifth faster than
     turn by turn, because the stage's code stays in the processor's cache.
     """
-    for stage in (_complete_calls, _read_ending, _add_gaps):
+    for stage in (_read_agents, _read_tool_calls, _read_model_calls, _settle_calls):
+        for work in works:
+            stage(work)
+
+
+def finish_turns(works: Sequence[Work]) -> list[Run]:
+    """Returns the run of each turn that was begun, with the id of its first trace."""
+    for stage in (_place_calls, _read_messages, _complete_calls, _read_ending, _add_gaps):
         for work in works:
             stage(work)
     runs = list(map(_as_run, works))
@@ -136,24 +126,35 @@ def _add_input_and_ending(run: Run, work: Work) -> None:
         run.conversation = [replace(run.turns[0], added_inputs=inputs[1:])]
 
 
-def _read_records(nodes: list[Node], *, has_tool_spans: bool) -> Work:
-    """Collects the agents, model calls and tool calls that have spans or log records of their own."""
-    active = [node for node in nodes if node.role != "other"]
-    scopes = assign_scopes(active)
-    calls = merged_calls(active)
-    models = [node for node in active if node.role == "model" and not node.is_log]
-    logs = [node for node in active if node.is_log] if nodes[-1].is_log else []
-    model_calls = merged_model_calls(models, logs and [log for log in logs if log.role in ("model", "reply")])
-    has_tool_spans = has_tool_spans or bool(calls)
-    if mark_pauses(calls, model_calls):
-        calls = merged_calls(active)
-    enclosing = [node for node in active if node.call < 0 and node.role in ("agent", "workflow")]
-    plans = frozenset([node.plan for node in active])
-    return Work(nodes, active, enclosing, logs, plans, scopes, model_calls, calls, has_tool_spans)
+def _read_agents(work: Work) -> None:
+    work.active = [node for node in work.nodes if node.role != "other"]
+    work.scopes = assign_scopes(work.active)
+    work.plans = frozenset([node.plan for node in work.active])
 
 
-def _complete_calls(work: Work) -> None:
-    """Gives each call its agent, and adds the calls that only messages show."""
+def _read_tool_calls(work: Work) -> None:
+    work.calls = merged_calls(work.active)
+    work.has_tool_spans = work.has_tool_spans or bool(work.calls)
+
+
+def _read_model_calls(work: Work) -> None:
+    models = [node for node in work.active if node.role == "model" and not node.is_log]
+    logs = []
+    if work.nodes[-1].is_log:
+        work.logs = [node for node in work.active if node.is_log]
+        logs = [log for log in work.logs if log.role in ("model", "reply")]
+    work.model_calls = merged_model_calls(models, logs)
+
+
+def _settle_calls(work: Work) -> None:
+    """Drops the calls that only paused, and finds the spans that are inside no call."""
+    if mark_pauses(work.calls, work.model_calls):
+        work.calls = merged_calls(work.active)
+    work.enclosing = [node for node in work.active if node.role in ("agent", "workflow") and node.call < 0]
+
+
+def _place_calls(work: Work) -> None:
+    """Gives each call its agent."""
     if len(work.scopes) > 1:
         work.model_calls, work.calls = without_replays(work.active, work.model_calls, work.calls)
     scopes, model_calls, calls = work.scopes, work.model_calls, work.calls
@@ -161,7 +162,11 @@ def _complete_calls(work: Work) -> None:
         _place_logs(scopes, model_calls, calls)
     if len(scopes) > 1:
         join_single_model_calls(scopes, model_calls, calls)
-    _read_messages(work)
+
+
+def _complete_calls(work: Work) -> None:
+    """Adds the calls that only loops and logs show, and marks those that failed or were cut."""
+    model_calls, calls = work.model_calls, work.calls
     if loops := client_loops(work.active, work.plans):
         work.has_client_loops = True
         add_calls_of_loops(loops, work.active, calls)
@@ -223,7 +228,7 @@ def _count_usage(run: Run, work: Work) -> None:
     run.partial_tokens = partial_tokens or (run.partial_model_calls and run.input_tokens is not None)
 
 
-def _is_a_run(work: Work) -> bool:
+def is_a_run(work: Work) -> bool:
     """Returns whether an agent did anything.
 
     Housekeeping calls are no run, nor are logs that only repeat the token counts of another trace.

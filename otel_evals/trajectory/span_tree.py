@@ -145,9 +145,11 @@ def _descend(order: list[Node], children: dict[str, list[Node]]) -> list[Node]:
             if node.role == "model":
                 node.role = _role_of_a_model_span(node, below)
             up = node.up if node.role == "other" else node
-            top, owner, earliest = node.top, node.owner, node.span.start - CLOCK_STEP
+            top, earliest = node.top, node.span.start - CLOCK_STEP
             for child in below:
-                child.up, child.top, child.owner = up, top, owner
+                child.up, child.top = up, top
+            for child in below if node.owner else ():
+                child.owner = node.owner
             # Children are in order of start, so the first one tells.
             if node.skew or below[0].span.start < earliest:
                 _note_skew(node, below)
