@@ -108,7 +108,7 @@ def against_baseline(
 def _check(
     evaluator: Evaluator, replay: Replay, traces: Traces, run_filter: RunFilter, *, allow_loss: bool
 ) -> Report:
-    judge = partial(evaluator.judge_selected, run_filter) if run_filter else evaluator.judge
+    judge = partial(evaluator.judge_selected, run_filter) if run_filter else evaluator.judge_all
     tally = evaluator.tally(replay.stream(judge))
     return evaluator.report_on(
         tally,

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from otel_evals.cases.case import Case
 from otel_evals.evaluate.excerpts import step_lines, turn_lines
+from otel_evals.model.portions import portions
 from otel_evals.model.redaction import MASK_SECRETS, Redaction
 from otel_evals.model.results import (
     NOT_JUDGED,
@@ -24,10 +25,15 @@ from otel_evals.model.text import has_quotes, printable, quoted
 from otel_evals.rules.base import PASSED, Finding, Question
 
 _MOST_SHARED = 4096
+_STEPS_AT_ONCE, _LEAST_STEPS_A_RUN = 256, 8
+"""Few enough that what one rule has read of some runs is still cached when the next rule asks."""
 _LONGEST_TITLE, _LONGEST_LINE = 40, 300
 _REPEATS_CELLS = "its message is withheld, as it may repeat the row's cells"
 _UNASKED = Finding("inconclusive", "the judge was not asked")
 _SKIPPED = Finding("inconclusive", "the judge was not asked, since the run had already failed")
+
+Findings = dict[Run, list[Finding | Question]]
+"""What each of a case's rules found in each run."""
 
 _Applied = tuple[list[CheckResult], tuple[tuple[int, Question], ...], tuple[int, ...], bool, Redaction]
 """Each rule's result, the questions, the idle checks, whether all passed, and the redaction so far."""
@@ -61,11 +67,24 @@ class Checker:
         self._results: dict[Hashable, CheckResult] = {}
         self._checks: dict[Hashable, tuple[CheckResult, ...]] = {}
 
-    def check(self, run: Run, *, through_match: bool | None = None) -> Checked:
-        """Checks a run, which by default came through `match` only if the case is a policy."""
-        if (run.attempt or self.case.rows) and (reason := self._why_not_judged(run)):
+    def check(self, run: Run) -> Checked:
+        """Checks a run, which came through `match` only if the case is a policy."""
+        return self.checked(run, self.find_all([run]), through_match=self.case.policy)
+
+    def find_all(self, runs: Sequence[Run]) -> Findings:
+        """Applies each rule to several runs in a row, which keeps its code in the processor's cache."""
+        findings: Findings = {run: [] for run in runs if not self._why_not_judged(run)}
+        for some in portions(findings, _size, _STEPS_AT_ONCE):
+            for check in self.case.checks:
+                for run in some:
+                    findings[run].append(check.check(run))
+        return findings
+
+    def checked(self, run: Run, findings: Findings, *, through_match: bool) -> Checked:
+        """Returns the result of one of the runs that `find_all` was given."""
+        if reason := self._why_not_judged(run):
             return Checked(self.case.name, self.unjudged(run.id, reason))
-        results, questions, idle, clean, redaction = self._apply_rules(run)
+        results, questions, idle, clean, redaction = self._as_results(run, findings[run])
         crash = error = None
         if run.crash or run.error is not None or not clean:
             redaction = redaction.for_run(run)
@@ -95,14 +114,14 @@ class Checker:
         )
         return Checked(self.case.name, outcome, questions, idle, redaction if questions else None, error)
 
-    def _apply_rules(self, run: Run) -> _Applied:
+    def _as_results(self, run: Run, findings: list[Finding | Question]) -> _Applied:
         results: list[CheckResult] = []
         questions: tuple[tuple[int, Question], ...] = ()
         idle: tuple[int, ...] = ()
         clean = True
         redaction = self._redaction
         for place, check in enumerate(self.case.checks):
-            finding = check.check(run)
+            finding = findings[place]
             if check.among is not None and check.selects_nothing(run):
                 idle += (place,)
             if finding is PASSED:
@@ -138,7 +157,7 @@ class Checker:
         return None
 
     def _ending(
-        self, run: Run, redaction: Redaction, through_match: bool | None
+        self, run: Run, redaction: Redaction, through_match: bool
     ) -> tuple[Crash | None, Crash | None]:
         """Returns the bad ending that fails the run, and the one that does not."""
         if run.crash:
@@ -146,8 +165,7 @@ class Checker:
         if run.error is None or self.case.allow_error:
             return None, None
         error = redaction.crash(Crash(f"the agent ended in an error: {quoted(run.error, 200)}"))
-        tolerated = self.case.policy if through_match is None else through_match
-        return (None, error) if tolerated else (error, None)
+        return (None, error) if through_match else (error, None)
 
     def _shared_result(self, place: int, finding: Finding) -> CheckResult:
         key = place, replace(finding, steps=(), span_ids=())
@@ -164,6 +182,10 @@ class Checker:
         if len(self._checks) < _MOST_SHARED:
             return self._checks.setdefault(checks, checks)
         return self._checks.get(checks, checks)
+
+
+def _size(run: Run) -> int:
+    return max(len(run.steps), _LEAST_STEPS_A_RUN)
 
 
 def _sent_nothing(run: Run) -> bool:

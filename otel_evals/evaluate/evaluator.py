@@ -1,17 +1,19 @@
 """Binds each run to its cases, checks it, and asks the questions that the rules leave open."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from operator import attrgetter
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from otel_evals.cases.binding import Binder
 from otel_evals.cases.case import Case
 from otel_evals.errors import CaseError, suggestion
-from otel_evals.evaluate.checking import Checked, Checker, as_result, forbidden_texts, verdict_of
+from otel_evals.evaluate.checking import Checked, Checker, Findings, as_result, forbidden_texts, verdict_of
 from otel_evals.evaluate.run_filter import RunFilter
 from otel_evals.evaluate.summary import JudgedRun, Tally
 from otel_evals.evaluate.unknown_names import NameCollector, name_warnings
@@ -32,8 +34,17 @@ _MAY_NOT_BE_SELECTED = (
 )
 
 
+class _Binding(Struct, gc=False):
+    """A case that a run belongs to, or may."""
+
+    checker: Checker | None
+    """None for a case that was left out."""
+    sure: bool = True
+    through_match: bool = True
+
+
 class Evaluator:
-    """Judges runs one by one, in any process, and then sums the results up in a report.
+    """Judges runs in any process, and then sums the results up in a report.
 
     `only` binds every run to that case alone. Runs of the `left_out` cases are passed over in silence.
     With `priced`, the cost of a run that records none is looked up, which takes a slow import.
@@ -73,6 +84,35 @@ class Evaluator:
 
     def judge(self, run: Run) -> JudgedRun:
         """Checks a run against each of its cases. No judge is asked."""
+        return self.judge_all([run])[0]
+
+    def judge_all(self, runs: Sequence[Run]) -> list[JudgedRun]:
+        """Returns what `judge` does for each run, and is faster than one at a time."""
+        bindings = list(map(self._bindings, runs))
+        runs_of: dict[Checker, list[Run]] = defaultdict(list)
+        for run, own in zip(runs, bindings, strict=True):
+            for binding in own:
+                if binding.checker:
+                    runs_of[binding.checker].append(run)
+        findings = {checker: checker.find_all(own) for checker, own in runs_of.items()}
+        return [self._judged(run, own, findings) for run, own in zip(runs, bindings, strict=True)]
+
+    def _bindings(self, run: Run) -> list[_Binding]:
+        binder, checkers = self._binder, self._checkers
+        if self._only is not None:
+            case = binder.row_of(self.cases[0], run)
+            return [_Binding(self._checker(case), through_match=case.policy)]
+        bindings = {
+            case.name: _Binding(self._checker(case) if case.name in checkers else None, through_match=False)
+            for case in binder.own(run)
+        }
+        for case in binder.policies:
+            bindings.setdefault(case.name, _Binding(checkers.get(case.name)))
+        for case, sure in binder.matched(run):
+            bindings.setdefault(case.name, _Binding(checkers.get(case.name), sure))
+        return list(bindings.values())
+
+    def _judged(self, run: Run, bindings: list[_Binding], findings: dict[Checker, Findings]) -> JudgedRun:
         self._names.add(run)
         seen = frozenset([call.model for call in run.model_call_list])
         if seen not in self._models:
@@ -80,24 +120,17 @@ class Evaluator:
                 sorted(printable(self.redaction.name(model)) for model in seen if model)
             )
         usage = run_usage(run, self._prices)
-        if self._only is not None:
-            checked = self._checker(self._binder.row_of(self.cases[0], run)).check(run)
-            return JudgedRun(run.id, run.start, self._models[seen], (checked,), self._names.vocabulary, usage)
-
-        binder, checkers = self._binder, self._checkers
-        own = {case.name: case for case in binder.own(run)}
-        sure = dict.fromkeys(own, True)
-        for case in binder.policies:
-            sure[case.name] = True
-        for case, surely in binder.matched(run):
-            sure.setdefault(case.name, surely)
         results = []
-        for name, surely in sure.items():
-            if name in checkers:
-                checker = self._checker(own[name]) if name in own else checkers[name]
-                checked = checker.check(run, through_match=name not in own)
-                if surely or checked.result.verdict != "pass":
-                    results.append(checked if surely else _in_doubt(checked, _MAY_NOT_MATCH))
+        for binding in bindings:
+            if checker := binding.checker:
+                checked = checker.checked(run, findings[checker], through_match=binding.through_match)
+                if binding.sure or checked.result.verdict != "pass":
+                    results.append(checked if binding.sure else _in_doubt(checked, _MAY_NOT_MATCH))
+        if self._only is not None:
+            return JudgedRun(
+                run.id, run.start, self._models[seen], tuple(results), self._names.vocabulary, usage
+            )
+        binder = self._binder
         return JudgedRun(
             run.id,
             run.start,
@@ -105,22 +138,22 @@ class Evaluator:
             tuple(results),
             self._names.vocabulary,
             usage,
-            unmatched=not results and not any(sure.values()),
+            unmatched=not results and not any(binding.sure for binding in bindings),
             stray_label=None
             if run.label is None or binder.knows(run.label)
             else self.redaction.text(run.label),
             input_unknown=binder.cannot_tell(run),
         )
 
-    def judge_selected(self, run_filter: RunFilter, run: Run) -> JudgedRun | None:
-        """Checks a run unless the filter leaves it out. If it may, the run can neither pass nor fail."""
-        selected = run_filter.selects(run)
-        if selected is not None:
-            return self.judge(run) if selected else None
-        judged = self.judge(run)
-        unpassed = (checked for checked in judged.results if checked.result.verdict != "pass")
-        results = tuple(_in_doubt(checked, _MAY_NOT_BE_SELECTED) for checked in unpassed)
-        return replace(judged, results=results, maybe_selected=True)
+    def judge_selected(self, run_filter: RunFilter, runs: Sequence[Run]) -> list[JudgedRun | None]:
+        """Checks each run unless the filter leaves it out. If it may, the run can neither pass nor fail."""
+        selections = list(map(run_filter.selects, runs))
+        kept = [run for run, selected in zip(runs, selections, strict=True) if selected is not False]
+        judged = iter(self.judge_all(kept))
+        return [
+            None if selected is False else next(judged) if selected else _maybe_selected(next(judged))
+            for selected in selections
+        ]
 
     def report(
         self,
@@ -236,6 +269,12 @@ def _find_case(name: str, cases: list[Case]) -> Case:
         if case.name == nfc(name):
             return case
     raise CaseError(f"no case is named {name!r}. {suggestion(name, [case.name for case in cases])}")
+
+
+def _maybe_selected(judged: JudgedRun) -> JudgedRun:
+    unpassed = (checked for checked in judged.results if checked.result.verdict != "pass")
+    results = tuple(_in_doubt(checked, _MAY_NOT_BE_SELECTED) for checked in unpassed)
+    return replace(judged, results=results, maybe_selected=True)
 
 
 def _in_doubt(checked: Checked, doubt: str) -> Checked:

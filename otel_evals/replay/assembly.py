@@ -1,6 +1,6 @@
 """Assembles the records of whole traces into runs, and applies the replay's function to each."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct, field
@@ -21,7 +21,8 @@ TraceGroup = tuple[str, ...]
 class Job(Struct, frozen=True):
     """What every task of a replay has in common."""
 
-    function: Callable[[Run], Any]
+    function: Callable[[Sequence[Run]], Iterable[Any]]
+    """Gives a value for each of a few runs."""
     reading: Reading
     sizes: Sizes
 
@@ -63,9 +64,10 @@ class Assembly(Struct):
 
     def _add_some(self, job: Job, groups: Sequence[Sequence[Trace]]) -> None:
         assembled = assemble_all(groups, job.reading)
+        values = iter(job.function([run for runs in assembled for run in runs]))
         for traces, runs in zip(groups, assembled, strict=True):
             for run in runs:
-                self.values.append(RunValue(traces[0].key, run.start or 0, run.id, job.function(run)))
+                self.values.append(RunValue(traces[0].key, run.start or 0, run.id, next(values)))
             if not runs:
                 self.without_agent += [t.key for t in traces if not all(node.is_log for node in t.nodes)]
                 self.lost |= {trace.key: kind for trace in traces if (kind := kind_of_loss(trace))}

@@ -97,15 +97,18 @@ class Replay:
 
     def map(self, function: Callable[[Run], T]) -> list[T]:
         """Returns one value a run, by start and id. Calls on runs that then grow are thrown away."""
-        self._replay(function, RunValues(None))
+        self._replay(partial(_apply_to_each, function), RunValues(None))
         return [one.value for one in self._values]
 
-    def stream(self, function: Callable[[Run], T]) -> Iterator[T]:
-        """Does what `map` does, but lets many values wait in a temporary file. They must survive pickling."""
+    def stream(self, function: Callable[[Sequence[Run]], Iterable[T]]) -> Iterator[T]:
+        """Does what `map` does for large inputs, with a function that takes a few runs at a time.
+
+        Many values wait in a temporary file, so they must survive pickling.
+        """
         self._replay(function, RunValues(self._sizes.most_held))
         return (one.value for one in self._values)
 
-    def _replay(self, function: Callable[[Run], object], values: RunValues) -> None:
+    def _replay(self, function: Callable[[Sequence[Run]], Iterable[object]], values: RunValues) -> None:
         self._values = values
         self._found = self._found or find_sources(self._traces, None if self._cluster else self._scratch)
         paused = collector_paused() if self._pause_gc else nullcontext()
@@ -218,6 +221,10 @@ class Replay:
             left_out.span_names += names
             left_out.attribute_keys += keys
         return LeftOut(left_out.traces, _commonest(left_out.span_names), _commonest(left_out.attribute_keys))
+
+
+def _apply_to_each(function: Callable[[Run], T], runs: Sequence[Run]) -> list[T]:
+    return [function(run) for run in runs]
 
 
 def _plan(job: Job, order: tuple[list[TraceFile], int]) -> list[Task]:

@@ -49,7 +49,7 @@ def test_a_run_that_may_have_lost_the_attribute_can_neither_pass_nor_fail():
     good = run_of(["look"], attributes={"env": "production"})
 
     def verdict(*runs):
-        return evaluator.report(filter(None, (evaluator.judge_selected(wanted, run) for run in runs))).verdict
+        return evaluator.report(filter(None, evaluator.judge_selected(wanted, runs))).verdict
 
     assert verdict(good, run_of(["drop"]), run_of(["drop"], attributes={"env": "test"})) == "pass"
     assert verdict(good, run_of(["drop"], attributes={"env": "prod"})) == "fail"

@@ -33,6 +33,21 @@ def bound(cases, run, **options):
     return [case.case for case in report_of(cases, run, **options).cases if case.runs]
 
 
+def test_runs_judged_together_get_what_each_gets_alone():
+    cases = suite(asked={"input": "refund"}, always={"match": "all"}, maybe={"match": {"input": "issue"}})
+    left_out = suite(other={"input": "hello"})
+    runs = [
+        replace(run_with(*map(step, tools * length)), id=f"{tools} {length} {asked}", input=asked)
+        for tools in ("a", "ab")
+        for length in (0, 1, 150)
+        for asked in ("refund", "issue", "hello", None)
+    ]
+    evaluator = Evaluator(cases, left_out=left_out)
+    together = evaluator.judge_all(runs)
+    assert together == [evaluator.judge(run) for run in runs]
+    assert {one.result.verdict for run in together for one in run.results} == {"pass", "fail", "inconclusive"}
+
+
 CASES = suite(
     short={"input": "fix issue 48"},
     long={"input": "fix issue 48\nquickly\n"},

@@ -33,7 +33,7 @@ def test_every_report_is_the_same_from_disk(tmp_path, shuffled):
         in_memory = evaluator.report(replay.map(evaluator.judge))
         expected = rendered(in_memory, replay)
     with Replay([str(traces)], Reading(), jobs=1, sizes=TINY) as replay:
-        tally = evaluator.tally(replay.stream(evaluator.judge), most_held=5)
+        tally = evaluator.tally(replay.stream(evaluator.judge_all), most_held=5)
         on_disk = evaluator.report_on(tally, losses=(), allow_loss=False, warnings=(), traces_without_agent=0)
         assert type(on_disk.cases[0].runs) is not list
         assert rendered(on_disk, replay) == expected

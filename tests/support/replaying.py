@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+from functools import partial
 
 from otel_evals.replay import Replay
 from otel_evals.replay.partition import Sizes
@@ -30,7 +31,7 @@ def summary(run):
 
 def replayed(*paths, function=summary, group_by=None, **options):
     with Replay(list(map(str, paths)), Reading(group_by=group_by), **options) as replay:
-        return list(replay.stream(function)), replay.remarks, replay.left_out
+        return list(replay.stream(partial(map, function))), replay.remarks, replay.left_out
 
 
 def day_of_spans(seed, runs=40):

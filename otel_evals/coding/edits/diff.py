@@ -54,7 +54,7 @@ class _Malformed(Exception):
     pass
 
 
-@lru_cache(maxsize=2)  # Several rules ask about the same answer, one after another.
+@lru_cache(maxsize=32)  # Each rule of a case asks about the answers of the same few runs.
 def read_diff(text: str) -> Diff | None:
     """Returns all the diffs in `text` as one, or None if it holds none."""
     sections = _sections(text)
