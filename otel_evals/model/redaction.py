@@ -7,6 +7,7 @@ never holds more than may be shown, and reports have nothing to remember.
 import json
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ _Text = TypeVar("_Text", str, str | None)
 
 _SHORTEST_KNOWN = 4
 _DEEPEST = 100
+_LONGEST_CACHED = 200
 # A trace id or a UUID, with what tells apart several runs that share it.
 _OPAQUE_ID = re.compile(r"(?:[0-9a-f]{32}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?::[0-9a-f]+|#\d+)*")
 
@@ -66,11 +68,14 @@ class Redaction(Struct, frozen=True, kw_only=True):
 
     def name(self, name: _Text) -> _Text:
         """Returns the name of a tool, an agent or a model as it may be shown. Names are never withheld."""
-        return mask_secrets(name) if name and self.masks else name
+        if not (name and self.masks):
+            return name
+        return _masked_name(name) if len(name) <= _LONGEST_CACHED else mask_secrets(name)
 
     def message(self, message: str) -> str:
         """Returns one of our own messages as a printable line, with each of its quotes redacted."""
-        return self.name(unmarked(message, self._quote))
+        line = unmarked(message, self._quote)
+        return mask_secrets(line) if self.masks else line
 
     def gap(self, gap: Gap) -> Gap:
         return replace(gap, message=self.message(gap.message))
@@ -174,6 +179,11 @@ class Redaction(Struct, frozen=True, kw_only=True):
             shown = shown.removeprefix(lead) if shown.startswith(lead) else self.text(text)
             return value if shown == text else shown
         return value
+
+
+@lru_cache(maxsize=1024)  # Every run repeats the same few names.
+def _masked_name(name: str) -> str:
+    return mask_secrets(name)
 
 
 def _spellings(text: str) -> set[str]:

@@ -11,13 +11,22 @@ from msgspec.structs import replace
 
 from otel_evals.evaluate import Evaluator, JudgedRun
 from otel_evals.evaluate.unknown_names import Vocabulary
-from otel_evals.model.redaction import NO_CONTENT, Redaction
+from otel_evals.model.portions import portions
+from otel_evals.model.redaction import Redaction
 from otel_evals.model.run import Gap, GapKind, Run
 from otel_evals.reports.html.live import run_row
 from otel_evals.reports.html.paths import path_of
 from otel_evals.telemetry.limits import MIB
 from otel_evals.telemetry.records import Batch, Defect
-from otel_evals.trajectory import Reading, Trace, assemble, file_by_trace, group_traces, read_trace
+from otel_evals.trajectory import (
+    Reading,
+    Trace,
+    assemble,
+    assemble_all,
+    file_by_trace,
+    group_traces,
+    read_trace,
+)
 from otel_evals.trajectory.grouping import ATTEMPT, CONVERSATION, GROUP
 from otel_evals.trajectory.losses import kind_of_loss
 from otel_evals.trajectory.reading import EACH_TRACE
@@ -33,6 +42,7 @@ _SECONDS_FOR_AN_END = 3600
 _SECONDS_A_SLICE = 0.25
 _RECENT_BYTES, _RECENT_RECORDS = 8 * MIB, 1000
 _TRACES_AT_ONCE, _SPANS_AT_ONCE, _RUNS_AT_ONCE = 200, 10_000, 1000
+_SPANS_JUDGED_AT_ONCE = 700
 # Larger ones are left to the final check: a trace that never ends must not be read again and again.
 _LARGEST_RUN, _LARGEST_WITHOUT_ROOT = 150_000, 10_000
 _NO_NAMES = Vocabulary()
@@ -142,36 +152,59 @@ class LiveChecker:
 
     def _assemble_due(self, now: float, deadline: float) -> bool:
         """Returns whether it got through all the traces that are due."""
-        while entries := _fitting_in_memory(self.index.to_assemble(now, _TRACES_AT_ONCE)):
+        while due := self.index.to_assemble(now, _TRACES_AT_ONCE):
+            entries = next(portions(due, lambda entry: entry.size, _SPANS_AT_ONCE))
             at_hand = self._linked_traces([entry for entry in entries if not _is_too_large([entry])])
-            done: set[str] = set()
-            for entry in entries:
-                if entry.key not in done:
-                    group = self._group_of(entry)
-                    done.update(member.key for member in group)
-                    self._assemble(group, at_hand)
+            for groups in portions(self._readable_groups(entries), _size, _SPANS_JUDGED_AT_ONCE):
+                self._assemble(groups, at_hand)
             if time.monotonic() > deadline:
                 return False
         return True
+
+    def _readable_groups(self, entries: list[TraceEntry]) -> Iterator[list[TraceEntry]]:
+        """Yields the groups of these traces. One that is too large gets a run that says so instead."""
+        done: set[str] = set()
+        for entry in entries:
+            if entry.key in done:
+                continue
+            group = self._group_of(entry)
+            keys = [member.key for member in group]
+            done.update(keys)
+            if _is_too_large(group):
+                (unread,) = self._judge([Run(id=keys[0], gaps=[_TOO_LARGE])]).items()
+                live = self._live_run(*unread, max(one.heard for one in group))
+                self.index.replace_runs(keys, [(live, None)], ())
+            else:
+                yield group
 
     def _group_of(self, entry: TraceEntry) -> list[TraceEntry]:
         groups = group_traces(self.index.links_around(entry.key))
         keys = next((keys for keys in groups if entry.key in keys), None)
         return self.index.entries(keys) if keys else [entry]
 
-    def _assemble(self, group: list[TraceEntry], at_hand: dict[str, Trace]) -> None:
-        keys = [member.key for member in group]
-        if _is_too_large(group):
-            unread = self._live_run(Run(id=keys[0], gaps=[_TOO_LARGE]), max(one.heard for one in group))
-            self.index.replace_runs(keys, [(unread, None)], ())
-            return
+    def _assemble(self, groups: list[list[TraceEntry]], at_hand: dict[str, Trace]) -> None:
+        members = [member for group in groups for member in group]
         # Assembling changes a trace's nodes, so each is used once.
-        traces = {key: at_hand.pop(key) for key in keys if key in at_hand}
-        traces |= self._traces([member for member in group if member.key not in traces], self._parts)
-        runs = assemble([traces[key] for key in keys], self._reading)
+        traces = {member.key: at_hand.pop(member.key) for member in members if member.key in at_hand}
+        traces |= self._traces([member for member in members if member.key not in traces], self._parts)
+        assembled = assemble_all([[traces[one.key] for one in group] for group in groups], self._reading)
+        judged = self._judge([run for runs in assembled for run in runs])
+        for group, runs in zip(groups, assembled, strict=True):
+            self._keep(group, {run: judged[run] for run in runs}, traces)
+
+    def _judge(self, runs: list[Run]) -> dict[Run, JudgedRun | None]:
+        if self.evaluator is None:
+            return dict.fromkeys(runs)
+        return dict(zip(runs, self.evaluator.judge_all(runs), strict=True))
+
+    def _keep(
+        self, group: list[TraceEntry], runs: dict[Run, JudgedRun | None], traces: dict[str, Trace]
+    ) -> None:
+        """Puts a group's runs in the index, or notes why it has none."""
         entries = {member.key: member for member in group}
+        keys = list(entries)
         with_spans = [key for key in keys if any(not node.is_log for node in traces[key].nodes)]
-        scheduled = [self._scheduled(run, entries, traces) for run in runs]
+        scheduled = [self._scheduled(run, judged, entries, traces) for run, judged in runs.items()]
         lost = {} if runs else {key: kind for key in keys if (kind := kind_of_loss(traces[key]))}
         with self.index.lock:
             self.index.replace_runs(keys, scheduled, () if runs else with_spans)
@@ -179,13 +212,13 @@ class LiveChecker:
             self.index.note_losses(lost, max(one.heard for one in group) + _PATIENCE * self._settle)
 
     def _scheduled(
-        self, run: Run, group: dict[str, TraceEntry], traces: dict[str, Trace]
+        self, run: Run, judged: JudgedRun | None, group: dict[str, TraceEntry], traces: dict[str, Trace]
     ) -> tuple[LiveRun, float]:
         """Returns the checked run and when it settles. The group's other runs do not hold it up."""
         own = [group[key] for key in run.trace_ids if key in group]
         logs = [entry for key, entry in group.items() if key.startswith((ATTEMPT, CONVERSATION))]
         heard = max(entry.heard for entry in [*own, *logs] or group.values())
-        return self._live_run(run, heard), heard + self._quiet_needed(run, own, traces)
+        return self._live_run(run, judged, heard), heard + self._quiet_needed(run, own, traces)
 
     def _quiet_needed(self, run: Run, own: Sequence[TraceEntry], traces: dict[str, Trace]) -> float:
         """Returns how many seconds of silence settle a run."""
@@ -203,8 +236,7 @@ class LiveChecker:
             return self._settle
         return _PATIENCE * self._settle
 
-    def _live_run(self, run: Run, heard: float) -> LiveRun:
-        judged = self.evaluator.judge(run) if self.evaluator else None
+    def _live_run(self, run: Run, judged: JudgedRun | None, heard: float) -> LiveRun:
         awaits_judge = judged is not None and any(checked.questions for checked in judged.results)
         if judged:
             self._growing_vocabulary = judged.vocabulary  # It is shared, so no stored run needs a copy.
@@ -213,7 +245,7 @@ class LiveChecker:
         # When a run of an earlier start arrived is not recorded, but it was soon after its end.
         arrived = min(heard, run.end / 1e9) if heard < self._started and run.end else heard
         row = run_row(run, judged, arrived, self.redaction)
-        return LiveRun(row, path_of(NO_CONTENT.run(run)), judged, heard, awaits_judge)
+        return LiveRun(row, path_of(run), judged, heard, awaits_judge)
 
     def _announcement(self, run: LiveRun, group: str) -> SettledRun | None:
         """Returns a settled run's verdict, unless it was given already or predates this start."""
@@ -269,18 +301,13 @@ def _by_trace(batch: Batch) -> dict[str, Batch]:
     return parts
 
 
-def _fitting_in_memory(entries: list[TraceEntry]) -> list[TraceEntry]:
-    size = 0
-    for count, entry in enumerate(entries, 1):
-        size += entry.size
-        if size >= _SPANS_AT_ONCE:
-            return entries[:count]
-    return entries
+def _size(group: Sequence[TraceEntry]) -> int:
+    return sum(member.size for member in group)
 
 
 def _is_too_large(group: Sequence[TraceEntry]) -> bool:
     unrooted = sum(member.size for member in group if not member.rooted)
-    return unrooted > _LARGEST_WITHOUT_ROOT or sum(member.size for member in group) > _LARGEST_RUN
+    return unrooted > _LARGEST_WITHOUT_ROOT or _size(group) > _LARGEST_RUN
 
 
 def _is_whole_turn(trace: Trace) -> bool:

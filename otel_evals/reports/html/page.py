@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from otel_evals.history import reading
 from otel_evals.history.reading import TrendPoint
-from otel_evals.model.redaction import NO_CONTENT, Redaction
+from otel_evals.model.redaction import Redaction
 from otel_evals.model.results import Report
 from otel_evals.model.run import Run
 from otel_evals.model.text import counted, printable
@@ -61,7 +61,7 @@ def render_report(
     for run in runs(drawn | sampled):
         if run.id in drawn:
             drawer.add(run)
-        paths[run.id] = path_of(NO_CONTENT.run(run))
+        paths[run.id] = path_of(run)
 
     changes = {change.case: change for change in report.comparison.cases} if report.comparison else {}
     cases = [

@@ -6,6 +6,7 @@ from itertools import groupby, pairwise, product
 
 from msgspec import Struct
 
+from otel_evals.model.redaction import MASK_SECRETS
 from otel_evals.model.results import Outcome, RunResult
 from otel_evals.model.run import Run, Step
 from otel_evals.model.text import printable
@@ -52,8 +53,9 @@ class PathGraph(Struct, rename="camel"):
 
 def path_of(run: Run) -> Path:
     """Returns a run's tools in order, with overlapping calls as one stage and repeats counted."""
-    names = (tuple(sorted(printable(step.tool, 60) for step in stage)) for stage in stages_of(run.steps))
-    return tuple((stage, sum(1 for _ in repeats)) for stage, repeats in groupby(names))
+    shown = {tool: printable(MASK_SECRETS.name(tool), 60) for tool in {step.tool for step in run.steps}}
+    names = (tuple(sorted([shown[step.tool] for step in stage])) for stage in stages_of(run.steps))
+    return tuple((stage, len(list(repeats))) for stage, repeats in groupby(names))
 
 
 def tools_on(path: Path) -> list[str]:
