@@ -15,11 +15,16 @@ from otel_evals.coding.events import Execution
 from otel_evals.coding.shell.commands import operands
 from otel_evals.coding.steps import polled_process, viewed_paths
 from otel_evals.coding.test_runs.summaries import from_runners, summaries_in
-from otel_evals.coding.tool_results import result_of
+from otel_evals.coding.tool_results import ToolResult, result_of
 from otel_evals.model.run import Step
 
 # Ctrl-C, as it is typed and as JavaScript spells it.
 _INTERRUPT = r"""\A(?:\x03|C-c)\Z|chars["']?: ?["']\\(?:u0003|x03)"""
+
+
+def printed_ids(result: ToolResult) -> list[str]:
+    """Returns the last words of a command's output, among which its process's id may be."""
+    return re.findall(r"\w+", (result.text or "")[-100:])
 
 
 class Processes:
@@ -28,6 +33,8 @@ class Processes:
     def __init__(self) -> None:
         self.terminal: Execution | None = None
         """The one that runs in a terminal, where polls name no process."""
+        self.polls_by_id: set[Step] = set()
+        """The steps that asked after a command whose id was known by then."""
         self._by_id: dict[str, Execution] = {}
         self._latest: Execution | None = None
         self._logs: dict[str, Execution] = {}
@@ -95,6 +102,8 @@ class Processes:
                     _take_exit_code(execution, code)
 
     def _poll(self, step: Step, process: str) -> None:
+        if process in self._by_id:
+            self.polls_by_id.add(step)
         execution = self._by_id.get(process) or self._command_that_printed(process) or self.terminal
         if execution is None:
             return
@@ -117,7 +126,7 @@ class Processes:
     def _command_that_printed(self, process: str) -> Execution | None:
         """Returns the latest command if it printed this id, in whatever words its script chose."""
         latest = self._latest
-        if process and latest and process in re.findall(r"\w+", (latest.result.text or "")[-100:]):
+        if process and latest and process in printed_ids(latest.result):
             latest.result.process = process
             return self._by_id.setdefault(process, latest)
         return None

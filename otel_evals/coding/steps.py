@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ from otel_evals.coding.shell.commands import (
 from otel_evals.coding.shell.notebooks import cell_as_shell
 from otel_evals.coding.shell.parser import read_script
 from otel_evals.coding.shell.powershell import from_powershell, is_powershell
-from otel_evals.coding.shell.screening import cannot_run
+from otel_evals.coding.shell.screening import cannot_name, cannot_run
 from otel_evals.coding.tool_results import result_of
 from otel_evals.coding.tools import kind_of, language_of, may_edit, words_of
 from otel_evals.model.run import Step
@@ -159,6 +159,12 @@ def viewed_paths(step: Step, start: str = "") -> list[str]:
     return [tidy(path)] if path and not (kind_of(step.tool) == "edit" and editor_changes(step)) else []
 
 
+def may_name(step: Step, names: Collection[str]) -> bool:
+    """Returns False if the step's commands plainly speak of no file with one of these names."""
+    texts = texts_of(step)
+    return not texts or not all(cannot_name(each.text, names) for each in texts)
+
+
 def was_denied(step: Step) -> bool:
     """Returns whether the call was not permitted, so that none of it ran."""
     if step.status != "error":
@@ -215,10 +221,9 @@ def _hides_command(step: Step) -> bool:
 
 
 def _command_text(arguments: Any) -> str | None:
-    if isinstance(arguments, dict) and isinstance(arguments.get("action"), dict):
-        arguments = arguments["action"]
     key, value, more = "command", arguments, None
     if isinstance(arguments, dict):
+        arguments = action if isinstance(action := arguments.get("action"), dict) else arguments
         key = next(filter(arguments.__contains__, _COMMAND_KEYS), "")
         value, more = arguments.get(key), arguments.get("args")
     if isinstance(value, str):

@@ -14,6 +14,7 @@ from otel_evals.coding.edits.file_kinds import is_data, is_media
 from otel_evals.coding.edits.paths import path_matches
 from otel_evals.coding.edits.staleness import may_count, source_edits
 from otel_evals.coding.events import Edit, TestRun
+from otel_evals.coding.processes import printed_ids
 from otel_evals.coding.shell.screening import only_looks
 from otel_evals.coding.steps import polled_process, script_of, texts_of
 from otel_evals.coding.test_runs.runners import purpose_of
@@ -191,6 +192,8 @@ def _may_follow_up(ending: Timeline, earlier: Sequence[Step]) -> bool:
     """Returns whether the ending may poll a process that an earlier step left running, or read its log."""
     polled, reads_a_log = set(), False
     for place, step in enumerate(ending.steps):
+        if step in ending.processes.polls_by_id:
+            continue
         if (process := polled_process(step)) is not None:
             polled.add(process)
         elif place and _NAMES_A_LOG.search(_text_of(step)):
@@ -198,11 +201,12 @@ def _may_follow_up(ending: Timeline, earlier: Sequence[Step]) -> bool:
     if not (polled or reads_a_log):
         return False
     by_case = ending.recognition.is_test is not None
-    for result in (result_of(step) for step in earlier if by_case or kind_of(step.tool) != "other"):
+    commands = (step for step in earlier if by_case or kind_of(step.tool) not in ("other", "edit"))
+    for result in map(result_of, commands):
         # A poll with an unknown id may be meant for a process with none, or for one that printed it.
         if result.process is not None and (reads_a_log or result.process in ("", *polled)):
             return True
-        if any(process and process in (result.text or "")[-100:] for process in polled):
+        if polled and not polled.isdisjoint(printed_ids(result)):
             return True
     return False
 

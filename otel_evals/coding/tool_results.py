@@ -24,6 +24,7 @@ _EXIT_CODE = rf"\n{any_phrase(lambda agent: agent.exit_code)} ?(-?\d{{1,10}})\b"
 _RUNNING = (
     rf"\n(?:{any_phrase(lambda agent: agent.running_as)} ?([\w-]+)|{any_phrase(lambda agent: agent.running)})"
 )
+_IS_RUNNING = lazy_regex(_RUNNING)
 _RUNNING_OR_EXIT_CODE = lazy_regex(f"{_RUNNING}|{_EXIT_CODE}")
 _INTERRUPTED = phrases(lambda agent: agent.interrupted)
 _HEADER = rf"(?:{any_phrase(lambda agent: agent.header)}.*\n){{0,7}}(?:Output:[ \n]|<output>\n)?"
@@ -127,11 +128,11 @@ def _read_envelope(text: str, result: ToolResult) -> None:
     # Envelopes stand at the ends. In between, the same words are the command's own output.
     ends = text if len(text) < 2 * _ENVELOPE_SIZE else f"{text[:_ENVELOPE_SIZE]}\n{text[-_ENVELOPE_SIZE:]}"
     ends = f"\n{ends.lower()}"
-    if _RUNNING_OR_EXIT_CODE.search(ends):
-        if running := re.search(_RUNNING, ends):
+    if first := _RUNNING_OR_EXIT_CODE.search(ends):
+        if running := _IS_RUNNING.search(ends, first.start()):
             result.process = running[1] or ""
-        elif result.exit_code is None and (match := re.search(_EXIT_CODE, ends)):
-            result.exit_code = int(match[1])
+        elif result.exit_code is None:
+            result.exit_code = int(first[2])
     result.interrupted = result.exit_code != 0 and any(map(ends.__contains__, _INTERRUPTED))
 
 

@@ -131,6 +131,8 @@ def is_glob(text: str) -> bool:
 def glob_matcher(*globs: str) -> Callable[[str], bool]:
     """Returns a test of whether a whole text is or matches one of the globs. `*` crosses / and lines."""
     names = frozenset(nfc(form) for glob in globs for form in expand_braces(glob))
+    if "*" in names:
+        return lambda _: True
     wild = [fnmatch.translate(name) for name in names if is_glob(name)]
     if not wild and all(name.isascii() for name in names):
         return names.__contains__

@@ -1,5 +1,6 @@
 """Collects a run's tool calls, each counted once however many spans and logs record it."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -20,6 +21,8 @@ from otel_evals.model.masks import has_masks, may_hold_masks, text_has_masks, wh
 from otel_evals.model.run import Status
 from otel_evals.telemetry.records import KIND_SERVER, STATUS_ERROR
 from otel_evals.trajectory.span_tree import Node
+
+_MAY_BE_JSON = re.compile(r'\s*[{["]')
 
 
 class Call(Struct, eq=False, gc=False):
@@ -72,7 +75,7 @@ class Call(Struct, eq=False, gc=False):
         """Takes another account of the result, unless the one that it holds is whole."""
         if self.result is not None and not self.lacks_result:
             return
-        if type(value) is str and value[:1].isalnum() and not text_has_masks(value):
+        if type(value) is str and not _MAY_BE_JSON.match(value) and not text_has_masks(value):
             self.result, self.masked_result = value, False  # Plain text is the usual case.
             return
         opened = parsed(value)

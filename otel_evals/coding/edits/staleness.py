@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from otel_evals.coding.edits import file_kinds
 from otel_evals.coding.edits.paths import is_absolute, is_within, path_matches
 from otel_evals.coding.events import Edit
-from otel_evals.coding.steps import script_of, viewed_paths
+from otel_evals.coding.steps import may_name, script_of, viewed_paths
 from otel_evals.coding.timeline import Timeline
 from otel_evals.coding.tools import kind_of
 from otel_evals.model.run import Step
@@ -21,6 +21,7 @@ from otel_evals.model.run import Step
 _LATEST_FILES = 100
 _MOST_TEST_RUNS = 100
 _DEEPEST_FOLDER = 32
+_MOST_NAMES_SCREENED = 50
 
 
 class _ChangedFile(Struct, eq=False):
@@ -171,11 +172,14 @@ class _FileHistory:
 
     @cached_property
     def first_views(self) -> dict[str, int]:
+        """The number of the step that first showed each changed file."""
         views: dict[str, int] = {}
+        names = {basename(edit.change.path or "") for edit in self.timeline.edits} - {""}
         for step in self.steps:
-            for path in viewed_paths(step, self.timeline.starts.get(step, "")) if _ran(step) else ():
-                for name in (path, *_endings(path)):
-                    views.setdefault(name, step.number)
+            if _ran(step) and (len(names) > _MOST_NAMES_SCREENED or may_name(step, names)):
+                for path in viewed_paths(step, self.timeline.starts.get(step, "")):
+                    for name in (path, *_endings(path)):
+                        views.setdefault(name, step.number)
         return views
 
     def counts(self, edit: Edit) -> bool:

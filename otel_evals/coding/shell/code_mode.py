@@ -9,7 +9,9 @@ from otel_evals.coding.shell.commands import ScriptText
 from otel_evals.model.lazy_regex import lazy_regex
 
 _STRING = r"""("[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'|`[^`\\]*+(?:\\.[^`\\]*+)*+`)"""
-_JAVASCRIPT = r"\s*(?://|(?:const|let|var|await) |text\(|for \((?:const|let) )"
+_STRINGS = lazy_regex(_STRING, re.DOTALL)
+_JAVASCRIPT = lazy_regex(r"\s*(?://|(?:const|let|var|await) |text\(|for \((?:const|let) )")
+_TOOL = lazy_regex(r"tools\.(?<!\wtools\.)(\w+)\(")
 _CALL = r"(?:await |[\[,(]\s{0,20}|=> ?)tools\.\w+\("
 _KEY = lazy_regex(r"(?:(cmd|command|workdir) ?:|(\w+) ?=) ?\Z")
 _SHELL_TOOLS = ("exec_command", "shell_command", "shell")
@@ -21,9 +23,7 @@ _NOT_LITERAL = "$NOT_LITERAL"
 
 def is_code_mode(source: str) -> bool:
     """Returns whether the text is JavaScript rather than a shell command."""
-    return re.match(_JAVASCRIPT, source) is not None or (
-        "tools." in source and bool(re.search(_CALL, source))
-    )
+    return _JAVASCRIPT.match(source) is not None or ("tools." in source and bool(re.search(_CALL, source)))
 
 
 def polled_session(source: str) -> str | None:
@@ -56,10 +56,10 @@ def _read_calls(source: str) -> tuple[list[tuple[str, dict[str, str]]], list[str
     """Returns each call with its literal arguments, the commands before the first call, and the patches."""
     calls: list[tuple[str, dict[str, str]]] = []
     loose, patches, previous = [], [], ""
-    parts = re.split(_STRING, source, flags=re.DOTALL)
+    parts = _STRINGS.split(source)
     for code, literal in zip(parts[::2], [*parts[1::2], ""], strict=True):
         if "tools." in code:
-            calls += [(tool, {}) for tool in re.findall(r"tools\.(?<!\wtools\.)(\w+)\(", code)]
+            calls += [(tool, {}) for tool in _TOOL.findall(code)]
         text = literal[1:-1]
         # A key may be a string itself, as in JSON.
         lead = (previous[-12:] + code if code.strip() == ":" else code)[-12:]

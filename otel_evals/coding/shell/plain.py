@@ -13,11 +13,11 @@ from otel_evals.coding.shell.syntax import Heredoc, without_heredocs
 from otel_evals.coding.shell.words import without_escapes
 
 # `"$(cat <<'EOF' ...)"` is how agents pass a commit message, here with its document taken out.
-_MESSAGE = r'"\$\(cat +< (\w+)\s*\)"'
+MESSAGE = r'"\$\(cat +< (\w+)\s*\)"'
 _QUOTED = r"""'[^']*+'|"(?:[^"\\`$]++|\\.|\$(?=["|/ ]))*+\""""
 _TOKEN = re.compile(
     r"(?s)(?:[ \t]++|#[^\n]*+)*+(?:(&&|\|\||[|;\n])|([12&]?>>?&?|<(?= ))"
-    rf"""|{_MESSAGE}(?![^\s;&|])|((?:[^\s;&|<>()`$'"\\{{}}]++|{_QUOTED})++)(?![^\s;&|])|(.))"""
+    rf"""|{MESSAGE}(?![^\s;&|])|((?:[^\s;&|<>()`$'"\\{{}}]++|{_QUOTED})++)(?![^\s;&|])|(.+))"""
 )
 _IS_QUOTED = re.compile(rf"(?s){_QUOTED}")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")

@@ -5,10 +5,13 @@ Each answers True only where the parser would agree.
 """
 
 import re
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from itertools import starmap
 
 from otel_evals.coding.shell.commands import LOOKERS
+from otel_evals.coding.shell.plain import MESSAGE
+from otel_evals.coding.shell.syntax import without_heredocs
 from otel_evals.model.globs import expand_braces
 
 _WORD = r"""(?:[^\s;&|<>()`$'"\\#]++|'[^']*+'|"(?:[^"\\`$]++|\\.|\$(?![({]))*+"|\\.|\$[\w?])++"""
@@ -30,8 +33,9 @@ _BRACES_AS_REGEX = str.maketrans({"{": "(?:", ",": "|", "}": ")"})
 _GAP = r"(?:\s++|(?<![^\s;])#[^\n]*+)*+"
 # With any of these, a script may run a command whose words it does not spell out.
 # Each starts with a plain character, so that the search skips to it.
-_INDIRECT = re.compile(r"""\$[\w{('"@*]|`|\{[^{}\s]*,|\((?<=[<>]\()|-(?<=[A-Za-z]-)[A-Z][a-z]""")
-_SHELL = re.compile(r"sh\b(?<!\.sh)(?<!push)")
+_INDIRECT = re.compile(r"""\$[\w{('"@*]|`|\{[^{}\s]*,|\((?<=[<>]\()""")
+_SHELL = re.compile(r"sh(?:(?<=powersh)|\b(?:(?<![\w.]sh)|(?<=\b[akz]sh)|(?<=\b(?:ba|da|fi|pw)sh)))")
+_CMDLET = re.compile(r"-(?<=[A-Za-z]-)(?:Child|Content|File|Host|Item|Location|Object|Output|Sleep|String)")
 
 
 def _looking_command(programs: str, unless: str) -> str:
@@ -55,11 +59,29 @@ def only_looks(script: str) -> bool:
 
 def cannot_run(script: str, globs: tuple[str, ...]) -> bool:
     """Returns True if no command of the script can match one of the globs."""
-    bare = script.replace("\\\n", "").replace("\\", "").replace("'", "").replace('"', "")
-    may_run = bool(_INDIRECT.search(script) or "xargs" in script or _SHELL.search(script))
+    if not _may_fit_a_look(globs) and only_looks(script):
+        return True
+    bare = _without_quoting(script)
     for words in _literal_words(globs):
-        may_run = may_run or all(map(bare.__contains__, words))
-    return not may_run or (not _may_fit_a_look(globs) and only_looks(script))
+        if all(map(bare.__contains__, words)):
+            return False
+    code = _without_text_documents(script) if "<<" in script else script
+    return not (_INDIRECT.search(code) or "xargs" in code or _SHELL.search(code) or _CMDLET.search(code))
+
+
+def cannot_name(script: str, names: Iterable[str]) -> bool:
+    """Returns True if no word of the script can hold one of the names."""
+    return not (_INDIRECT.search(script) or any(map(_without_quoting(script).__contains__, names)))
+
+
+def _without_quoting(script: str) -> str:
+    return script.replace("\\\n", "").replace("\\", "").replace("'", "").replace('"', "")
+
+
+def _without_text_documents(script: str) -> str:
+    """Returns the script less the here-documents in which nothing is expanded, such as commit messages."""
+    code, documents = without_heredocs(script, "document", ())
+    return script if any(each.expands for each in documents.values()) else re.sub(MESSAGE, "", code)
 
 
 @lru_cache(maxsize=256)

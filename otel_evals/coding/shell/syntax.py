@@ -89,7 +89,7 @@ def without_heredocs(
             at, opening = bisect_left(ends, following), (number, match.start())
             if at < len(ends) and opening not in kept:
                 name = f"{prefix}{len(documents)}"
-                body = "".join(f"{each}\n" for each in lines[following : ends[at]])
+                body = "\n".join([*lines[following : ends[at]], ""])
                 documents[name] = Heredoc(body, match[5] is not None, opening)
                 parts += [line[column : match.start()], f" < {name} "]
                 column, following = match.end(), ends[at] + 1

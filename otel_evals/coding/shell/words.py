@@ -36,10 +36,10 @@ class Expander:
 
     def fields(self, node: Node) -> list[str]:
         """Returns the arguments that one word becomes."""
-        value = self.value(node)
-        if node.type in _EXPANSIONS and UNKNOWN not in value:
+        kind, value = node.type, self.value(node)
+        if kind in _EXPANSIONS and UNKNOWN not in value:
             return value.split()
-        if node.type == "concatenation" and any(text_of(part) == "{" for part in node.children):
+        if kind == "concatenation" and "{" in value and any(text_of(part) == "{" for part in node.children):
             return _alternatives(value)
         return [value]
 

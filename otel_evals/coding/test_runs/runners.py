@@ -163,6 +163,7 @@ _JUNIT = r"org\.junit\.runner\.JUnitCore|junit-platform-console|ConsoleLauncher|
 
 
 @lru_cache(maxsize=256)  # A run's last steps are read more than once.
+@lru_cache(maxsize=1024)  # A run's last commands are asked about more than once.
 def purpose_of(command: ShellCommand) -> Purpose:
     """Returns what the command's words say about whether it runs tests."""
     program, words = command.program, command.words

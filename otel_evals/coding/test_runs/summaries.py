@@ -83,17 +83,18 @@ def summaries_in(output: str) -> Sequence[SummaryLine]:
 
 
 def _matches(phrase: Phrase, text: str, line_starts: set[int]) -> Iterable[re.Match[str]]:
-    """Returns the phrase's matches. A phrase of one line is tried only on the lines that hold its needle."""
+    """Returns the phrase's matches. Most begin on their needle's line, and are tried only there."""
     pattern = _compiled(phrase.pattern)
-    if _may_cross_lines(phrase.pattern):
-        return pattern.finditer(text)
-    return filter(None, map(pattern.match, repeat(text), line_starts))
+    if _begins_on_line_of(phrase.needle, phrase.pattern):
+        return filter(None, map(pattern.match, repeat(text), line_starts))
+    return pattern.finditer(text)
 
 
 @cache
-def _may_cross_lines(pattern: str) -> bool:
-    without_negations = re.sub(r"\[\^(?:\\.|[^]])*\]", "", pattern)
-    return "\\n" in without_negations or "\\s" in without_negations
+def _begins_on_line_of(needle: str, pattern: str) -> bool:
+    consumed = re.sub(r"\[\^(?:\\.|[^]])*\]|\(\?<![^)]*\)", "", pattern)
+    first_line, *others = re.split(r"\\[ns]", consumed)
+    return not others or needle in first_line.replace("\\", "")
 
 
 def _all_skipped(text: str) -> bool:

@@ -278,11 +278,16 @@ def _may_repeat(first: Step, second: Step) -> bool:
         one, other = whole_entries(one), whole_entries(other)
         return all(one[key] == other[key] for key in one.keys() & other.keys())
     if not first.partial_arguments and not second.partial_arguments:
-        return kind_of(first.tool) == "shell" and request_of(first) == request_of(second)
+        # Calls to a shell may differ in their captions alone.
+        return _command_of(one) == _command_of(other) is not None and request_of(first) == request_of(second)
     one, other = request_of(first), request_of(second)
     if isinstance(one, dict) and isinstance(other, dict):
         return all(one[key] == other[key] for key in one.keys() & other.keys())
     return type(one) is not type(other) or str(one).startswith(str(other)) or str(other).startswith(str(one))
+
+
+def _command_of(arguments: object) -> object:
+    return arguments.get("command", arguments.get("cmd")) if isinstance(arguments, dict) else None
 
 
 def _in_fixed_order(steps: list[Step]) -> list[Step]:
