@@ -164,7 +164,7 @@ class Pattern(Options, frozen=True, kw_only=True, dict=True):
 
     def _fits_command(self, step: Step) -> bool | None:
         answer = runs_command(step, self.command, glob_matcher(*self.command))
-        return None if answer is False and _hides_what_it_runs(step) else answer
+        return None if answer is False and step.masked and _hides_what_it_runs(step) else answer
 
     def _fits_edits(self, step: Step) -> bool | None:
         edits = edits_of(step)
@@ -197,7 +197,7 @@ def _regexes_in(written: Any) -> Iterator[str]:
 
 def _hides_what_it_runs(step: Step) -> bool:
     """Says whether a mark stands anywhere in what a shell was asked to do."""
-    return step.masked and kind_of(step.tool) == "shell" and has_masks(request_of(step))
+    return kind_of(step.tool) == "shell" and has_masks(request_of(step))
 
 
 def _refuse_slips(node: YamlNode) -> None:

@@ -144,7 +144,8 @@ class _Accounts:
                 return _gap(doubt, model_call.nodes[0])
         if not self.model_calls:
             for agent in (scope.node for scope in self.scopes if scope.node):
-                if sum(message.unread for message in agent.reply()) > sum(bool(c.nodes) for c in self.calls):
+                unread = sum(message.unread for message in agent.reply())
+                if unread and unread > sum(bool(call.nodes) for call in self.calls):
                     return _gap(_UNKNOWN_PART, agent)
         return None
 

@@ -45,7 +45,7 @@ def pair_requests(model_calls: list[ModelCallRecord], calls: list[Call]) -> list
         asked, waiting = _pair_by(model_calls, asked, waiting, lambda _, r: r.name, lambda c: c.name)
     if asked and waiting:
         asked, waiting = _pair_by_likeness(model_calls, asked, waiting)
-    if waiting:
+    if waiting and model_calls:
         _infer_model_calls(model_calls, waiting)
     return asked
 

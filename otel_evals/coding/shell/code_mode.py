@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 import msgspec
 
@@ -62,8 +63,7 @@ def _read_calls(source: str) -> tuple[list[tuple[str, dict[str, str]]], list[str
             calls += [(tool, {}) for tool in _TOOL.findall(code)]
         text = literal[1:-1]
         # A key may be a string itself, as in JSON.
-        lead = (previous[-12:] + code if code.strip() == ":" else code)[-12:]
-        key = _KEY.search(lead) if ":" in lead[-2:] or "=" in lead[-2:] else None
+        key = _key_at_end((previous[-12:] + code if code.strip() == ":" else code)[-12:])
         if "*** Begin Patch" in text[:100]:
             patches.append(unescaped(text))
         elif calls and key and key[1]:
@@ -74,6 +74,11 @@ def _read_calls(source: str) -> tuple[list[tuple[str, dict[str, str]]], list[str
     # A command that is pieced together is not known from its pieces.
     is_computed = any("+" in code or ".join(" in code for code in parts[: 2 * len(loose) + 1 : 2])
     return calls, [] if is_computed else loose, patches
+
+
+@lru_cache(maxsize=256)  # The same few keys stand in every call.
+def _key_at_end(code: str) -> re.Match[str] | None:
+    return _KEY.search(code)
 
 
 def _may_be_command(text: str, code_before: str, key: re.Match[str] | None, source: str) -> bool:
@@ -90,8 +95,6 @@ def unescaped(literal: str) -> str:
         return literal
     with suppress(ValueError):
         return _decode_text(f'"{literal}"')
-    return re.sub(
-        r"(?s)\\(?:u([0-9a-f]{4})|(.))",
-        lambda match: chr(int(match[1], 16)) if match[1] else _ESCAPES.get(match[2], match[2]),
-        literal,
-    )
+    parts = re.split(r"(?s)\\(u[0-9a-f]{4}|.)", literal)
+    parts[1::2] = [chr(int(one[1:], 16)) if len(one) > 1 else _ESCAPES.get(one, one) for one in parts[1::2]]
+    return "".join(parts)

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from operator import attrgetter
 
 from tree_sitter import Node
 
 from otel_evals.coding.edits.paths import resolved, tidy
 from otel_evals.coding.shell import wrappers
 from otel_evals.coding.shell.commands import (
+    LOOKERS,
     UNKNOWN,
     Script,
     ScriptText,
@@ -36,6 +38,7 @@ MOST_BYTES = 1_000_000
 MOST_STATEMENTS = 5_000
 DEEPEST_NESTING = 30
 
+_is_opaque = attrgetter("opaque")
 _MOST_WRAPPERS = 12
 _MOST_ROUNDS = 20
 # The programs that `inside` and `builtin` know.
@@ -56,7 +59,7 @@ def read_script(texts: tuple[ScriptText, ...], start: str = "") -> Script:
         reader.parsed, status = False, ExitStatus()
     del reader.words  # It points back at the reader, and only the garbage collector would free the two.
     commands = reader.commands
-    complete = reader.parsed and not any(command.opaque for command in commands)
+    complete = reader.parsed and not any(map(_is_opaque, commands))
     return Script(commands, reader.parsed, frozenset(status.proved), status.blamed, reader.folder, complete)
 
 
@@ -101,8 +104,7 @@ class _ScriptReader:
             raise TooLargeError
 
     def block(self, nodes: Sequence[Node]) -> ExitStatus:
-        wanted = (node for node in nodes if node.type == "&" or (node.is_named and node.type != "comment"))
-        return self.statements(None if node.type == "&" else links_of(node) for node in wanted)
+        return self.statements(_chains_in(nodes))
 
     def statements(self, chains: Iterable[Sequence[ChainLink | PlainCommand] | None]) -> ExitStatus:
         """Reads chains of commands in turn. None stands for an `&` after the one before."""
@@ -145,6 +147,9 @@ class _ScriptReader:
         return status
 
     def pipeline(self, links: list[ChainLink | PlainCommand]) -> ExitStatus:
+        if len(links) == 1:
+            self.codes.stages = stages = [self.link(links[0], None)]
+            return stages[0]
         status, feeder, stages = ExitStatus(), None, []
         for link in links:
             first = len(self.commands)
@@ -218,10 +223,10 @@ class _ScriptReader:
         values = [each for word in node.children_by_field_name("value") for each in self.words.fields(word)]
         if len(values) > _MOST_ROUNDS or not values:
             values[_MOST_ROUNDS:] = [f"{UNKNOWN}${text_of(name)}"]
-        status = ExitStatus()
+        status, chains = ExitStatus(), _chains_in(body.children)
         for value in values:
             self.words.variables[text_of(name)] = value
-            status = self.block(body.children)
+            status = self.statements(chains)
         return status
 
     def substitute(self, node: Node) -> str | None:
@@ -291,15 +296,15 @@ class _ScriptReader:
     ) -> ExitStatus:
         """Adds a simple command without its wrappers, and whatever it hands to another shell."""
         piped_paths = wrappers.found_paths(feeder.words) if feeder and feeder.program == "find" else UNKNOWN
-        while words and (inner := wrappers.unwrapped(words, piped_paths)):
+        program = program_of(words)
+        while words and program not in LOOKERS and (inner := wrappers.unwrapped(words, piped_paths)):
             if len(command.wrapped) >= _MOST_WRAPPERS:
                 raise TooLargeError
             if folder := wrappers.folder_option(words, inner):
                 command.folder = resolved(command.folder, folder)
-            command.repeated |= program_of(words) == "xargs"
-            command.wrapped, words = [*command.wrapped, words], inner
-        command.words = words
-        command.program = program = program_of(words)
+            command.repeated |= program == "xargs"
+            command.wrapped, words, program = [*command.wrapped, words], inner, program_of(inner)
+        command.words, command.program = words, program
         self.commands.append(command)
         command.opaque = UNKNOWN in program or (program == "git" and UNKNOWN in "".join(words[1:2]))
         if program in _SPECIAL or program in self.functions:
@@ -358,6 +363,11 @@ class _ScriptReader:
             self.pipefail = "+o" not in arguments
         if has_option(arguments, "e") or "+e" in arguments:
             self.errexit = "+e" not in arguments
+
+
+def _chains_in(nodes: Sequence[Node]) -> list[list[ChainLink] | None]:
+    wanted = (node for node in nodes if node.type == "&" or (node.is_named and node.type != "comment"))
+    return [None if node.type == "&" else links_of(node) for node in wanted]
 
 
 def _printed(command: ShellCommand) -> str | None:

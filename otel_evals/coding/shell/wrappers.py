@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 
 from otel_evals.coding.shell.commands import (
-    LOOKERS,
     UNKNOWN,
     after_options,
     has_option,
@@ -79,8 +78,6 @@ TAKING_SCRIPTS = SHELLS | {"eval", "trap", "su", "script", "nix-shell", "cmd", "
 def unwrapped(words: Sequence[str], piped_paths: str = UNKNOWN) -> Sequence[str] | None:
     """Returns the command inside the outermost wrapper, or None if there is no wrapper."""
     program, rest = program_of(words), words[1:]
-    if program in LOOKERS:
-        return None
     if program in _IRREGULAR:
         return _IRREGULAR[program](rest) or _after_options_of(program, rest)
     if program == "xargs":
