@@ -34,7 +34,7 @@ SEEDS = [
 STEPS = [
     Step(1, "a", {"n": 1}, "ok", "ok", "m", "1", 1, 3, 1, 3),
     Step(2, "b", None, None, "error", None, "2", 3, 3, 3, 3),
-    Step(3, "edit_file", {"path": "src/a.py"}, "o", "ok", "m", "3", 3, 5, 3, 5, partial_result=True),
+    Step(3, "edit_file", {"path": "src/a.py"}, "o", "ok", "m", "3", 3, 5, 3, 5, result_is_partial=True),
 ]
 RUN = Run(id="run", input="fix it", output="done", steps=STEPS, start=0, end=9)
 

@@ -25,7 +25,7 @@ ORDER = {"total": 38.5, "items": [{"id": "a", "n": 2}, {"id": "é", "n": None}],
 STEPS = [
     Step(1, "find", {"id": "A1"}, ORDER, "ok", "m", "1", 1, 2, 1, 2),
     Step(2, "pay", {"id": "A1", "amount": 40, "tags": ["x"]}, "paid", "ok", "m", "2", 3, 4, 3, 4),
-    Step(3, "pay", None, "cut", "error", None, "3", 5, 6, 5, 6, partial_result=True),
+    Step(3, "pay", None, "cut", "error", None, "3", 5, 6, 5, 6, result_is_partial=True),
 ]
 RUN = Run(id="run", input="Pay A1", output="done", steps=STEPS, start=0, end=9)
 

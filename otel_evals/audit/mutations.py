@@ -18,7 +18,7 @@ _MOST_SITES = 12
 _STEPS_COPIED = 12_000
 _CALL = (
     *("tool", "arguments", "result", "status", "exit_code", "error"),
-    *("partial_arguments", "partial_result", "masked"),
+    *("partial_arguments", "result_is_partial", "masked"),
 )
 
 

@@ -30,7 +30,7 @@ _AT_THE_END = re.compile(
     r"|(?:…|\.\.\.) ?(?:truncated|[\[(]\+?\d+ more (?:characters|chars|bytes)[\])]))\s*$",
     re.IGNORECASE,
 )
-_LONGEST_MARK = 120
+LONGEST_MARK = 120
 _MORE_ITEMS = re.compile(r"\[(?:…|\.\.\.) ?\d+ more items?\]")
 _MORE_KEYS = "__truncated"
 # `re` skips quickly only to a set of first characters, and cannot work this one out by itself.
@@ -70,7 +70,7 @@ def may_hold_masks(text: str) -> bool:
     """Returns False, quickly, for most texts in which no mark stands. The text may be undecoded JSON."""
     if len(text) > _LONG:
         return _has_a_hint(text) or "more item" in text or ("*" in text and "***" in text)
-    if text.isascii() and not ("[" in text or "<" in text or "*" in text or "(" in text or "\\" in text):
+    if text.isascii() and not ("[" in text or "<" in text or "*" in text or "(" in text or "\\u" in text):
         return "REDACTED" in text or "truncated" in text
     return _START_OF_A_MARK.search(text) is not None or "REDACTED" in text or "truncated" in text
 
@@ -81,12 +81,12 @@ def _has_a_hint(text: str) -> bool:
 
 def _has_a_mark_at_a_hint(text: str) -> bool:
     places = (hint.start() for hints in (_LOWER_CASE_HINT, _UPPER_CASE_HINT) for hint in hints.finditer(text))
-    return any(_ANY_INSIDE.search(text, max(at - _LONGEST_MARK, 0), at + _LONGEST_MARK) for at in places)
+    return any(_ANY_INSIDE.search(text, max(at - LONGEST_MARK, 0), at + LONGEST_MARK) for at in places)
 
 
 def is_hidden(value: Any) -> bool:
     """Returns whether the value is one mask and nothing else. What it hides may be of any type."""
-    if type(value) is not str or len(value) > _LONGEST_MARK:
+    if type(value) is not str or len(value) > LONGEST_MARK:
         return False
     return bool(_WHOLE.fullmatch(value) or _INSIDE.fullmatch(value))
 
@@ -94,7 +94,7 @@ def is_hidden(value: Any) -> bool:
 def is_cut(value: Any) -> bool:
     """Returns whether a text, list or mapping is marked as lacking its end."""
     if isinstance(value, str):
-        end = value[-_LONGEST_MARK:]
+        end = value[-LONGEST_MARK:]
         return ("truncated" in end.lower() or " more " in end) and _AT_THE_END.search(end) is not None
     if isinstance(value, list):
         return bool(value) and isinstance(value[-1], str) and _MORE_ITEMS.fullmatch(value[-1]) is not None
@@ -141,7 +141,7 @@ def visible(value: Any) -> Any:
     if isinstance(value, str):
         if is_hidden(value):
             return HOLE
-        start, end = value[:-_LONGEST_MARK], value[-_LONGEST_MARK:]
+        start, end = value[:-LONGEST_MARK], value[-LONGEST_MARK:]
         return _INSIDE.sub(HOLE, start + _AT_THE_END.sub(HOLE, end))
     if isinstance(value, list):
         return [visible(item) for item in (value[:-1] if is_cut(value) else value)]

@@ -137,6 +137,7 @@ class Redaction(Struct, frozen=True, kw_only=True):
             agent=self.name(step.agent),
             arguments=self.value(step.arguments),
             result=self.value(step.result),
+            result_is_partial=step.partial_result,
             error=self.text(step.error),
             doubt=step.doubt and self.message(step.doubt),
             parent=parent,

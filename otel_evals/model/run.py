@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from otel_evals.model.attempt import AttemptRecord
+from otel_evals.model.masks import text_has_masks
 from otel_evals.model.order import next_steps
 from otel_evals.model.prefix import Prefix
 from otel_evals.telemetry.losses import Loss
@@ -109,8 +110,8 @@ class Step(Struct, eq=False):
     """Why the step may not count, such as "was asked for but never seen to run". None if it surely does."""
     partial_arguments: bool = False
     """Some arguments may be missing or cut short; those present in a mapping are real."""
-    partial_result: bool = False
-    """The result was cut short."""
+    result_is_partial: bool | None = False
+    """None for a text that has not been searched for marks yet. Read it through `partial_result`."""
     profile: str | None = None
     """The agent whose habits apply: the one that its dialect names, or else the run's outermost."""
     masked: bool = False
@@ -119,6 +120,13 @@ class Step(Struct, eq=False):
     """The number of the turn that it belongs to."""
     logged: bool = False
     """It is a coding agent's call, and a log record describes it."""
+
+    @property
+    def partial_result(self) -> bool:
+        """Whether the result was cut short or partly hidden. Most long results are never asked about."""
+        if self.result_is_partial is None:
+            self.result_is_partial = isinstance(self.result, str) and text_has_masks(self.result)
+        return self.result_is_partial
 
     def __repr__(self) -> str:
         return f"Step({self.number}, {self.tool!r}, {self.arguments!r}, status={self.status!r})"

@@ -5,7 +5,7 @@ from typing import Any
 from otel_evals.dialects.values import Partial
 from otel_evals.model.run import UNNAMED_TOOL, Step
 from otel_evals.trajectory.span_tree import CLOCK_STEP, Skew
-from otel_evals.trajectory.tool_calls import Call
+from otel_evals.trajectory.tool_calls import Call, is_long_text
 
 _NEVER_SEEN = "was asked for but never seen to run"
 
@@ -41,7 +41,7 @@ def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: l
             call.error,
             _NEVER_SEEN if call.status == "requested" else None,
             type(call.arguments) is Partial,
-            type(call.result) is Partial,
+            None if is_long_text(call.result) else type(call.result) is Partial,
             profile or agents[0],
             call.masked_arguments or call.masked_result,
         )
@@ -53,7 +53,7 @@ def numbered_steps(calls: list[Call], agents: list[str | None], invocation_of: l
             step.doubt = "has no recorded name"
         if step.partial_arguments:
             step.arguments = step.arguments.value
-        if step.partial_result:
+        if step.result_is_partial:
             step.result = step.result.value
     numbered = list(steps.values())
     if not in_sequence:

@@ -17,7 +17,14 @@ from otel_evals.dialects.values import (
     parsed,
     recorded,
 )
-from otel_evals.model.masks import has_masks, may_hold_masks, text_has_masks, whole_entries, with_plain_marks
+from otel_evals.model.masks import (
+    LONGEST_MARK,
+    has_masks,
+    may_hold_masks,
+    text_has_masks,
+    whole_entries,
+    with_plain_marks,
+)
 from otel_evals.model.run import Status
 from otel_evals.telemetry.records import KIND_SERVER, STATUS_ERROR
 from otel_evals.trajectory.span_tree import Node
@@ -56,6 +63,8 @@ class Call(Struct, eq=False, gc=False):
 
     @property
     def lacks_result(self) -> bool:
+        if is_long_text(self.result):
+            return text_has_masks(self.result)
         return self.result is None or self.masked_result or type(self.result) is Partial
 
     def offer_arguments(self, value: Any) -> None:
@@ -75,7 +84,8 @@ class Call(Struct, eq=False, gc=False):
         """Takes another account of the result, unless the one that it holds is whole."""
         if self.result is not None and not self.lacks_result:
             return
-        if type(value) is str and not _MAY_BE_JSON.match(value) and not text_has_masks(value):
+        is_plain = type(value) is str and not _MAY_BE_JSON.match(value)
+        if is_plain and (is_long_text(value) or not text_has_masks(value)):
             self.result, self.masked_result = value, False  # Plain text is the usual case.
             return
         opened = parsed(value)
@@ -88,6 +98,11 @@ class Call(Struct, eq=False, gc=False):
         if (result := as_result(opened)) is not None:
             may_be_masked = type(result) is not str and (type(value) is not str or may_hold_masks(value))
             self.result, self.masked_result = result, may_be_masked and _has_masks_inside(result)
+
+
+def is_long_text(result: Any) -> bool:
+    """Returns whether a result is too long to be one mask. It is searched for marks only when it matters."""
+    return type(result) is str and len(result) > LONGEST_MARK
 
 
 def _with_plain_marks(arguments: Any) -> Any:

@@ -81,7 +81,7 @@ def test_values(written, value, answer):
 
 
 PARTIAL = {"arguments": {"a": 1}, "partial_arguments": True}
-CUT = {"result": "found 3 rows in", "partial_result": True}
+CUT = {"result": "found 3 rows in", "result_is_partial": True}
 
 
 @pytest.mark.parametrize(

@@ -215,9 +215,8 @@ class _FileHistory:
         is_helper = basename(path) in self.timeline.scripts_run and file_kinds.is_helper_name(path)
         if not (is_helper or file_kinds.is_scratch_name(path, at_top=True)):
             return False
-        if not (file_kinds.is_scratch_name(path, at_top=False) or self.is_at_top(path)):
-            return False
-        return self.is_own(file) or (only_removed and path not in self.first_views)
+        is_new = self.is_own(file) or (only_removed and path not in self.first_views)
+        return is_new and (file_kinds.is_scratch_name(path, at_top=False) or self.is_at_top(path))
 
     def is_at_top(self, path: str) -> bool:
         folder = dirname(path)

@@ -59,14 +59,12 @@ def only_looks(script: str) -> bool:
 
 def cannot_run(script: str, globs: tuple[str, ...]) -> bool:
     """Returns True if no command of the script can match one of the globs."""
-    if not _may_fit_a_look(globs) and only_looks(script):
-        return True
     bare = _without_quoting(script)
-    for words in _literal_words(globs):
-        if all(map(bare.__contains__, words)):
-            return False
     code = _without_text_documents(script) if "<<" in script else script
-    return not (_INDIRECT.search(code) or "xargs" in code or _SHELL.search(code) or _CMDLET.search(code))
+    may_run = bool(_INDIRECT.search(code) or "xargs" in code or _SHELL.search(code) or _CMDLET.search(code))
+    for words in _literal_words(globs):
+        may_run = may_run or all(map(bare.__contains__, words))
+    return not may_run or (not _may_fit_a_look(globs) and only_looks(script))
 
 
 def cannot_name(script: str, names: Iterable[str]) -> bool:

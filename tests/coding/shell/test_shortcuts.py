@@ -7,7 +7,7 @@ from otel_evals.coding.edits.file_commands import changes_of
 from otel_evals.coding.shell import parser
 from otel_evals.coding.shell.commands import ScriptText
 from otel_evals.coding.shell.plain import split_plain
-from otel_evals.coding.shell.screening import cannot_run, only_looks
+from otel_evals.coding.shell.screening import cannot_name, cannot_run, only_looks
 from otel_evals.coding.test_runs.runners import purpose_of
 
 PROGRAMS = [
@@ -15,12 +15,14 @@ PROGRAMS = [
     *("gh pr view", "gh pr", "pytest", "rm", "tee", "bash -c", "sh", "xargs", "timeout 5", "A=1 env", "$X"),
     *("set -e", "py", "A=src; cat", "A=-i; sed -n", "A='x -i'; sed -n", "for A in a -delete; do find ."),
     *("for A in a \\\n b; do cat $A; done; ls", "for A in a; do rm $A; done; ls", "A=rm; $A"),
+    *("Remove-Item", "powershell -c del", "/bin/zsh", "publish"),
 ]
 WORDS = [
     *("a.py", "src", "-i", "'-i'", "-o", "-delete", "-exec", "push", "pu'sh'", "pu\\sh", "p{u,x}sh"),
     *("'a b'", '"a; rm b"', "'$(rm a)'", '"$(rm a)"', "`rm a`", "$A", '"a\\"b"', '"a$"', "a#b", "# rm a"),
     *("> b.py", ">>b.py", "2>&1", "2>/dev/null", "> /dev/null.py", "&> c", "< a", "<(rm a)", "'git push'"),
     *("<<'E'\nrm x\nE\nls", "'<<E'", "\"$(cat <<'E'\nit's\nE\n)\"", "checkout", "''", "é"),
+    *("<<'E'\n$X `b`\nE\nls", "<<E\n$($X)\nE\nls", "a.{py,c}", "a'.'py"),
 ]
 JOINS = [" && ", " || ", " | ", "; ", "\n", " &&\n", "|", " & "]
 
@@ -73,3 +75,10 @@ def test_a_command_that_is_ruled_out_is_not_in_the_script():
             for command in read(text).commands:
                 assert not command.opaque, text
                 assert not any(fnmatchcase(spelling, glob) for spelling in command.spellings), text
+
+
+def test_a_name_that_is_ruled_out_is_in_no_word():
+    ruled_out = [text for text in scripts(1500) if cannot_name(text, ["a.py"])]
+    assert len(ruled_out) > 300
+    for text in ruled_out:
+        assert not any("a.py" in word for command in read(text).commands for word in command.words), text

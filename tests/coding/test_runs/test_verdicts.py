@@ -271,7 +271,9 @@ def test_a_test_tools_result(result, expected):
 
 
 def test_a_result_cut_short_proves_no_pass():
-    assert verdict(bash("go test ./... | cat", "ok  \tex.com/a\t1s", partial_result=True)) == "inconclusive"
+    assert (
+        verdict(bash("go test ./... | cat", "ok  \tex.com/a\t1s", result_is_partial=True)) == "inconclusive"
+    )
 
 
 PYTHON = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): self.assertTrue({})\n"

@@ -84,7 +84,11 @@ def test_a_failure_shows_the_values(expression, values):
         ("(args.n or 1) < 5", {"arguments": None}, "were not recorded"),
         ("'force' not in args", {"partial_arguments": True}, "only partly recorded"),
         ("args.get('force') is None", {"partial_arguments": True}, "only partly recorded"),
-        ("'denied' not in result", {"result": "all is we", "partial_result": True}, "only partly recorded"),
+        (
+            "'denied' not in result",
+            {"result": "all is we", "result_is_partial": True},
+            "only partly recorded",
+        ),
         ("args.q != 'DROP'", {"arguments": {"q": "[Scrubbed due to 'session']"}, "masked": True}, "masked"),
         ("str(args) != ''", {"arguments": {"q": ["***"]}, "masked": True}, "masked"),
     ],
@@ -102,7 +106,7 @@ def test_what_is_not_known_is_undecided(expression, fields, reason):
         ("args.n == 385 and 'n' in args", {"partial_arguments": True}),
         (
             "'well' in result.lower() and matches(result, 'is')",
-            {"result": "is Well a", "partial_result": True},
+            {"result": "is Well a", "result_is_partial": True},
         ),
         ("args.n == 1 and len(args) == 2", {"arguments": {"n": 1, "q": "***"}, "masked": True}),
         ("result > 41 and result + 1 == 43 and result == '42'", {"result": "42"}),

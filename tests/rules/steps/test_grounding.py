@@ -46,7 +46,7 @@ def test_a_value_must_stand_as_a_whole_word(said, value, outcome, others):
         ([step("a", result="K7", doubt="may not have run"), use("K7")], "inconclusive"),
         ([step("a", result=None), use("K7")], "inconclusive"),
         ([use("K7"), step("a", result=None)], "fail"),
-        ([step("a", result="see K7", partial_result=True), use("K7")], "inconclusive"),
+        ([step("a", result="see K7", result_is_partial=True), use("K7")], "inconclusive"),
         ([step("a", result={"id": "***"}, masked=True), use("K7")], "inconclusive"),
         ([use("***", masked=True)], "inconclusive"),
         ([step("a", arguments=None)], "inconclusive"),
