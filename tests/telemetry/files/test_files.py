@@ -499,3 +499,11 @@ def test_closed_standard_input_is_unreadable(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdin", None)
     with pytest.raises(TraceError, match="standard input: cannot be read: it is closed"):
         find_sources(["-"], lambda: tmp_path)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("size", [1, 7, 4096])
+def test_a_line_may_end_anywhere_in_a_block(saved, monkeypatch, pack, size):
+    monkeypatch.setattr(content, "_BLOCK", size)
+    padded = b"".join(b"{" + b" " * 5000 + line[1:] for line in LINES.splitlines(keepends=True))
+    assert read(saved(pack(padded.rstrip()))) == (NAMES, [])
