@@ -120,6 +120,10 @@ class Content:
             length += len(part) if end < 0 else end + 1
             if length > MAX_RECORD_BYTES:
                 raise record_too_large(self.offset)
+        if end >= 0 and length > _BLOCK and self._stream.seekable():
+            # What follows a long line is put back, or the line would be copied again to part the two.
+            self._stream.seek(end + 1 - len(parts[-1]), io.SEEK_CUR)
+            parts[-1] = parts[-1][: end + 1]
         self._buffer, self._used = b"".join(parts), 0
         return self._buffer[:length]
 
