@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from otel_evals.coding.edits.file_kinds import is_data, is_media
+from otel_evals.coding.edits.editors import editor_changes
+from otel_evals.coding.edits.file_kinds import file_kind, is_data, is_media
 from otel_evals.coding.edits.paths import path_matches
 from otel_evals.coding.edits.staleness import may_count, source_edits
 from otel_evals.coding.events import Edit, TestRun
@@ -159,10 +160,15 @@ def status_at_end(run: Run, policy: TestPolicy) -> TestStatus:
 
 
 def _starts_of_endings(steps: Sequence[Step]) -> Iterator[int]:
-    """Yields, last first, where calls start that run tests and that no earlier call overlaps."""
+    """Yields, last first, where calls start that run tests and that no earlier call overlaps.
+
+    It stops at an edit of source, since only the whole run tells whether that counts.
+    """
     for index in range(len(steps) - 1, 0, -1):
         step = steps[index]
         kind = kind_of(step.tool)
+        if kind == "edit" and any(file_kind(one.path or "") == "other" for one in editor_changes(step)):
+            return
         if kind == "test" or (kind == "shell" and _seems_to_test(step)):
             while index and steps[index - 1].closed >= steps[index].opened:
                 index -= 1

@@ -69,7 +69,7 @@ HOLE = "\ufffc"
 def may_hold_masks(text: str) -> bool:
     """Returns False, quickly, for most texts in which no mark stands. The text may be undecoded JSON."""
     if len(text) > _LONG:
-        return _has_a_hint(text) or "more item" in text or ("*" in text and "***" in text)
+        return ("*" in text and "***" in text) or "more item" in text or _has_a_hint(text)
     if text.isascii() and not ("[" in text or "<" in text or "*" in text or "(" in text or "\\u" in text):
         return "REDACTED" in text or "truncated" in text
     return _START_OF_A_MARK.search(text) is not None or "REDACTED" in text or "truncated" in text

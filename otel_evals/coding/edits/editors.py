@@ -29,6 +29,7 @@ def path_argument(arguments: dict[str, Any]) -> str | None:
     return _first(arguments, _PATH_KEYS)
 
 
+@lru_cache(maxsize=512)  # Each rule of a case asks about the same steps.
 def editor_changes(step: Step) -> list[FileChange]:
     """Returns the call's changes. One with no path stands for an edit whose path was not recorded."""
     arguments, action = step.arguments, _action(step.tool)

@@ -56,6 +56,10 @@ _CMDLETS = {
     "new-item": ("tee", 1),
     **dict.fromkeys(("set-content", "add-content", "clear-content", "out-file", "tee-object"), ("tee", 1)),
 }
+CMDLET_NOUN = re.compile(
+    f"-(?:{'|'.join(sorted({name.partition('-')[2][:4].title() for name in _CMDLETS}))})"
+)
+"""Finds the start of the second half of a cmdlet that has a counterpart."""
 _FIRST_OPERANDS = ("-pattern", "-path", "-literalpath", "-filepath")
 _LAST_OPERANDS = ("-destination", "-newname")
 _VALUED = (
@@ -127,6 +131,8 @@ def _usual_name(command: str) -> str:
 
 def _word(word: str) -> str:
     """Returns one of PowerShell's words as the shell spells it."""
+    if word.isalnum():
+        return word
     if re.fullmatch(r"[\d*]?>>?(?:&\d)?", word):
         return word.lstrip("*")
     parts = []

@@ -11,6 +11,7 @@ from itertools import starmap
 
 from otel_evals.coding.shell.commands import LOOKERS
 from otel_evals.coding.shell.plain import MESSAGE
+from otel_evals.coding.shell.powershell import CMDLET_NOUN
 from otel_evals.coding.shell.syntax import without_heredocs
 from otel_evals.model.globs import expand_braces
 
@@ -19,7 +20,10 @@ _SILENCED = r"(?:[12&]?> ?/dev/null|2>&1)(?![^\s;&|])"
 _BLANK = r"(?:[ \t]|(?<= )\\\n)++"
 # A variable that may become an option could make any command more than a look.
 _VALUE = r"[\w./~][\w./~@:+=-]*+"
-_GIT_LOOKS = "status,diff,log,show,blame,branch,remote,rev-parse,rev-list,merge-base,ls-files,grep,fetch,add"
+_GIT_LOOKS = (
+    "status,diff,log,show-ref,show,blame,branch,remote,rev-parse,rev-list,merge-base,ls-files,ls-remote,"
+    "check-ignore,grep,fetch,add"
+)
 # Each with the arguments that would make it more than a look.
 _PROGRAMS = {
     f"{{{','.join(sorted(LOOKERS))}}}": "",
@@ -35,7 +39,6 @@ _GAP = r"(?:\s++|(?<![^\s;])#[^\n]*+)*+"
 # Each starts with a plain character, so that the search skips to it.
 _INDIRECT = re.compile(r"""\$[\w{('"@*]|`|\{[^{}\s]*,|\((?<=[<>]\()""")
 _SHELL = re.compile(r"sh(?:(?<=powersh)|\b(?:(?<![\w.]sh)|(?<=\b[akz]sh)|(?<=\b(?:ba|da|fi|pw)sh)))")
-_CMDLET = re.compile(r"-(?<=[A-Za-z]-)(?:Child|Content|File|Host|Item|Location|Object|Output|Sleep|String)")
 
 
 def _looking_command(programs: str, unless: str) -> str:
@@ -60,8 +63,7 @@ def only_looks(script: str) -> bool:
 def cannot_run(script: str, globs: tuple[str, ...]) -> bool:
     """Returns True if no command of the script can match one of the globs."""
     bare = _without_quoting(script)
-    code = _without_text_documents(script) if "<<" in script else script
-    may_run = bool(_INDIRECT.search(code) or "xargs" in code or _SHELL.search(code) or _CMDLET.search(code))
+    may_run = _is_indirect(script) and ("<<" not in script or _is_indirect(_without_text_documents(script)))
     for words in _literal_words(globs):
         may_run = may_run or all(map(bare.__contains__, words))
     return not may_run or (not _may_fit_a_look(globs) and only_looks(script))
@@ -70,6 +72,10 @@ def cannot_run(script: str, globs: tuple[str, ...]) -> bool:
 def cannot_name(script: str, names: Iterable[str]) -> bool:
     """Returns True if no word of the script can hold one of the names."""
     return not (_INDIRECT.search(script) or any(map(_without_quoting(script).__contains__, names)))
+
+
+def _is_indirect(code: str) -> bool:
+    return bool(_INDIRECT.search(code) or "xargs" in code or _SHELL.search(code) or CMDLET_NOUN.search(code))
 
 
 def _without_quoting(script: str) -> str:

@@ -52,7 +52,7 @@ def parse(text: str, prefix: str) -> tuple[Node, dict[str, Heredoc]]:
         script, documents = without_heredocs(text, prefix, quoted)
         # Two more things that the grammar misreads: a backslash that starts a line, and `2>&1 <<<`.
         script = re.sub(r"2>&1(?= <<<)", "", script.replace("\n\\", "\n \\"))
-        if sum(map(script.count, "|&;<>(){}[]`")) > MOST_OPERATORS:
+        if len(script) > MOST_OPERATORS and sum(map(script.count, "|&;<>(){}[]`")) > MOST_OPERATORS:
             raise TooLargeError
         source = script.encode(errors="replace") + b"\n"
         root = Parser(_bash()).parse(source).root_node

@@ -15,7 +15,7 @@ PROGRAMS = [
     *("gh pr view", "gh pr", "pytest", "rm", "tee", "bash -c", "sh", "xargs", "timeout 5", "A=1 env", "$X"),
     *("set -e", "py", "A=src; cat", "A=-i; sed -n", "A='x -i'; sed -n", "for A in a -delete; do find ."),
     *("for A in a \\\n b; do cat $A; done; ls", "for A in a; do rm $A; done; ls", "A=rm; $A"),
-    *("Remove-Item", "powershell -c del", "/bin/zsh", "publish"),
+    *("Remove-Item", "powershell -c del", "/bin/zsh", "publish", 'A="$B/c"; sed -n', "git show-ref"),
 ]
 WORDS = [
     *("a.py", "src", "-i", "'-i'", "-o", "-delete", "-exec", "push", "pu'sh'", "pu\\sh", "p{u,x}sh"),
