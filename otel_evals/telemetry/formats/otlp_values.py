@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from otel_evals.errors import TraceError
 from otel_evals.telemetry import json_text
@@ -37,8 +38,9 @@ class _Usual(msgspec.Struct, rename="camel", forbid_unknown_fields=True, gc=Fals
     """An AnyValue in its usual spelling, which is decoded three times as fast as any other."""
 
     string_value: str | None = None
-    kvlist_value: "_UsualMap | None" = None
-    array_value: "_UsualArray | None" = None
+    # Not None, since msgspec would then take the text "null" for it.
+    kvlist_value: "_UsualMap | UnsetType" = UNSET
+    array_value: "_UsualArray | UnsetType" = UNSET
     int_value: int | None = None
     bool_value: bool | None = None
     double_value: float | None = None
@@ -64,12 +66,12 @@ _decode_map = msgspec.json.Decoder(_UsualMap, strict=False).decode
 def _plain(value: _Usual, depth: int) -> Any:
     if depth > MAX_NESTING:
         raise RecursionError
-    if value.kvlist_value is not None:
+    if value.kvlist_value is not UNSET:
         mapping = {}
         for pair in value.kvlist_value.values:
             mapping[pair.key] = pair.value.string_value or _plain(pair.value, depth + 1)
         return mapping
-    if value.array_value is not None:
+    if value.array_value is not UNSET:
         return [item.string_value or _plain(item, depth + 1) for item in value.array_value.values]
     for scalar in (value.string_value, value.int_value, value.bool_value):
         if scalar is not None:
@@ -92,7 +94,7 @@ class DeferredJson(NestedValue):
     def decode(self) -> Any:
         try:
             if self.kind == "arrayValue":
-                return _plain(_Usual(None, None, _decode_array(self.data)), 1)
+                return _plain(_Usual(None, UNSET, _decode_array(self.data)), 1)
             return _plain(_Usual(None, _decode_map(self.data)), 1)
         except (ValueError, RecursionError):
             pass
