@@ -79,11 +79,6 @@ def _has_a_hint(text: str) -> bool:
     return bool(_LOWER_CASE_HINT.search(text) or ("D" in text and _UPPER_CASE_HINT.search(text)))
 
 
-def _has_a_mark_at_a_hint(text: str) -> bool:
-    places = (hint.start() for hints in (_LOWER_CASE_HINT, _UPPER_CASE_HINT) for hint in hints.finditer(text))
-    return any(_ANY_INSIDE.search(text, max(at - LONGEST_MARK, 0), at + LONGEST_MARK) for at in places)
-
-
 def is_hidden(value: Any) -> bool:
     """Returns whether the value is one mask and nothing else. What it hides may be of any type."""
     if type(value) is not str or len(value) > LONGEST_MARK:
@@ -113,7 +108,7 @@ def has_masks(value: Any) -> bool:
 def text_has_masks(text: str) -> bool:
     """Returns whether any part of a text is hidden or cut off."""
     if len(text) > _LONG:
-        return is_cut(text) or (_has_a_hint(text) and _has_a_mark_at_a_hint(text))
+        return is_cut(text) or (_has_a_hint(text) and bool(_ANY_INSIDE.search(text)))
     return may_hold_masks(text) and (is_hidden(text) or is_cut(text) or bool(_ANY_INSIDE.search(text)))
 
 
